@@ -1,0 +1,143 @@
+package storage
+
+import "iter"
+
+const (
+	// maxInlineBytes is the longest string kept in its root. It holds a dense HyperLogLog.
+	maxInlineBytes = 16 << 10
+	// ChunkBytes is the size of the pieces of a longer string.
+	ChunkBytes = 8 << 10
+)
+
+var zeroChunk [ChunkBytes]byte
+
+// Bytes is a key's value as a string of bytes. A long one is chunked and sparse:
+// a chunk that is missing or short stands for zeros.
+type Bytes struct{ key Key }
+
+// Bytes views the key as a string. A key that does not exist is empty.
+func (k Key) Bytes() Bytes { return Bytes{k} }
+
+// SetBytes makes the key a string with a deadline, or 0 for none, whatever it held.
+func (k Key) SetBytes(kind Type, value []byte, deadline int64) {
+	h := rootHeader{kind: kind, deadline: deadline, filed: deadline}
+	if len(value) <= maxInlineBytes {
+		k.replace(h, value)
+		k.touch()
+		return
+	}
+	k.replace(h, nil)
+	k.Bytes().WriteAt(0, value)
+}
+
+func (b Bytes) chunked() bool {
+	return b.key.root.exists && b.key.root.value[1]&flagChunked != 0
+}
+
+func (b Bytes) chunks() uint64 { return uint64((b.Len() + ChunkBytes - 1) / ChunkBytes) }
+
+// Len is the string's length.
+func (b Bytes) Len() int {
+	if b.chunked() {
+		return int(le.Uint64(b.key.body()))
+	}
+	return len(b.key.body())
+}
+
+// Pieces yields the bytes from offset from up to to, which must lie within the
+// string, in order and without copying.
+func (b Bytes) Pieces(from, to int) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for at := from; at < to; {
+			piece := b.Piece(at, to)
+			if at += len(piece); !yield(piece) {
+				return
+			}
+		}
+	}
+}
+
+// Piece returns the first of Pieces: at least one byte, if from is below to.
+func (b Bytes) Piece(from, to int) []byte {
+	if !b.chunked() {
+		return b.key.body()[from:to]
+	}
+	tx, start := b.key.tx, from%ChunkBytes
+	end := min(ChunkBytes, start+to-from)
+	chunk, _ := tx.read(tx.pageKey(pageID{b.key.header().id, uint64(from / ChunkBytes)}))
+	if start >= len(chunk) {
+		return zeroChunk[start:end]
+	}
+	return chunk[start:min(end, len(chunk))]
+}
+
+// Slice returns the bytes from offset from up to to as one slice. It copies if
+// they lie in several pieces, so prefer Pieces where they may be many.
+func (b Bytes) Slice(from, to int) []byte {
+	first := b.Piece(from, to)
+	if len(first) == to-from {
+		return first
+	}
+	whole := append(make([]byte, 0, to-from), first...)
+	for piece := range b.Pieces(from+len(first), to) {
+		whole = append(whole, piece...)
+	}
+	return whole
+}
+
+// WriteAt writes data at an offset of a key that exists. The string grows with
+// zeros to offset+len(data), even if data is empty. Data must not be the key's own bytes.
+func (b Bytes) WriteAt(offset int, data []byte) {
+	k, end := b.key, offset+len(data)
+	k.touch()
+	if !b.chunked() {
+		if end <= maxInlineBytes {
+			k.tx.overwrite(k.root, bodyOffset(k.root.value)+offset, data)
+			return
+		}
+		b.spread()
+	}
+	length := b.Len()
+	if end > length {
+		b.setLength(end)
+	}
+	b.writeChunks(offset, data, length)
+}
+
+func (b Bytes) setLength(length int) {
+	var field [8]byte
+	le.PutUint64(field[:], uint64(length))
+	b.key.tx.overwrite(b.key.root, bodyOffset(b.key.root.value), field[:])
+}
+
+// spread moves an inline string into chunks.
+func (b Bytes) spread() {
+	k, tx := b.key, b.key.tx
+	h, inline := k.header(), tx.Clone(k.body())
+	h.flags, h.id = h.flags|flagChunked, tx.newID()
+	var room [maxRootHeaderBytes]byte
+	tx.put(k.root, h.encode(&room), zeroChunk[:8])
+	b.setLength(len(inline))
+	b.writeChunks(0, inline, 0)
+}
+
+// writeChunks knows that no chunk exists past oldLength, and spares the look-up.
+func (b Bytes) writeChunks(offset int, data []byte, oldLength int) {
+	tx, id := b.key.tx, b.key.header().id
+	for len(data) > 0 {
+		start := offset % ChunkBytes
+		part := data[:min(len(data), ChunkBytes-start)]
+		chunk := tx.openPage(pageID{id, uint64(offset / ChunkBytes)})
+		if offset-start >= oldLength && !chunk.loaded {
+			chunk.assume(nil, false)
+		}
+		if len(part) == ChunkBytes || start == 0 && chunk.loaded && !chunk.exists {
+			tx.put(chunk, nil, part)
+		} else {
+			tx.load(chunk)
+			tx.overwrite(chunk, start, part)
+		}
+		offset, data = offset+len(part), data[len(part):]
+		tx.spillIfLarge()
+	}
+}

@@ -1,0 +1,148 @@
+package storage
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+)
+
+// Counts is the size of a database.
+type Counts struct {
+	Keys     int64
+	Expiring int64 // How many of them have a deadline.
+}
+
+func (c *Counts) add(change Counts) {
+	c.Keys += change.Keys
+	c.Expiring += change.Expiring
+}
+
+// History is a stretch of the log that one writer made without a break. Two logs
+// that share a history id agree up to where either left it.
+type History struct {
+	ID    string
+	Start Position // Where it forked from the history before it.
+}
+
+const keptHistories = 64
+
+// catalog is the state that is not in records. Each checkpoint stores it.
+type catalog struct {
+	position  Position // The log is applied up to here.
+	time      int64    // Of the last record, in Unix milliseconds.
+	nextID    uint64   // As of the checkpoint; Store.nextID is current.
+	histories []History
+	// namespaces is indexed by database. Only a transaction that locks the whole
+	// store changes it, so any transaction may read it.
+	namespaces []uint64
+	spaces     map[uint64]*space
+}
+
+// space is a namespace that a database is bound to.
+type space struct {
+	Counts
+	// No expiry hint is filed before due, so the sweeper never seeks across the
+	// tombstones that it left. It is a hint's key, or nil for the very first.
+	due []byte
+	// lastPick is the root key that RandomKey returned last.
+	lastPick []byte
+}
+
+func newCatalog() catalog { return catalog{nextID: firstID, spaces: map[uint64]*space{}} }
+
+// grow adds empty databases until there are n.
+func (c *catalog) grow(n int) {
+	for db := len(c.namespaces); db < n; db++ {
+		c.namespaces = append(c.namespaces, uint64(db))
+		c.spaces[uint64(db)] = &space{}
+	}
+}
+
+func (c *catalog) counts(namespace uint64) Counts {
+	if s := c.spaces[namespace]; s != nil {
+		return s.Counts
+	}
+	return Counts{}
+}
+
+func (c *catalog) hintFiled(key []byte) {
+	namespace, _, _ := splitHintKey(key)
+	if s := c.spaces[namespace]; s != nil && bytes.Compare(key, s.due) < 0 {
+		s.due = bytes.Clone(key)
+	}
+}
+
+func (c *catalog) apply(f *effects, time int64, end Position) {
+	if f.history != "" {
+		c.histories = append(c.histories[max(0, len(c.histories)-keptHistories+1):], History{f.history, c.position})
+	}
+	c.position, c.time = end, time
+	if len(f.bindings) > 0 {
+		c.rebind(f.bindings)
+	}
+	for _, change := range f.counts {
+		if change.namespace < firstID { // A log may come from a server with more databases.
+			c.grow(int(change.namespace) + 1)
+		}
+		if s := c.spaces[change.namespace]; s != nil {
+			s.add(change.Counts)
+		}
+	}
+}
+
+func (c *catalog) rebind(bindings []binding) {
+	for _, b := range bindings {
+		c.grow(b.db + 1)
+		c.namespaces[b.db] = b.namespace
+	}
+	spaces := make(map[uint64]*space, len(c.namespaces))
+	for _, namespace := range c.namespaces {
+		if spaces[namespace] = c.spaces[namespace]; spaces[namespace] == nil {
+			spaces[namespace] = &space{}
+		}
+	}
+	c.spaces = spaces
+}
+
+var catalogKey = []byte{tagCatalog}
+
+func (c *catalog) encode() []byte {
+	var b []byte
+	put := func(numbers ...uint64) {
+		for _, n := range numbers {
+			b = binary.AppendUvarint(b, n)
+		}
+	}
+	put(uint64(c.position), uint64(c.time), c.nextID, uint64(len(c.histories)))
+	for _, h := range c.histories {
+		b = appendBytes(b, h.ID)
+		put(uint64(h.Start))
+	}
+	put(uint64(len(c.namespaces)))
+	for _, namespace := range c.namespaces {
+		counts := c.counts(namespace)
+		put(namespace, uint64(counts.Keys), uint64(counts.Expiring))
+	}
+	return b
+}
+
+func decodeCatalog(d decoder) catalog {
+	c := newCatalog()
+	c.position, c.time, c.nextID = Position(d.uint()), int64(d.uint()), d.uint()
+	for range d.int() {
+		c.histories = append(c.histories, History{string(d.bytes()), Position(d.uint())})
+	}
+	for range d.int() {
+		namespace := d.uint()
+		c.namespaces = append(c.namespaces, namespace)
+		c.spaces[namespace] = &space{Counts: Counts{int64(d.uint()), int64(d.uint())}}
+	}
+	return c
+}
+
+// Histories returns the recent histories of the log. The last is the current one.
+func (s *Store) Histories() []History {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.catalog.histories)
+}

@@ -1,0 +1,159 @@
+package storage
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	// maxLevelZeroDepth is how many unmerged checkpoints a read may have to search.
+	maxLevelZeroDepth = 16
+	// maxUnwrittenLogBytes bounds the log's buffer.
+	maxUnwrittenLogBytes = 4 << 20
+	retryInterval        = time.Second
+)
+
+// frozenEpoch is an epoch on its way to Pebble.
+type frozenEpoch struct {
+	*epoch
+	end            Position
+	lastGeneration uint64
+	catalog        []byte
+}
+
+// Checkpoint moves everything committed so far to Pebble, and trims the log.
+func (s *Store) Checkpoint() error {
+	s.checkpointMu.Lock()
+	defer s.checkpointMu.Unlock()
+	if s.frozen != nil { // An earlier attempt failed.
+		if err := s.writeBack(); err != nil {
+			return err
+		}
+	}
+	if !s.freeze() {
+		return nil
+	}
+	return s.writeBack()
+}
+
+// freeze starts a new epoch, unless the current one is empty.
+func (s *Store) freeze() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.catalog.position == s.dirty.start {
+		return false
+	}
+	s.catalog.nextID = s.nextID.Load()
+	s.frozen = &frozenEpoch{s.dirty, s.catalog.position, s.generation, s.catalog.encode()}
+	s.generation++
+	s.dirty = &epoch{firstGeneration: s.generation, start: s.catalog.position}
+	s.updatePressure()
+	return true
+}
+
+func (s *Store) writeBack() error {
+	frozen := s.frozen
+	err := s.ingest(frozen)
+
+	s.mu.Lock()
+	if s.checkpointErr = err; err == nil {
+		s.frozen = nil
+		s.checkpoints++
+		s.cache.cleanGeneration.Store(frozen.lastGeneration)
+	}
+	s.roomMade.Broadcast()
+	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	s.cache.shrink()
+	if s.wal == nil {
+		return nil
+	}
+	return s.wal.Trim(frozen.end, s.backlogBytes.Load())
+}
+
+func (s *Store) ingest(frozen *frozenEpoch) error {
+	// The log goes first: Pebble must never hold a write that a crash could take from it.
+	if s.wal != nil {
+		if err := s.wal.Sync(frozen.end); err != nil {
+			return err
+		}
+	}
+	drops := newSpanSet(frozen.drops)
+	records := []*record{newRecord(catalogKey, frozen.catalog, true, 0)}
+	for _, list := range frozen.records {
+		sorted := len(records)
+		records = slices.Grow(records, len(list))
+		for _, r := range list {
+			if (r.exists() || r.shadowsTables()) && !drops.contains(r.key()) {
+				records = append(records, r)
+			}
+		}
+		sortRecords(records[sorted:])
+	}
+	s.noteStale(records, drops)
+	if err := s.tables.ingest(records, drops); err != nil {
+		return fmt.Errorf("write a checkpoint: %w", err)
+	}
+	return nil
+}
+
+// updatePressure asks for a checkpoint once the epoch is full, and holds writers
+// back once it is overfull. It needs s.mu.
+func (s *Store) updatePressure() {
+	limits := s.limits()
+	logBytes := int64(s.catalog.position - s.dirty.start)
+	full := s.dirty.bytes > limits.epochBytes || logBytes > limits.epochLogBytes
+	overfull := s.dirty.bytes > limits.epochBytes*3/2 || logBytes > limits.epochLogBytes*3/2
+	if full != s.full {
+		if s.full = full; full {
+			s.checkpointer.wake()
+		}
+	}
+	if overfull != s.overfull.Load() {
+		s.overfull.Store(overfull)
+		s.roomMade.Broadcast()
+	}
+}
+
+// admitWrite waits until the log and the cache have room.
+func (s *Store) admitWrite() error {
+	if end := s.wal.End(); end > s.wal.Written()+maxUnwrittenLogBytes {
+		if err := s.wal.Write(end); err != nil {
+			return err
+		}
+	}
+	if !s.overfull.Load() {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.overfull.Load() {
+		if s.checkpointErr != nil {
+			return s.checkpointErr
+		}
+		s.roomMade.Wait()
+	}
+	return nil
+}
+
+// checkpointIfDue is the checkpointer's task.
+func (s *Store) checkpointIfDue() error {
+	s.tables.closeIdleReaders()
+	s.mu.Lock()
+	due := s.full || s.checkpointErr != nil
+	s.mu.Unlock()
+	if !due {
+		return nil
+	}
+	for s.tables.levelZeroDepth() > maxLevelZeroDepth {
+		select {
+		case <-s.closing.Done():
+			return nil
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	return s.Checkpoint()
+}

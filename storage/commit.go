@@ -1,0 +1,110 @@
+package storage
+
+import "encoding/binary"
+
+// Commit describes a committed transaction. It is valid only during the call
+// that receives it.
+type Commit struct {
+	// Position must be durable before any client hears of the commit.
+	Position Position
+	Events   []Event
+	Messages []Message
+	// Rebound says that a database was flushed or swapped.
+	Rebound bool
+}
+
+// commit appends the transaction to the log and shows it to others. It returns
+// 0 if there was nothing to write.
+func (tx *Tx) commit() (Position, error) {
+	tx.discardDrafts()
+	tx.fulfilIntents()
+	tx.logEffects()
+	if len(tx.ops) == 0 {
+		return 0, nil
+	}
+	end, err := tx.store.append(tx, tx.Now())
+	if err != nil {
+		return 0, err
+	}
+	tx.observe(end)
+	if f := &tx.effects; tx.store.onCommit != nil {
+		tx.store.onCommit(Commit{end, f.events, f.messages, len(f.bindings) > 0})
+	}
+	return end, nil
+}
+
+func (s *Store) append(tx *Tx, now int64) (Position, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now = max(now, s.catalog.time)
+	var room [2 * binary.MaxVarintLen64]byte
+	head := binary.AppendUvarint(binary.AppendUvarint(room[:0], uint64(now)), s.nextID.Load())
+	end, err := s.wal.Append(head, tx.ops)
+	if err == nil {
+		s.install(tx, now, end)
+	}
+	return end, err
+}
+
+// install applies a transaction that is in the log. It needs s.mu.
+func (s *Store) install(tx *Tx, time int64, end Position) {
+	for _, e := range tx.overlay.entries {
+		if e.written && !e.draft {
+			s.installRecord(e)
+		}
+	}
+	for _, keys := range tx.effects.drops {
+		s.dirty.addDrop(keys)
+	}
+	s.catalog.apply(&tx.effects, time, end)
+	s.updatePressure()
+}
+
+func (s *Store) installRecord(e *entry) {
+	shard := s.cache.shard(e.hash)
+	shard.mu.Lock()
+	at := shard.find(e.hash, e.key)
+	if old := at.record; old != nil && old.generation == s.generation && fits(len(e.value), int(old.capacity)) {
+		if to := min(e.to, len(e.value)); e.from < to {
+			copy(old.room()[e.from:], e.value[e.from:to])
+		}
+		old.setLength(len(e.value), e.exists)
+	} else {
+		spare := 0
+		if e.owned && e.to > len(e.value) { // An edit changed its length, and the next may too.
+			spare = len(e.value) / 4
+		}
+		r := newRecord(e.key, e.value, e.exists, spare)
+		r.generation = s.generation
+		s.dirty.add(r, old, e.absent)
+		s.cache.store(shard, at, e.hash, r)
+	}
+	shard.mu.Unlock()
+
+	if !e.exists && !e.absent {
+		s.dirty.deletions++
+	}
+	switch tag := e.key[0]; {
+	case tag == tagHint && e.exists:
+		s.catalog.hintFiled(e.key)
+	case tag == tagGarbage && e.exists:
+		s.collector.wake()
+	}
+}
+
+// fits reports whether a value should reuse a record with this much room.
+func fits(valueBytes, capacity int) bool {
+	return valueBytes <= capacity && capacity <= 4*valueBytes+128
+}
+
+// fetch reads a record through the cache. The caller must hold the lock that
+// keeps the record from changing, or a stale value could be cached.
+func (s *Store) fetch(hash uint64, key []byte) *record {
+	if r := s.cache.get(hash, key); r != nil {
+		return r
+	}
+	r, err := s.tables.get(key)
+	must(err)
+	s.cache.fill(hash, r)
+	return r
+}

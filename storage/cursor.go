@@ -1,0 +1,136 @@
+package storage
+
+// maxTreeLevels holds billions of leaves, since a branch splits into halves of eight or more.
+const maxTreeLevels = 12
+
+// Cursor is a place in a tree: on an entry, or in the gap where one would go.
+// Declare one and call Seek or SeekRank. Any write to the key, also through the
+// cursor itself, leaves it good only for seeking again.
+type Cursor struct {
+	tree  Tree
+	id    uint64
+	depth int // Of the leaf.
+	path  [maxTreeLevels]level
+}
+
+type level struct {
+	node  node
+	page  uint64 // 0 for the top node, which lies in the root.
+	index int
+}
+
+func (c *Cursor) leaf() *level { return &c.path[c.depth] }
+
+func (c *Cursor) start(t Tree) {
+	top, _ := t.top()
+	c.tree, c.depth, c.path[0] = t, top.height(), level{node: top}
+	if c.depth > 0 {
+		c.id = t.key.header().id
+	}
+}
+
+// descend reads the child that the branch at depth points to.
+func (c *Cursor) descend(depth int) *level {
+	parent, next := &c.path[depth], &c.path[depth+1]
+	next.page = parent.node.child(parent.index).page
+	next.node = c.tree.key.tx.readPage(pageID{c.id, next.page})
+	return next
+}
+
+// Seek moves to key and reports true, or moves to the gap where it belongs.
+// From a gap, Valid steps to the next entry and Prev to the one before.
+func (c *Cursor) Seek(t Tree, key []byte) (found bool) {
+	c.start(t)
+	at := &c.path[0]
+	if t.arrival && c.depth == 0 {
+		at.index, found = searchUnsorted(at.node, key)
+		return found
+	}
+	for depth := range c.depth {
+		if at.index, found = at.node.search(key, 1); !found {
+			at.index--
+		}
+		at = c.descend(depth)
+	}
+	at.index, found = at.node.search(key, 0)
+	return found
+}
+
+// SeekRank moves to the entry with this many before it, or else past the last.
+func (c *Cursor) SeekRank(t Tree, rank int) {
+	c.start(t)
+	at := &c.path[0]
+	for depth := range c.depth {
+		last := at.node.count() - 1
+		for at.index = 0; at.index < last; at.index++ {
+			entries := at.node.child(at.index).entries
+			if rank < entries {
+				break
+			}
+			rank -= entries
+		}
+		at = c.descend(depth)
+	}
+	at.index = min(rank, at.node.count())
+}
+
+// Rank counts the entries before the cursor.
+func (c *Cursor) Rank() int {
+	rank := 0
+	for _, at := range c.path[:c.depth+1] {
+		rank += at.node.entriesBefore(at.index)
+	}
+	return rank
+}
+
+// Valid reports whether there is an entry at or after the cursor, and moves to it.
+func (c *Cursor) Valid() bool {
+	leaf := c.leaf()
+	return leaf.index >= 0 && (leaf.index < leaf.node.count() || c.changeLeaf(1))
+}
+
+// Next moves on by one entry.
+func (c *Cursor) Next() { c.leaf().index++ }
+
+// Prev moves back by one entry. Before the first, the cursor is not valid.
+func (c *Cursor) Prev() {
+	leaf := c.leaf()
+	if leaf.index--; leaf.index < 0 {
+		c.changeLeaf(-1)
+	}
+}
+
+// changeLeaf moves to the near end of the next or previous leaf, if there is one.
+func (c *Cursor) changeLeaf(direction int) bool {
+	depth := c.depth - 1
+	for depth >= 0 && uint(c.path[depth].index+direction) >= uint(c.path[depth].node.count()) {
+		depth--
+	}
+	if depth < 0 {
+		return false
+	}
+	c.path[depth].index += direction
+	for ; depth < c.depth; depth++ {
+		next := c.descend(depth)
+		if next.index = 0; direction < 0 {
+			next.index = next.node.count() - 1
+		}
+	}
+	return true
+}
+
+// Entry returns the entry that the cursor is on.
+func (c *Cursor) Entry() Entry {
+	leaf := c.leaf()
+	key, value, external := splitItem(leaf.node.item(leaf.index))
+	if external {
+		return Entry{key, value, c.tree.key}
+	}
+	return Entry{Key: key, value: value}
+}
+
+// Key returns the key of the entry that the cursor is on.
+func (c *Cursor) Key() []byte { return c.leaf().node.key(c.leaf().index) }
+
+// Value returns the value of the entry that the cursor is on.
+func (c *Cursor) Value() []byte { return c.Entry().Value() }

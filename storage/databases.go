@@ -1,0 +1,47 @@
+package storage
+
+import "slices"
+
+// Count returns how many keys a database holds. Expired keys count until they are deleted.
+func (tx *Tx) Count(db int) Counts {
+	tx.requireKeyless()
+	return tx.countIn(tx.namespace(db))
+}
+
+func (tx *Tx) countIn(namespace uint64) Counts {
+	s := tx.store
+	s.mu.Lock()
+	counts := s.catalog.counts(namespace)
+	s.mu.Unlock()
+	for _, change := range tx.effects.counts {
+		if change.namespace == namespace {
+			counts.add(change.Counts)
+		}
+	}
+	return counts
+}
+
+func (tx *Tx) namespace(db int) uint64 {
+	for _, b := range slices.Backward(tx.effects.bindings) {
+		if b.db == db {
+			return b.namespace
+		}
+	}
+	return tx.store.catalog.namespaces[db]
+}
+
+// Flush empties a database in constant time. The collector frees its space.
+func (tx *Tx) Flush(db int) {
+	tx.LockStore()
+	old := tx.namespace(db)
+	if tx.countIn(old).Keys > 0 {
+		tx.enqueue(garbage{garbageNamespace, pageID{id: old}}, nil)
+		tx.effects.bindings = append(tx.effects.bindings, binding{db, tx.newID()})
+	}
+}
+
+// Swap exchanges the contents of two databases.
+func (tx *Tx) Swap(a, b int) {
+	tx.LockStore()
+	tx.effects.bindings = append(tx.effects.bindings, binding{a, tx.namespace(b)}, binding{b, tx.namespace(a)})
+}

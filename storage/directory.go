@@ -1,0 +1,138 @@
+package storage
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"cairn/storage/wal"
+)
+
+// FormatVersion is the newest storage format that this binary can open.
+const FormatVersion = 1
+
+// Folder holds all of cairn's files, under the configured directory.
+const Folder = "cairn-data"
+
+const (
+	formatFile    = "FORMAT"
+	formatPrefix  = "cairn standalone "
+	lockFile      = "LOCK"
+	cleanFile     = "CLEAN" // Exists only between a clean stop and the next start.
+	logFolder     = "log"
+	tablesFolder  = "tables"
+	scratchFolder = "scratch"
+)
+
+// directory is cairn's folder, locked against other processes.
+type directory struct {
+	fs    vfs.FS
+	root  string
+	lock  io.Closer
+	isNew bool // It has no format file yet, so no data either.
+}
+
+func openDirectory(files vfs.FS, parent string, create bool) (directory, error) {
+	d := directory{fs: files, root: files.PathJoin(parent, Folder)}
+	if create {
+		if err := d.create(parent); err != nil {
+			return d, fmt.Errorf("create %s: %w", d.root, err)
+		}
+	} else if _, err := files.Stat(d.path(formatFile)); err != nil {
+		return d, fmt.Errorf("no cairn data in %s: %w", parent, err)
+	}
+	var err error
+	if d.lock, err = files.Lock(d.path(lockFile)); err != nil {
+		return d, fmt.Errorf("lock %s (is another cairn using it?): %w", d.root, err)
+	}
+	if err := d.checkFormat(); err != nil {
+		return d, cmp.Or(err, d.lock.Close())
+	}
+	return d, nil
+}
+
+func (d *directory) path(name string) string { return d.fs.PathJoin(d.root, name) }
+
+func (d *directory) create(parent string) error {
+	for _, folder := range []string{logFolder, tablesFolder} {
+		if err := d.fs.MkdirAll(d.path(folder), 0o700); err != nil {
+			return err
+		}
+	}
+	if d.fs == vfs.Default { // A folder that was copied or made by hand may be open to others.
+		if err := os.Chmod(d.root, 0o700); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(wal.SyncDir(d.fs, d.root), wal.SyncDir(d.fs, parent))
+}
+
+func (d *directory) checkFormat() error {
+	path := d.path(formatFile)
+	file, err := d.fs.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		d.isNew = true
+		// The format file is written before the first log segment.
+		if logs, err := d.fs.List(d.path(logFolder)); err != nil || len(logs) > 0 {
+			return cmp.Or(err, corruptf("%s is missing", path))
+		}
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	content, err := io.ReadAll(io.LimitReader(file, 256))
+	if err = cmp.Or(err, file.Close()); err != nil {
+		return err
+	}
+	text := strings.TrimSpace(string(content))
+	number, known := strings.CutPrefix(text, formatPrefix)
+	version, err := strconv.Atoi(number)
+	switch {
+	case !known || err != nil || version < 1:
+		return fmt.Errorf("%s says %q, which is not a format that this cairn knows", path, text)
+	case version > FormatVersion:
+		return fmt.Errorf("%s is in format %d, but this cairn reads only up to format %d: upgrade cairn", d.root, version, FormatVersion)
+	}
+	return nil
+}
+
+// writeFile makes a small file appear whole and durably.
+func (d *directory) writeFile(name, content string) error {
+	temporary := d.path(name + ".tmp")
+	file, err := d.fs.Create(temporary, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(file, content)
+	if err = cmp.Or(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err := d.fs.Rename(temporary, d.path(name)); err != nil {
+		return err
+	}
+	return wal.SyncDir(d.fs, d.root)
+}
+
+// begin readies the folder for writing, and reports whether the last stop was clean.
+func (d *directory) begin() (wasClean bool, err error) {
+	if d.isNew {
+		if err := d.writeFile(formatFile, formatPrefix+strconv.Itoa(FormatVersion)+"\n"); err != nil {
+			return false, err
+		}
+	}
+	if err := cmp.Or(d.fs.RemoveAll(d.path(scratchFolder)), d.fs.MkdirAll(d.path(scratchFolder), 0o700)); err != nil {
+		return false, err
+	}
+	if err = d.fs.Remove(d.path(cleanFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	return err == nil, wal.SyncDir(d.fs, d.root)
+}

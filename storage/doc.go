@@ -1,0 +1,25 @@
+// Package storage keeps cairn's keys: transactions over a write-back cache, one
+// log, and Pebble underneath. docs/architecture.md gives the reasons and
+// docs/storage-format.md the bytes.
+//
+// Everything stored is a record, read by its exact key. A Redis key has one root
+// record ([Key]). What does not fit in the root lies in pages under the root's
+// id: the nodes of a counted B+tree ([Tree]) or the chunks of a long string
+// ([Bytes]).
+//
+// A commit appends to the log and changes the cache. A checkpoint moves all
+// dirty records to Pebble in one atomic ingestion, so Pebble always holds the
+// exact state at one log position, and the log can hold small edits in place of
+// whole pages.
+//
+// # Lifetimes
+//
+// Bytes returned by a Key, Tree, Cursor or Bytes must not be changed. They are
+// valid until the transaction next writes to that Redis key, or ends.
+//
+// # Failures
+//
+// Methods of those four types return no errors. A failed or corrupt read unwinds
+// the transaction's body by panicking, and [Tx.Run] or [Tx.Step] returns the
+// error. Code between the two must not swallow panics.
+package storage

@@ -1,0 +1,89 @@
+package storage
+
+import "bytes"
+
+// The expiry index holds one hint for each key that needs the sweeper. A hint
+// may be early, so that moving a deadline later writes nothing but the root.
+
+// SetDeadline makes a key that exists expire after a Unix millisecond in the
+// future, or never if that is 0.
+func (k Key) SetDeadline(deadline int64) {
+	h := k.header()
+	h.deadline, h.filed = deadline, earliest(h.filed, deadline)
+	k.setHeader(h)
+	if deadline == 0 {
+		k.Raise("persist")
+	} else {
+		k.Raise("expire")
+	}
+}
+
+// Remind has the sweeper visit a key that exists once a Unix millisecond is
+// over, or earlier. It is for parts of a value that expire by themselves.
+func (k Key) Remind(at int64) {
+	if h := k.header(); earliest(h.filed, at) != h.filed {
+		h.filed = at
+		k.setHeader(h)
+	}
+}
+
+// Refile is the sweeper's last step with a key that lives on. It files the key
+// under its deadline or the next reminder, whichever is first. 0 is no reminder.
+func (k Key) Refile(reminder int64) {
+	if h := k.header(); k.Exists() && earliest(h.deadline, reminder) != h.filed {
+		h.filed = earliest(h.deadline, reminder)
+		k.setHeader(h)
+	}
+}
+
+// earliest takes 0 for never.
+func earliest(a, b int64) int64 {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}
+
+// DueKeys returns up to limit keys of a database whose hints have come due.
+// Opening such a key for writing deletes it if it has expired; if not, it comes
+// up again until it is refiled. Only one goroutine at a time may call DueKeys.
+func (s *Store) DueKeys(db, limit int) ([][]byte, error) {
+	// Looking a little ahead spares an idle sweeper most of its seeks.
+	const lookAheadMillis = 10_000
+	now := s.Now()
+	s.mu.Lock()
+	namespace := s.catalog.namespaces[db]
+	space := s.catalog.spaces[namespace]
+	if space.Keys == 0 || bytes.Compare(space.due, appendHintKey(nil, namespace, now, nil)) >= 0 {
+		s.mu.Unlock()
+		return nil, nil
+	}
+	hints := span{space.due, appendHintKey(nil, namespace, now+lookAheadMillis, nil)}
+	if hints.start == nil {
+		hints.start = appendHintKey(nil, namespace, 0, nil)
+	}
+	space.due = hints.end // Hints filed during the walk lower it again.
+	s.mu.Unlock()
+
+	var names [][]byte
+	var first []byte
+	err := s.walkLive(hints, nil, limit, func(key, _ []byte) bool {
+		if first == nil {
+			first = bytes.Clone(key)
+		}
+		_, at, name := splitHintKey(key)
+		if at < now {
+			names = append(names, bytes.Clone(name))
+		}
+		return at < now && len(names) < limit
+	})
+	if err != nil {
+		first = hints.start
+	}
+	if first != nil {
+		s.mu.Lock()
+		s.catalog.hintFiled(first)
+		s.mu.Unlock()
+	}
+	return names, err
+}

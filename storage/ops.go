@@ -1,0 +1,160 @@
+package storage
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+)
+
+// A log record is a time, the next unused id, and then operations. Each begins
+// with one of these codes; docs/storage-format.md lists what follows.
+const (
+	opPut byte = iota + 1
+	opDelete
+	opSplice
+	opSpliceNode
+	opDrop
+	opCount
+	opBind
+	opHistory
+	opEvent
+	opMessage
+)
+
+// MaxTransactionBytes bounds one log record. Large collections and strings do
+// not count in full: their pages are written ahead, in records of their own.
+const MaxTransactionBytes = 3 << 29
+
+// Each edit below is first written to the log record and then applied from there.
+// So its input may alias the value that it changes.
+
+// beginOp names the record: by key the first time, and by number after that.
+func (tx *Tx) beginOp(op byte, e *entry) {
+	tx.ops = append(tx.ops, op)
+	if e.ref != 0 {
+		tx.ops = appendNumber(tx.ops, e.ref)
+		return
+	}
+	tx.ops = appendBytes(append(tx.ops, 0), e.key)
+	tx.refs++
+	e.ref = tx.refs
+}
+
+// logEdit logs an operation with its numbers and the payload made of head and
+// body, and returns a copy of that payload.
+func (tx *Tx) logEdit(op byte, e *entry, head, body []byte, numbers ...int) []byte {
+	tx.saveForUndo(e)
+	if e.draft {
+		return slices.Concat(head, body)
+	}
+	size := len(head) + len(body)
+	if len(tx.ops)+size > MaxTransactionBytes {
+		must(ErrTooLarge)
+	}
+	if e.key[0] == tagPage {
+		tx.large.pageBytes += size + pageKeyBytes
+		if !e.written {
+			tx.large.pageBytes += len(e.value) + entryOverheadBytes
+		}
+	}
+	tx.beginOp(op, e)
+	for _, n := range numbers {
+		tx.ops = appendNumber(tx.ops, n)
+	}
+	tx.ops = append(append(appendNumber(tx.ops, size), head...), body...)
+	return tx.ops[len(tx.ops)-size : len(tx.ops) : len(tx.ops)]
+}
+
+func (tx *Tx) put(e *entry, head, body []byte) { e.replace(tx.logEdit(opPut, e, head, body), true) }
+
+func (tx *Tx) delete(e *entry) {
+	tx.logEdit(opDelete, e, nil, nil)
+	e.replace(nil, false)
+}
+
+// splice replaces remove bytes at offset at of a loaded entry with insert.
+func (tx *Tx) splice(e *entry, at, remove int, insert []byte) {
+	e.splice(at, remove, tx.logEdit(opSplice, e, nil, insert, at, remove))
+}
+
+// spliceNode replaces remove items from index on, in the node at offset at, with
+// item, or with nothing if that is empty.
+func (tx *Tx) spliceNode(e *entry, at, index, remove int, item []byte) {
+	e.spliceNode(at, index, remove, tx.logEdit(opSpliceNode, e, nil, item, at, index, remove))
+}
+
+// overwrite writes data at offset at, first padding the value with zeros if it
+// is too short. It logs only the bytes that differ.
+func (tx *Tx) overwrite(e *entry, at int, data []byte) {
+	if old := e.value; at+len(data) <= len(old) {
+		for len(data) > 0 && data[0] == old[at] {
+			at, data = at+1, data[1:]
+		}
+		for len(data) > 0 && data[len(data)-1] == old[at+len(data)-1] {
+			data = data[:len(data)-1]
+		}
+		if len(data) == 0 {
+			return
+		}
+	}
+	tx.splice(e, at, len(data), data)
+}
+
+// splice treats the value as followed by zeros, so that a gap costs no log.
+func (e *entry) splice(at, remove int, insert []byte) {
+	e.own()
+	value, from, to := e.value, min(at, len(e.value)), at+remove
+	if short := at + remove - len(value); short > 0 {
+		value = append(value, make([]byte, short)...)
+	}
+	if remove == len(insert) {
+		copy(value[at:], insert)
+	} else {
+		value, to = slices.Replace(value, at, at+remove, insert...), math.MaxInt
+	}
+	e.edited(value, from, to)
+}
+
+func (e *entry) spliceNode(at, index, remove int, item []byte) {
+	e.own()
+	e.edited(spliceNode(e.value, at, index, remove, item), at, math.MaxInt)
+}
+
+func appendNumber(dst []byte, n int) []byte { return binary.AppendUvarint(dst, uint64(n)) }
+
+func appendBytes[T string | []byte](dst []byte, b T) []byte {
+	return append(appendNumber(dst, len(b)), b...)
+}
+
+// decoder reads what the append functions wrote. It raises a fault on input that ends early.
+type decoder []byte
+
+func (d *decoder) uint() uint64 {
+	n, size := binary.Uvarint(*d)
+	d.take(size)
+	return n
+}
+
+func (d *decoder) signed() int64 {
+	n, size := binary.Varint(*d)
+	d.take(size)
+	return n
+}
+
+func (d *decoder) int() int { return int(d.uint()) }
+
+func (d *decoder) bytes() []byte {
+	if n := d.int(); n != 0 {
+		return d.take(n)
+	}
+	return nil
+}
+
+func (d *decoder) take(n int) []byte {
+	if n <= 0 || n > len(*d) {
+		must(corruptf("a record ends early"))
+	}
+	taken := (*d)[:n:n]
+	*d = (*d)[n:]
+	return taken
+}

@@ -1,0 +1,88 @@
+package storage
+
+import (
+	"cmp"
+	"log/slog"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// FS is a file system.
+type FS = vfs.FS
+
+// Options configures Open. Only Dir is required.
+type Options struct {
+	// Dir is the directory under which Folder lies.
+	Dir string
+	// Databases is how many databases there are. The default is 16.
+	Databases int
+	Settings
+	// OnCommit is called after each commit, while its keys are still locked. It
+	// must be quick, and must not start a transaction.
+	OnCommit func(Commit)
+	Log      *slog.Logger
+	// FS and Now replace the disk and the clock, for tests.
+	FS  FS
+	Now func() time.Time
+}
+
+// Settings are the options that can change while a store is open.
+type Settings struct {
+	// MemoryBytes is the budget of the whole process, of which the store takes its shares.
+	MemoryBytes int64
+	// BacklogBytes is how much log is kept from before the last checkpoint.
+	BacklogBytes int64
+	// RelaxedSync makes WaitDurable wait only until the operating system has the
+	// log, which is then synced every second.
+	RelaxedSync bool
+}
+
+func (o Options) withDefaults() Options {
+	o.Databases = cmp.Or(o.Databases, 16)
+	o.MemoryBytes = cmp.Or(o.MemoryBytes, 256<<20)
+	o.Log = cmp.Or(o.Log, slog.Default())
+	o.FS = cmp.Or(o.FS, vfs.Default)
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	return o
+}
+
+// limits are the shares of the memory budget. What they leave is for
+// connections, and for the headroom that Go's collector needs.
+type limits struct {
+	cacheBytes      int64 // Records, dirty ones included.
+	blockCacheBytes int64 // Pebble's blocks: mostly filters and indexes.
+	// An epoch is checkpointed when its records or its log reach these sizes.
+	// Their ceilings bound the time that a restart spends replaying.
+	epochBytes, epochLogBytes int64
+	spillBytes                int
+	segmentBytes              int64
+}
+
+func limitsFor(memoryBytes int64) *limits {
+	return &limits{
+		cacheBytes:      memoryBytes * 3 / 8,
+		blockCacheBytes: BlockCacheBytes(memoryBytes),
+		epochBytes:      min(memoryBytes/8, 192<<20),
+		epochLogBytes:   min(memoryBytes/2, 128<<20),
+		spillBytes:      int(min(memoryBytes/64, 16<<20)),
+		segmentBytes:    min(memoryBytes/8, 32<<20),
+	}
+}
+
+// BlockCacheBytes is Pebble's share of a memory budget. With cgo it lies outside the Go heap.
+func BlockCacheBytes(memoryBytes int64) int64 { return memoryBytes / 6 }
+
+func (s *Store) limits() *limits { return s.currentLimits.Load() }
+
+// Configure applies new settings. Pebble's block cache keeps its size until the next Open.
+func (s *Store) Configure(settings Settings) {
+	limits := limitsFor(settings.MemoryBytes)
+	s.currentLimits.Store(limits)
+	s.backlogBytes.Store(settings.BacklogBytes)
+	s.relaxedSync.Store(settings.RelaxedSync)
+	s.cache.setLimit(limits.cacheBytes)
+	s.cache.shrink()
+}

@@ -1,0 +1,214 @@
+package storage
+
+import (
+	"bytes"
+	"math"
+)
+
+// entry is a transaction's own view of one record.
+type entry struct {
+	key  []byte
+	hash uint64
+	entryState
+
+	// For a root: the database that it was opened in. A draft has none, and is never stored.
+	db    int
+	draft bool
+
+	step      int    // The last step that saved this entry for undoing.
+	buffer    []byte // Holds value while owned.
+	collision *entry // The previous entry with this hash, while the overlay is indexed.
+}
+
+type entryState struct {
+	value   []byte
+	exists  bool
+	loaded  bool // Value and exists are known.
+	absent  bool // The store is known to hold no such record.
+	written bool
+	owned   bool // Value is private, and can be edited in place.
+	// Bytes outside value[from:to] are as in the store.
+	from, to int
+	ref      int // The record's number within the log record, from 1. 0 until it is named there.
+}
+
+// overlay is the set of records that a transaction has opened or written.
+// Entries beyond len(entries) are kept for their buffers.
+type overlay struct {
+	entries []*entry
+	index   map[uint64]*entry // Only for overlays too large to search.
+}
+
+const (
+	searchedEntries = 16
+	keptEntries     = 64
+	keptEntryBytes  = 32 << 10
+)
+
+func (o *overlay) find(hash uint64, key []byte) *entry {
+	if o.index != nil {
+		e := o.index[hash]
+		for e != nil && !bytes.Equal(e.key, key) {
+			e = e.collision
+		}
+		return e
+	}
+	for _, e := range o.entries {
+		if e.hash == hash && bytes.Equal(e.key, key) {
+			return e
+		}
+	}
+	return nil
+}
+
+func (o *overlay) add(hash uint64, key []byte) *entry {
+	var e *entry
+	if n := len(o.entries); n < cap(o.entries) {
+		e = o.entries[:n+1][n]
+	}
+	if e == nil {
+		e = new(entry)
+	}
+	e.key, e.hash, e.draft, e.step = append(e.key[:0], key...), hash, false, 0
+	o.push(e)
+	return e
+}
+
+func (o *overlay) push(e *entry) {
+	o.entries = append(o.entries, e)
+	switch {
+	case o.index != nil:
+		e.collision, o.index[e.hash] = o.index[e.hash], e
+	case len(o.entries) > searchedEntries:
+		o.index = make(map[uint64]*entry, 4*searchedEntries)
+		for _, e := range o.entries {
+			e.collision, o.index[e.hash] = o.index[e.hash], e
+		}
+	}
+}
+
+// open returns the key's entry, which is not loaded if it is new.
+func (o *overlay) open(key []byte) *entry {
+	hash := hashKey(key)
+	if e := o.find(hash, key); e != nil {
+		return e
+	}
+	return o.add(hash, key)
+}
+
+// truncate forgets the entries from n on.
+func (o *overlay) truncate(n int) {
+	o.unindex(n)
+	for _, e := range o.entries[n:] {
+		e.entryState, e.collision = entryState{}, nil
+		if cap(e.buffer)+cap(e.key) > keptEntryBytes {
+			e.buffer, e.key = nil, nil
+		}
+	}
+	o.entries = o.entries[:n]
+	if n == 0 && cap(o.entries) > keptEntries {
+		o.entries = append([]*entry(nil), o.entries[:keptEntries/2]...)[:0]
+	}
+}
+
+// detach removes the entries from n on, and hands them over as they are.
+func (o *overlay) detach(n int) []*entry {
+	o.unindex(n)
+	detached := append([]*entry(nil), o.entries[n:]...)
+	clear(o.entries[n:])
+	o.entries = o.entries[:n]
+	return detached
+}
+
+func (o *overlay) unindex(n int) {
+	if n <= searchedEntries {
+		o.index = nil
+		return
+	}
+	for i := len(o.entries) - 1; i >= n; i-- {
+		if e := o.entries[i]; e.collision != nil {
+			o.index[e.hash] = e.collision
+		} else {
+			delete(o.index, e.hash)
+		}
+	}
+}
+
+// assume loads the entry with a value that the caller has just read.
+func (e *entry) assume(value []byte, exists bool) {
+	e.value, e.exists, e.loaded, e.absent = value, exists, true, !exists
+}
+
+// replace takes a value that stays unchanged for the rest of the transaction.
+func (e *entry) replace(value []byte, exists bool) {
+	e.value, e.exists, e.loaded, e.written, e.owned = value, exists, true, true, false
+	e.from, e.to = 0, math.MaxInt
+}
+
+// own makes the value private, so that it can be edited.
+func (e *entry) own() {
+	if !e.owned {
+		e.value, e.owned = append(e.buffer[:0], e.value...), true
+	}
+	if !e.written {
+		e.written, e.from, e.to = true, math.MaxInt, 0
+	}
+}
+
+// edited takes the value after an edit of the bytes between from and to.
+func (e *entry) edited(value []byte, from, to int) {
+	e.value, e.buffer, e.exists = value, value, true
+	e.from, e.to = min(e.from, from), max(e.to, to)
+}
+
+func (tx *Tx) load(e *entry) {
+	if !e.loaded {
+		r := tx.store.fetch(e.hash, e.key)
+		e.assume(r.value(), r.exists())
+	}
+}
+
+// read returns a record without adding it to the overlay, so that a long scan holds nothing.
+func (tx *Tx) read(key []byte) (value []byte, exists bool) {
+	hash := hashKey(key)
+	if e := tx.overlay.find(hash, key); e != nil && e.loaded {
+		return e.value, e.exists
+	}
+	r := tx.store.fetch(hash, key)
+	return r.value(), r.exists()
+}
+
+func (tx *Tx) pageKey(p pageID) []byte {
+	tx.keyRoom = p.appendKey(tx.keyRoom[:0])
+	return tx.keyRoom
+}
+
+func (tx *Tx) openPage(p pageID) *entry { return tx.overlay.open(tx.pageKey(p)) }
+
+// readPage reads a page that must exist.
+func (tx *Tx) readPage(p pageID) []byte {
+	value, exists := tx.read(tx.pageKey(p))
+	if !exists {
+		must(corruptf("page %d of collection %d is missing", p.number, p.id))
+	}
+	return value
+}
+
+// createPage stores value under a new page number.
+func (tx *Tx) createPage(id uint64, value []byte) uint64 {
+	number := tx.newID()
+	e := tx.openPage(pageID{id, number})
+	e.absent = true
+	tx.put(e, nil, value)
+	return number
+}
+
+func (tx *Tx) deletePage(p pageID) { tx.delete(tx.openPage(p)) }
+
+func (tx *Tx) newID() uint64 {
+	id := tx.store.nextID.Add(1) - 1
+	if tx.mark.firstID == 0 {
+		tx.mark.firstID = id
+	}
+	return id
+}

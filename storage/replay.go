@@ -1,0 +1,76 @@
+package storage
+
+import (
+	"bytes"
+	"fmt"
+)
+
+// replayer applies log records. The edits are not idempotent: the store must be
+// exactly as it was before the record.
+type replayer struct {
+	tx    *Tx
+	named []*entry
+}
+
+// apply redoes the record that ends at position end.
+func (r *replayer) apply(record []byte, end Position) error {
+	tx, s := r.tx, r.tx.store
+	defer tx.reset()
+	err := tx.guard(func() error {
+		d := decoder(record)
+		time, nextID := int64(d.uint()), d.uint()
+		r.named = r.named[:0]
+		for len(d) > 0 {
+			r.applyOp(&d)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.nextID.Store(max(s.nextID.Load(), nextID))
+		s.install(tx, time, end)
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("replay the record before position %d: %w", end, err)
+	}
+	return nil
+}
+
+func (r *replayer) applyOp(d *decoder) {
+	tx := r.tx
+	switch op := d.take(1)[0]; op {
+	case opPut, opDelete:
+		r.entry(d).replace(d.bytes(), op == opPut)
+	case opSplice:
+		e := r.entry(d)
+		tx.load(e)
+		e.splice(d.int(), d.int(), d.bytes())
+	case opSpliceNode:
+		e := r.entry(d)
+		tx.load(e)
+		e.spliceNode(d.int(), d.int(), d.int(), d.bytes())
+	case opDrop:
+		tx.drop(span{bytes.Clone(d.bytes()), bytes.Clone(d.bytes())})
+	case opCount:
+		tx.effects.counts = append(tx.effects.counts, countChange{d.uint(), Counts{d.signed(), d.signed()}})
+	case opBind:
+		tx.effects.bindings = append(tx.effects.bindings, binding{d.int(), d.uint()})
+	case opHistory:
+		tx.effects.history = string(d.bytes())
+	case opEvent:
+		e, db, name := r.entry(d), d.int(), string(d.bytes())
+		tx.effects.events = append(tx.effects.events, Event{DB: db, Name: name, root: e})
+	case opMessage:
+		tx.effects.messages = append(tx.effects.messages, Message{d.int() != 0, d.bytes(), d.bytes()})
+	default:
+		must(corruptf("unknown log operation %d", op))
+	}
+}
+
+func (r *replayer) entry(d *decoder) *entry {
+	if ref := d.int(); ref != 0 {
+		return r.named[ref-1]
+	}
+	e := r.tx.overlay.open(d.bytes())
+	r.named = append(r.named, e)
+	return e
+}

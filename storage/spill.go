@@ -1,0 +1,153 @@
+package storage
+
+import (
+	"bytes"
+	"slices"
+)
+
+// entryOverheadBytes is about what an overlay entry costs besides its value.
+const entryOverheadBytes = 256
+
+// largeWrite lets one command write more than fits in memory, and still be
+// atomic, by shadow paging.
+//
+// A page that the command itself created is invisible until the root commits, so
+// it can be committed early. From the first such spill on, the command edits no
+// older page: it copies the page to a new number instead. An intent in the
+// garbage queue covers the early pages, and the real commit removes it. The
+// collector leaves an intent alone only while its transaction lives, so after a
+// failure or a crash nothing leaks.
+type largeWrite struct {
+	pageBytes        int // Held by the current step since it last spilled.
+	keptBytes        int // Held by the step, but not spillable.
+	earlierPageBytes int // Held by earlier steps.
+	shadowing        bool
+	intents          []garbage
+}
+
+func (w *largeWrite) beginStep() {
+	w.earlierPageBytes += w.pageBytes + w.keptBytes
+	w.pageBytes, w.keptBytes, w.shadowing = 0, 0, false
+}
+
+// isFresh reports whether the current step made a page, or its whole collection.
+func (tx *Tx) isFresh(p pageID) bool {
+	first := tx.mark.firstID
+	return first != 0 && (p.id >= first || p.number >= first)
+}
+
+// spillIfLarge must be called only where no page is half edited, and nothing
+// holds on to an overlay entry other than a root.
+func (tx *Tx) spillIfLarge() {
+	// Growing with what has to stay keeps the total work linear.
+	if tx.large.pageBytes > max(tx.store.limits().spillBytes, tx.large.keptBytes) {
+		tx.spill()
+	}
+}
+
+func (tx *Tx) spill() {
+	must(tx.store.admitWrite())
+	early := tx.store.NewTx()
+	freed := map[uint64][]byte{} // Older pages that the step deleted, by collection.
+	var ids []uint64
+	for _, e := range tx.overlay.detach(tx.mark.entries) {
+		if e.key[0] != tagPage || !e.written {
+			tx.overlay.push(e)
+			continue
+		}
+		switch page := splitPageKey(e.key); {
+		case tx.isFresh(page):
+			early.copyEntry(e)
+			ids = append(ids, page.id)
+		case !e.exists:
+			freed[page.id] = le.AppendUint64(freed[page.id], page.number)
+		default:
+			tx.overlay.push(e)
+			continue
+		}
+		e.written = false
+	}
+	tx.mark.undo = slices.DeleteFunc(tx.mark.undo, func(u undoEntry) bool { return !u.entry.written })
+	tx.relogStep()
+
+	for id, numbers := range freed {
+		list := pageID{id, tx.newID()}
+		early.put(early.openPage(list), nil, numbers)
+		tx.enqueue(garbage{garbageList, list}, nil)
+		ids = append(ids, id)
+	}
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
+		early.enqueue(tx.holdIntent(id), le.AppendUint64(nil, tx.store.nextID.Load()))
+	}
+	_, err := early.commit()
+	must(err)
+	tx.large.pageBytes, tx.large.keptBytes, tx.large.shadowing = 0, len(tx.ops)-tx.mark.ops, true
+}
+
+func (tx *Tx) copyEntry(from *entry) {
+	if !from.exists && from.absent {
+		return
+	}
+	e := tx.overlay.add(from.hash, from.key)
+	e.absent = from.absent
+	tx.write(e, from.value, from.exists)
+}
+
+func (tx *Tx) write(e *entry, value []byte, exists bool) {
+	if exists {
+		tx.put(e, nil, value)
+	} else {
+		tx.delete(e)
+	}
+}
+
+// relogStep replaces the step's edits in the log record with the whole values of
+// the records that it still holds.
+func (tx *Tx) relogStep() {
+	// A new buffer, since values may point into the old one.
+	tx.ops, tx.refs = bytes.Clone(tx.ops[:tx.mark.ops]), tx.mark.refs
+	for _, e := range tx.overlay.entries {
+		if e.written && !e.draft && e.step == tx.mark.step {
+			if e.ref > tx.mark.refs {
+				e.ref = 0
+			}
+			tx.write(e, e.value, e.exists)
+		}
+	}
+}
+
+func (tx *Tx) enqueue(g garbage, value []byte) { tx.put(tx.overlay.open(g.key()), nil, value) }
+
+// holdIntent returns the step's intent for a collection.
+func (tx *Tx) holdIntent(id uint64) garbage {
+	intent := garbage{garbageIntent, pageID{id, tx.mark.firstID}}
+	if id >= tx.mark.firstID {
+		intent.number = 0
+	}
+	if _, held := tx.store.heldIntents.LoadOrStore(intent, struct{}{}); !held {
+		tx.large.intents = append(tx.large.intents, intent)
+	}
+	return intent
+}
+
+// fulfilIntents makes the commit keep the pages that were written ahead.
+func (tx *Tx) fulfilIntents() {
+	for _, intent := range tx.large.intents {
+		tx.delete(tx.overlay.open(intent.key()))
+	}
+}
+
+// releaseIntents leaves those from n on, if they are still queued, to the collector.
+func (tx *Tx) releaseIntents(n int) {
+	for _, intent := range tx.large.intents[n:] {
+		tx.store.heldIntents.Delete(intent)
+		tx.store.collector.wake()
+	}
+	tx.large.intents = tx.large.intents[:n]
+}
+
+func (tx *Tx) endLargeWrite() {
+	tx.releaseIntents(0)
+	tx.large = largeWrite{}
+}

@@ -1,0 +1,43 @@
+package storage
+
+// Stats is a store's state at one moment, for INFO.
+type Stats struct {
+	Databases []Counts
+
+	CacheRecords           int
+	CacheBytes, DirtyBytes int64
+	BlockCacheBytes        int64
+
+	LogStart, LogEnd, LogSynced Position
+	LogBytes, LogSyncs          int64
+
+	Checkpoints        int64
+	CheckpointPosition Position
+	CheckpointErr      error // Of the last attempt.
+
+	TableBytes, Compactions, CompactionDebtBytes int64
+}
+
+// Stats reports sizes and counters.
+func (s *Store) Stats() Stats {
+	metrics := s.tables.db.Metrics()
+	stats := Stats{
+		BlockCacheBytes: metrics.BlockCache.Size,
+		LogSynced:       s.wal.Synced(), LogSyncs: s.wal.Syncs(),
+		TableBytes:  int64(metrics.DiskSpaceUsage()),
+		Compactions: metrics.Compact.Count, CompactionDebtBytes: int64(metrics.Compact.EstimatedDebt),
+	}
+	stats.CacheRecords, stats.CacheBytes = s.cache.size()
+	stats.LogStart, stats.LogBytes = s.wal.Extent()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, namespace := range s.catalog.namespaces[:s.databases] {
+		stats.Databases = append(stats.Databases, s.catalog.counts(namespace))
+	}
+	stats.LogEnd, stats.Checkpoints, stats.CheckpointErr = s.catalog.position, s.checkpoints, s.checkpointErr
+	for _, p := range s.epochs() {
+		stats.DirtyBytes, stats.CheckpointPosition = stats.DirtyBytes+p.bytes, p.start
+	}
+	return stats
+}

@@ -1,0 +1,179 @@
+package storage
+
+import (
+	"bytes"
+	"fmt"
+	"runtime/debug"
+)
+
+// Tx runs transactions, one after the other, on one goroutine. It buffers a
+// transaction's writes, so that dropping one costs nothing.
+type Tx struct {
+	store      *Store
+	access     Access
+	db         int
+	now        int64 // Unix milliseconds, or 0 until it is asked for.
+	seen       Position
+	held       heldLocks
+	wantsStore bool
+
+	overlay overlay
+	ops     []byte // The log record's edits so far.
+	refs    int    // How many records they have named.
+	effects effects
+	event   string // The name under which writes are announced.
+	mark    savepoint
+	large   largeWrite
+
+	lapsed       []lapsedKey // Expired keys that a reader met and could not delete.
+	hits, misses int64       // Of the keys that readers opened.
+	keyRoom      []byte
+	arena        []byte
+}
+
+type lapsedKey struct {
+	db   int
+	name []byte
+}
+
+const (
+	// keptBufferBytes is the largest buffer that one transaction leaves to the next.
+	keptBufferBytes = 256 << 10
+	maxLapsedKeys   = 64
+)
+
+// NewTx returns a reusable runner of transactions.
+func (s *Store) NewTx() *Tx { return &Tx{store: s} }
+
+// Run locks keys, calls body on database db and commits, unless body fails.
+//
+// The body may touch keys that it did not declare. If one of them is locked, the
+// body is stopped and called again from its start, so it must undo whatever it
+// did outside the transaction.
+//
+// When Run returns, others can see the writes, but they may not be durable yet.
+// Pass TakePosition to Store.WaitDurable before telling anyone the outcome.
+func (tx *Tx) Run(access Access, db int, keys [][]byte, body func() error) error {
+	if access == Write {
+		if err := tx.store.admitWrite(); err != nil {
+			return err
+		}
+	}
+	tx.access = access
+	tx.planLocks(keys)
+	for relocks := 1; ; relocks++ {
+		tx.db = db
+		again, err := tx.attempt(body)
+		if !again {
+			if len(tx.lapsed) > 0 {
+				tx.deleteLapsed()
+			}
+			return err
+		}
+		tx.held.exclusive, tx.wantsStore = tx.wantsStore || relocks > maxRelocks, false
+	}
+}
+
+func (tx *Tx) attempt(body func() error) (again bool, err error) {
+	tx.lock()
+	var wrote Position
+	defer func() {
+		if cause := recover(); cause != nil {
+			if _, again = cause.(relock); !again {
+				err = tx.explain(cause)
+			}
+		}
+		tx.unlock(wrote)
+		tx.reset()
+	}()
+	if err = body(); err == nil && tx.access == Write {
+		wrote, err = tx.commit()
+	}
+	return false, err
+}
+
+// explain turns a panic into an error. Nothing shared has changed before a
+// commit, so even a bug costs only its own transaction.
+func (tx *Tx) explain(cause any) error {
+	if f, ok := cause.(fault); ok {
+		return f.err
+	}
+	tx.store.log.Error("a transaction panicked", "cause", cause, "stack", string(debug.Stack()))
+	return fmt.Errorf("%w: %v", ErrInternal, cause)
+}
+
+func (tx *Tx) reset() {
+	tx.endLargeWrite()
+	tx.overlay.truncate(0)
+	tx.effects.reset()
+	tx.ops, tx.arena, tx.keyRoom = recycle(tx.ops), recycle(tx.arena), recycle(tx.keyRoom)
+	tx.refs, tx.now, tx.event = 0, 0, ""
+	tx.mark = savepoint{undo: tx.mark.undo[:0], drafts: tx.mark.drafts[:0]}
+}
+
+func recycle(buffer []byte) []byte {
+	if cap(buffer) > keptBufferBytes {
+		return nil
+	}
+	return buffer[:0]
+}
+
+// deleteLapsed does what Redis does on meeting an expired key. It is a courtesy:
+// if it fails, the sweeper comes by later.
+func (tx *Tx) deleteLapsed() {
+	lapsed := tx.lapsed
+	tx.lapsed = nil
+	for _, key := range lapsed {
+		_ = tx.Run(Write, key.db, [][]byte{key.name}, func() error {
+			tx.Key(key.name)
+			return nil
+		})
+	}
+}
+
+func (tx *Tx) noteLapsed(db int, name []byte) {
+	if len(tx.lapsed) < maxLapsedKeys {
+		tx.lapsed = append(tx.lapsed, lapsedKey{db, bytes.Clone(name)})
+	}
+}
+
+func (tx *Tx) observe(p Position) { tx.seen = max(tx.seen, p) }
+
+// TakePosition returns a log position that covers everything written or seen
+// since the last call.
+func (tx *Tx) TakePosition() Position {
+	seen := tx.seen
+	tx.seen = 0
+	return seen
+}
+
+// TakeLookups returns how many of the keys that read transactions have opened
+// since the last call existed, and how many did not.
+func (tx *Tx) TakeLookups() (hits, misses int64) {
+	hits, misses, tx.hits, tx.misses = tx.hits, tx.misses, 0, 0
+	return hits, misses
+}
+
+// Now is the transaction's time in Unix milliseconds. It stands still.
+func (tx *Tx) Now() int64 {
+	if tx.now == 0 {
+		tx.now = tx.store.Now()
+	}
+	return tx.now
+}
+
+// DB is the database that Key looks in.
+func (tx *Tx) DB() int { return tx.db }
+
+// Select changes the database that Key looks in.
+func (tx *Tx) Select(db int) { tx.db = db }
+
+// Clone returns a copy of b that lasts until the transaction ends, whatever it writes.
+func (tx *Tx) Clone(b []byte) []byte {
+	if len(b) > cap(tx.arena)-len(tx.arena) {
+		tx.arena = make([]byte, 0, max(len(b), 4096))
+	}
+	at := len(tx.arena)
+	tx.arena = append(tx.arena, b...)
+	return tx.arena[at:len(tx.arena):len(tx.arena)]
+}

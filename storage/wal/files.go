@@ -1,0 +1,197 @@
+package wal
+
+import (
+	"cmp"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+const (
+	spareName   = "spare"
+	retiredName = "retired"
+	// firstSegmentBytes keeps a quiet server small: sizes double from here.
+	firstSegmentBytes = 256 << 10
+)
+
+// files owns the segment files. It keeps a spare one ready, with its blocks
+// already written, because a sync that must also record new blocks costs twice
+// as much.
+type files struct {
+	fs       vfs.FS
+	dir      string
+	maxBytes int64
+
+	// These belong to the log's writer.
+	file    vfs.File
+	current segment
+	offset  int64
+	spare   chan spareFile // Receives the one spare that is being made.
+
+	mu       sync.Mutex
+	segments []segment // Oldest first; the last is current.
+	retired  bool      // A full-sized segment is no longer needed, and waits to be reused.
+}
+
+type spareFile struct {
+	bytes int64
+	err   error
+}
+
+// openFiles begins a new segment at end, which leaves any torn tail behind.
+func openFiles(fs vfs.FS, dir string, end Position, maxBytes int64) (*files, error) {
+	segments, err := listSegments(fs, dir)
+	if err != nil {
+		return nil, err
+	}
+	f := &files{fs: fs, dir: dir, maxBytes: maxBytes, segments: segments, spare: make(chan spareFile, 1)}
+	if last := len(segments) - 1; last >= 0 && segments[last].start == end {
+		if err := cmp.Or(fs.Remove(f.path(segments[last].name())), SyncDir(fs, dir)); err != nil {
+			return nil, err
+		}
+		f.segments = segments[:last]
+	}
+	f.makeSpare(min(firstSegmentBytes, maxBytes))
+	if err := f.rotate(end); err != nil {
+		return nil, cmp.Or(err, f.close())
+	}
+	return f, nil
+}
+
+func (f *files) path(name string) string { return f.fs.PathJoin(f.dir, name) }
+
+// full reports whether a frame of this size belongs in the next segment.
+func (f *files) full(frameBytes int) bool {
+	return f.offset > 0 && f.offset+int64(frameBytes) > f.current.bytes
+}
+
+func (f *files) write(frame []byte) error {
+	_, err := f.file.WriteAt(frame, f.offset)
+	f.offset += int64(len(frame))
+	return err
+}
+
+// rotate turns the spare into the current segment. The one before must be synced.
+func (f *files) rotate(start Position) error {
+	spare := <-f.spare
+	next := newSegment(start, spare.bytes)
+	file, err := f.adoptSpare(spare, next)
+	if err != nil {
+		f.spare <- spare
+		return err
+	}
+	if f.file != nil {
+		err = f.file.Close()
+	}
+	f.mu.Lock()
+	if f.file != nil { // One large frame may have grown the file.
+		f.segments[len(f.segments)-1].bytes = max(f.current.bytes, f.offset)
+	}
+	f.segments = append(f.segments, next)
+	f.mu.Unlock()
+	f.file, f.current, f.offset = file, next, 0
+	go f.makeSpare(min(2*spare.bytes, f.maxBytes))
+	return err
+}
+
+func (f *files) adoptSpare(spare spareFile, s segment) (vfs.File, error) {
+	if spare.err != nil {
+		return nil, spare.err
+	}
+	if err := f.fs.Rename(f.path(spareName), f.path(s.name())); err != nil {
+		return nil, err
+	}
+	if err := SyncDir(f.fs, f.dir); err != nil {
+		return nil, err
+	}
+	return f.fs.OpenReadWrite(f.path(s.name()), vfs.WriteCategoryUnspecified)
+}
+
+func (f *files) makeSpare(bytes int64) {
+	f.mu.Lock()
+	if f.retired {
+		defer f.mu.Unlock()
+		f.retired = false
+		f.spare <- spareFile{f.maxBytes, f.fs.Rename(f.path(retiredName), f.path(spareName))}
+		return
+	}
+	f.mu.Unlock()
+	f.spare <- spareFile{bytes, f.writeZeros(bytes)}
+}
+
+var zeros [256 << 10]byte
+
+func (f *files) writeZeros(bytes int64) error {
+	file, err := f.fs.Create(f.path(spareName), vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	for left := bytes; left > 0 && err == nil; left -= int64(len(zeros)) {
+		_, err = file.WriteAt(zeros[:min(left, int64(len(zeros)))], bytes-left)
+	}
+	return cmp.Or(err, file.Sync(), file.Close())
+}
+
+// trim gives up the oldest segments until those that end at or before position
+// take no more than keepBytes.
+func (f *files) trim(position Position, keepBytes int64) error {
+	for {
+		oldest, ok := f.takeOldest(position, keepBytes)
+		if !ok {
+			return nil
+		}
+		// The sync keeps removals in order, so that a crash leaves no gap.
+		if err := cmp.Or(f.retire(oldest), SyncDir(f.fs, f.dir)); err != nil {
+			return err
+		}
+	}
+}
+
+func (f *files) takeOldest(position Position, keepBytes int64) (segment, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var behind int64
+	for i := 1; i < len(f.segments) && f.segments[i].start <= position; i++ {
+		behind += f.segments[i-1].bytes
+	}
+	if behind <= keepBytes {
+		return segment{}, false
+	}
+	oldest := f.segments[0]
+	f.segments = f.segments[1:]
+	return oldest, true
+}
+
+func (f *files) retire(s segment) error {
+	f.mu.Lock()
+	reuse := !f.retired && s.bytes == f.maxBytes
+	f.mu.Unlock()
+	if !reuse {
+		return f.fs.Remove(f.path(s.name()))
+	}
+	if err := f.fs.Rename(f.path(s.name()), f.path(retiredName)); err != nil {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.retired = true
+	return nil
+}
+
+func (f *files) extent() (first Position, bytes int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, s := range f.segments {
+		bytes += s.bytes
+	}
+	return f.segments[0].start, bytes
+}
+
+func (f *files) close() error {
+	<-f.spare
+	err := cmp.Or(f.fs.RemoveAll(f.path(spareName)), f.fs.RemoveAll(f.path(retiredName)))
+	if f.file != nil {
+		err = cmp.Or(f.file.Close(), err)
+	}
+	return err
+}

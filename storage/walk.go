@@ -1,0 +1,128 @@
+package storage
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// visitor receives records in key order until it returns false. The bytes are
+// valid only during the call.
+type visitor func(key, value []byte) (more bool)
+
+// walkLive visits the records within keys, which must all have one tag, while
+// writers go on. It sees each record that exists throughout. Values may be cut
+// after a root's header. The sorted records in own hide the store's.
+//
+// Its cost does not grow with the store's size, only with the writes since the
+// last walk. Expected is about how many records the visitor wants.
+func (s *Store) walkLive(keys span, own []*record, expected int, visit visitor) error {
+	const maxBatch = 1024
+	for batch := min(expected+1, maxBatch); ; batch = min(2*batch, maxBatch) {
+		// Dirty records come first: one that leaves them meanwhile is then in Pebble.
+		dirty, part, err := s.peekDirty(keys, batch)
+		if err != nil {
+			return err
+		}
+		stored, err := s.tables.iterate(part)
+		if err != nil {
+			return err
+		}
+		more, err := walkMerged(mergeRecords(within(own, part), dirty), stored, visit)
+		if err != nil || !more || bytes.Equal(part.end, keys.end) {
+			return err
+		}
+		keys.start = part.end
+	}
+}
+
+// peekDirty copies about limit dirty records from the start of keys, and returns
+// the part of keys that has no others.
+func (s *Store) peekDirty(keys span, limit int) (records []*record, part span, err error) {
+	s.mu.Lock()
+	epochs := s.epochs()
+	s.mu.Unlock()
+	for _, p := range epochs {
+		found := s.dirtyKeys(p, keys, limit)
+		if len(found) == limit {
+			keys.end = keyAfter(found[limit-1])
+		}
+		older := make([]*record, len(found))
+		for i, key := range found {
+			if older[i] = s.cache.peek(key, maxRootHeaderBytes); older[i] != nil {
+				continue
+			}
+			if older[i], err = s.tables.get(key); err != nil {
+				return nil, keys, err
+			}
+		}
+		records = mergeRecords(records, older)
+	}
+	return within(records, keys), keys, nil
+}
+
+// walkView visits the records within keys, which must all have one tag, as they
+// were at one moment. It costs a pass over that tag's dirty records.
+func (s *Store) walkView(keys span, own []*record, visit visitor) error {
+	var lists [][]*record
+	var drops []span
+	s.mu.Lock()
+	s.generation++ // From now on, writers copy a dirty record before they change it.
+	for _, p := range s.epochs() {
+		lists, drops = append(lists, slices.Clone(p.records[keys.start[0]])), append(drops, p.drops...)
+	}
+	stored, err := s.tables.iterate(keys)
+	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	for _, list := range lists {
+		list = within(list, keys)
+		sortRecords(list)
+		own = mergeRecords(own, list)
+	}
+	dropped := newSpanSet(drops)
+	_, err = walkMerged(own, stored, func(key, value []byte) bool { return dropped.contains(key) || visit(key, value) })
+	return err
+}
+
+func within(records []*record, keys span) []*record {
+	var kept []*record
+	for _, r := range records {
+		if keys.contains(r.key()) {
+			kept = append(kept, r)
+		}
+	}
+	return kept
+}
+
+// walkMerged lays sorted records over Pebble's, and closes the iterator. It
+// reports whether the visitor wants more.
+func walkMerged(newer []*record, stored *pebble.Iterator, visit visitor) (more bool, err error) {
+	defer func() { err = describeReadError(cmp.Or(err, stored.Close())) }()
+	for valid := stored.First(); valid || len(newer) > 0; {
+		order := -1
+		if len(newer) == 0 {
+			order = 1
+		} else if valid {
+			order = bytes.Compare(newer[0].key(), stored.Key())
+		}
+		if order > 0 {
+			value, err := stored.ValueAndErr()
+			if err != nil || !visit(stored.Key(), value) {
+				return false, err
+			}
+		} else {
+			if r := newer[0]; r.exists() && !visit(r.key(), r.value()) {
+				return false, nil
+			}
+			newer = newer[1:]
+		}
+		if order >= 0 {
+			valid = stored.Next()
+		}
+	}
+	return true, nil
+}

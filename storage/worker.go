@@ -1,0 +1,35 @@
+package storage
+
+import "time"
+
+// worker is a background task that runs when woken, and at intervals.
+type worker chan struct{}
+
+func newWorker() worker { return make(worker, 1) }
+
+func (w worker) wake() {
+	select {
+	case w <- struct{}{}:
+	default:
+	}
+}
+
+// start runs task until the store closes. A task that fails is tried again.
+func (s *Store) start(name string, w worker, interval time.Duration, task func() error) {
+	s.workers.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for s.closing.Err() == nil {
+			woken := w
+			if err := task(); err != nil && s.closing.Err() == nil {
+				s.log.Error("background work failed", "task", name, "error", err)
+				woken = nil
+			}
+			select {
+			case <-woken:
+			case <-ticker.C:
+			case <-s.closing.Done():
+			}
+		}
+	})
+}
