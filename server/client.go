@@ -1,0 +1,107 @@
+package server
+
+import (
+	"errors"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"cairn/codec"
+)
+
+const (
+	// flushBytes of replies are sent even though more commands are waiting.
+	flushBytes = 48 << 10
+	// working is the value of client.idleSince while commands run.
+	working = -1
+)
+
+// client is one connection. Its own goroutine reads, runs the commands and,
+// as long as the socket takes them at once, sends the replies.
+type client struct {
+	server *Server
+	id     int64
+	conn   net.Conn
+	parser codec.RequestParser
+	outbox outbox
+
+	idleSince atomic.Int64 // The server's uptime when the client last did something.
+
+	// Only the client's own goroutine uses these.
+	db      int
+	resp3   bool
+	closing bool // Set to disconnect after the current reply.
+}
+
+func newClient(s *Server, conn net.Conn) *client {
+	c := &client{server: s, conn: conn}
+	c.outbox.init(c)
+	c.markActive()
+	return c
+}
+
+func (c *client) markActive() { c.idleSince.Store(int64(c.server.uptime())) }
+
+func (c *client) idle() time.Duration {
+	if since := c.idleSince.Load(); since != working {
+		return c.server.uptime() - time.Duration(since)
+	}
+	return 0
+}
+
+// interrupt ends the connection from any goroutine, once the commands already
+// read have run. Their replies have grace to be sent.
+func (c *client) interrupt(grace time.Duration) {
+	// These fail only on a connection that is closed already.
+	_ = c.conn.SetReadDeadline(time.Now())
+	_ = c.conn.SetWriteDeadline(time.Now().Add(grace))
+}
+
+func (c *client) serve() {
+	for !c.closing {
+		n, err := c.conn.Read(c.parser.Room())
+		c.parser.Received(n)
+		if n > 0 {
+			c.server.stats.bytesIn.Add(int64(n))
+			c.runBuffered()
+		}
+		c.closing = c.closing || err != nil
+	}
+	c.outbox.finish()
+	c.server.clients.remove(c)
+	_ = c.conn.Close() // There is no one left to tell.
+}
+
+// runBuffered runs every command that has arrived, and then waits once for the log.
+func (c *client) runBuffered() {
+	c.idleSince.Store(working)
+	call := c.server.calls.Get().(*call)
+	call.attach(c)
+	for !c.closing {
+		config := c.server.config.Load()
+		args, err := c.parser.Next(codec.Limits{BulkBytes: config.ProtoMaxBulkLen, RequestBytes: config.ClientQueryBufferLimit})
+		if err != nil {
+			c.rejectInput(call, err)
+		}
+		if args == nil {
+			break
+		}
+		call.dispatch(args)
+		if call.out.Mark() >= flushBytes {
+			call.flush()
+		}
+	}
+	call.flush()
+	call.detach()
+	c.server.calls.Put(call)
+	c.markActive()
+}
+
+func (c *client) rejectInput(call *call, err error) {
+	c.closing = true
+	if errors.Is(err, codec.ErrRequestTooLarge) {
+		c.server.stats.oversizedRequests.Add(1)
+		c.server.log.Warn("closing a client", "address", c.conn.RemoteAddr().String(), "cause", err)
+	}
+	call.fail(err)
+}

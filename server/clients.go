@@ -1,0 +1,81 @@
+package server
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+// shutdownGrace is how long a client has to take its last replies.
+const shutdownGrace = 2 * time.Second
+
+// clientSet is the connected clients.
+type clientSet struct {
+	mu          sync.Mutex
+	byID        map[int64]*client
+	lastID      int64
+	interrupted bool
+}
+
+// add gives the client its id, unless there are limit clients already.
+func (set *clientSet) add(c *client, limit int) bool {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	if len(set.byID) >= limit {
+		return false
+	}
+	if set.byID == nil {
+		set.byID = map[int64]*client{}
+	}
+	set.lastID++
+	c.id, set.byID[set.lastID] = set.lastID, c
+	if set.interrupted {
+		c.interrupt(shutdownGrace)
+	}
+	return true
+}
+
+func (set *clientSet) remove(c *client) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	delete(set.byID, c.id)
+}
+
+func (set *clientSet) count() int {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	return len(set.byID)
+}
+
+// all returns the clients, oldest first.
+func (set *clientSet) all() []*client {
+	set.mu.Lock()
+	clients := slices.Collect(maps.Values(set.byID))
+	set.mu.Unlock()
+	slices.SortFunc(clients, func(a, b *client) int { return cmp.Compare(a.id, b.id) })
+	return clients
+}
+
+// interruptAll ends every connection, also those that arrive later.
+func (set *clientSet) interruptAll() {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	set.interrupted = true
+	for _, c := range set.byID {
+		c.interrupt(shutdownGrace)
+	}
+}
+
+func (s *Server) closeIdleClients() {
+	timeout := s.config.Load().Timeout
+	if timeout == 0 {
+		return
+	}
+	for _, c := range s.clients.all() {
+		if c.idle() > timeout {
+			c.interrupt(0)
+		}
+	}
+}

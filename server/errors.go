@@ -1,0 +1,27 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+
+	"cairn/types"
+)
+
+// replyError is an error reply. Its text is Redis's, and begins with the error code.
+type replyError = types.Error
+
+const (
+	errSyntax      replyError = "ERR syntax error"
+	errNotPositive replyError = "ERR value is out of range, must be positive"
+	errDBIndex     replyError = "ERR DB index is out of range"
+)
+
+func errorf(format string, args ...any) error { return replyError(fmt.Sprintf(format, args...)) }
+
+// errorText gives an error without a code of its own the general one.
+func errorText(err error) string {
+	if text, ok := errors.AsType[replyError](err); ok {
+		return string(text)
+	}
+	return "ERR " + err.Error()
+}

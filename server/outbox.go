@@ -1,0 +1,165 @@
+package server
+
+import (
+	"sync"
+	"syscall"
+
+	"cairn/server/reply"
+	"cairn/storage"
+)
+
+// maxBacklogBytes of unsent replies stop a client's commands from being read.
+const maxBacklogBytes = 4 << 30
+
+// outbox sends a client's output in order, and none of it before the log
+// position that it depends on is durable.
+//
+// It never waits for the socket on the client's own goroutine. Many clients
+// write a whole pipeline before they read, and would deadlock with a server that
+// stops reading while it writes.
+type outbox struct {
+	client *client
+	raw    syscall.RawConn // Nil if the connection cannot be written without waiting.
+	// The state of writeNow, kept here so that it allocates nothing.
+	unsent  []byte
+	attempt func(fd uintptr) bool
+
+	mu      sync.Mutex
+	changed sync.Cond
+	queue   []parcel // A goroutine is sending the first, as long as there is one.
+	backlog reply.Mark
+	broken  bool
+}
+
+type parcel struct {
+	after  storage.Position
+	output *reply.Writer
+}
+
+func (o *outbox) init(c *client) {
+	o.client, o.changed.L = c, &o.mu
+	if conn, ok := c.conn.(syscall.Conn); ok {
+		o.raw, _ = conn.SyscallConn() // Without it, everything goes through the queue.
+	}
+	o.attempt = func(fd uintptr) bool {
+		if n, _ := syscall.Write(int(fd), o.unsent); n > 0 { // An error comes again in the queue.
+			o.unsent = o.unsent[n:]
+		}
+		return true
+	}
+}
+
+// send takes over output, and returns an empty writer to use in its place. It
+// reports false if the connection is of no more use.
+func (o *outbox) send(output *reply.Writer, after storage.Position) (empty *reply.Writer, ok bool) {
+	s := o.client.server
+	if s.store.WaitDurable(after) != nil {
+		output.Reset()
+		return output, false
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for o.backlog > maxBacklogBytes && !o.broken {
+		o.changed.Wait()
+	}
+	bytes, inMemory := output.Bytes()
+	if !inMemory && !o.broken {
+		o.backlog += output.Mark()
+		o.enqueue(parcel{after, output})
+		return reply.NewWriter(&s.replies), true
+	}
+	if len(o.queue) == 0 && !o.broken {
+		bytes = o.writeNow(bytes)
+	}
+	o.queueCopy(bytes, after)
+	output.Reset()
+	return output, !o.broken
+}
+
+// writeNow returns what the socket did not take.
+func (o *outbox) writeNow(bytes []byte) []byte {
+	if o.raw == nil {
+		return bytes
+	}
+	o.unsent = bytes
+	_ = o.raw.Write(o.attempt) // An error comes again in the queue.
+	rest := o.unsent
+	o.unsent = nil
+	o.client.server.stats.bytesOut.Add(int64(len(bytes) - len(rest)))
+	return rest
+}
+
+// queueCopy needs o.mu.
+func (o *outbox) queueCopy(bytes []byte, after storage.Position) {
+	if len(bytes) == 0 || o.broken {
+		return
+	}
+	if len(o.queue) < 2 {
+		o.enqueue(parcel{output: reply.NewWriter(&o.client.server.replies)})
+	}
+	last := &o.queue[len(o.queue)-1]
+	last.after = max(last.after, after)
+	last.output.Raw(bytes)
+	o.backlog += reply.Mark(len(bytes))
+}
+
+// enqueue needs o.mu.
+func (o *outbox) enqueue(p parcel) {
+	if o.queue = append(o.queue, p); len(o.queue) == 1 {
+		go o.drain()
+	}
+}
+
+func (o *outbox) drain() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.queue) > 0 {
+		next, broken := o.queue[0], o.broken
+		o.mu.Unlock()
+		broken = broken || o.write(next) != nil
+		o.mu.Lock()
+		o.backlog -= next.output.Mark()
+		next.output.Reset()
+		o.queue, o.broken = o.queue[1:], o.broken || broken
+		o.changed.Broadcast()
+	}
+	o.queue = nil
+}
+
+func (o *outbox) write(p parcel) error {
+	c := o.client
+	err := c.server.store.WaitDurable(p.after)
+	if err == nil {
+		_, err = p.output.WriteTo(o)
+	}
+	if err != nil {
+		c.interrupt(0)
+	}
+	return err
+}
+
+// Write sends straight to the socket. A client that is taking a long reply is not idle.
+func (o *outbox) Write(b []byte) (int, error) {
+	c := o.client
+	n, err := c.conn.Write(b)
+	c.server.stats.bytesOut.Add(int64(n))
+	if since := c.idleSince.Load(); since != working {
+		c.idleSince.CompareAndSwap(since, int64(c.server.uptime()))
+	}
+	return n, err
+}
+
+// finish waits until everything has been sent, or cannot be.
+func (o *outbox) finish() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.queue) > 0 {
+		o.changed.Wait()
+	}
+}
+
+// refuse answers a new connection with an error, and closes it.
+func (o *outbox) refuse(text string) {
+	o.writeNow([]byte("-" + text + "\r\n"))
+	_ = o.client.conn.Close() // There is no one left to tell.
+}

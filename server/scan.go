@@ -1,0 +1,120 @@
+package server
+
+import (
+	"math"
+	"strconv"
+
+	"github.com/zeebo/xxh3"
+
+	"cairn/codec"
+	"cairn/server/reply"
+)
+
+// scan is the part that SCAN, HSCAN, SSCAN and ZSCAN share.
+type scan struct {
+	call    *call
+	scope   uint64
+	from    []byte // The name to go on from.
+	count   int
+	pattern []byte // Nil matches everything.
+
+	typeName []byte // SCAN's TYPE, or nil.
+	noValues bool   // HSCAN's NOVALUES.
+
+	start    reply.Mark
+	elements int
+}
+
+// beginScan reads a cursor. Key is nil for a scan of the database.
+func (c *call) beginScan(key, cursor []byte) (scan, error) {
+	number, err := parseCursor(cursor)
+	if err != nil {
+		return scan{}, replyError("ERR invalid cursor")
+	}
+	s := scan{call: c, scope: xxh3.HashSeed(key, uint64(c.tx.DB())), count: 10, start: c.out.Mark()}
+	if number != 0 {
+		s.from = c.server.cursors.load(s.scope, number)
+	}
+	return s, nil
+}
+
+func parseCursor(cursor []byte) (uint64, error) {
+	if len(cursor) == 0 {
+		return 0, nil
+	}
+	if len(cursor) > 1 && cursor[0] == '+' {
+		cursor = cursor[1:]
+	}
+	return strconv.ParseUint(string(cursor), 10, 64)
+}
+
+func (s *scan) parseOptions(args [][]byte) error {
+	name := s.call.command.name
+	for ; len(args) > 0; args = args[1:] {
+		option := args[0]
+		if is(option, "NOVALUES") {
+			if s.noValues = true; name != "hscan" {
+				return replyError("ERR NOVALUES option can only be used in HSCAN")
+			}
+			continue
+		}
+		if args = args[1:]; len(args) == 0 {
+			return errSyntax
+		}
+		switch value := args[0]; {
+		case is(option, "COUNT"):
+			count, err := parseInt(value)
+			if err != nil {
+				return err
+			}
+			if s.count = int(min(count, math.MaxInt32)); count < 1 {
+				return errSyntax
+			}
+		case is(option, "MATCH"):
+			s.pattern = patternOrNil(value)
+		case is(option, "TYPE") && name == "scan":
+			s.typeName = value
+		default:
+			return errSyntax
+		}
+	}
+	return nil
+}
+
+// patternOrNil returns nil for "*", which unlike any other pattern matches the empty name.
+func patternOrNil(pattern []byte) []byte {
+	if string(pattern) == "*" {
+		return nil
+	}
+	return pattern
+}
+
+// prefix is what every name that matches begins with.
+func (s *scan) prefix() []byte { return codec.GlobPrefix(s.pattern) }
+
+// offer replies with name if it matches. The caller may then add its value.
+func (s *scan) offer(name []byte) bool {
+	if s.pattern != nil && !codec.MatchGlob(s.pattern, name) {
+		return false
+	}
+	s.add(name)
+	return true
+}
+
+func (s *scan) add(element []byte) {
+	s.call.out.Bulk(element)
+	s.elements++
+}
+
+// finish puts the next cursor before the elements.
+func (s *scan) finish(next []byte, more bool) error {
+	var cursor uint64
+	if more {
+		cursor = s.call.server.cursors.save(s.scope, next)
+	}
+	out, number := s.call.out, strconv.FormatUint(cursor, 10)
+	out.Enclose(s.start, codec.Array, s.elements)
+	out.InsertBulk(s.start, number)
+	out.Enclose(s.start, codec.Array, 2)
+	return nil
+}

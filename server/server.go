@@ -1,0 +1,149 @@
+// Package server speaks Redis's protocol: connections, dispatch, the command
+// table and its handlers.
+package server
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"cairn/conf"
+	"cairn/server/reply"
+	"cairn/storage"
+	"cairn/ttl"
+)
+
+const (
+	// Version is cairn's own.
+	Version = "0.1.0"
+	// redisVersion is the Redis whose behaviour cairn has. Clients choose features by it.
+	redisVersion = "8.8.0"
+)
+
+// Options configures Start.
+type Options struct {
+	Config *conf.Config
+	Log    *slog.Logger
+	// FS and Now replace the disk and the clock, for tests.
+	FS  storage.FS
+	Now func() time.Time
+}
+
+// Server is a running cairn.
+type Server struct {
+	config  atomic.Pointer[conf.Config]
+	log     *slog.Logger
+	store   *storage.Store
+	started time.Time
+	stats   stats
+
+	listeners []net.Listener
+	clients   clientSet
+	cursors   cursorTable
+	replies   reply.Budget
+	calls     sync.Pool // Of *call. A connection holds one only while it has work.
+
+	stopping context.Context
+	stop     context.CancelFunc
+	tasks    sync.WaitGroup
+	stopped  chan struct{}
+	err      error // Why it stopped. Set before stopped is closed.
+}
+
+// Start opens the data directory and begins to serve.
+func Start(options Options) (*Server, error) {
+	config := options.Config
+	s := &Server{log: options.Log, started: time.Now(), stats: newStats(), stopped: make(chan struct{})}
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	s.calls.New = func() any { return newCall(s) }
+
+	var err error
+	s.store, err = storage.Open(storage.Options{
+		Dir: config.Dir, Databases: config.Databases, Settings: storeSettings(config),
+		OnCommit: s.committed, Log: s.log, FS: options.FS, Now: options.Now,
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.replies.Dir = s.store.ScratchDir()
+	s.configure(config)
+	if s.listeners, err = listen(config, s.log); err != nil {
+		return nil, cmp.Or(err, s.store.Close())
+	}
+	for _, listener := range s.listeners {
+		s.tasks.Go(func() { s.accept(listener) })
+	}
+	s.tasks.Go(func() { ttl.Run(s.stopping, s.store, s.log) })
+	s.tasks.Go(s.tick)
+	go s.supervise()
+	return s, nil
+}
+
+func storeSettings(config *conf.Config) storage.Settings {
+	return storage.Settings{MemoryBytes: config.MaxMemory, BacklogBytes: config.ReplBacklogSize, RelaxedSync: config.RelaxedSync}
+}
+
+// configure publishes settings, at the start and after CONFIG SET.
+func (s *Server) configure(config *conf.Config) {
+	s.config.Store(config)
+	s.store.Configure(storeSettings(config))
+	s.replies.Limit.Store(config.MaxMemory / 16)
+}
+
+// committed hears of every transaction that wrote, while its keys are locked.
+func (s *Server) committed(commit storage.Commit) {
+	for _, event := range commit.Events {
+		if event.Name == "expired" {
+			s.stats.expiredKeys.Add(1)
+		}
+	}
+}
+
+// tick does what is due once a second.
+func (s *Server) tick() {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-s.stopping.Done():
+			return
+		case <-ticker.C:
+			s.closeIdleClients()
+		}
+	}
+}
+
+// Shutdown asks the server to stop. Wait tells when it has.
+func (s *Server) Shutdown() { s.stop() }
+
+// Wait returns once the server has stopped, with an error unless it did so cleanly.
+func (s *Server) Wait() error {
+	<-s.stopped
+	return s.err
+}
+
+func (s *Server) supervise() {
+	defer close(s.stopped)
+	select {
+	case <-s.stopping.Done():
+		s.log.Info("shutting down")
+	case <-s.store.Failed():
+		// Memory is now ahead of the disk for good. A restart recovers from the log.
+		s.err = s.store.Err()
+		s.log.Error("stopping, since writes can no longer be made durable", "error", s.err)
+		s.stop()
+	}
+	for _, listener := range s.listeners {
+		_ = listener.Close() // Only its accept loop cares.
+	}
+	s.clients.interruptAll()
+	s.tasks.Wait()
+	s.err = cmp.Or(s.err, s.store.Close())
+}
+
+// uptime is the server's monotonic clock.
+func (s *Server) uptime() time.Duration { return time.Since(s.started) }

@@ -1,0 +1,133 @@
+package tests
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"cairn/codec"
+	"cairn/tests/harness"
+)
+
+var record = flag.Bool("record", false, "rewrite the transcripts' replies with those of Redis")
+
+// A transcript is a text file of cases, with replies recorded from Redis 8.8:
+//
+//	# a title         begins a case, with no data and new connections
+//	## a remark
+//	> GET k           a command, and on the next line its reply
+//	2> GET k          the same on a second connection
+//	sorted> KEYS *    a reply in no fixed order; "pairs>" keeps pairs together
+//	2>> BLPOP k 0     a command whose reply is not awaited
+//	2<                the next reply or message, on the following line
+//	wait 50           a pause in milliseconds
+var transcriptStep = regexp.MustCompile(`^(\d*)(sorted|pairs|)(>>|>|<) ?(.*)$`)
+
+func TestTranscripts(t *testing.T) {
+	paths, err := filepath.Glob("testdata/transcripts/*.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, path := range paths {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) {
+			t.Parallel()
+			text, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			p := player{t: t, path: path, lines: strings.Split(string(text), "\n")}
+			if !*record {
+				p.address = harness.StartEmbedded(t).Address()
+				p.play()
+				return
+			}
+			p.address = harness.StartRedis(t).Address
+			p.play()
+			if err := os.WriteFile(path, []byte(strings.Join(p.recorded, "\n")), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+}
+
+type player struct {
+	t        *testing.T
+	path     string
+	address  string
+	lines    []string
+	recorded []string
+	clients  map[string]*harness.Client
+}
+
+func (p *player) play() {
+	for i, line := range p.lines {
+		step := transcriptStep.FindStringSubmatch(line)
+		pause, isPause := strings.CutPrefix(line, "wait ")
+		if step == nil && !isPause && line != "" && !strings.HasPrefix(line, "# ") && !strings.HasPrefix(line, "##") {
+			continue // A reply.
+		}
+		p.recorded = append(p.recorded, line)
+		switch {
+		case strings.HasPrefix(line, "# "):
+			p.beginCase()
+		case isPause:
+			milliseconds, err := strconv.Atoi(pause)
+			if err != nil {
+				p.t.Fatalf("%s:%d: %v", p.path, i+1, err)
+			}
+			time.Sleep(time.Duration(milliseconds) * time.Millisecond)
+		case step != nil:
+			p.step(i, step[1], step[2], step[3], step[4])
+		}
+	}
+}
+
+func (p *player) beginCase() {
+	for _, client := range p.clients {
+		_ = client.Conn.Close()
+	}
+	p.clients = map[string]*harness.Client{}
+	p.client("").Must("FLUSHALL")
+}
+
+func (p *player) client(name string) *harness.Client {
+	if p.clients[name] == nil {
+		p.clients[name] = harness.Connect(p.t, p.address)
+	}
+	return p.clients[name]
+}
+
+func (p *player) step(line int, connection, order, direction, command string) {
+	client := p.client(connection)
+	if direction != "<" {
+		words, ok := codec.SplitArgs([]byte(command))
+		if !ok {
+			p.t.Fatalf("%s:%d: unbalanced quotes", p.path, line+1)
+		}
+		var args []string
+		for _, word := range words {
+			args = append(args, string(word))
+		}
+		client.Send(args...)
+	}
+	if direction == ">>" {
+		return
+	}
+	reply := client.Receive()
+	if width := map[string]int{"sorted": 1, "pairs": 2}[order]; width > 0 {
+		reply = reply.Sorted(width)
+	}
+	got := reply.String()
+	if reply.Kind == '>' { // Its plain form would read as a command.
+		got = "push" + got[1:]
+	}
+	p.recorded = append(p.recorded, got)
+	if want := p.lines[line+1]; !*record && got != want {
+		p.t.Errorf("%s:%d: %s\n got %s\nwant %s", p.path, line+1, command, got, want)
+	}
+}
