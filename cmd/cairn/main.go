@@ -2,38 +2,24 @@
 package main
 
 import (
-	"flag"
 	"fmt"
-	"log/slog"
+	"io"
 	"os"
-	"os/signal"
-	"syscall"
-
-	"cairn/conf"
-	"cairn/server"
 )
 
-func main() {
-	if err := serve(); err != nil {
-		fmt.Fprintln(os.Stderr, "cairn:", err)
-		os.Exit(1)
-	}
-}
+func main() { os.Exit(run(os.Args[1:], os.Stdout, os.Stderr)) }
 
-func serve() error {
-	config := conf.Default()
-	flag.IntVar(&config.Port, "port", config.Port, "TCP port")
-	flag.StringVar(&config.Dir, "dir", config.Dir, "data directory")
-	flag.Parse()
-	s, err := server.Start(server.Options{Config: config, Log: slog.Default()})
-	if err != nil {
-		return err
+// run returns the exit code.
+func run(args []string, stdout, stderr io.Writer) int {
+	root := serveCommand()
+	root.AddCommand(checkCommand())
+	root.SilenceErrors, root.SilenceUsage, root.CompletionOptions.DisableDefaultCmd = true, true, true
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	if err := root.Execute(); err != nil {
+		_, _ = fmt.Fprintln(stderr, "cairn:", err) // The exit code tells of the failure too.
+		return 1
 	}
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGTERM, os.Interrupt)
-	go func() {
-		<-signals
-		s.Shutdown()
-	}()
-	return s.Wait()
+	return 0
 }
