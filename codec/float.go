@@ -58,17 +58,9 @@ func AppendFloat(dst []byte, f float64) []byte {
 	case math.IsInf(f, 0):
 		return append(dst, "inf"...)
 	}
-	var room [32]byte
-	digits, scale := decimalDigits(room[:0], f)
-	return appendDecimal(dst, digits, scale)
-}
-
-// decimalDigits returns f, which is positive, as digits times ten to the scale.
-func decimalDigits(room []byte, f float64) (digits []byte, scale int) {
-	mantissa, exponent, _ := bytes.Cut(strconv.AppendFloat(room, f, 'e', -1, 64), []byte("e"))
-	scale, _ = strconv.Atoi(string(exponent))
-	digits = append(mantissa[:1], mantissa[min(2, len(mantissa)):]...)
-	return digits, scale - len(digits) + 1
+	var room [20]byte
+	digits, scale := grisu(f)
+	return appendDecimal(dst, strconv.AppendUint(room[:0], digits, 10), scale)
 }
 
 // appendDecimal chooses between plain and scientific notation.
