@@ -1,0 +1,52 @@
+package storage
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+func TestTheCacheEvictsOnlyCleanRecordsAndKeepsItsLimit(t *testing.T) {
+	const limit = 1 << 20
+	c := newCache()
+	c.setLimit(limit)
+	key := func(i int) []byte { return fmt.Append(nil, "key", i) }
+	for i := range 100_000 {
+		r := newRecord(key(i), key(i), true, 0)
+		if i%100 == 0 {
+			r.generation = 1
+		}
+		c.fill(hashKey(key(i)), r)
+	}
+	found := 0
+	for i := range 100_000 {
+		r := c.get(hashKey(key(i)), key(i))
+		if r == nil && i%100 == 0 || r != nil && !bytes.Equal(r.value(), key(i)) {
+			t.Fatalf("record %d is lost or wrong", i)
+		}
+		if r != nil {
+			found++
+		}
+	}
+	if records, size := c.size(); records != found || size > limit || size < limit*9/10 {
+		t.Errorf("the cache counts %d records of %d bytes, and has %d", records, size, found)
+	}
+}
+
+func TestRecordsSortByKey(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	var records []*record
+	for i := range 5000 {
+		key := make([]byte, rng.IntN(4)*rng.IntN(120), 400) // Zeros, which is also the padding.
+		for range rng.IntN(12) {
+			key = append(key, byte(rng.IntN(2)*i))
+		}
+		records = append(records, newRecord(key, nil, true, 0))
+	}
+	sortRecords(records)
+	if !slices.IsSortedFunc(records, func(a, b *record) int { return bytes.Compare(a.key(), b.key()) }) {
+		t.Error("not sorted")
+	}
+}

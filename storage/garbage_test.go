@@ -1,0 +1,71 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+)
+
+// fill makes key a collection of about 4 MB that does not compress.
+func fill(key Key) {
+	random, value := rand.NewChaCha8([32]byte{}), make([]byte, 200)
+	key.Create(typeMaps)
+	for i := range 20_000 {
+		_, _ = random.Read(value)
+		key.Tree(0).Put(fmt.Appendf(nil, "%08d", i), value)
+	}
+}
+
+func TestSpaceComesBack(t *testing.T) {
+	name := []byte("k")
+	for title, remove := range map[string]func(*Tx){
+		"delete":    func(tx *Tx) { tx.Key(name).Delete() },
+		"overwrite": func(tx *Tx) { tx.Key(name).setText("v") },
+		"flush":     func(tx *Tx) { tx.Flush(0) },
+		"empty":     func(tx *Tx) { tx.Key(name).Tree(0).RemoveRange(0, 20_000) },
+	} {
+		t.Run(title, func(t *testing.T) {
+			f := newFixture(t)
+			f.write(func(tx *Tx) { fill(tx.Key(name)) })
+			f.require(f.Checkpoint())
+			all := span{[]byte{tagCatalog}, []byte{tagCount}}
+			before := f.tables.diskBytes(all)
+			f.write(remove)
+			f.stopWorkers()
+			f.require(errors.Join(f.collectGarbage(), f.reclaimSpace(), f.reclaimSpace()))
+			if after := f.tables.diskBytes(all); before < 4e6 || after > before/10 {
+				t.Errorf("the tables went from %d to %d bytes", before, after)
+			}
+		})
+	}
+}
+
+// stopWorkers lets a test do the background work itself.
+func (f *fixture) stopWorkers() {
+	f.beginClosing()
+	f.workers.Wait()
+	f.closing, f.beginClosing = context.WithCancel(context.Background())
+	f.start("checkpoint", f.checkpointer, retryInterval, f.checkpointIfDue)
+}
+
+func TestALargeWriteHoldsLittleAndLeavesNothingIfItFails(t *testing.T) {
+	f := newFixture(t)
+	failed := errors.New("failed")
+	err := f.tx.Run(Write, 0, nil, func() error {
+		if fill(f.tx.Key([]byte("k"))); f.tx.PendingBytes() > 100<<10 {
+			t.Errorf("the transaction holds %d bytes", f.tx.PendingBytes())
+		}
+		return failed
+	})
+	if !errors.Is(err, failed) {
+		t.Fatal(err)
+	}
+	f.stopWorkers()
+	f.require(f.collectGarbage())
+	f.require(f.walkView(tagSpan(tagPage), nil, func(key, _ []byte) bool {
+		t.Errorf("page %v is left", splitPageKey(key))
+		return false
+	}))
+}
