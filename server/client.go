@@ -31,6 +31,11 @@ type client struct {
 	db      int
 	resp3   bool
 	closing bool // Set to disconnect after the current reply.
+	// awaitsStop keeps the socket open until the server has stopped. Its closing
+	// tells the sender of SHUTDOWN that the data directory is free.
+	awaitsStop bool
+
+	name, libraryName, libraryVersion string
 }
 
 func newClient(s *Server, conn net.Conn) *client {
@@ -69,8 +74,17 @@ func (c *client) serve() {
 	}
 	c.outbox.finish()
 	c.server.clients.remove(c)
-	_ = c.conn.Close() // There is no one left to tell.
+	if c.awaitsStop {
+		go func() {
+			<-c.server.stopped
+			c.close()
+		}()
+	} else {
+		c.close()
+	}
 }
+
+func (c *client) close() { _ = c.conn.Close() } // There is no one left to tell of an error.
 
 // runBuffered runs every command that has arrived, and then waits once for the log.
 func (c *client) runBuffered() {

@@ -8,8 +8,13 @@ import (
 	"cairn/storage"
 )
 
-// maxBacklogBytes of unsent replies stop a client's commands from being read.
-const maxBacklogBytes = 4 << 30
+const (
+	// maxBacklogBytes of unsent replies stop a client's commands from being read.
+	maxBacklogBytes = 4 << 30
+	// maxParcels is the one being sent and one that gathers the rest. Each may
+	// hold a file, so a client that does not read must not add more.
+	maxParcels = 2
+)
 
 // outbox sends a client's output in order, and none of it before the log
 // position that it depends on is durable.
@@ -63,15 +68,20 @@ func (o *outbox) send(output *reply.Writer, after storage.Position) (empty *repl
 		o.changed.Wait()
 	}
 	bytes, inMemory := output.Bytes()
-	if !inMemory && !o.broken {
-		o.backlog += output.Mark()
+	switch {
+	case o.broken:
+	case inMemory && len(o.queue) == 0:
+		if rest := o.writeNow(bytes); len(rest) > 0 {
+			copied := reply.NewWriter(&s.replies)
+			copied.Raw(rest)
+			o.enqueue(parcel{after, copied})
+		}
+	case len(o.queue) < maxParcels:
 		o.enqueue(parcel{after, output})
 		return reply.NewWriter(&s.replies), true
+	default:
+		o.extendLast(parcel{after, output})
 	}
-	if len(o.queue) == 0 && !o.broken {
-		bytes = o.writeNow(bytes)
-	}
-	o.queueCopy(bytes, after)
 	output.Reset()
 	return output, !o.broken
 }
@@ -89,22 +99,21 @@ func (o *outbox) writeNow(bytes []byte) []byte {
 	return rest
 }
 
-// queueCopy needs o.mu.
-func (o *outbox) queueCopy(bytes []byte, after storage.Position) {
-	if len(bytes) == 0 || o.broken {
-		return
-	}
-	if len(o.queue) < 2 {
-		o.enqueue(parcel{output: reply.NewWriter(&o.client.server.replies)})
-	}
+// extendLast copies p to the end of the queue. It needs o.mu.
+func (o *outbox) extendLast(p parcel) {
 	last := &o.queue[len(o.queue)-1]
-	last.after = max(last.after, after)
-	last.output.Raw(bytes)
-	o.backlog += reply.Mark(len(bytes))
+	copied, err := p.output.WriteTo(last.output)
+	last.after, o.backlog = max(last.after, p.after), o.backlog+reply.Mark(copied)
+	if err != nil {
+		o.client.server.log.Warn("closing a client whose replies cannot be kept", "error", err)
+		o.broken = true
+		o.client.interrupt(0)
+	}
 }
 
 // enqueue needs o.mu.
 func (o *outbox) enqueue(p parcel) {
+	o.backlog += p.output.Mark()
 	if o.queue = append(o.queue, p); len(o.queue) == 1 {
 		go o.drain()
 	}
@@ -161,5 +170,5 @@ func (o *outbox) finish() {
 // refuse answers a new connection with an error, and closes it.
 func (o *outbox) refuse(text string) {
 	o.writeNow([]byte("-" + text + "\r\n"))
-	_ = o.client.conn.Close() // There is no one left to tell.
+	o.client.close()
 }
