@@ -1,8 +1,6 @@
 package server
 
-import (
-	"math"
-)
+import "math"
 
 func init() {
 	const anytime = noScript | loading | stale | fast | noAuth | allowBusy
@@ -12,7 +10,10 @@ func init() {
 		{name: "select", arity: 2, flags: loading | stale | fast, run: selectDB,
 			usage: "index", summary: "Changes the connection's database."},
 		{name: "hello", arity: -1, flags: anytime, run: hello,
-			usage: "[protover]", summary: "Chooses the protocol and describes the server."},
+			usage: "[protover [AUTH username password] [SETNAME clientname]]", summary: "Chooses the protocol and describes the server."},
+		{name: "echo", arity: 2, flags: loading | stale | fast, run: echo, usage: "message", summary: "Answers with the message."},
+		{name: "quit", arity: -1, flags: anytime, run: quit, summary: "Closes the connection."},
+		{name: "reset", arity: 1, flags: anytime, run: resetConnection, summary: "Makes the connection as it was when new."},
 	})
 }
 
@@ -46,19 +47,94 @@ func selectDB(c *call) error {
 	return nil
 }
 
-func hello(c *call) error {
-	if len(c.args) > 1 {
-		version, err := parseIntOr(c.args[1], replyError("ERR Protocol version is not an integer or out of range"))
-		if err != nil {
-			return err
-		}
-		if version != 2 && version != 3 {
-			return replyError("NOPROTO unsupported protocol version")
-		}
-		c.client.resp3, c.out.RESP3 = version == 3, version == 3
-	}
-	c.out.Map(1)
-	c.out.BulkString("version")
-	c.out.BulkString(redisVersion)
+func echo(c *call) error {
+	c.out.Bulk(c.args[1])
 	return nil
+}
+
+func quit(c *call) error {
+	c.client.closing = true
+	c.out.OK()
+	return nil
+}
+
+func resetConnection(c *call) error {
+	c.client.db, c.client.name = 0, ""
+	c.useRESP3(false)
+	c.out.Status("RESET")
+	return nil
+}
+
+func (c *call) useRESP3(on bool) { c.client.resp3, c.out.RESP3 = on, on }
+
+// handshake is what HELLO asks for.
+type handshake struct {
+	protocol   int64
+	user, name string
+}
+
+// parse changes only what args mention.
+func (h *handshake) parse(args [][]byte) (err error) {
+	if len(args) == 0 {
+		return nil
+	}
+	if h.protocol, err = parseIntOr(args[0], replyError("ERR Protocol version is not an integer or out of range")); err != nil {
+		return err
+	}
+	if h.protocol != 2 && h.protocol != 3 {
+		return replyError("NOPROTO unsupported protocol version")
+	}
+	for rest := args[1:]; len(rest) > 0; {
+		switch {
+		case is(rest[0], "AUTH") && len(rest) > 2:
+			h.user, rest = string(rest[1]), rest[3:]
+		case is(rest[0], "SETNAME") && len(rest) > 1:
+			if err := checkClientName(rest[1]); err != nil {
+				return err
+			}
+			h.name, rest = string(rest[1]), rest[2:]
+		default:
+			return errorf("ERR Syntax error in HELLO option '%s'", quoteArg(rest[0], len(rest[0])))
+		}
+	}
+	return nil
+}
+
+func hello(c *call) error {
+	const onlyUser = "default" // It has no password, so any will do.
+	h := handshake{protocol: 2, user: onlyUser, name: c.client.name}
+	if c.client.resp3 {
+		h.protocol = 3
+	}
+	if err := h.parse(c.args[1:]); err != nil {
+		return err
+	}
+	if h.user != onlyUser {
+		return replyError("WRONGPASS invalid username-password pair or user is disabled.")
+	}
+	c.client.name = h.name
+	c.useRESP3(h.protocol == 3)
+
+	c.out.Map(7)
+	c.textField("server", "redis")
+	c.textField("version", redisVersion)
+	c.intField("proto", h.protocol)
+	c.intField("id", c.client.id)
+	c.textField("mode", "standalone")
+	c.textField("role", "master")
+	c.out.BulkString("modules")
+	c.out.Array(0)
+	return nil
+}
+
+// textField writes one pair of a map.
+func (c *call) textField(name, value string) {
+	c.out.BulkString(name)
+	c.out.BulkString(value)
+}
+
+// intField writes one pair of a map.
+func (c *call) intField(name string, value int64) {
+	c.out.BulkString(name)
+	c.out.Int64(value)
 }

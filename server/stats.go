@@ -1,6 +1,9 @@
 package server
 
 import (
+	"crypto/rand"
+	"encoding/hex"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,6 +14,8 @@ const maxErrorCodes = 128
 
 // stats is the counters of INFO.
 type stats struct {
+	runID string // Tells a monitor that the server has restarted.
+
 	connections, rejectedConnections, oversizedRequests atomic.Int64
 	bytesIn, bytesOut                                   atomic.Int64
 	keyspaceHits, keyspaceMisses, expiredKeys           atomic.Int64
@@ -24,7 +29,22 @@ type stats struct {
 type commandStats struct{ calls, nanoseconds, rejected, failed atomic.Int64 }
 
 func newStats() stats {
-	return stats{commands: make([]commandStats, len(allCommands)), errorsByCode: map[string]int64{}}
+	var id [20]byte
+	_, _ = rand.Read(id[:]) // It never fails.
+	return stats{runID: hex.EncodeToString(id[:]), commands: make([]commandStats, len(allCommands)), errorsByCode: map[string]int64{}}
+}
+
+func (s *stats) totalCalls() (total int64) {
+	for i := range s.commands {
+		total += s.commands[i].calls.Load()
+	}
+	return total
+}
+
+func (s *stats) errorCounts() (total int64, byCode map[string]int64) {
+	s.errorsMu.Lock()
+	defer s.errorsMu.Unlock()
+	return s.errors, maps.Clone(s.errorsByCode)
 }
 
 func (s *stats) countError(code string) {
