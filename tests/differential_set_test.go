@@ -1,0 +1,26 @@
+package tests
+
+import "cairn/tests/harness"
+
+func init() {
+	for _, name := range []string{"smembers", "sinter", "sunion", "sdiff"} {
+		comparers[name] = unordered(1)
+	}
+	comparers["sscan"] = wholeScan(2, func([]string) int { return 1 })
+	comparers["spop"] = comparePop
+	compareAsRandom("srandmember", "SMISMEMBER")
+	valueReaders["set"] = func(key string) [][]string { return [][]string{{"SMEMBERS", key}, {"SCARD", key}} }
+}
+
+// comparePop gives Redis back what it popped, checks cairn's picks against that
+// set, and then removes those from it.
+func comparePop(p *pair, args []string, got, want harness.Reply) {
+	if want.Null || len(want.Texts()) == 0 {
+		p.requireEqual(args, got, want)
+		return
+	}
+	p.redis.Must(append([]string{"SADD", args[1]}, want.Texts()...)...)
+	p.requirePicks(args, "SMISMEMBER", got, want)
+	p.redis.Must(append([]string{"SREM", args[1]}, got.Texts()...)...)
+	p.compare("SCARD", args[1])
+}

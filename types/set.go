@@ -1,0 +1,178 @@
+package types
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+
+	"cairn/codec"
+	"cairn/storage"
+)
+
+// maxNumericSet is the most integers that Redis keeps in numeric order.
+const maxNumericSet = 512
+
+func init() {
+	kinds[TypeSet] = kind{name: "set", check: checkSet}
+}
+
+func checkSet(key storage.Key) error {
+	if err := checkTable(key); err != nil {
+		return err
+	}
+	for entry := range key.Table(0).Ascend(0) {
+		if len(entry.Value()) > 0 {
+			return fmt.Errorf("the member %.60q has a value", entry.Key)
+		}
+	}
+	return nil
+}
+
+// Set is a set key, which may be missing and then reads as empty. Its members
+// are the keys of table 0, whose values are empty.
+type Set struct{ key storage.Key }
+
+// Members is a sequence of distinct members. Each is valid only until the next.
+type Members = iter.Seq[[]byte]
+
+// OpenSet fails with ErrWrongType for a key of another type.
+func OpenSet(tx *storage.Tx, name []byte) (Set, error) {
+	key, err := open(tx, name, TypeSet)
+	return Set{key}, err
+}
+
+// Table holds the members as its keys. It is for reading only.
+func (s Set) Table() storage.Tree { return s.key.Table(0) }
+
+// Len is the number of members.
+func (s Set) Len() int { return s.Table().Len() }
+
+// Has reports whether member is in the set.
+func (s Set) Has(member []byte) bool { return s.Table().Has(member) }
+
+// Add reports whether member is new.
+func (s Set) Add(member []byte) bool {
+	ensure(s.key, TypeSet)
+	var cursor storage.Cursor
+	if cursor.Seek(s.Table(), member) {
+		return false
+	}
+	cursor.Insert(member, nil)
+	return true
+}
+
+// Remove removes members, and the key with the last. It returns how many were there.
+func (s Set) Remove(members [][]byte) int { return deleteFromTable(s.key, members) }
+
+// Move moves a member to another set, and reports whether s had it.
+func (s Set) Move(to Set, member []byte) bool {
+	if s == to {
+		return s.Has(member)
+	}
+	tx := s.key.Tx()
+	tx.SetEvent("srem")
+	if s.Remove([][]byte{member}) == 0 {
+		return false
+	}
+	tx.SetEvent("sadd")
+	to.Add(member)
+	return true
+}
+
+// Pop removes up to count random members, and visits each before it goes.
+func (s Set) Pop(count int, visit func(member []byte)) {
+	size := s.Len()
+	if count < size {
+		popped := 0
+		distinctRanks(0, size, count, func(rank int) bool {
+			var cursor storage.Cursor
+			cursor.SeekRank(s.Table(), rank-popped)
+			visit(cursor.Key())
+			cursor.Remove()
+			popped++
+			return true
+		})
+	} else if size > 0 {
+		for member := range s.All() {
+			visit(member)
+		}
+		s.key.Raise("spop")
+		s.key.Delete()
+	}
+}
+
+// All yields the members in the order in which Redis would, where it has one.
+func (s Set) All() Members { return IntegersInOrder(s.stored) }
+
+// stored yields the members as they lie in the table.
+func (s Set) stored(yield func([]byte) bool) {
+	for entry := range s.Table().Ascend(0) {
+		if !yield(entry.Key) {
+			return
+		}
+	}
+}
+
+// Scan is like Hash.Scan. As in Redis, a few integers come all at once.
+func (s Set) Scan(prefix, from []byte, count int, visit func(member []byte)) (next []byte, more bool) {
+	if !s.fewIntegers() {
+		return scanTable(s.Table(), prefix, from, count, func(entry storage.Entry) { visit(entry.Key) })
+	}
+	for member := range s.All() {
+		visit(member)
+	}
+	return nil, false
+}
+
+func (s Set) fewIntegers() bool {
+	if s.Len() > maxNumericSet {
+		return false
+	}
+	for member := range s.stored {
+		if _, ok := codec.ParseInt(member); !ok {
+			return false
+		}
+	}
+	return true
+}
+
+// IntegersInOrder sorts the integers with which members begin, up to 512 of them.
+// Redis keeps a set in numeric order until something else arrives, and programs
+// come to rely on that.
+func IntegersInOrder(members Members) Members {
+	return func(yield func([]byte) bool) {
+		var held []int64
+		holding := true
+		for member := range members {
+			if holding {
+				if n, ok := codec.ParseInt(member); ok && len(held) < maxNumericSet {
+					held = append(held, n)
+					continue
+				}
+				if holding = false; !yieldSorted(held, yield) {
+					return
+				}
+			}
+			if !yield(member) {
+				return
+			}
+		}
+		if holding {
+			yieldSorted(held, yield)
+		}
+	}
+}
+
+// yieldSorted gives back the very members that were parsed, as ParseInt accepts
+// only one way to write each.
+func yieldSorted(integers []int64, yield func([]byte) bool) bool {
+	slices.Sort(integers)
+	var text []byte
+	for _, n := range integers {
+		if text = strconv.AppendInt(text[:0], n, 10); !yield(text) {
+			return false
+		}
+	}
+	return true
+}
