@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"math"
 	"strconv"
 
@@ -38,14 +39,21 @@ func (c *call) beginScan(key, cursor []byte) (scan, error) {
 	return s, nil
 }
 
+// parseCursor accepts what C's strtoull does, except a plain negative integer.
 func parseCursor(cursor []byte) (uint64, error) {
-	if len(cursor) == 0 {
-		return 0, nil
+	cursor, _, _ = bytes.Cut(cursor, []byte{0})
+	if n, ok := codec.ParseInt(cursor); ok && n < 0 {
+		return 0, strconv.ErrRange
 	}
-	if len(cursor) > 1 && cursor[0] == '+' {
-		cursor = cursor[1:]
+	digits, negative := bytes.CutPrefix(bytes.TrimLeft(cursor, " \t\n\v\f\r"), []byte("-"))
+	if !negative {
+		digits = bytes.TrimPrefix(digits, []byte("+"))
 	}
-	return strconv.ParseUint(string(cursor), 10, 64)
+	number, err := strconv.ParseUint(string(digits), 10, 64)
+	if negative {
+		number = -number
+	}
+	return number, err
 }
 
 func (s *scan) parseOptions(args [][]byte) error {
