@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,7 +46,8 @@ func TestRandomPicksAreFair(t *testing.T) {
 		// Chi-squared is about the number of members, give or take 32.
 		chiSquared, expected := 0.0, float64(total)/float64(len(members))
 		for _, member := range members {
-			chiSquared += math.Pow(times[member]-expected, 2) / expected
+			off := times[member] - expected
+			chiSquared += off * off / expected
 		}
 		if len(times) != len(members) || chiSquared > 1.5*float64(len(members)) {
 			t.Errorf("%q picked %d of %d members, with a chi-squared of %.0f", command, len(times), len(members), chiSquared)
