@@ -1,0 +1,118 @@
+package tests
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cairn/tests/harness"
+)
+
+func init() {
+	valueReaders["zset"] = func(key string) [][]string { return [][]string{{"ZRANGE", key, "0", "-1", "WITHSCORES"}} }
+
+	for _, name := range []string{
+		"zadd", "zincrby", "zscore", "zmscore", "zrank", "zrevrank", "zpopmin", "zpopmax", "zmpop", "zunion", "zinter", "zdiff",
+		"zrevrange", "zrangebyscore", "zrevrangebyscore",
+	} {
+		comparers[name] = compareScores
+	}
+	for _, name := range []string{"zrange", "zrangebylex", "zrevrangebylex", "zlexcount"} {
+		comparers[name] = compareRange
+	}
+	unfitCommands["zadd"] = changesLexScore
+	unfitCommands["zrangestore"] = func(args []string) bool { return len(args) > 1 && strings.HasPrefix(args[1], "lex") }
+	unfitCommands["zremrangebylex"] = func(args []string) bool { return len(args) == 4 && !strings.HasPrefix(args[1], "lex") }
+	comparers["zrangestore"] = compareRangeStore
+	comparers["zscan"] = compareSortedSetScan
+
+	compareAsRandom("zrandmember", "ZMSCORE")
+	comparers["zrandmember"] = func(p *pair, args []string, got, want harness.Reply) {
+		if len(args) > 3 && p.redis.Must("ZCOUNT", args[1], "0", "0").Int() > 0 {
+			p.requireEqual(args, shapeOf(got), shapeOf(want)) // A score may be -0 there.
+		} else {
+			p.requirePicks(args, "ZMSCORE", got, want)
+		}
+	}
+}
+
+// compareScores takes -0 for 0. Redis stores -0 as 0 in a listpack but keeps it
+// in a skip list, while cairn always stores 0.
+func compareScores(p *pair, args []string, got, want harness.Reply) {
+	p.requireEqual(args, withUnsignedZeros(got), withUnsignedZeros(want))
+}
+
+func withUnsignedZeros(reply harness.Reply) harness.Reply {
+	if reply.Text == "-0" {
+		reply.Text = "0"
+	}
+	reply.Items = slices.Clone(reply.Items)
+	for i, item := range reply.Items {
+		reply.Items[i] = withUnsignedZeros(item)
+	}
+	return reply
+}
+
+// byLex reports whether a command, which Redis accepted, has a range of names.
+func byLex(args []string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(strings.ToLower(arg), "bylex") }) ||
+		strings.EqualFold(args[0], "zlexcount")
+}
+
+// scoresDiffer reports whether a key has several scores, which leaves its ranges of names undefined.
+func scoresDiffer(client *harness.Client, key string) bool {
+	first := client.Must("ZRANGE", key, "0", "0", "WITHSCORES").Texts()
+	return len(first) > 0 && client.Must("ZCOUNT", key, first[1], first[1]).Int() != client.Must("ZCARD", key).Int()
+}
+
+func compareRange(p *pair, args []string, got, want harness.Reply) {
+	if !byLex(args) || !scoresDiffer(p.redis, args[1]) {
+		compareScores(p, args, got, want)
+	}
+}
+
+// changesLexScore picks out the commands that could give a key named lex-something
+// a score other than 7. With those never sent, a removal by name from such a key
+// is always defined, which could not be checked once the members are gone.
+func changesLexScore(args []string) bool {
+	if len(args) < 2 || !strings.HasPrefix(args[1], "lex") {
+		return false
+	}
+	for i := 2; i < len(args); i += 2 {
+		if args[i] != "7" {
+			return true
+		}
+	}
+	return false
+}
+
+func compareRangeStore(p *pair, args []string, got, want harness.Reply) {
+	if byLex(args) && (args[1] == args[2] || scoresDiffer(p.redis, args[2])) {
+		p.both("DEL", args[1])
+		return
+	}
+	p.requireEqual(args, got, want)
+}
+
+// compareSortedSetScan compares scores as numbers, since their digits depend on Redis's encoding.
+func compareSortedSetScan(p *pair, args []string, _, _ harness.Reply) {
+	collect := func(client *harness.Client) map[string]float64 {
+		scores, next := map[string]float64{}, slices.Clone(args)
+		for next[2] = "0"; ; {
+			texts := client.Must(next...).Texts()
+			for scored := range slices.Chunk(texts[1:], 2) {
+				score, err := strconv.ParseFloat(scored[1], 64)
+				if scores[scored[0]] = score; err != nil {
+					p.fail(args, "%v", err)
+				}
+			}
+			if next[2] = texts[0]; next[2] == "0" {
+				return scores
+			}
+		}
+	}
+	if got, want := collect(p.cairn), collect(p.redis); !maps.Equal(got, want) {
+		p.fail(args, "cairn %.10v\nredis %.10v", got, want)
+	}
+}

@@ -1,0 +1,239 @@
+package types
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+
+	"cairn/codec"
+	"cairn/storage"
+)
+
+func init() { kinds[TypeSortedSet] = kind{name: "zset", check: checkSortedSet} }
+
+// ErrScoreNaN is returned for the sum of two opposite infinities.
+const ErrScoreNaN Error = "ERR resulting score is not a number (NaN)"
+
+// SortedSet is a sorted-set key, which may be missing and then reads as empty.
+//
+// Tree 0 maps each member to its score. Tree 1, the index, has keys of a score
+// followed by the member, and no values. Scores are 8 bytes that sort as the
+// numbers do. A stored score is never NaN or -0.
+type SortedSet struct{ Key storage.Key }
+
+// OpenSortedSet fails with ErrWrongType for a key of another type.
+func OpenSortedSet(tx *storage.Tx, name []byte) (SortedSet, error) {
+	key, err := open(tx, name, TypeSortedSet)
+	return SortedSet{key}, err
+}
+
+// DraftSortedSet returns an empty, nameless sorted set in which to build a result.
+func DraftSortedSet(tx *storage.Tx) SortedSet { return SortedSet{tx.Draft()} }
+
+// StoreAt makes a draft the value of a key, whatever that held. An empty draft deletes the key.
+func (z SortedSet) StoreAt(destination storage.Key) {
+	if z.Key.Exists() {
+		z.Key.MoveTo(destination, "")
+	} else {
+		destination.Delete()
+	}
+}
+
+// Members is the tree of members, for reading. ScoreOf decodes its entries.
+func (z SortedSet) Members() storage.Tree { return z.Key.Tree(0) }
+
+func (z SortedSet) index() storage.Tree { return z.Key.Tree(1) }
+
+// ScoreOf returns the score in an entry of Members.
+func ScoreOf(entry storage.Entry) float64 { return decodeScore(entry.Value()) }
+
+const scoreBytes = 8
+
+// indexKeyRoom holds the index key of a usual member on the stack.
+type indexKeyRoom [128]byte
+
+func encodeScore(score float64) (encoded [scoreBytes]byte) {
+	binary.BigEndian.PutUint64(encoded[:], codec.OrderedBits(score))
+	return encoded
+}
+
+func decodeScore(encoded []byte) float64 {
+	return codec.FromOrderedBits(binary.BigEndian.Uint64(encoded))
+}
+
+// unsignedZero turns -0 into 0, to which it is equal as a score.
+func unsignedZero(score float64) float64 {
+	if score == 0 {
+		return 0
+	}
+	return score
+}
+
+func (room *indexKeyRoom) key(score float64, member []byte) []byte {
+	encoded := encodeScore(unsignedZero(score))
+	return append(append(room[:0], encoded[:]...), member...)
+}
+
+// Len is the number of members.
+func (z SortedSet) Len() int { return z.Members().Len() }
+
+// Score returns a member's score.
+func (z SortedSet) Score(member []byte) (score float64, found bool) {
+	value, found := z.Members().Get(member)
+	if !found {
+		return 0, false
+	}
+	return decodeScore(value), true
+}
+
+// Rank returns a member's distance from one end, and its score.
+func (z SortedSet) Rank(member []byte, from End) (rank int, score float64, found bool) {
+	if score, found = z.Score(member); !found {
+		return 0, 0, false
+	}
+	var room indexKeyRoom
+	rank, _ = z.index().Rank(room.key(score, member))
+	return from.Rank(rank, z.Len()), score, true
+}
+
+// Entries yields the members within an interval with their scores, beginning at one end of it.
+func (z SortedSet) Entries(within Interval, from End) iter.Seq2[[]byte, float64] {
+	return func(yield func([]byte, float64) bool) {
+		for entry := range walk(z.index(), within, from) {
+			if !yield(entry.Key[scoreBytes:], decodeScore(entry.Key)) {
+				return
+			}
+		}
+	}
+}
+
+// AddOptions are the conditions of ZADD.
+type AddOptions struct {
+	OnlyNew, OnlyExisting bool
+	// OnlyGreater and OnlyLess limit the changes to members that exist.
+	OnlyGreater, OnlyLess bool
+	// Increment adds to the score of a member that exists.
+	Increment bool
+}
+
+// AddOutcome is what became of a member.
+type AddOutcome uint8
+
+// The outcomes of Add.
+const (
+	MemberRefused AddOutcome = iota // By an option.
+	MemberUnchanged
+	MemberRescored
+	MemberAdded
+)
+
+// Add gives a member a score, and creates the set if need be. It returns the resulting score.
+func (z SortedSet) Add(member []byte, score float64, options AddOptions) (float64, AddOutcome, error) {
+	if !options.OnlyExisting {
+		ensure(z.Key, TypeSortedSet)
+	}
+	var cursor storage.Cursor
+	var room indexKeyRoom
+	found := cursor.Seek(z.Members(), member)
+	if found && options.OnlyNew || !found && options.OnlyExisting {
+		return 0, MemberRefused, nil
+	}
+	if !found {
+		key := room.key(score, member)
+		cursor.Insert(member, key[:scoreBytes])
+		z.index().Put(key, nil)
+		return score, MemberAdded, nil
+	}
+	old := decodeScore(cursor.Value())
+	if options.Increment {
+		score += old
+	}
+	switch {
+	case math.IsNaN(score):
+		return 0, MemberRefused, ErrScoreNaN
+	case options.OnlyGreater && score <= old, options.OnlyLess && score >= old:
+		return 0, MemberRefused, nil
+	case score == old:
+		return score, MemberUnchanged, nil
+	}
+	key := room.key(score, member)
+	cursor.Set(key[:scoreBytes])
+	z.index().Put(key, nil)
+	z.index().Delete(room.key(old, member))
+	return score, MemberRescored, nil
+}
+
+// Put gives a member a score, which must not be NaN, whatever it had.
+func (z SortedSet) Put(member []byte, score float64) {
+	_, _, _ = z.Add(member, score, AddOptions{}) // Only an increment can fail.
+}
+
+// Delete removes a member, and reports whether it was there.
+func (z SortedSet) Delete(member []byte) bool {
+	var cursor storage.Cursor
+	if !cursor.Seek(z.Members(), member) {
+		return false
+	}
+	var room indexKeyRoom
+	key := room.key(decodeScore(cursor.Value()), member)
+	cursor.Remove()
+	z.index().Delete(key)
+	deleteIfEmpty(z.Key)
+	return true
+}
+
+// Remove removes the members within an interval.
+func (z SortedSet) Remove(within Interval) {
+	if n := within.Len(); n > 0 && n == z.Len() {
+		removeAll(z.Key)
+		return
+	}
+	var cursor storage.Cursor
+	var room indexKeyRoom
+	member := room[:0]
+	for range within.Len() {
+		cursor.SeekRank(z.index(), within.From)
+		member = append(member[:0], cursor.Key()[scoreBytes:]...)
+		cursor.Remove()
+		z.Members().Delete(member)
+	}
+}
+
+// Compact reports whether the set has no more members than Redis keeps in a listpack.
+func (z SortedSet) Compact() bool { return z.Len() <= 128 }
+
+// Scan visits about count members that begin with prefix, from the member from
+// on. It returns the member to go on from, and false if there is none. As in
+// Redis, a compact set comes whole and in order of score.
+func (z SortedSet) Scan(prefix, from []byte, count int, visit func(member []byte, score float64)) (next []byte, more bool) {
+	if !z.Compact() {
+		return scanTable(z.Members(), prefix, from, count, func(entry storage.Entry) { visit(entry.Key, ScoreOf(entry)) })
+	}
+	for member, score := range z.Entries(z.All(), Front) {
+		visit(member, score)
+	}
+	return nil, false
+}
+
+func checkSortedSet(key storage.Key) error {
+	z := SortedSet{key}
+	if err := errors.Join(z.Members().Check(true), z.index().Check(true)); err != nil {
+		return err
+	}
+	if z.Len() == 0 || z.Len() != z.index().Len() {
+		return fmt.Errorf("the sorted set has %d members, and %d in its index", z.Len(), z.index().Len())
+	}
+	var room indexKeyRoom
+	for entry := range z.Members().Ascend(0) {
+		if len(entry.Value()) != scoreBytes || math.IsNaN(ScoreOf(entry)) {
+			return fmt.Errorf("member %.100q has no valid score", entry.Key)
+		}
+		if indexed := room.key(ScoreOf(entry), entry.Key); !bytes.HasPrefix(indexed, entry.Value()) || !z.index().Has(indexed) {
+			return fmt.Errorf("member %.100q is not indexed under its score", entry.Key)
+		}
+	}
+	return nil
+}
