@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bytes"
+	"math"
 	"math/big"
 	"regexp"
 	"strconv"
@@ -19,6 +20,9 @@ const (
 // LongDouble is the 80-bit float in which Redis on x86-64 computes INCRBYFLOAT.
 // It is never NaN. The zero value is 0, and a value never changes.
 type LongDouble struct{ f *big.Float }
+
+// MaxLongDouble is the largest finite value.
+var MaxLongDouble = LongDouble{new(big.Float).SetMantExp(newLongDouble().SetUint64(math.MaxUint64), longDoubleMaxExponent-longDoubleBits)}
 
 // These match a sign, whole digits, fraction digits and an exponent.
 var (
@@ -64,8 +68,10 @@ func composeLongDouble(parts []string, base int) (LongDouble, bool) {
 	} else if !scaleByTens(f, exact, int(written)-len(fraction), len(strings.TrimLeft(whole+fraction, "0"))) {
 		return LongDouble{}, false
 	}
-	d := fitLongDouble(f)
-	return d, d.IsFinite() && f.Sign() != 0
+	if d := fitLongDouble(f); d.IsFinite() && f.Sign() != 0 {
+		return d, true
+	}
+	return LongDouble{}, false
 }
 
 // scaleByTens sets f to digits times ten to the scale. It does no work, and
@@ -115,6 +121,9 @@ func (d LongDouble) Add(other LongDouble) LongDouble {
 	}
 	return fitLongDouble(newLongDouble().Add(d.float(), other.float()))
 }
+
+// Neg returns d with the other sign.
+func (d LongDouble) Neg() LongDouble { return LongDouble{newLongDouble().Neg(d.float())} }
 
 // Cmp returns -1, 0 or +1 as d is less than, equal to or greater than other.
 func (d LongDouble) Cmp(other LongDouble) int { return d.float().Cmp(other.float()) }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"math"
 
 	"cairn/codec"
 	"cairn/storage"
@@ -19,6 +20,8 @@ func init() {
 			usage: "[ASYNC | SYNC]", summary: "Deletes all keys of the database."},
 		{name: "flushall", arity: -1, flags: write, categories: dangerous, tips: flushTips, run: flushall,
 			usage: "[ASYNC | SYNC]", summary: "Deletes all keys of all databases."},
+		{name: "swapdb", arity: 3, flags: write | fast, categories: dangerous, run: swapdb,
+			usage: "index1 index2", summary: "Exchanges the contents of two databases."},
 	})
 	register("generic", []command{
 		{name: "keys", arity: 2, flags: readonly, categories: []string{"dangerous"},
@@ -27,6 +30,9 @@ func init() {
 		{name: "scan", arity: -2, flags: readonly,
 			tips: []string{"nondeterministic_output", "request_policy:special", "response_policy:special"}, run: scanKeys,
 			usage: "cursor [MATCH pattern] [COUNT count] [TYPE type]", summary: "Lists keys, some at a time."},
+		{name: "randomkey", arity: 1, flags: readonly,
+			tips: []string{"request_policy:all_shards", "response_policy:special", "nondeterministic_output"}, run: randomKey,
+			summary: "Names some key of the database."},
 		{name: "type", arity: 2, flags: readonly | fast, keys: firstKey(keyRO), run: keyType,
 			usage: "key", summary: "Names the type of a key's value."},
 	})
@@ -50,6 +56,30 @@ func (c *call) flushDatabases(from, to int) error {
 		c.tx.Flush(db)
 	}
 	c.out.OK()
+	return nil
+}
+
+func swapdb(c *call) error {
+	first, err := parseIntBetween(c.args[1], math.MinInt32, math.MaxInt32, replyError("ERR invalid first DB index"))
+	if err != nil {
+		return err
+	}
+	second, err := parseIntBetween(c.args[2], math.MinInt32, math.MaxInt32, replyError("ERR invalid second DB index"))
+	if err != nil {
+		return err
+	}
+	if min(first, second) < 0 || max(first, second) >= int64(c.server.store.Databases()) {
+		return errDBIndex
+	}
+	if first != second {
+		c.tx.Swap(int(first), int(second))
+	}
+	c.out.OK()
+	return nil
+}
+
+func randomKey(c *call) error {
+	c.out.BulkOrNull(c.tx.RandomKey())
 	return nil
 }
 

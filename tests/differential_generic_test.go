@@ -1,6 +1,19 @@
 package tests
 
-import "cairn/tests/harness"
+import (
+	"strconv"
+	"time"
+
+	"cairn/tests/harness"
+)
+
+const (
+	// clockSlackMillis is how far apart the two servers may run the same command.
+	clockSlackMillis = 20_000
+	// The grammars' absolute deadlines lie in this span, in the year 2100. No relative one does.
+	settledFromMillis = 4_102_444_800_000
+	settledSpanMillis = 10_000
+)
 
 func init() {
 	comparers["keys"] = unordered(1)
@@ -9,5 +22,54 @@ func init() {
 		p.requireEqual(args, got, want)
 		p.db = args[1]
 	}
-	valueReaders["string"] = func(key string) [][]string { return [][]string{{"GET", key}} }
+	comparers["randomkey"] = func(p *pair, args []string, got, want harness.Reply) {
+		if got.Null || want.Null {
+			p.requireEqual(args, got, want)
+		} else if p.redis.Must("EXISTS", got.Text).Int() == 0 {
+			p.fail(args, "cairn picked %q, which is not there", got.Text)
+		}
+	}
+	comparers["ttl"], comparers["pttl"] = closeInTime(1000), closeInTime(1)
+	for _, name := range []string{"expire", "pexpire", "expireat", "pexpireat"} {
+		comparers[name] = settingDeadline
+	}
+}
+
+// closeInTime compares times in units of some milliseconds. A negative one is a code.
+func closeInTime(unit int64) comparer {
+	return func(p *pair, args []string, got, want harness.Reply) {
+		g, w := got.Int(), want.Int()
+		if got.Kind != want.Kind || min(g, w) < 0 || max(g-w, w-g) > clockSlackMillis/unit {
+			p.requireEqual(args, got, want)
+		}
+	}
+}
+
+// settingDeadline compares a command that may give its first key a deadline.
+func settingDeadline(p *pair, args []string, got, want harness.Reply) {
+	p.requireEqual(args, got, want)
+	p.settleDeadline(args[1])
+}
+
+// settleDeadline compares a key's deadlines, and then sees to it that no later
+// reply depends on a clock: it deletes the key if its deadline is near, and
+// otherwise gives it the same one on both servers.
+func (p *pair) settleDeadline(key string) {
+	const missing = -2
+	args := []string{"PEXPIRETIME", key}
+	got, want := p.both(args...)
+	earlier, later := min(got.Int(), want.Int()), max(got.Int(), want.Int())
+	now := time.Now().UnixMilli()
+	if expiredOnOne := earlier == missing && later >= 0 && later < now+clockSlackMillis; !expiredOnOne {
+		closeInTime(1)(p, args, got, want)
+	}
+	switch {
+	case later < 0:
+	case later < now+2*clockSlackMillis:
+		p.both("DEL", key)
+	case later >= settledFromMillis && later < settledFromMillis+settledSpanMillis:
+		p.requireEqual(args, got, want)
+	default:
+		p.both("PEXPIREAT", key, strconv.FormatInt(settledFromMillis+int64(p.sent%settledSpanMillis), 10))
+	}
 }

@@ -102,6 +102,7 @@ func (p *pair) compareData() {
 	for db := range 16 {
 		p.compare("SELECT", fmt.Sprint(db))
 		for _, key := range p.compare("KEYS", "*").Texts() {
+			p.compare("PEXPIRETIME", key)
 			for _, args := range valueReaders[p.compare("TYPE", key).Text](key) {
 				p.compare(args...)
 			}
