@@ -119,8 +119,8 @@ func (h Hash) Increment(field []byte, by int64) (int64, error) {
 			return 0, errFieldNotInteger
 		}
 	}
-	sum := old + by
-	if sum > old != (by > 0) {
+	sum, ok := Integers{}.Add(old, by)
+	if !ok {
 		return 0, ErrOverflow
 	}
 	var room [20]byte
@@ -131,7 +131,7 @@ func (h Hash) Increment(field []byte, by int64) (int64, error) {
 // IncrementFloat is like Increment for a float. It returns the sum as it was stored.
 func (h Hash) IncrementFloat(field []byte, by codec.LongDouble) ([]byte, error) {
 	var slot fieldSlot
-	old := []byte("0")
+	old := zeroText
 	if slot.seek(h, field); slot.found {
 		old = slot.cursor.Value()
 	}
@@ -139,8 +139,8 @@ func (h Hash) IncrementFloat(field []byte, by codec.LongDouble) ([]byte, error) 
 	if !ok {
 		return nil, errFieldNotFloat
 	}
-	sum := number.Add(by)
-	if !sum.IsFinite() {
+	sum, ok := Floats{}.Add(number, by)
+	if !ok {
 		return nil, errFieldNotFinite
 	}
 	text := sum.Append(nil)
