@@ -1,0 +1,151 @@
+package tests
+
+import (
+	"errors"
+	"flag"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"cairn/server"
+	"cairn/tests/harness"
+)
+
+var (
+	cutCount  = flag.Int("cuts", 80, "how many times the power is cut under load")
+	killCount = flag.Int("kills", 4, "how many times the real binary is killed under load")
+)
+
+// startModel starts the server that never crashes.
+func startModel(t *testing.T, now func() time.Time) *harness.Embedded {
+	return harness.StartEmbedded(t, func(o *server.Options) {
+		o.FS, o.Now, o.Config.RelaxedSync, o.Config.ReplBacklogSize = harness.NewDisk(t, o.Config.Dir), now, true, 0
+	})
+}
+
+// powerCuts is a server on a disk whose power can be cut.
+type powerCuts struct {
+	t      *testing.T
+	server *harness.Embedded
+	disk   *harness.Disk
+	load   *crashWorkload
+}
+
+func newPowerCuts(t *testing.T, adjust func(*server.Options, *harness.Disk)) *powerCuts {
+	// The model runs each command later, so time stands still for both.
+	started := time.Now()
+	now := func() time.Time { return started }
+	p := &powerCuts{t: t, load: newCrashWorkload(t, startModel(t, now))}
+	p.server = harness.StartEmbedded(t, func(o *server.Options) {
+		p.disk = harness.NewDisk(t, o.Config.Dir)
+		o.FS, o.Now = p.disk, now
+		adjust(o, p.disk)
+	})
+	return p
+}
+
+// cutUnderLoad leaves the server stopped, on what survived.
+func (p *powerCuts) cutUnderLoad(cut *harness.Cut) {
+	p.disk.Plan(cut)
+	p.load.run(p.server.Address(), func() { harness.Eventually(p.t, "the power fails", p.disk.HasFailed) }, p.disk.HasFailed)
+	p.stopOnSurvivor()
+}
+
+// stopOnSurvivor swaps the disk first, so that Stop checks the survivor.
+func (p *powerCuts) stopOnSurvivor() {
+	p.disk = p.disk.Survivor()
+	p.server.Options.FS = p.disk
+	p.server.Stop()
+}
+
+// start reports whether recovery got through before the cut.
+func (p *powerCuts) start(cut *harness.Cut) bool {
+	p.disk.Plan(cut)
+	p.server.Start()
+	if p.disk.Plan(nil); !p.disk.HasFailed() {
+		return true
+	}
+	p.stopOnSurvivor()
+	return false
+}
+
+func randomCut(rng *rand.Rand, within int) *harness.Cut {
+	kept := []int{0, 100, rng.IntN(100), rng.IntN(100)}[rng.IntN(4)]
+	return &harness.Cut{After: rng.IntN(within), SkipLogGroups: rng.IntN(2) == 0, KeptPercent: kept, Seed: rng.Uint64()}
+}
+
+// TestPowerCuts cuts the power of a server that is short of memory, and goes on from what survived.
+func TestPowerCuts(t *testing.T) {
+	const loadChanges, recoveryChanges = 250, 80
+	rng := rand.New(rand.NewPCG(*seed, 0))
+	p := newPowerCuts(t, func(o *server.Options, _ *harness.Disk) {
+		o.Config.MaxMemory, o.Config.ReplBacklogSize = harness.TinyMemory, harness.TinyMemory/4
+	})
+	inRecovery := 0
+	for range *cutCount {
+		p.cutUnderLoad(randomCut(rng, loadChanges))
+		for !p.start(randomCut(rng, 3*recoveryChanges)) {
+			inRecovery++
+		}
+		if err := p.load.verify(p.server.Address()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	t.Logf("%d commands survived %d cuts under load and %d in recovery", p.load.commandsKept(), *cutCount, inRecovery)
+}
+
+// TestPowerCutsNoticeMissingSyncs shows that TestPowerCuts can fail. Memory is
+// ample, so that no checkpoint gives the loss away first.
+func TestPowerCutsNoticeMissingSyncs(t *testing.T) {
+	p := newPowerCuts(t, func(o *server.Options, disk *harness.Disk) {
+		o.Config.MaxMemory = 1 << 30
+		disk.IgnoreLogSyncs()
+	})
+	p.cutUnderLoad(&harness.Cut{After: 100})
+	p.server.Start()
+	if err := p.load.verify(p.server.Address()); !errors.Is(err, errLostWrite) {
+		t.Fatalf("got %v, want a lost write", err)
+	}
+}
+
+// TestPowerCutInFirstStart cuts at each step of creating a store.
+func TestPowerCutInFirstStart(t *testing.T) {
+	for step := 0; ; step++ {
+		var disk *harness.Disk
+		e := harness.StartEmbedded(t, func(o *server.Options) {
+			disk = harness.NewDisk(t, o.Config.Dir)
+			disk.Plan(&harness.Cut{After: step, KeptPercent: step % 3 * 50, Seed: *seed})
+			o.FS, o.Config.MaxMemory = disk, harness.TinyMemory
+		})
+		disk.Plan(nil)
+		if e.Stop(); !disk.HasFailed() {
+			return
+		}
+		e.Options.FS = disk.Survivor()
+		e.Start()
+		e.Connect().Expect("+OK", "SET", "key", "value")
+		e.Stop()
+	}
+}
+
+// TestKills ends the real binary with kill -9, which must lose nothing even when syncs are put off.
+func TestKills(t *testing.T) {
+	rng, dir := rand.New(rand.NewPCG(*seed, 0)), harness.TempDir(t)
+	load := newCrashWorkload(t, startModel(t, nil))
+	for kill := 0; ; kill++ {
+		policy := []string{"always", "everysec"}[kill%2]
+		p := startBinary(t, dir, "--maxmemory", "32mb", "--repl-backlog-size", "8mb", "--appendonly", "yes", "--appendfsync", policy)
+		if err := load.verify(p.Address); err != nil {
+			t.Fatal(err)
+		}
+		if kill == *killCount {
+			break
+		}
+		load.run(p.Address, func() {
+			time.Sleep(time.Duration(20+rng.IntN(600)) * time.Millisecond)
+			p.Kill()
+		}, func() bool { return false })
+		checkDir(t, dir)
+	}
+	t.Logf("%d commands survived %d kills", load.commandsKept(), *killCount)
+}

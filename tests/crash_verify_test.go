@@ -1,0 +1,107 @@
+package tests
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cairn/tests/harness"
+)
+
+var errLostWrite = errors.New("a write that a client was told of is lost")
+
+// verify requires a recovered server to hold, for each writer, the outcome of a
+// prefix of its commands that includes all that any client was told of. It
+// brings the model to the same state.
+func (load *crashWorkload) verify(address string) error {
+	recovered := harness.Connect(load.t, address)
+	defer func() { _ = recovered.Conn.Close() }()
+	for _, w := range load.writers {
+		if err := w.verify(recovered); err != nil {
+			return fmt.Errorf("seed %d, crash %d, database %s: %w", *seed, load.runs, w.db, err)
+		}
+	}
+	return nil
+}
+
+func (w *crashWriter) verify(recovered *harness.Client) error {
+	recovered.Must("SELECT", marksDB)
+	mark := max(0, int(recovered.Must("GET", w.db).Int())) // A missing one reads as -1.
+	if mark < max(w.ackedMark, w.seen) {
+		return fmt.Errorf("%w: the mark is %d, but %d was acknowledged and %d was read", errLostWrite, mark, w.ackedMark, w.seen)
+	}
+	recovered.Must("SELECT", w.db)
+	got := readDatabase(recovered)
+
+	certain := max(mark-1, w.acked)
+	w.advanceModel(certain)
+	difference := describeDifference(got, readDatabase(w.model))
+	if difference != "" && certain < mark {
+		command := w.sent[0]
+		w.advanceModel(mark)
+		if with := describeDifference(got, readDatabase(w.model)); with != "" {
+			return fmt.Errorf("command %d, %.300s, is neither absent nor whole\nwithout it, %s\nwith it, %s",
+				mark, fmt.Sprintf("%.40q", command), difference, with)
+		}
+	} else if difference != "" {
+		return fmt.Errorf("%w: after command %d, %s", errLostWrite, certain, difference)
+	}
+	// What has survived one crash must survive the next.
+	w.sent, w.first, w.acked, w.ackedMark = nil, mark+1, mark, mark
+	return nil
+}
+
+// advanceModel runs the commands up to the one numbered last.
+func (w *crashWriter) advanceModel(last int) {
+	count := last + 1 - w.first
+	doAll(w.model, w.sent[:count])
+	w.sent, w.first = w.sent[count:], last+1
+}
+
+func doAll(client *harness.Client, commands [][]string) []harness.Reply {
+	for _, args := range commands {
+		client.Send(args...)
+	}
+	replies := make([]harness.Reply, len(commands))
+	for i := range replies {
+		replies[i] = client.Receive()
+	}
+	return replies
+}
+
+// readDatabase returns, by key, a text that shows the type and all of the value,
+// and whether there is a deadline. The deadline itself depends on when it was set.
+func readDatabase(client *harness.Client) map[string]string {
+	keys := client.Must("KEYS", "*").Texts()
+	var commands [][]string
+	for _, key := range keys {
+		commands = append(commands, []string{"TYPE", key}, []string{"PTTL", key})
+	}
+	facts, values := doAll(client, commands), map[string]string{}
+	for i, key := range keys {
+		kind, expires := facts[2*i].Text, facts[2*i+1].Int() >= 0
+		var value strings.Builder
+		fmt.Fprintf(&value, "%s, expires: %t", kind, expires)
+		for _, reply := range doAll(client, valueReaders[kind](key)) {
+			for _, text := range reply.Texts() {
+				value.WriteString(", " + strconv.Itoa(len(text)) + ":")
+				value.WriteString(text)
+			}
+		}
+		values[key] = value.String()
+	}
+	return values
+}
+
+// describeDifference returns "" for equal databases.
+func describeDifference(got, want map[string]string) string {
+	for _, key := range slices.Concat(slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want))) {
+		if g, w := got[key], want[key]; g != w {
+			return fmt.Sprintf("key %q differs:\nrecovered (%d bytes) %.200q\nmodel (%d bytes) %.200q", key, len(g), g, len(w), w)
+		}
+	}
+	return ""
+}
