@@ -44,15 +44,20 @@ func openFiles(fs vfs.FS, dir string, end Position, maxBytes int64) (*files, err
 	if err != nil {
 		return nil, err
 	}
-	f := &files{fs: fs, dir: dir, maxBytes: maxBytes, segments: segments, spare: make(chan spareFile, 1)}
-	if last := len(segments) - 1; last >= 0 && segments[last].start == end {
-		if err := cmp.Or(fs.Remove(f.path(segments[last].name())), SyncDir(fs, dir)); err != nil {
-			return nil, err
-		}
-		f.segments = segments[:last]
+	used := len(segments)
+	for used > 0 && segments[used-1].start == end {
+		used--
 	}
+	f := &files{fs: fs, dir: dir, maxBytes: maxBytes, segments: segments[:used:used], spare: make(chan spareFile, 1)}
 	f.makeSpare(min(firstSegmentBytes, maxBytes))
-	if err := f.rotate(end); err != nil {
+	err = f.rotate(end)
+	// Empty segments go only now, so that no crash leaves a log without any.
+	for _, empty := range segments[used:] {
+		if err == nil {
+			err = cmp.Or(fs.Remove(f.path(empty.name())), SyncDir(fs, dir))
+		}
+	}
+	if err != nil {
 		return nil, cmp.Or(err, f.close())
 	}
 	return f, nil
@@ -74,6 +79,9 @@ func (f *files) write(frame []byte) error {
 // rotate turns the spare into the current segment. The one before must be synced.
 func (f *files) rotate(start Position) error {
 	spare := <-f.spare
+	if spare.err != nil { // That may be long ago, when the disk was full.
+		spare.err = f.writeZeros(spare.bytes)
+	}
 	next := newSegment(start, spare.bytes)
 	file, err := f.adoptSpare(spare, next)
 	if err != nil {
@@ -136,30 +144,32 @@ func (f *files) writeZeros(bytes int64) error {
 // take no more than keepBytes.
 func (f *files) trim(position Position, keepBytes int64) error {
 	for {
-		oldest, ok := f.takeOldest(position, keepBytes)
+		oldest, ok := f.surplus(position, keepBytes)
 		if !ok {
 			return nil
 		}
+		if err := f.retire(oldest); err != nil {
+			return err
+		}
+		f.mu.Lock()
+		f.segments = f.segments[1:]
+		f.mu.Unlock()
 		// The sync keeps removals in order, so that a crash leaves no gap.
-		if err := cmp.Or(f.retire(oldest), SyncDir(f.fs, f.dir)); err != nil {
+		if err := SyncDir(f.fs, f.dir); err != nil {
 			return err
 		}
 	}
 }
 
-func (f *files) takeOldest(position Position, keepBytes int64) (segment, bool) {
+// surplus returns the oldest segment, and whether trim should give it up.
+func (f *files) surplus(position Position, keepBytes int64) (segment, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var behind int64
 	for i := 1; i < len(f.segments) && f.segments[i].start <= position; i++ {
 		behind += f.segments[i-1].bytes
 	}
-	if behind <= keepBytes {
-		return segment{}, false
-	}
-	oldest := f.segments[0]
-	f.segments = f.segments[1:]
-	return oldest, true
+	return f.segments[0], behind > keepBytes
 }
 
 func (f *files) retire(s segment) error {

@@ -25,25 +25,28 @@ var ErrDamaged = errors.New("the log is damaged")
 // reached only the page cache, and nothing may be built on those.
 func Replay(fs vfs.FS, dir string, from Position, apply func(record []byte, end Position) error) (Position, error) {
 	segments, err := listSegments(fs, dir)
-	if err != nil || len(segments) == 0 {
-		return from, err
+	if err != nil || len(segments) == 0 && from == 0 {
+		return 0, err
+	}
+	if len(segments) == 0 {
+		return 0, fmt.Errorf("%w: %s holds no segment, though there is a checkpoint at position %d", ErrDamaged, dir, from)
 	}
 	for len(segments) > 1 && segments[1].start <= from {
 		segments = segments[1:]
 	}
-	end := min(from, segments[0].start)
+	end, previous := min(from, segments[0].start), "the checkpoint"
 	for _, s := range segments {
 		path := fs.PathJoin(dir, s.name())
 		if s.start != end {
-			return 0, fmt.Errorf("%w: the records before %s end at position %d, not %d", ErrDamaged, path, end, s.start)
+			return 0, fmt.Errorf("%w: %s ends at position %d, but the next segment, %s, begins at %d", ErrDamaged, previous, end, path, s.start)
 		}
 		if end, err = replaySegment(fs, path, s, from, apply); err != nil {
 			return 0, fmt.Errorf("%s: %w", path, err)
 		}
+		previous = path
 	}
 	if end < from {
-		path := fs.PathJoin(dir, segments[len(segments)-1].name())
-		return 0, fmt.Errorf("%s: %w: it ends at position %d, before the checkpoint at %d", path, ErrDamaged, end, from)
+		return 0, fmt.Errorf("%s: %w: it ends at position %d, before the checkpoint at %d", previous, ErrDamaged, end, from)
 	}
 	return end, nil
 }
