@@ -37,7 +37,7 @@ type tables struct {
 
 func openTables(dir directory, blockCacheBytes int64, readOnly bool, log *slog.Logger) (*tables, error) {
 	options := &pebble.Options{
-		FS:                 dir.fs,
+		FS:                 markerOrderFS{dir.fs},
 		ReadOnly:           readOnly,
 		ErrorIfNotExists:   !dir.isNew,
 		DisableWAL:         true,
