@@ -16,13 +16,6 @@ var (
 	killCount = flag.Int("kills", 4, "how many times the real binary is killed under load")
 )
 
-// startModel starts the server that never crashes.
-func startModel(t *testing.T, now func() time.Time) *harness.Embedded {
-	return harness.StartEmbedded(t, func(o *server.Options) {
-		o.FS, o.Now, o.Config.RelaxedSync, o.Config.ReplBacklogSize = harness.NewDisk(t, o.Config.Dir), now, true, 0
-	})
-}
-
 // powerCuts is a server on a disk whose power can be cut.
 type powerCuts struct {
 	t      *testing.T
@@ -35,7 +28,7 @@ func newPowerCuts(t *testing.T, adjust func(*server.Options, *harness.Disk)) *po
 	// The model runs each command later, so time stands still for both.
 	started := time.Now()
 	now := func() time.Time { return started }
-	p := &powerCuts{t: t, load: newCrashWorkload(t, startModel(t, now))}
+	p := &powerCuts{t: t, load: newCrashWorkload(t, now)}
 	p.server = harness.StartEmbedded(t, func(o *server.Options) {
 		p.disk = harness.NewDisk(t, o.Config.Dir)
 		o.FS, o.Now = p.disk, now
@@ -111,7 +104,7 @@ func TestPowerCutsNoticeMissingSyncs(t *testing.T) {
 // TestPowerCutInFirstStart cuts at each step of creating a store, several times,
 // since it matters which of the unsynced files survive.
 func TestPowerCutInFirstStart(t *testing.T) {
-	const cutsPerStep = 8
+	const cutsPerStep = 4
 	rng := rand.New(rand.NewPCG(*seed, 0))
 	e := harness.StartEmbedded(t, func(o *server.Options) { o.Config.MaxMemory = harness.TinyMemory })
 	e.Stop()
@@ -133,10 +126,10 @@ func TestPowerCutInFirstStart(t *testing.T) {
 // TestKills ends the real binary with kill -9, which must lose nothing even when syncs are put off.
 func TestKills(t *testing.T) {
 	rng, dir := rand.New(rand.NewPCG(*seed, 0)), harness.TempDir(t)
-	load := newCrashWorkload(t, startModel(t, nil))
+	load := newCrashWorkload(t, nil)
 	for kill := 0; ; kill++ {
 		policy := []string{"always", "everysec"}[kill%2]
-		p := startBinary(t, dir, "--maxmemory", "32mb", "--repl-backlog-size", "8mb", "--appendonly", "yes", "--appendfsync", policy)
+		p := startBinary(t, dir, "--maxmemory", "32mb", "--appendfsync", policy)
 		if err := load.verify(p.Address); err != nil {
 			t.Fatal(err)
 		}

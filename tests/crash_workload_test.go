@@ -7,7 +7,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"cairn/server"
 	"cairn/tests/grammar"
 	"cairn/tests/harness"
 )
@@ -147,10 +149,16 @@ type crashWorkload struct {
 	t       *testing.T
 	writers []*crashWriter
 	runs    int
+	// exactDeadlines is false where the model, which runs each command later, gets later deadlines.
+	exactDeadlines bool
 }
 
-func newCrashWorkload(t *testing.T, model *harness.Embedded) *crashWorkload {
-	load := &crashWorkload{t: t}
+// newCrashWorkload takes the stopped clock of the server under test, or nil if it has the real one.
+func newCrashWorkload(t *testing.T, stoppedClock func() time.Time) *crashWorkload {
+	model := harness.StartEmbedded(t, func(o *server.Options) {
+		o.FS, o.Now, o.Config.RelaxedSync, o.Config.ReplBacklogSize = harness.NewDisk(t, o.Config.Dir), stoppedClock, true, 0
+	})
+	load := &crashWorkload{t: t, exactDeadlines: stoppedClock != nil}
 	for db := range crashWriters {
 		load.writers = append(load.writers, newCrashWriter(t, db, model))
 	}
