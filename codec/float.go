@@ -2,9 +2,11 @@ package codec
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"math"
 	"strconv"
+	"strings"
 )
 
 // ParseFloat reads a double as Redis does for a score: all of the text, in C's
@@ -14,7 +16,18 @@ func ParseFloat(text []byte) (f float64, ok bool) {
 		return float64(n), true
 	}
 	f, inRange, ok := Strtod(text)
-	return f, ok && inRange && !math.IsNaN(f)
+	return f, ok && (inRange || skipsRangeCheck(text)) && !math.IsNaN(f)
+}
+
+// skipsRangeCheck reports whether Redis converts a well-formed number without
+// strtod. It then takes 5e308 as infinity and 1e-330 as zero, with no error.
+func skipsRangeCheck(text []byte) bool {
+	const maxDigits, minScale, maxScale = 19, -342, 308
+	mantissa, exponent, _ := strings.Cut(strings.ToLower(string(text)), "e")
+	whole, fraction, _ := strings.Cut(mantissa, ".")
+	scale, err := strconv.Atoi(cmp.Or(exponent, "0"))
+	return err == nil && !bytes.ContainsAny(text, "xX") && len(strings.TrimLeft(whole+fraction, "+-0")) <= maxDigits &&
+		minScale+len(fraction) <= scale && scale <= maxScale+len(fraction)
 }
 
 // Strtod reads all of text in the syntax of C's strtod, without leading space.

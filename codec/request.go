@@ -38,9 +38,9 @@ const (
 	keptArgs         = 1024
 )
 
-// RequestParser splits a client's bytes into commands. It looks at each byte
-// once however the input is cut, and takes memory only for bytes that have
-// arrived, never for a length that a client announces.
+// RequestParser splits a client's bytes into commands. It never reads an
+// argument twice however the input is cut, and takes memory only for bytes that
+// have arrived, never for a length that a client announces.
 type RequestParser struct {
 	buffer []byte
 	start  int  // Of the request being read.
@@ -115,14 +115,19 @@ func (p *RequestParser) Next(limits Limits) (args [][]byte, err error) {
 
 func (p *RequestParser) inline() (args [][]byte, complete bool, err error) {
 	end := bytes.IndexByte(p.buffer[p.at:], '\n')
-	if end < 0 {
-		if p.at = len(p.buffer); p.Buffered() > maxLineBytes {
-			return nil, false, ProtocolError("too big inline request")
-		}
+	if complete = end >= 0; complete {
+		p.at += end
+	} else {
+		p.at = len(p.buffer)
+	}
+	line := p.buffer[p.start:p.at]
+	if len(line) > maxLineBytes {
+		return nil, false, ProtocolError("too big inline request")
+	}
+	if !complete {
 		return nil, false, nil
 	}
-	line := p.buffer[p.start : p.at+end]
-	p.at += end + 1
+	p.at++
 	args, ok := SplitArgs(bytes.TrimSuffix(line, []byte("\r")))
 	if !ok {
 		return nil, false, ProtocolError("unbalanced quotes in request")
@@ -197,7 +202,7 @@ func (p *RequestParser) header(tooLong ProtocolError) (n int64, valid, complete 
 		}
 	}
 	end := bytes.IndexByte(rest, '\r')
-	if end < 0 && len(rest) > maxLineBytes {
+	if end > maxLineBytes || end < 0 && len(rest) > maxLineBytes {
 		return 0, false, false, tooLong
 	}
 	if end < 0 || end+1 == len(rest) {
