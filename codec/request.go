@@ -100,6 +100,9 @@ func (p *RequestParser) Next(limits Limits) (args [][]byte, err error) {
 		} else {
 			args, more, err = p.multibulk(limits)
 		}
+		if err == nil && int64(p.at-p.start+argOverheadBytes*len(args)) > limits.RequestBytes {
+			return nil, ErrRequestTooLarge
+		}
 		if more {
 			p.start = p.at
 		}
