@@ -200,11 +200,7 @@ func zrangestore(c *call) error {
 	if err != nil {
 		return err
 	}
-	result := types.DraftSortedSet(c.tx)
-	for member, score := range picked.set.Entries(picked.within, types.Front) {
-		result.Put(member, score)
-	}
-	result.StoreAt(c.tx.Key(c.args[1]))
+	picked.set.Extract(picked.within).StoreAt(c.tx.Key(c.args[1]))
 	c.out.Int(picked.within.Len())
 	return nil
 }

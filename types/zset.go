@@ -185,23 +185,6 @@ func (z SortedSet) Delete(member []byte) bool {
 	return true
 }
 
-// Remove removes the members within an interval.
-func (z SortedSet) Remove(within Interval) {
-	if n := within.Len(); n > 0 && n == z.Len() {
-		removeAll(z.Key)
-		return
-	}
-	var cursor storage.Cursor
-	var room indexKeyRoom
-	member := room[:0]
-	for range within.Len() {
-		cursor.SeekRank(z.index(), within.From)
-		member = append(member[:0], cursor.Key()[scoreBytes:]...)
-		cursor.Remove()
-		z.Members().Delete(member)
-	}
-}
-
 // Compact reports whether the set has no more members than Redis keeps in a listpack.
 func (z SortedSet) Compact() bool { return z.Len() <= 128 }
 

@@ -170,25 +170,10 @@ func ScoredDifference(tx *storage.Tx, inputs []ScoredInput, aggregate Aggregate)
 // Len is the number of members.
 func (c Combination) Len() int { return c.draft.Len() }
 
-// buildIndex calls negativeZero for each member that has that score.
-func (c Combination) buildIndex(negativeZero func(member *storage.Cursor)) {
-	var cursor storage.Cursor
-	var room indexKeyRoom
-	for rank := range c.Len() {
-		cursor.SeekRank(c.draft.Members(), rank) // Each write ends the cursor.
-		score := decodeScore(cursor.Value())
-		key := room.key(score, cursor.Key())
-		if score == 0 && math.Signbit(score) {
-			negativeZero(&cursor)
-		}
-		c.draft.index().Put(key, nil)
-	}
-}
-
 // Visit shows each member in order of score. It uses up the combination.
 func (c Combination) Visit(visit func(member []byte, score float64)) {
 	signed := false
-	c.buildIndex(func(*storage.Cursor) { signed = true })
+	c.draft.buildIndex(func([]byte) { signed = true })
 	for member, score := range c.draft.Entries(c.draft.All(), Front) {
 		if signed && score == 0 {
 			score, _ = c.draft.Score(member)
@@ -200,8 +185,7 @@ func (c Combination) Visit(visit func(member []byte, score float64)) {
 // StoreAt makes the combination the value of a key, or deletes the key if it is
 // empty. It uses up the combination.
 func (c Combination) StoreAt(destination storage.Key) {
-	zero := encodeScore(0)
-	c.buildIndex(func(member *storage.Cursor) { member.Set(zero[:]) })
+	c.draft.buildIndex(func(member []byte) { c.put(member, 0) })
 	deleteIfEmpty(c.draft.Key)
 	c.draft.StoreAt(destination)
 }

@@ -1,0 +1,43 @@
+package types
+
+import (
+	"testing"
+
+	"cairn/storage"
+)
+
+func TestCheckFindsSortedSetsWhoseTreesDisagree(t *testing.T) {
+	store, err := storage.Open(storage.Options{Dir: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() {
+		if err := store.Close(); err != nil {
+			t.Error(err)
+		}
+	}()
+	member, otherScore := []byte("a"), encodeScore(9)
+	for name, damage := range map[string]func(SortedSet){
+		"a member that is not indexed": func(z SortedSet) { z.index().RemoveRange(0, 1) },
+		"an index entry of no member":  func(z SortedSet) { z.Members().Delete(member) },
+		"two different scores":         func(z SortedSet) { z.Members().Put(member, otherScore[:]) },
+		"a short score":                func(z SortedSet) { z.Members().Put(member, otherScore[:3]) },
+	} {
+		tx := store.NewTx()
+		err := tx.Run(storage.Read, 0, nil, func() error {
+			z := DraftSortedSet(tx)
+			z.Put(member, 1)
+			z.Put([]byte("b"), 2)
+			if err := Check(z.Key); err != nil {
+				return err
+			}
+			if damage(z); Check(z.Key) == nil {
+				t.Errorf("%s passes the check", name)
+			}
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
