@@ -4,15 +4,22 @@ package conf
 
 import (
 	"io/fs"
+	"log/slog"
+	"maps"
+	"path/filepath"
 	"time"
 )
 
 // Config is a validated set of settings. Once published it is never changed.
 type Config struct {
+	// File is the absolute path of the file that the settings came from, or "".
+	File string
+
 	Bind           []string // A leading "-" marks an address that may be unavailable.
 	Port           int      // 0 turns TCP off.
 	UnixSocket     string
 	UnixSocketPerm fs.FileMode
+	ProtectedMode  bool
 	TCPKeepAlive   time.Duration
 	Timeout        time.Duration // For idle clients. 0 is never.
 	MaxClients     int
@@ -25,13 +32,49 @@ type Config struct {
 	MaxMemory       int64
 	ReplBacklogSize int64
 	RelaxedSync     bool // Whether appendfsync is everysec or no.
+
+	Daemonize bool
+	PIDFile   string
+	LogFile   string // "" is the standard output.
+	LogLevel  slog.Level
+
+	// kept holds the values that were given to settings without a field, to read back.
+	kept map[string]string
 }
 
 // Default returns the settings of a server started with none.
 func Default() *Config {
-	return &Config{
-		Bind: []string{"127.0.0.1", "-::1"}, Port: 6379, TCPKeepAlive: 300 * time.Second, MaxClients: 10000,
-		ProtoMaxBulkLen: 512 << 20, ClientQueryBufferLimit: 1 << 30,
-		Dir: ".", Databases: 16, MaxMemory: 1 << 30, ReplBacklogSize: 1 << 30,
+	c := &Config{kept: map[string]string{}}
+	for _, s := range effectiveSettings {
+		if err := s.set(c, s.initial); err != nil {
+			panic("the default of " + s.name + ": " + err.Error())
+		}
 	}
+	return c
+}
+
+// Path resolves a file name of a setting. As in Redis, a relative one lies under Dir.
+func (c *Config) Path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(c.Dir, name)
+}
+
+// Ignored lists the settings that were given and have no effect.
+func (c *Config) Ignored() []string {
+	var names []string
+	for _, s := range ignoredSettings {
+		if _, given := c.kept[s.name]; given {
+			names = append(names, s.name)
+		}
+	}
+	return names
+}
+
+func (c *Config) clone() *Config {
+	next := *c
+	next.kept = map[string]string{}
+	maps.Copy(next.kept, c.kept)
+	return &next
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"net"
 	"os"
 	"strconv"
@@ -15,37 +14,95 @@ import (
 	"cairn/conf"
 )
 
-func listen(config *conf.Config, log *slog.Logger) (listeners []net.Listener, err error) {
-	defer func() {
-		for _, listener := range listeners {
-			if err != nil {
-				_ = listener.Close() // The first error is the one to report.
-			} else {
-				log.Info("ready to accept connections", "address", listener.Addr().String())
-			}
+// errProtectedMode is Redis's text, which clients recognise.
+const errProtectedMode = "DENIED Redis is running in protected mode because protected mode is enabled and no password is set for the default user. " +
+	"In this mode connections are only accepted from the loopback interface. " +
+	"If you want to connect from external computers to Redis you may adopt one of the following solutions: " +
+	"1) Just disable protected mode sending the command 'CONFIG SET protected-mode no' from the loopback interface " +
+	"by connecting to Redis from the same host the server is running, however MAKE SURE Redis is not publicly accessible " +
+	"from internet if you do so. Use CONFIG REWRITE to make this change permanent. " +
+	"2) Alternatively you can just disable the protected mode by editing the Redis configuration file, " +
+	"and setting the protected mode option to 'no', and then restarting the server. " +
+	"3) If you started the server manually just for testing, restart it with the '--protected-mode no' option. " +
+	"4) Set up an authentication password for the default user. " +
+	"NOTE: You only need to do one of the above things in order for the server to start accepting connections from the outside."
+
+// listen opens every socket, or none.
+func (s *Server) listen(config *conf.Config) error {
+	s.configMu.Lock()
+	defer s.configMu.Unlock()
+	tcp, err := bind(config)
+	switch {
+	case err != nil:
+		return err
+	case config.UnixSocket != "":
+		if s.unixListener, err = listenUnix(config.Path(config.UnixSocket), config.UnixSocketPerm); err != nil {
+			closeListeners(tcp...)
+			return err
 		}
-	}()
+		s.acceptOn(s.unixListener)
+	case len(tcp) == 0:
+		return errors.New("nothing to listen on: set port and bind, or unixsocket")
+	}
+	s.tcpListeners = tcp
+	s.acceptOn(tcp...)
+	return nil
+}
+
+// rebind moves to the TCP addresses of next, or else back to those of previous.
+// The caller holds configMu.
+func (s *Server) rebind(previous, next *conf.Config) error {
+	if err := s.stopping.Err(); err != nil {
+		return err
+	}
+	closeListeners(s.tcpListeners...) // The new addresses may overlap these.
+	var err, backErr error
+	if s.tcpListeners, err = bind(next); err != nil {
+		s.log.Warn("listening on the new addresses failed", "error", err)
+		if s.tcpListeners, backErr = bind(previous); backErr != nil {
+			s.log.Error("listening on the old addresses again failed", "error", backErr)
+		}
+	}
+	s.acceptOn(s.tcpListeners...)
+	return err
+}
+
+func (s *Server) stopListening() {
+	s.configMu.Lock()
+	defer s.configMu.Unlock()
+	closeListeners(s.tcpListeners...)
+	if s.unixListener != nil {
+		closeListeners(s.unixListener)
+	}
+}
+
+func closeListeners(listeners ...net.Listener) {
+	for _, listener := range listeners {
+		_ = listener.Close() // Only its accept loop cares.
+	}
+}
+
+func (s *Server) acceptOn(listeners ...net.Listener) {
+	for _, listener := range listeners {
+		s.log.Info("ready to accept connections", "address", listener.Addr().String())
+		s.tasks.Go(func() { s.accept(listener) })
+	}
+}
+
+// bind opens the TCP sockets.
+func bind(config *conf.Config) (listeners []net.Listener, err error) {
+	if config.Port == 0 {
+		return nil, nil
+	}
 	for _, address := range config.Bind {
-		if config.Port == 0 {
-			break
-		}
 		host, optional := strings.CutPrefix(address, "-")
 		listener, err := listenTCP(host, config.Port)
 		if err == nil {
 			listeners = append(listeners, listener)
 		} else if !optional || errors.Is(err, syscall.EADDRINUSE) {
-			return listeners, err
+			closeListeners(listeners...)
+			return nil, err
 		}
-	}
-	if config.UnixSocket != "" {
-		listener, err := listenUnix(config.UnixSocket, config.UnixSocketPerm)
-		if err != nil {
-			return listeners, err
-		}
-		listeners = append(listeners, listener)
-	}
-	if len(listeners) == 0 {
-		return nil, errors.New("nothing to listen on: set port and bind, or unixsocket")
 	}
 	return listeners, nil
 }
@@ -101,6 +158,11 @@ func (s *Server) admit(conn net.Conn) {
 		})
 	}
 	c := newClient(s, conn)
+	if config.ProtectedMode && !isLocal(conn.RemoteAddr()) {
+		s.stats.rejectedConnections.Add(1)
+		c.outbox.refuse(errProtectedMode)
+		return
+	}
 	if !s.clients.add(c, config.MaxClients) {
 		s.stats.rejectedConnections.Add(1)
 		c.outbox.refuse("ERR max number of clients reached")
@@ -108,4 +170,10 @@ func (s *Server) admit(conn net.Conn) {
 	}
 	s.stats.connections.Add(1)
 	s.tasks.Go(c.serve)
+}
+
+// isLocal reports whether a client is on loopback or the Unix socket.
+func isLocal(peer net.Addr) bool {
+	tcp, isTCP := peer.(*net.TCPAddr)
+	return !isTCP || tcp.IP.IsLoopback()
 }

@@ -7,6 +7,8 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,6 +30,9 @@ const (
 type Options struct {
 	Config *conf.Config
 	Log    *slog.Logger
+	// OnConfigure, if set, is given the settings at the start and after each
+	// change. It is for state of the whole process, which a Server leaves alone.
+	OnConfigure func(*conf.Config)
 	// FS and Now replace the disk and the clock, for tests.
 	FS  storage.FS
 	Now func() time.Time
@@ -41,11 +46,15 @@ type Server struct {
 	started time.Time
 	stats   stats
 
-	listeners []net.Listener
-	clients   clientSet
-	cursors   cursorTable
-	replies   reply.Budget
-	calls     sync.Pool // Of *call. A connection holds one only while it has work.
+	configMu     sync.Mutex // Orders changes of config, and guards the listeners.
+	onConfigure  func(*conf.Config)
+	tcpListeners []net.Listener
+	unixListener net.Listener
+
+	clients clientSet
+	cursors cursorTable
+	replies reply.Budget
+	calls   sync.Pool // Of *call. A connection holds one only while it has work.
 
 	stopping context.Context
 	stop     context.CancelFunc
@@ -57,7 +66,7 @@ type Server struct {
 // Start opens the data directory and begins to serve.
 func Start(options Options) (*Server, error) {
 	config := options.Config
-	s := &Server{log: options.Log, started: time.Now(), stats: newStats(), stopped: make(chan struct{})}
+	s := &Server{log: options.Log, onConfigure: options.OnConfigure, started: time.Now(), stats: newStats(), stopped: make(chan struct{})}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.calls.New = func() any { return newCall(s) }
 
@@ -71,11 +80,8 @@ func Start(options Options) (*Server, error) {
 	}
 	s.replies.Dir = s.store.ScratchDir()
 	s.configure(config)
-	if s.listeners, err = listen(config, s.log); err != nil {
+	if err := s.listen(config); err != nil {
 		return nil, cmp.Or(err, s.store.Close())
-	}
-	for _, listener := range s.listeners {
-		s.tasks.Go(func() { s.accept(listener) })
 	}
 	s.tasks.Go(func() { ttl.Run(s.stopping, s.store, s.log) })
 	s.tasks.Go(s.tick)
@@ -89,7 +95,17 @@ func storeSettings(config *conf.Config) storage.Settings {
 
 // configure publishes settings, at the start and after CONFIG SET.
 func (s *Server) configure(config *conf.Config) {
-	s.config.Store(config)
+	ignored := config.Ignored()
+	if previous := s.config.Swap(config); previous != nil {
+		logged := previous.Ignored()
+		ignored = slices.DeleteFunc(ignored, func(name string) bool { return slices.Contains(logged, name) })
+	}
+	if len(ignored) > 0 {
+		s.log.Info("accepted settings that have no effect in cairn", "names", strings.Join(ignored, " "))
+	}
+	if s.onConfigure != nil {
+		s.onConfigure(config)
+	}
 	s.store.Configure(storeSettings(config))
 	s.replies.Limit.Store(config.MaxMemory / 16)
 }
@@ -137,9 +153,7 @@ func (s *Server) supervise() {
 		s.log.Error("stopping, since writes can no longer be made durable", "error", s.err)
 		s.stop()
 	}
-	for _, listener := range s.listeners {
-		_ = listener.Close() // Only its accept loop cares.
-	}
+	s.stopListening()
 	s.clients.interruptAll()
 	s.tasks.Wait()
 	s.err = cmp.Or(s.err, s.store.Close())

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+
+	"cairn/conf"
+)
+
+func openLog(config *conf.Config, level slog.Leveler, stdout io.Writer) (*slog.Logger, error) {
+	out := stdout
+	if config.LogFile != "" {
+		out = logFile(config.Path(config.LogFile))
+		if _, err := out.Write(nil); err != nil {
+			return nil, fmt.Errorf("logfile: %w", err)
+		}
+	}
+	return slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: level})), nil
+}
+
+// logFile is a path that is opened for each message, so that rotating it takes no signal.
+type logFile string
+
+func (path logFile) Write(message []byte) (int, error) {
+	file, err := os.OpenFile(string(path), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)
+	if err != nil {
+		return 0, err
+	}
+	n, err := file.Write(message)
+	return n, cmp.Or(err, file.Close())
+}

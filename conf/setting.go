@@ -1,0 +1,114 @@
+package conf
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// setting is one row of the settings table. Files, the environment, flags,
+// CONFIG and the documentation all read it.
+type setting struct {
+	name, alias string
+	initial     string
+	doc         string
+	shape       shape
+	set         func(*Config, string) error
+	get         func(*Config) string
+	// frozen is why CONFIG SET may not change the setting, or nil.
+	frozen error
+	// refusal is why the setting may hold only its initial value, or nil.
+	refusal error
+}
+
+var (
+	errImmutable = errors.New("can't set immutable config")
+	errProtected = errors.New("can't set protected config")
+)
+
+var (
+	settings       = slices.Concat(effectiveSettings, refusedSettings, ignoredSettings)
+	settingsByName = indexSettings()
+)
+
+func indexSettings() map[string]*setting {
+	index := map[string]*setting{}
+	for _, s := range settings {
+		for _, name := range s.names() {
+			index[name] = s
+		}
+	}
+	return index
+}
+
+func (s *setting) names() []string { return strings.Fields(s.name + " " + s.alias) }
+
+// effective declares a setting that lives in a field of Config.
+func effective[T any](name, initial string, form syntax[T], field func(*Config) *T, doc string) *setting {
+	return &setting{
+		name: name, initial: initial, doc: doc, shape: form.shape,
+		get: func(c *Config) string { return form.format(*field(c)) },
+		set: func(c *Config, text string) (err error) {
+			*field(c), err = form.parse(text)
+			return err
+		},
+	}
+}
+
+// ignored declares a setting that is validated and reads back, but changes nothing.
+func ignored[T any](name, initial string, form syntax[T]) *setting {
+	s := &setting{name: name, initial: initial, shape: form.shape}
+	s.get = func(c *Config) string {
+		if text, given := c.kept[name]; given {
+			return text
+		}
+		return initial
+	}
+	s.set = func(c *Config, text string) error {
+		if form.shape == additions {
+			text = s.get(c) + " " + text
+		}
+		value, err := form.parse(text)
+		if err == nil {
+			c.kept[name] = form.format(value)
+		}
+		return err
+	}
+	return s
+}
+
+// refused declares a setting whose initial value does nothing, and whose other
+// values ask for a feature that cairn lacks. Once the feature exists, the row
+// becomes a call of effective, with the same first three arguments.
+func refused[T any](name, initial string, form syntax[T], feature string) *setting {
+	s := ignored(name, initial, form)
+	s.doc, s.refusal = feature, fmt.Errorf("%w; only '%s' is accepted", unsupported(feature), initial)
+	return s
+}
+
+func unsupported(feature string) error { return fmt.Errorf("cairn does not support %s", feature) }
+
+// checkSupported fails if c asks for what cairn does not do.
+func (s *setting) checkSupported(c *Config) error {
+	if s.refusal != nil && s.get(c) != s.initial {
+		return s.refusal
+	}
+	return nil
+}
+
+func (s *setting) also(alias string) *setting {
+	s.alias = alias
+	return s
+}
+
+func (s *setting) immutable() *setting {
+	s.frozen = errImmutable
+	return s
+}
+
+// protected is immutable, in the words that Redis has for the places of its data.
+func (s *setting) protected() *setting {
+	s.frozen = errProtected
+	return s
+}

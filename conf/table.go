@@ -1,0 +1,103 @@
+package conf
+
+import (
+	"io/fs"
+	"log/slog"
+	"math"
+	"time"
+)
+
+var effectiveSettings = []*setting{
+	effective("bind", "127.0.0.1 -::1", addresses, func(c *Config) *[]string { return &c.Bind },
+		"Addresses to listen on. `*` and `::*` are all of them. One with a leading `-` may be unavailable."),
+	effective("port", "6379", port, func(c *Config) *int { return &c.Port },
+		"TCP port. 0 turns TCP off."),
+	effective("unixsocket", "", text, func(c *Config) *string { return &c.UnixSocket },
+		"Path of a Unix socket to listen on.").immutable(),
+	effective("unixsocketperm", "0", permissions, func(c *Config) *fs.FileMode { return &c.UnixSocketPerm },
+		"The socket's mode, in octal. 0 leaves it to the umask.").immutable(),
+	effective("protected-mode", "yes", yesNo, func(c *Config) *bool { return &c.ProtectedMode },
+		"Refuses clients that come neither from loopback nor through the Unix socket."),
+	effective("tcp-keepalive", "300", seconds, func(c *Config) *time.Duration { return &c.TCPKeepAlive },
+		"Seconds of silence before a new connection's peer is probed. 0 is never."),
+	effective("timeout", "0", seconds, func(c *Config) *time.Duration { return &c.Timeout },
+		"Seconds after which an idle client is closed. 0 is never."),
+	effective("maxclients", "10000", count(1, min(math.MaxUint32, math.MaxInt)), func(c *Config) *int { return &c.MaxClients },
+		"Most connections at once."),
+	effective("proto-max-bulk-len", "512mb", size(1<<20, maxLong), func(c *Config) *int64 { return &c.ProtoMaxBulkLen },
+		"Largest argument of a request."),
+	effective("client-query-buffer-limit", "1gb", size(1<<20, maxLong), func(c *Config) *int64 { return &c.ClientQueryBufferLimit },
+		"Largest request."),
+
+	effective("dir", ".", directory, func(c *Config) *string { return &c.Dir },
+		"Directory that holds the `cairn-data` folder. It is created if missing.").protected(),
+	effective("databases", "16", count(1, 1<<14), func(c *Config) *int { return &c.Databases },
+		"Number of databases, up to 16384.").immutable(),
+	effective("maxmemory", "0", memoryBudget, func(c *Config) *int64 { return &c.MaxMemory },
+		"Memory budget of the process, at least 32mb. 0 is a quarter of the machine's or container's memory."),
+	effective("repl-backlog-size", "1gb", size(1, maxLong), func(c *Config) *int64 { return &c.ReplBacklogSize },
+		"Log kept on disk from before the last checkpoint."),
+	appendFsync,
+
+	effective("daemonize", "no", yesNo, func(c *Config) *bool { return &c.Daemonize },
+		"Runs in the background. The command returns once the server is ready, or fails with the cause.").immutable(),
+	effective("pidfile", "", text, func(c *Config) *string { return &c.PIDFile },
+		"File that holds the process id while the server runs. Failing to write it is only a warning.").immutable(),
+	effective("logfile", "", text, func(c *Config) *string { return &c.LogFile },
+		"File to append messages to, which may be rotated at any time. Empty is the standard output.").immutable(),
+	effective("loglevel", "notice", logLevel, func(c *Config) *slog.Level { return &c.LogLevel },
+		"`debug`, `verbose`, `notice`, `warning` or `nothing`."),
+}
+
+// appendFsync has three values for a field of two, so it remembers which was given.
+var appendFsync = &setting{
+	name: "appendfsync", initial: "always",
+	doc: "`always` syncs the log before each reply. `everysec`, and `no` likewise, sync it once a second.",
+	get: func(c *Config) string {
+		switch {
+		case !c.RelaxedSync:
+			return "always"
+		case c.kept["appendfsync"] == "no":
+			return "no"
+		}
+		return "everysec"
+	},
+	set: func(c *Config, text string) error {
+		policy, err := oneOf("everysec", "always", "no").parse(text)
+		c.RelaxedSync, c.kept["appendfsync"] = policy != "always", policy
+		return err
+	},
+}
+
+var evictionPolicy = oneOf("volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl", "volatile-lrm",
+	"allkeys-lru", "allkeys-lfu", "allkeys-random", "allkeys-lrm", "noeviction")
+
+var refusedSettings = []*setting{
+	refused("maxmemory-policy", "noeviction", evictionPolicy, "eviction"),
+	refused("requirepass", "", text, "authentication"),
+	refused("aclfile", "", text, "ACLs").immutable(),
+	refused("tls-port", "0", port, "TLS"),
+	refused("tls-cluster", "no", yesNo, "TLS"),
+	refused("tls-replication", "no", yesNo, "TLS"),
+	refused("replicaof", "", primary, "replication").also("slaveof").immutable(),
+	refused("masterauth", "", text, "replication"),
+	refused("masteruser", "", text, "replication"),
+	refused("min-replicas-to-write", "0", natural, "replication").also("min-slaves-to-write"),
+	refused("cluster-enabled", "no", yesNo, "cluster mode").immutable(),
+	refused("save", "", saveRules, "scheduled snapshots"),
+	refused("notify-keyspace-events", "", eventClasses, "keyspace notifications"),
+	refused("latency-monitor-threshold", "0", longNatural, "the latency monitor"),
+	refused("syslog-enabled", "no", yesNo, "syslog").immutable(),
+	refused("supervised", "no", oneOf("upstart", "systemd", "auto", "no"), "notifying a supervisor").immutable(),
+}
+
+// refusedDirectives are lines of a file that are not settings, and the features that they ask for.
+var refusedDirectives = map[string]string{
+	"loadmodule":     "modules",
+	"rename-command": "renaming commands",
+	"user":           "ACLs",
+	"sentinel":       "running as a sentinel",
+}
+
+// obsoleteDirectives are those that Redis itself passes over.
+var obsoleteDirectives = []string{"list-max-ziplist-entries", "list-max-ziplist-value", "lua-replicate-commands"}

@@ -1,0 +1,69 @@
+package server
+
+import (
+	"slices"
+
+	"cairn/conf"
+)
+
+func init() {
+	const flags = admin | noScript | loading | stale
+	register("server", []command{
+		{name: "config", arity: -2, summary: "Reads and changes settings.", subcommands: []command{
+			{name: "get", arity: -3, flags: flags, run: configGet,
+				usage: "parameter ...", summary: "Gives the settings whose names match any of the patterns."},
+			{name: "set", arity: -4, flags: flags, tips: []string{"request_policy:all_nodes", "response_policy:all_succeeded"}, run: configSet,
+				usage: "parameter value [parameter value ...]", summary: "Changes all of the settings, or none."},
+			helpRow(),
+		}},
+	})
+}
+
+func configGet(c *call) error {
+	var patterns []string
+	for _, arg := range c.args[2:] {
+		patterns = append(patterns, string(arg))
+	}
+	pairs := c.server.config.Load().Get(patterns...)
+	c.out.Map(len(pairs))
+	for _, pair := range pairs {
+		c.out.BulkString(pair.Name)
+		c.out.BulkString(pair.Value)
+	}
+	return nil
+}
+
+func configSet(c *call) error {
+	if len(c.args)%2 != 0 {
+		return errSyntax
+	}
+	var changes []conf.Pair
+	for pair := range slices.Chunk(c.args[2:], 2) {
+		changes = append(changes, conf.Pair{Name: string(pair[0]), Value: string(pair[1])})
+	}
+	if err := c.server.reconfigure(changes); err != nil {
+		return err
+	}
+	c.out.OK()
+	return nil
+}
+
+// reconfigure makes all of the changes, or none.
+func (s *Server) reconfigure(changes []conf.Pair) error {
+	s.configMu.Lock()
+	defer s.configMu.Unlock()
+	previous := s.config.Load()
+	next, err := previous.With(changes...)
+	if err != nil {
+		return err
+	}
+	newPort := next.Port != previous.Port
+	if (newPort || !slices.Equal(next.Bind, previous.Bind)) && s.rebind(previous, next) != nil {
+		if newPort {
+			return conf.SetFailed("port", "Unable to listen on this port. Check server logs.")
+		}
+		return conf.SetFailed("bind", "Failed to bind to specified addresses.")
+	}
+	s.configure(next)
+	return nil
+}

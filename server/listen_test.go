@@ -1,0 +1,74 @@
+package server
+
+import (
+	"bufio"
+	"log/slog"
+	"net"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"cairn/conf"
+)
+
+// connFrom is a connection on a Unix socket that claims to come from an address.
+type connFrom struct {
+	*net.UnixConn
+	peer net.Addr
+}
+
+func (c connFrom) RemoteAddr() net.Addr { return c.peer }
+
+func TestProtectedModeAdmitsOnlyLocalClients(t *testing.T) {
+	config := conf.Default()
+	config.Port, config.UnixSocket, config.MaxMemory = 0, "socket", 32<<20
+	t.Chdir(t.TempDir()) // The path of a socket must be short.
+	s, err := Start(Options{Config: config, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() {
+		if s.Shutdown(); s.Wait() != nil {
+			t.Error(s.Wait())
+		}
+	}()
+	pair, err := net.ListenUnix("unix", &net.UnixAddr{Name: "pair"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer closeListeners(pair)
+	expect := func(peer net.Addr, want string) {
+		t.Helper()
+		near, err := net.Dial("unix", "pair")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer func() { _ = near.Close() }()
+		far, err := pair.AcceptUnix()
+		if err != nil {
+			t.Fatal(err)
+		}
+		s.admit(connFrom{far, peer})
+		_ = near.SetDeadline(time.Now().Add(10 * time.Second))
+		_, _ = near.Write([]byte("PING\r\n")) // It fails if the client was refused.
+		if got, err := bufio.NewReader(near).ReadString('\n'); !strings.HasPrefix(got, want) {
+			t.Errorf("%v: got %.60q (%v), want %s", peer, got, err, want)
+		}
+	}
+	tcp := func(ip string) net.Addr {
+		return net.TCPAddrFromAddrPort(netip.AddrPortFrom(netip.MustParseAddr(ip), 1))
+	}
+
+	expect(&net.UnixAddr{Net: "unix"}, "+PONG")
+	for _, ip := range []string{"127.0.0.1", "127.8.9.10", "::1", "::ffff:127.0.0.1"} {
+		expect(tcp(ip), "+PONG")
+	}
+	for _, ip := range []string{"192.0.2.1", "2001:db8::1", "::ffff:192.0.2.1"} {
+		expect(tcp(ip), "-DENIED Redis is running in protected mode")
+	}
+	if err := s.reconfigure([]conf.Pair{{Name: "protected-mode", Value: "no"}}); err != nil {
+		t.Fatal(err)
+	}
+	expect(tcp("192.0.2.1"), "+PONG")
+}
