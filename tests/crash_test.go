@@ -4,6 +4,7 @@ import (
 	"errors"
 	"flag"
 	"math/rand/v2"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,13 +23,15 @@ type powerCuts struct {
 	server *harness.Embedded
 	disk   *harness.Disk
 	load   *crashWorkload
+	// clock, in Unix milliseconds, stands still until the model has caught up.
+	clock atomic.Int64
 }
 
 func newPowerCuts(t *testing.T, adjust func(*server.Options, *harness.Disk)) *powerCuts {
-	// The model runs each command later, so time stands still for both.
-	started := time.Now()
-	now := func() time.Time { return started }
-	p := &powerCuts{t: t, load: newCrashWorkload(t, now)}
+	p := &powerCuts{t: t}
+	p.clock.Store(time.Now().UnixMilli())
+	now := func() time.Time { return time.UnixMilli(p.clock.Load()) }
+	p.load = newCrashWorkload(t, now)
 	p.server = harness.StartEmbedded(t, func(o *server.Options) {
 		p.disk = harness.NewDisk(t, o.Config.Dir)
 		o.FS, o.Now = p.disk, now
@@ -83,6 +86,7 @@ func TestPowerCuts(t *testing.T) {
 		if err := p.load.verify(p.server.Address()); err != nil {
 			t.Fatal(err)
 		}
+		p.clock.Add(rng.Int64N(24 * time.Hour.Milliseconds())) // The next cut may hit the sweeper.
 	}
 	t.Logf("%d commands survived %d cuts under load and %d in recovery", p.load.commandsKept(), *cutCount, inRecovery)
 }

@@ -20,14 +20,14 @@ func (load *crashWorkload) verify(address string) error {
 	recovered := harness.Connect(load.t, address)
 	defer func() { _ = recovered.Conn.Close() }()
 	for _, w := range load.writers {
-		if err := w.verify(recovered, load.readDatabase); err != nil {
+		if err := w.verify(recovered); err != nil {
 			return fmt.Errorf("seed %d, crash %d, database %s: %w", *seed, load.runs, w.db, err)
 		}
 	}
 	return nil
 }
 
-func (w *crashWriter) verify(recovered *harness.Client, readDatabase func(*harness.Client) map[string]string) error {
+func (w *crashWriter) verify(recovered *harness.Client) error {
 	recovered.Must("SELECT", marksDB)
 	mark := max(0, int(recovered.Must("GET", w.db).Int())) // A missing one reads as -1.
 	if mark < max(w.ackedMark, w.seen) {
@@ -73,7 +73,7 @@ func doAll(client *harness.Client, commands [][]string) []harness.Reply {
 }
 
 // readDatabase returns, by key, a text that shows the type, the deadline and all of the value.
-func (load *crashWorkload) readDatabase(client *harness.Client) map[string]string {
+func readDatabase(client *harness.Client) map[string]string {
 	keys := client.Must("KEYS", "*").Texts()
 	var commands [][]string
 	for _, key := range keys {
@@ -82,9 +82,6 @@ func (load *crashWorkload) readDatabase(client *harness.Client) map[string]strin
 	facts, values := doAll(client, commands), map[string]string{}
 	for i, key := range keys {
 		kind, deadline := facts[2*i].Text, facts[2*i+1].Int()
-		if !load.exactDeadlines {
-			deadline = min(deadline, 0)
-		}
 		var value strings.Builder
 		fmt.Fprintf(&value, "%s, deadline %d", kind, deadline)
 		for _, reply := range doAll(client, valueReaders[kind](key)) {

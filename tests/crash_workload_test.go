@@ -52,9 +52,19 @@ func repeatable(args []string) bool {
 	case "spop", "select", "move", "swapdb", "flushall", "reset", "quit":
 		return false
 	case "copy":
-		return !slices.ContainsFunc(args, func(arg string) bool { return strings.EqualFold(arg, "DB") })
+		return !hasWord(args, "DB")
 	}
 	return true
+}
+
+// readsClock reports whether a command's effect depends on when it runs.
+func readsClock(args []string) bool {
+	name := commandName(args)
+	return strings.HasSuffix(name, "expire") || name == "setex" || name == "psetex" || hasWord(args, "EX") || hasWord(args, "PX")
+}
+
+func hasWord(args []string, word string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return strings.EqualFold(arg, word) })
 }
 
 // crashWriter owns a database, and sends it commands from the grammars.
@@ -64,6 +74,7 @@ type crashWriter struct {
 	generator   *generator
 	largeWrites []grammar.Rule
 	model       *harness.Client
+	realClock   bool // The model runs each command later, so none may read the clock.
 
 	// Commands are numbered from 1, through all crashes.
 	sent        [][]string // Since the last recovery.
@@ -89,7 +100,7 @@ func (w *crashWriter) nextCommand() []string {
 		return w.largeWrites[w.rng.IntN(len(w.largeWrites))].Generate(w.rng)
 	}
 	for {
-		if args := w.generator.next(); repeatable(args) {
+		if args := w.generator.next(); repeatable(args) && (!w.realClock || !readsClock(args)) {
 			return args
 		}
 	}
@@ -149,8 +160,6 @@ type crashWorkload struct {
 	t       *testing.T
 	writers []*crashWriter
 	runs    int
-	// exactDeadlines is false where the model, which runs each command later, gets later deadlines.
-	exactDeadlines bool
 }
 
 // newCrashWorkload takes the stopped clock of the server under test, or nil if it has the real one.
@@ -158,9 +167,11 @@ func newCrashWorkload(t *testing.T, stoppedClock func() time.Time) *crashWorkloa
 	model := harness.StartEmbedded(t, func(o *server.Options) {
 		o.FS, o.Now, o.Config.RelaxedSync, o.Config.ReplBacklogSize = harness.NewDisk(t, o.Config.Dir), stoppedClock, true, 0
 	})
-	load := &crashWorkload{t: t, exactDeadlines: stoppedClock != nil}
+	load := &crashWorkload{t: t}
 	for db := range crashWriters {
-		load.writers = append(load.writers, newCrashWriter(t, db, model))
+		w := newCrashWriter(t, db, model)
+		w.realClock = stoppedClock == nil
+		load.writers = append(load.writers, w)
 	}
 	return load
 }
