@@ -33,6 +33,7 @@ func serverInfo(r *infoReport) {
 	if path, err := os.Executable(); err == nil {
 		r.text("executable", path)
 	}
+	r.text("config_file", s.config.Load().File)
 }
 
 func memoryInfo(r *infoReport) {
