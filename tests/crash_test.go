@@ -133,7 +133,7 @@ func TestKills(t *testing.T) {
 	load := newCrashWorkload(t, nil)
 	for kill := 0; ; kill++ {
 		policy := []string{"always", "everysec"}[kill%2]
-		p := startBinary(t, dir, "--maxmemory", "32mb", "--appendfsync", policy)
+		p := startBinary(t, dir, "--maxmemory", "32mb", "--repl-backlog-size", "8mb", "--appendfsync", policy)
 		if err := load.verify(p.Address); err != nil {
 			t.Fatal(err)
 		}
