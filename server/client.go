@@ -25,7 +25,14 @@ type client struct {
 	parser codec.RequestParser
 	outbox outbox
 
-	idleSince atomic.Int64 // The server's uptime when the client last did something.
+	idleSince   atomic.Int64 // The server's uptime when the client last did something.
+	interrupted atomic.Bool
+	waiter      atomic.Pointer[waiter] // Set while the client is blocked.
+
+	access      clientAccess
+	messaging   clientMessaging
+	operations  clientOperations
+	transaction clientTransaction
 
 	// Only the client's own goroutine uses these.
 	db      int
@@ -41,6 +48,7 @@ type client struct {
 func newClient(s *Server, conn net.Conn) *client {
 	c := &client{server: s, conn: conn}
 	c.outbox.init(c)
+	c.resetAccess()
 	c.markActive()
 	return c
 }
@@ -57,6 +65,7 @@ func (c *client) idle() time.Duration {
 // interrupt ends the connection from any goroutine, once the commands already
 // read have run. Their replies have grace to be sent.
 func (c *client) interrupt(grace time.Duration) {
+	c.interrupted.Store(true)
 	// These fail only on a connection that is closed already.
 	_ = c.conn.SetReadDeadline(time.Now())
 	_ = c.conn.SetWriteDeadline(time.Now().Add(grace))
@@ -64,14 +73,18 @@ func (c *client) interrupt(grace time.Duration) {
 
 func (c *client) serve() {
 	for !c.closing {
-		n, err := c.conn.Read(c.parser.Room())
-		c.parser.Received(n)
+		if w := c.waiter.Load(); w != nil {
+			c.await(w)
+			c.runBuffered()
+			continue
+		}
+		n, err := c.receive()
 		if n > 0 {
-			c.server.stats.bytesIn.Add(int64(n))
 			c.runBuffered()
 		}
 		c.closing = c.closing || err != nil
 	}
+	c.release()
 	c.outbox.finish()
 	c.server.clients.remove(c)
 	if c.awaitsStop {
@@ -84,6 +97,23 @@ func (c *client) serve() {
 	}
 }
 
+func (c *client) receive() (int, error) {
+	n, err := c.conn.Read(c.parser.Room())
+	c.parser.Received(n)
+	c.server.stats.bytesIn.Add(int64(n))
+	return n, err
+}
+
+// release gives up everything that the client holds in the server, for RESET and at its end.
+func (c *client) release() {
+	if w := c.waiter.Swap(nil); w != nil {
+		w.abandon()
+	}
+	c.endTransaction()
+	c.releaseMessaging()
+	c.releaseOperations()
+}
+
 func (c *client) close() { _ = c.conn.Close() } // There is no one left to tell of an error.
 
 // runBuffered runs every command that has arrived, and then waits once for the log.
@@ -91,9 +121,15 @@ func (c *client) runBuffered() {
 	c.idleSince.Store(working)
 	call := c.server.calls.Get().(*call)
 	call.attach(c)
-	for !c.closing {
+	if w := c.waiter.Swap(nil); w != nil {
+		call.takeOutcome(w)
+	}
+	for !c.closing && c.waiter.Load() == nil {
 		config := c.server.config.Load()
-		args, err := c.parser.Next(codec.Limits{BulkBytes: config.ProtoMaxBulkLen, RequestBytes: config.ClientQueryBufferLimit})
+		args, err := c.parser.Next(codec.Limits{
+			BulkBytes: config.ProtoMaxBulkLen, RequestBytes: config.ClientQueryBufferLimit - c.transaction.bytes,
+			Unauthenticated: c.mustAuthenticate(),
+		})
 		if err != nil {
 			c.rejectInput(call, err)
 		}

@@ -74,8 +74,15 @@ func (s *Server) closeIdleClients() {
 		return
 	}
 	for _, c := range s.clients.all() {
-		if c.idle() > timeout {
+		if c.idle() > timeout && c.waiter.Load() == nil && !c.awaitsMessages() {
 			c.interrupt(0)
 		}
 	}
+}
+
+// find returns nil for a client that is not connected.
+func (set *clientSet) find(id int64) *client {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	return set.byID[id]
 }

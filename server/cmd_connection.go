@@ -12,8 +12,8 @@ func init() {
 		{name: "hello", arity: -1, flags: anytime, run: hello,
 			usage: "[protover [AUTH username password] [SETNAME clientname]]", summary: "Chooses the protocol and describes the server."},
 		{name: "echo", arity: 2, flags: loading | stale | fast, run: echo, usage: "message", summary: "Answers with the message."},
-		{name: "quit", arity: -1, flags: anytime, run: quit, summary: "Closes the connection."},
-		{name: "reset", arity: 1, flags: anytime, run: resetConnection, summary: "Makes the connection as it was when new."},
+		{name: "quit", arity: -1, flags: anytime, controlsTransaction: true, run: quit, summary: "Closes the connection."},
+		{name: "reset", arity: 1, flags: anytime, controlsTransaction: true, run: resetConnection, summary: "Makes the connection as it was when new."},
 	})
 }
 
@@ -59,6 +59,8 @@ func quit(c *call) error {
 }
 
 func resetConnection(c *call) error {
+	c.client.release()
+	c.client.resetAccess()
 	c.client.db, c.client.name = 0, ""
 	c.useRESP3(false)
 	c.out.Status("RESET")

@@ -16,7 +16,6 @@ func init() {
 func clientsInfo(r *infoReport) {
 	r.number("connected_clients", int64(r.server.clients.count()))
 	r.number("maxclients", int64(r.server.config.Load().MaxClients))
-	r.number("blocked_clients", 0) // No command blocks.
 }
 
 func statsInfo(r *infoReport) {

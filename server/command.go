@@ -13,7 +13,11 @@ type command struct {
 	// arity counts the name too. A negative one is a minimum.
 	arity int
 	flags commandFlags
-	keys  []keySpec
+	// mayWrite gives a write transaction to a command that Redis does not flag as a write.
+	mayWrite bool
+	// controlsTransaction runs the command at once after MULTI, instead of queueing it.
+	controlsTransaction bool
+	keys                []keySpec
 	// event is what the command's writes raise. The default is its name.
 	event string
 	// categories are the ACL categories that follow neither from flags nor from the group.
@@ -119,10 +123,10 @@ func (c *command) errArity() error {
 }
 
 // usesStore reports whether the handler runs within a transaction.
-func (c *command) usesStore() bool { return c.flags&(write|readonly) != 0 }
+func (c *command) usesStore() bool { return c.flags&(write|readonly) != 0 || c.mayWrite }
 
 func (c *command) access() storage.Access {
-	if c.flags&write != 0 {
+	if c.flags&write != 0 || c.mayWrite {
 		return storage.Write
 	}
 	return storage.Read

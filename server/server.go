@@ -51,6 +51,13 @@ type Server struct {
 	tcpListeners []net.Listener
 	unixListener net.Listener
 
+	access     accessControl
+	messaging  messaging
+	operations operations
+	scripting  scripting
+	watches    watchTable
+	waiters    waiterTable
+
 	clients clientSet
 	cursors cursorTable
 	replies reply.Budget
@@ -112,6 +119,11 @@ func (s *Server) configure(config *conf.Config) {
 
 // committed hears of every transaction that wrote, while its keys are locked.
 func (s *Server) committed(commit storage.Commit) {
+	s.watches.touch(commit)
+	s.announce(commit)
+	if s.waiters.signal(commit) && commit.Origin == 0 {
+		s.tasks.Go(s.serveWaiters) // No client's goroutine will.
+	}
 	for _, event := range commit.Events {
 		if event.Name == "expired" {
 			s.stats.expiredKeys.Add(1)

@@ -9,8 +9,10 @@ type Commit struct {
 	Position Position
 	Events   []Event
 	Messages []Message
-	// Rebound says that a database was flushed or swapped.
-	Rebound bool
+	// Rebound is the databases that were flushed or swapped.
+	Rebound []int
+	// Origin is what Tx.SetOrigin was given, or 0.
+	Origin int64
 }
 
 // commit appends the transaction to the log and shows it to others. It returns
@@ -26,9 +28,13 @@ func (tx *Tx) commit() (Position, error) {
 	if err != nil {
 		return 0, err
 	}
-	tx.observe(end)
+	tx.Observe(end)
 	if f := &tx.effects; tx.store.onCommit != nil {
-		tx.store.onCommit(Commit{end, f.events, f.messages, len(f.bindings) > 0})
+		var rebound []int
+		for _, b := range f.bindings {
+			rebound = append(rebound, b.db)
+		}
+		tx.store.onCommit(Commit{end, f.events, f.messages, rebound, tx.origin})
 	}
 	return end, nil
 }

@@ -13,6 +13,7 @@ type Tx struct {
 	access     Access
 	db         int
 	now        int64 // Unix milliseconds, or 0 until it is asked for.
+	origin     int64
 	seen       Position
 	held       heldLocks
 	wantsStore bool
@@ -137,7 +138,11 @@ func (tx *Tx) noteLapsed(db int, name []byte) {
 	}
 }
 
-func (tx *Tx) observe(p Position) { tx.seen = max(tx.seen, p) }
+// SetOrigin says on whose behalf the following transactions run, for Commit.Origin.
+func (tx *Tx) SetOrigin(id int64) { tx.origin = id }
+
+// Observe makes TakePosition cover p.
+func (tx *Tx) Observe(p Position) { tx.seen = max(tx.seen, p) }
 
 // TakePosition returns a log position that covers everything written or seen
 // since the last call.

@@ -48,11 +48,11 @@ func (tx *Tx) lock() {
 	if held.exclusive {
 		s.gate.Lock()
 		held.hashes = held.hashes[:0]
-		tx.observe(s.end())
+		tx.Observe(s.end())
 		return
 	}
 	s.gate.RLock()
-	tx.observe(s.lastExclusive)
+	tx.Observe(s.lastExclusive)
 	if len(held.hashes) > 1 {
 		slices.Sort(held.hashes)
 		held.hashes = slices.Compact(held.hashes)
@@ -60,7 +60,7 @@ func (tx *Tx) lock() {
 	for _, hash := range held.hashes {
 		stripe := s.locks.stripe(hash)
 		held.locks = append(held.locks, stripe.lock(hash, tx.access == Write))
-		tx.observe(Position(stripe.lastWrite.Load()))
+		tx.Observe(Position(stripe.lastWrite.Load()))
 	}
 }
 
@@ -73,7 +73,7 @@ func (tx *Tx) unlock(wrote Position) {
 		return
 	}
 	if held.keyless {
-		tx.observe(s.end())
+		tx.Observe(s.end())
 	}
 	for _, l := range held.locks {
 		s.locks.stripe(l.hash).unlock(l, tx.access == Write, wrote)
@@ -104,7 +104,7 @@ func (tx *Tx) requireKey(name []byte) {
 		panic(relock{})
 	}
 	held.locks = append(held.locks, l)
-	tx.observe(Position(stripe.lastWrite.Load()))
+	tx.Observe(Position(stripe.lastWrite.Load()))
 }
 
 // LockStore makes the transaction the only one. Unless it is already, it is
