@@ -26,6 +26,7 @@ type Config struct {
 
 	ProtoMaxBulkLen        int64
 	ClientQueryBufferLimit int64
+	OutputLimits           BufferLimits
 
 	Dir             string
 	Databases       int

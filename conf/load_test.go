@@ -84,7 +84,7 @@ func TestLaterSourcesWin(t *testing.T) {
 		"hz": "3", "port": "1", "timeout": "2", "maxclients": "3", "save": "", "bind": "::1 127.0.0.1", "tcp-keepalive": "5",
 		"client-output-buffer-limit": "normal 0 0 0 slave 4 5 6 pubsub 1024 1000 3",
 	})
-	if config.Timeout != 2*time.Second || !slices.Equal(config.Ignored(), []string{"client-output-buffer-limit", "hz"}) {
+	if config.Timeout != 2*time.Second || !slices.Equal(config.Ignored(), []string{"hz"}) {
 		t.Errorf("timeout %v, ignored %q", config.Timeout, config.Ignored())
 	}
 	if len(warnings) != 2 || !strings.HasPrefix(warnings[0], "CAIRN_TIMEUOT: ignored") {

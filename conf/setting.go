@@ -66,9 +66,6 @@ func ignored[T any](name, initial string, form syntax[T]) *setting {
 		return initial
 	}
 	s.set = func(c *Config, text string) error {
-		if form.shape == additions {
-			text = s.get(c) + " " + text
-		}
 		value, err := form.parse(text)
 		if err == nil {
 			c.kept[name] = form.format(value)

@@ -177,31 +177,6 @@ var sizeOrPercent = normalized(oneWord, func(s string) (string, error) {
 	return s, nil
 })
 
-// bufferLimits is groups of a class and three limits. A class's last group counts.
-var bufferLimits = normalized(additions, func(s string) (string, error) {
-	words := strings.Fields(strings.ToLower(s))
-	if len(words)%4 != 0 {
-		return "", replyText("Wrong number of arguments in buffer limit configuration.")
-	}
-	classes := []string{"normal", "slave", "pubsub"}
-	groups := make([]string, len(classes))
-	for group := range slices.Chunk(words, 4) {
-		class := slices.Index(classes, strings.Replace(group[0], "replica", "slave", 1))
-		if class < 0 {
-			return "", replyText("Invalid client class specified in buffer limit configuration.")
-		}
-		groups[class] = classes[class]
-		for i, form := range []syntax[int64]{anySize, anySize, natural} {
-			n, err := form.parse(group[1+i])
-			if err != nil {
-				return "", replyText("Error in hard, soft or soft_seconds setting in buffer limit configuration.")
-			}
-			groups[class] += " " + formatInt(n)
-		}
-	}
-	return strings.Join(groups, " "), nil
-})
-
 var hertz = syntax[int64]{format: formatInt, parse: func(s string) (int64, error) {
 	n, err := natural.parse(s)
 	return min(max(n, 1), 500), err

@@ -28,6 +28,7 @@ var effectiveSettings = []*setting{
 		"Largest argument of a request."),
 	effective("client-query-buffer-limit", "1gb", size(1<<20, maxLong), func(c *Config) *int64 { return &c.ClientQueryBufferLimit },
 		"Largest request."),
+	outputLimits,
 
 	effective("dir", ".", directory, func(c *Config) *string { return &c.Dir },
 		"Directory that holds the `cairn-data` folder. It is created if missing.").protected(),

@@ -149,7 +149,6 @@ var ignoredSettings = []*setting{
 	ignored("aof-rewrite-cpulist", "", text).also("aof_rewrite_cpulist").immutable(),
 	ignored("bgsave-cpulist", "", text).also("bgsave_cpulist").immutable(),
 	ignored("bio-cpulist", "", text).also("bio_cpulist").immutable(),
-	ignored("client-output-buffer-limit", "normal 0 0 0 slave 268435456 67108864 60 pubsub 33554432 8388608 60", bufferLimits),
 	ignored("crash-log-enabled", "yes", yesNo),
 	ignored("crash-memcheck-enabled", "yes", yesNo),
 	ignored("dynamic-hz", "yes", yesNo),
