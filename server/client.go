@@ -121,9 +121,11 @@ func (c *client) runBuffered() {
 	c.idleSince.Store(working)
 	call := c.server.calls.Get().(*call)
 	call.attach(c)
+	c.outbox.beginBatch()
 	if w := c.waiter.Swap(nil); w != nil {
 		call.takeOutcome(w)
 	}
+	call.takePushes()
 	for !c.closing && c.waiter.Load() == nil {
 		config := c.server.config.Load()
 		args, err := c.parser.Next(codec.Limits{
@@ -137,11 +139,13 @@ func (c *client) runBuffered() {
 			break
 		}
 		call.dispatch(args)
+		call.takePushes()
 		if call.out.Mark() >= flushBytes {
 			call.flush()
 		}
 	}
 	call.flush()
+	c.outbox.endBatch()
 	call.detach()
 	c.server.calls.Put(call)
 	c.markActive()

@@ -60,6 +60,7 @@ func quit(c *call) error {
 
 func resetConnection(c *call) error {
 	c.client.release()
+	c.takePushes()
 	c.client.resetAccess()
 	c.client.db, c.client.name = 0, ""
 	c.useRESP3(false)

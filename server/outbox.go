@@ -1,7 +1,9 @@
 package server
 
 import (
+	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"cairn/server/reply"
@@ -29,11 +31,13 @@ type outbox struct {
 	unsent  []byte
 	attempt func(fd uintptr) bool
 
-	mu      sync.Mutex
-	changed sync.Cond
-	queue   []parcel // A goroutine is sending the first, as long as there is one.
-	backlog reply.Mark
-	broken  bool
+	mu               sync.Mutex
+	changed          sync.Cond
+	queue            []parcel     // A goroutine is sending the first, or is about to.
+	backlog          atomic.Int64 // The size of the queue.
+	draining, broken bool
+
+	mailbox mailbox
 }
 
 type parcel struct {
@@ -58,13 +62,13 @@ func (o *outbox) init(c *client) {
 // reports false if the connection is of no more use.
 func (o *outbox) send(output *reply.Writer, after storage.Position) (empty *reply.Writer, ok bool) {
 	s := o.client.server
-	if s.store.WaitDurable(after) != nil {
+	if !o.admit(output.Mark()) || s.store.WaitDurable(after) != nil {
 		output.Reset()
 		return output, false
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for o.backlog > maxBacklogBytes && !o.broken {
+	for o.backlog.Load() > maxBacklogBytes && !o.broken {
 		o.changed.Wait()
 	}
 	bytes, inMemory := output.Bytes()
@@ -72,13 +76,13 @@ func (o *outbox) send(output *reply.Writer, after storage.Position) (empty *repl
 	case o.broken:
 	case inMemory && len(o.queue) == 0:
 		if rest := o.writeNow(bytes); len(rest) > 0 {
-			copied := reply.NewWriter(&s.replies)
+			copied := s.spareWriter()
 			copied.Raw(rest)
 			o.enqueue(parcel{after, copied})
 		}
 	case len(o.queue) < maxParcels:
 		o.enqueue(parcel{after, output})
-		return reply.NewWriter(&s.replies), true
+		return s.spareWriter(), true
 	default:
 		o.extendLast(parcel{after, output})
 	}
@@ -103,7 +107,8 @@ func (o *outbox) writeNow(bytes []byte) []byte {
 func (o *outbox) extendLast(p parcel) {
 	last := &o.queue[len(o.queue)-1]
 	copied, err := p.output.WriteTo(last.output)
-	last.after, o.backlog = max(last.after, p.after), o.backlog+reply.Mark(copied)
+	last.after = max(last.after, p.after)
+	o.backlog.Add(copied)
 	if err != nil {
 		o.client.server.log.Warn("closing a client whose replies cannot be kept", "error", err)
 		o.broken = true
@@ -113,26 +118,31 @@ func (o *outbox) extendLast(p parcel) {
 
 // enqueue needs o.mu.
 func (o *outbox) enqueue(p parcel) {
-	o.backlog += p.output.Mark()
+	o.backlog.Add(int64(p.output.Mark()))
 	if o.queue = append(o.queue, p); len(o.queue) == 1 {
 		go o.drain()
 	}
 }
 
+// drain sends the queue and then the mail, unless another goroutine is at it.
 func (o *outbox) drain() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for len(o.queue) > 0 {
+	if o.draining {
+		return
+	}
+	o.draining = true
+	for len(o.queue) > 0 || o.collectMail() {
 		next, broken := o.queue[0], o.broken
 		o.mu.Unlock()
 		broken = broken || o.write(next) != nil
 		o.mu.Lock()
-		o.backlog -= next.output.Mark()
-		next.output.Reset()
-		o.queue, o.broken = o.queue[1:], o.broken || broken
+		o.backlog.Add(-int64(next.output.Mark()))
+		o.client.server.recycleWriter(next.output)
+		o.queue, o.broken = slices.Delete(o.queue, 0, 1), o.broken || broken || !o.admit(0)
 		o.changed.Broadcast()
 	}
-	o.queue = nil
+	o.draining = false
 }
 
 func (o *outbox) write(p parcel) error {
@@ -165,6 +175,9 @@ func (o *outbox) finish() {
 	for len(o.queue) > 0 {
 		o.changed.Wait()
 	}
+	o.mailbox.mu.Lock()
+	defer o.mailbox.mu.Unlock()
+	o.closeMailbox()
 }
 
 // refuse answers a new connection with an error, and closes it.
