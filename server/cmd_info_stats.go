@@ -26,6 +26,7 @@ func statsInfo(r *infoReport) {
 	r.number("total_net_input_bytes", stats.bytesIn.Load())
 	r.number("total_net_output_bytes", stats.bytesOut.Load())
 	r.number("rejected_connections", stats.rejectedConnections.Load())
+	r.number("expired_subkeys", stats.expiredFields.Load())
 	r.number("expired_keys", stats.expiredKeys.Load())
 	r.number("evicted_keys", 0)
 	r.number("keyspace_hits", stats.keyspaceHits.Load())

@@ -127,6 +127,8 @@ func (s *Server) committed(commit storage.Commit) {
 	for _, event := range commit.Events {
 		if event.Name == "expired" {
 			s.stats.expiredKeys.Add(1)
+		} else if event.Expired > 0 {
+			s.stats.expiredFields.Add(int64(event.Expired))
 		}
 	}
 }

@@ -18,6 +18,7 @@ type stats struct {
 
 	connections, rejectedConnections, oversizedRequests atomic.Int64
 	bytesIn, bytesOut                                   atomic.Int64
+	expiredFields                                       atomic.Int64
 	keyspaceHits, keyspaceMisses, expiredKeys           atomic.Int64
 	commands                                            []commandStats // By command.index.
 

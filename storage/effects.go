@@ -31,7 +31,9 @@ type binding struct {
 type Event struct {
 	DB   int
 	Name string
-	root *entry
+	// Expired counts the parts of the value that expired. It is not logged.
+	Expired int
+	root    *entry
 }
 
 // Key is the name of the key.
@@ -58,11 +60,19 @@ func (tx *Tx) Publish(m Message) {
 
 // raise adds an event, unless it is the one that this step raised last.
 func (tx *Tx) raise(root *entry, name string) {
-	event, events := Event{root.db, name, root}, tx.effects.events
-	if root.draft || len(events) > tx.mark.effects.events && events[len(events)-1] == event {
+	events := tx.effects.events
+	if last := len(events) - 1; root.draft || last >= tx.mark.effects.events &&
+		events[last].root == root && events[last].DB == root.db && events[last].Name == name {
 		return
 	}
-	tx.effects.events = append(events, event)
+	tx.effects.events = append(events, Event{DB: root.db, Name: name, root: root})
+}
+
+// RaiseExpired is like Raise, for an event by which some parts of the value expire.
+func (k Key) RaiseExpired(event string, parts int) {
+	if k.Raise(event); !k.root.draft {
+		k.tx.effects.events[len(k.tx.effects.events)-1].Expired += parts
+	}
 }
 
 // drop deletes all records in a span. Nothing may read or write there again.
