@@ -169,7 +169,7 @@ func hrandfield(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.replyRandom(pick, h.Fields(), func(entry storage.Entry) { c.out.Bulk(entry.Value()) })
+	return c.replyPicks(pick, int64(h.Len()), h.Random(pick.count), func(entry storage.Entry) { c.out.Bulk(entry.Value()) })
 }
 
 func hscan(c *call) error {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"iter"
 	"math"
 
 	"cairn/storage"
@@ -49,7 +50,12 @@ func parseRandomPick(args [][]byte, option string) (randomPick, error) {
 // replyRandom writes the keys of random entries of a tree. If values were asked
 // for, it calls writeValue after each.
 func (c *call) replyRandom(pick randomPick, tree storage.Tree, writeValue func(storage.Entry)) error {
-	switch size := int64(tree.Len()); {
+	return c.replyPicks(pick, int64(tree.Len()), types.RandomEntries(tree, pick.count), writeValue)
+}
+
+// replyPicks is like replyRandom, for entries that were picked out of size.
+func (c *call) replyPicks(pick randomPick, size int64, entries iter.Seq[storage.Entry], writeValue func(storage.Entry)) error {
+	switch {
 	case !pick.counted && size == 0:
 		c.out.Null()
 	case !pick.counted:
@@ -61,7 +67,7 @@ func (c *call) replyRandom(pick randomPick, tree storage.Tree, writeValue func(s
 		c.beginPicks(pick, -pick.count)
 	}
 	start := c.out.Mark()
-	for entry := range types.RandomEntries(tree, pick.count) {
+	for entry := range entries {
 		if pick.withValues && c.out.RESP3 {
 			c.out.Array(2)
 		}

@@ -1,6 +1,13 @@
 package tests
 
-import "strings"
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"cairn/tests/harness"
+)
 
 func init() {
 	comparers["hgetall"] = unordered(2)
@@ -8,7 +15,13 @@ func init() {
 	comparers["hvals"] = unordered(1)
 	comparers["hscan"] = wholeScan(2, hscanWidth)
 	compareAsRandom("hrandfield", "HMGET")
-	valueReaders["hash"] = func(key string) [][]string { return [][]string{{"HGETALL", key}, {"HLEN", key}} }
+	valueReaders["hash"] = func(key string) [][]string {
+		return [][]string{{"HGETALL", key}, {"HLEN", key}, withFields("HPEXPIRETIME", key, strings.Fields("m0 m1 m2 m3 m4 m5 m6 m7 m8 m9 n0 n1 n2 n3"))}
+	}
+	comparers["httl"], comparers["hpttl"] = eachCloseInTime(1000), eachCloseInTime(1)
+	for _, name := range []string{"hexpire", "hpexpire", "hexpireat", "hpexpireat", "hgetex", "hsetex"} {
+		comparers[name] = settingFieldDeadlines
+	}
 }
 
 // hscanWidth is 1 with NOVALUES, unless that word is another option's value.
@@ -19,4 +32,62 @@ func hscanWidth(args []string) int {
 		}
 	}
 	return 2
+}
+
+func withFields(command, key string, fields []string, options ...string) []string {
+	return slices.Concat([]string{command, key}, options, []string{"FIELDS", strconv.Itoa(len(fields))}, fields)
+}
+
+func eachCloseInTime(unit int64) comparer {
+	return func(p *pair, args []string, got, want harness.Reply) {
+		p.requireEqual(args, shapeOf(got), shapeOf(want))
+		for i := range want.Items {
+			closeInTime(unit)(p, args, got.Items[i], want.Items[i])
+		}
+	}
+}
+
+// settingFieldDeadlines does for every argument that is a field what settleDeadline does for a key.
+func settingFieldDeadlines(p *pair, args []string, got, want harness.Reply) {
+	const missing = -2
+	key, fields := args[1], args[2:]
+	query := withFields("HPEXPIRETIME", key, fields)
+	gotTimes, wantTimes := p.both(query...)
+	now := time.Now().UnixMilli()
+	// A deadline a few milliseconds off may pass unseen, and between two mentions of one field.
+	brief := slices.ContainsFunc(fields, func(arg string) bool {
+		n, err := strconv.Atoi(arg)
+		return err == nil && n > 0 && n < clockSlackMillis
+	}) && (strings.EqualFold(args[0], "hpexpire") || slices.ContainsFunc(fields, func(arg string) bool { return strings.EqualFold(arg, "PX") }))
+	p.requireEqual(args, shapeOf(got), shapeOf(want))
+	if !brief {
+		p.requireEqual(args, got, want)
+	}
+	var near, far []string
+	for i, field := range fields {
+		g, w := gotTimes.Items[i], wantTimes.Items[i]
+		earlier, later := min(g.Int(), w.Int()), max(g.Int(), w.Int())
+		if expiredOnOne := earlier == missing && later >= 0 && later < now+clockSlackMillis; !expiredOnOne {
+			closeInTime(1)(p, query, g, w)
+		}
+		switch {
+		case later == -1:
+		case later < now+2*clockSlackMillis: // Redis counts an expired field until it is deleted.
+			near = append(near, field)
+		case later >= settledFromMillis && later < settledFromMillis+settledSpanMillis:
+			p.requireEqual(query, g, w)
+		default:
+			far = append(far, field)
+		}
+	}
+	if len(far) > 0 {
+		p.both(withFields("HPEXPIREAT", key, far, strconv.FormatInt(settledFromMillis+int64(p.sent%settledSpanMillis), 10))...)
+	}
+	if len(near) > 0 {
+		p.both(append([]string{"HDEL", key}, near...)...)
+	}
+	// cairn leaves a hash of expired fields to its sweeper.
+	if p.compare("HLEN", key).Int() == 0 {
+		p.both("DEL", key)
+	}
 }

@@ -3,6 +3,7 @@ package types
 import (
 	"errors"
 	"iter"
+	"math/rand/v2"
 	"strconv"
 
 	"cairn/codec"
@@ -16,7 +17,7 @@ const (
 )
 
 func init() {
-	kinds[TypeHash] = kind{name: "hash", check: checkTable}
+	kinds[TypeHash] = kind{name: "hash", check: checkHash, sweep: sweepHash}
 }
 
 // checkTable verifies a collection whose elements are in table 0.
@@ -28,7 +29,8 @@ func checkTable(key storage.Key) error {
 }
 
 // Hash is a hash key, which may be missing and then reads as empty. Its table 0
-// maps fields to values.
+// maps fields to values. A field whose deadline has passed is stale: it stays
+// stored until it is swept, but no method shows it.
 type Hash struct{ key storage.Key }
 
 // OpenHash fails with ErrWrongType for a key of another type.
@@ -37,50 +39,132 @@ func OpenHash(tx *storage.Tx, name []byte) (Hash, error) {
 	return Hash{key}, err
 }
 
-// Fields is the table of fields and values, for reading only. Every read goes through it.
-func (h Hash) Fields() storage.Tree { return h.key.Table(0) }
+// table holds the stale fields too.
+func (h Hash) table() storage.Tree { return h.key.Table(0) }
 
 // Len is the number of fields.
-func (h Hash) Len() int { return h.Fields().Len() }
+func (h Hash) Len() int { return h.table().Len() - h.staleCount() }
 
 // Has reports whether a field is there, without reading its value.
-func (h Hash) Has(field []byte) bool { return h.Fields().Has(field) }
+func (h Hash) Has(field []byte) bool { return h.table().Has(field) && !h.isStale(field) }
 
 // Get returns a field's value.
-func (h Hash) Get(field []byte) (value []byte, found bool) { return h.Fields().Get(field) }
+func (h Hash) Get(field []byte) (value []byte, found bool) {
+	if h.isStale(field) {
+		return nil, false
+	}
+	return h.table().Get(field)
+}
 
 // All yields each field with its value.
-func (h Hash) All() iter.Seq[storage.Entry] { return h.Fields().Ascend(0) }
+func (h Hash) All() iter.Seq[storage.Entry] {
+	return func(yield func(storage.Entry) bool) {
+		stale := h.staleCount()
+		if stale == h.table().Len() {
+			return
+		}
+		for entry := range h.table().Ascend(0) {
+			if stale > 0 && h.isStale(entry.Key) {
+				stale--
+			} else if !yield(entry) {
+				return
+			}
+		}
+	}
+}
 
 // Scan visits about count fields, from the field from on. It may pass over those
 // that lack prefix. It returns the field to go on from, and false if there is none.
 func (h Hash) Scan(prefix, from []byte, count int, visit func(storage.Entry)) (next []byte, more bool) {
-	return scanTable(h.Fields(), prefix, from, count, visit)
+	stale := h.staleCount()
+	if stale == h.table().Len() {
+		return nil, false
+	}
+	return scanTable(h.table(), prefix, from, count, func(entry storage.Entry) {
+		if stale == 0 || !h.isStale(entry.Key) {
+			visit(entry)
+		}
+	})
 }
 
-// fieldSlot is the place of a field that is about to be written. Every write but
-// Delete goes through one, which lets it read and write in one descent.
+// Random yields fair picks, with a count as for RandomEntries.
+func (h Hash) Random(count int64) iter.Seq[storage.Entry] {
+	const maxRememberedPicks = 1 << 14
+	picks := max(count, -count)
+	switch {
+	case h.staleCount() == 0:
+		return RandomEntries(h.table(), count)
+	case picks <= int64(h.Len()/2) && count <= maxRememberedPicks:
+		return h.pickAroundStale(int(picks), count > 0)
+	}
+	live := Hash{h.key.Tx().Draft()}
+	for entry := range h.All() {
+		live.Set(entry.Key, entry.Value())
+	}
+	return RandomEntries(live.table(), count)
+}
+
+// pickAroundStale draws again whenever it meets a stale field.
+func (h Hash) pickAroundStale(picks int, distinct bool) iter.Seq[storage.Entry] {
+	return func(yield func(storage.Entry) bool) {
+		taken := map[int]bool{}
+		for left := picks; left > 0; {
+			rank := rand.IntN(h.table().Len())
+			entry := h.table().At(rank)
+			if taken[rank] || h.isStale(entry.Key) {
+				continue
+			}
+			if !yield(entry) {
+				return
+			}
+			if left--; distinct {
+				taken[rank] = true
+			}
+		}
+	}
+}
+
+// fieldSlot is the place of a field that is about to be written. It lets a write
+// read and store in one descent.
 type fieldSlot struct {
 	cursor storage.Cursor
+	stored bool // Whether the table has the field, even if stale.
 	found  bool
 }
 
-// seek creates the hash if it is missing.
+// seek creates the hash if it is missing. The caller must store a field that was not found.
 func (s *fieldSlot) seek(h Hash, field []byte) {
+	stale := h.isStale(field)
+	if h.HasDeadlines() && h.deleteIfDead() {
+		stale = false
+	}
+	if stale {
+		h.key.RaiseExpired(eventFieldsExpired, 1)
+		h.Persist(field)
+	}
 	ensure(h.key, TypeHash)
-	s.found = s.cursor.Seek(h.Fields(), field)
+	s.stored = s.cursor.Seek(h.table(), field)
+	s.found = s.stored && !stale
 }
 
 func (s *fieldSlot) store(field, value []byte) {
-	if s.found {
+	if s.stored {
 		s.cursor.Set(value)
 	} else {
 		s.cursor.Insert(field, value)
 	}
 }
 
-// Set stores a field's value, and reports whether the field is new.
+// Set stores a field's value without a deadline, and reports whether the field is new.
 func (h Hash) Set(field, value []byte) (added bool) {
+	if added = h.SetKeepingDeadline(field, value); !added {
+		h.Persist(field)
+	}
+	return added
+}
+
+// SetKeepingDeadline is like Set, but a field that exists keeps its deadline.
+func (h Hash) SetKeepingDeadline(field, value []byte) (added bool) {
 	var slot fieldSlot
 	slot.seek(h, field)
 	slot.store(field, value)
@@ -97,7 +181,23 @@ func (h Hash) SetIfMissing(field, value []byte) (added bool) {
 }
 
 // Delete removes fields, and the key with the last. It returns how many were there.
-func (h Hash) Delete(fields [][]byte) int { return deleteFromTable(h.key, fields) }
+func (h Hash) Delete(fields [][]byte) (deleted int) {
+	for _, field := range fields {
+		if !h.isStale(field) && h.remove(field) {
+			deleted++
+		}
+	}
+	if deleted > 0 {
+		h.deleteIfDead()
+	}
+	return deleted
+}
+
+// remove takes a field out of every tree, and reports whether it was stored.
+func (h Hash) remove(field []byte) bool {
+	h.Persist(field)
+	return h.table().Delete(field)
+}
 
 func deleteFromTable(key storage.Key, names [][]byte) (deleted int) {
 	for _, name := range names {

@@ -1,0 +1,154 @@
+package types
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"cairn/storage"
+)
+
+const (
+	// eventFieldsExpired is raised when stale fields are removed.
+	eventFieldsExpired = "hexpired"
+
+	deadlineBytes = 8
+	// sweptFields bounds one visit of the sweeper, and so a client's wait for the key.
+	sweptFields = 128
+)
+
+// deadlines maps each field that has a deadline to that Unix millisecond, big-endian.
+func (h Hash) deadlines() storage.Tree { return h.key.Tree(1) }
+
+// schedule has keys of a deadline followed by its field, and no values.
+func (h Hash) schedule() storage.Tree { return h.key.Tree(2) }
+
+func appendScheduleKey(dst []byte, deadline int64, field []byte) []byte {
+	return append(binary.BigEndian.AppendUint64(dst, uint64(deadline)), field...)
+}
+
+func decodeDeadline(encoded []byte) int64 { return int64(binary.BigEndian.Uint64(encoded)) }
+
+// HasDeadlines reports whether any stored field has a deadline.
+func (h Hash) HasDeadlines() bool { return h.deadlines().Len() > 0 }
+
+// Deadline is when a field that exists expires, in Unix milliseconds, or 0 for never.
+func (h Hash) Deadline(field []byte) int64 {
+	if !h.HasDeadlines() {
+		return 0
+	}
+	encoded, found := h.deadlines().Get(field)
+	if !found {
+		return 0
+	}
+	return decodeDeadline(encoded)
+}
+
+// isStale lets a field last through its deadline's own millisecond, as a key does.
+func (h Hash) isStale(field []byte) bool {
+	deadline := h.Deadline(field)
+	return deadline != 0 && deadline < h.key.Tx().Now()
+}
+
+func (h Hash) staleCount() int {
+	if !h.HasDeadlines() {
+		return 0
+	}
+	var room [deadlineBytes]byte
+	count, _ := h.schedule().Rank(appendScheduleKey(room[:0], h.key.Tx().Now(), nil))
+	return count
+}
+
+// SetDeadline makes a field that exists expire after a positive Unix millisecond.
+func (h Hash) SetDeadline(field []byte, deadline int64) {
+	var room indexKeyRoom
+	if old := h.Deadline(field); old != 0 {
+		h.schedule().Delete(appendScheduleKey(room[:0], old, field))
+	}
+	key := appendScheduleKey(room[:0], deadline, field)
+	h.deadlines().Put(field, key[:deadlineBytes])
+	h.schedule().Put(key, nil)
+	h.key.Remind(deadline)
+}
+
+// ExpireAt gives a field that exists a deadline, or deletes it if that has come.
+// It chooses the event.
+func (h Hash) ExpireAt(field []byte, deadline int64) (deleted bool) {
+	if !hasCome(h.key, deadline) {
+		h.key.Tx().SetEvent("hexpire")
+		h.SetDeadline(field, deadline)
+		return false
+	}
+	h.key.Tx().SetEvent("hdel")
+	h.key.RaiseExpired("hdel", 1)
+	h.remove(field)
+	h.deleteIfDead()
+	return true
+}
+
+// Persist removes the deadline of a field that exists, and reports whether it had one.
+func (h Hash) Persist(field []byte) bool {
+	deadline := h.Deadline(field)
+	if deadline == 0 {
+		return false
+	}
+	var room indexKeyRoom
+	h.schedule().Delete(appendScheduleKey(room[:0], deadline, field))
+	h.deadlines().Delete(field)
+	return true
+}
+
+// deleteIfDead deletes, in constant time, a key that has no fields but stale ones.
+func (h Hash) deleteIfDead() bool {
+	if h.Len() > 0 {
+		return false
+	}
+	if stale := h.table().Len(); stale > 0 {
+		h.key.RaiseExpired(eventFieldsExpired, stale)
+	}
+	return h.key.Delete()
+}
+
+func sweepHash(key storage.Key) (next int64) {
+	h := Hash{key}
+	if h.deleteIfDead() {
+		return 0
+	}
+	if due := min(h.staleCount(), sweptFields); due > 0 {
+		key.Tx().SetEvent(eventFieldsExpired)
+		key.RaiseExpired(eventFieldsExpired, due)
+		var field []byte
+		for rank := range due {
+			field = append(field[:0], h.schedule().At(rank).Key[deadlineBytes:]...)
+			h.deadlines().Delete(field)
+			h.table().Delete(field)
+		}
+		h.schedule().RemoveRange(0, due)
+	}
+	if !h.HasDeadlines() {
+		return 0
+	}
+	return decodeDeadline(h.schedule().At(0).Key)
+}
+
+func checkHash(key storage.Key) error {
+	h := Hash{key}
+	if err := errors.Join(checkTable(key), h.deadlines().Check(true), h.schedule().Check(true)); err != nil {
+		return err
+	}
+	if h.deadlines().Len() != h.schedule().Len() {
+		return fmt.Errorf("the hash has %d deadlines, and %d in its schedule", h.deadlines().Len(), h.schedule().Len())
+	}
+	var room indexKeyRoom
+	for entry := range h.deadlines().Ascend(0) {
+		switch {
+		case len(entry.Value()) != deadlineBytes || decodeDeadline(entry.Value()) <= 0:
+			return fmt.Errorf("field %.100q has no valid deadline", entry.Key)
+		case !h.table().Has(entry.Key):
+			return fmt.Errorf("field %.100q has a deadline but no value", entry.Key)
+		case !h.schedule().Has(appendScheduleKey(room[:0], decodeDeadline(entry.Value()), entry.Key)):
+			return fmt.Errorf("field %.100q is not scheduled under its deadline", entry.Key)
+		}
+	}
+	return nil
+}
