@@ -54,7 +54,7 @@ func TestALargeWriteHoldsLittleAndLeavesNothingIfItFails(t *testing.T) {
 	f := newFixture(t)
 	failed := errors.New("failed")
 	err := f.tx.Run(Write, 0, nil, func() error {
-		if fill(f.tx.Key([]byte("k"))); f.tx.PendingBytes() > 100<<10 {
+		if fill(f.tx.Key([]byte("k"))); f.tx.PendingBytes() > 200<<10 {
 			t.Errorf("the transaction holds %d bytes", f.tx.PendingBytes())
 		}
 		return failed

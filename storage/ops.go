@@ -25,6 +25,8 @@ const (
 // not count in full: their pages are written ahead, in records of their own.
 const MaxTransactionBytes = 3 << 29
 
+const maxOpOverheadBytes = 2 + 5*binary.MaxVarintLen32
+
 // Each edit below is first written to the log record and then applied from there.
 // So its input may alias the value that it changes.
 
@@ -56,6 +58,9 @@ func (tx *Tx) logEdit(op byte, e *entry, head, body []byte, numbers ...int) []by
 		if !e.written {
 			tx.large.pageBytes += len(e.value) + entryOverheadBytes
 		}
+	}
+	if room := size + len(e.key) + maxOpOverheadBytes; room > cap(tx.ops)-len(tx.ops) {
+		tx.ops = slices.Grow(tx.ops, max(room, len(tx.ops))) // Doubles, where append would creep.
 	}
 	tx.beginOp(op, e)
 	for _, n := range numbers {

@@ -57,8 +57,11 @@ type limits struct {
 	// An epoch is checkpointed when its records or its log reach these sizes.
 	// Their ceilings bound the time that a restart spends replaying.
 	epochBytes, epochLogBytes int64
-	spillBytes                int
-	segmentBytes              int64
+	// A command spills once its pages take more than its own share and what it
+	// can borrow from the shared one.
+	ownPageBytes    int
+	sharedPageBytes int64
+	segmentBytes    int64
 }
 
 func limitsFor(memoryBytes int64) *limits {
@@ -67,7 +70,8 @@ func limitsFor(memoryBytes int64) *limits {
 		blockCacheBytes: BlockCacheBytes(memoryBytes),
 		epochBytes:      min(memoryBytes/8, 192<<20),
 		epochLogBytes:   min(memoryBytes/2, 128<<20),
-		spillBytes:      int(min(memoryBytes/64, 16<<20)),
+		ownPageBytes:    int(min(memoryBytes/512, 1<<20)),
+		sharedPageBytes: min(memoryBytes/16, 128<<20),
 		segmentBytes:    min(memoryBytes/8, 32<<20),
 	}
 }

@@ -3,6 +3,7 @@ package storage
 import (
 	"bytes"
 	"math"
+	"sync"
 )
 
 // entry is a transaction's own view of one record.
@@ -45,6 +46,9 @@ const (
 	keptEntryBytes  = 32 << 10
 )
 
+// spareEntries passes the entries of one large transaction on to the next.
+var spareEntries = sync.Pool{New: func() any { return new(entry) }}
+
 func (o *overlay) find(hash uint64, key []byte) *entry {
 	if o.index != nil {
 		e := o.index[hash]
@@ -67,7 +71,7 @@ func (o *overlay) add(hash uint64, key []byte) *entry {
 		e = o.entries[:n+1][n]
 	}
 	if e == nil {
-		e = new(entry)
+		e = spareEntries.Get().(*entry)
 	}
 	e.key, e.hash, e.draft, e.step = append(e.key[:0], key...), hash, false, 0
 	o.push(e)
@@ -107,6 +111,11 @@ func (o *overlay) truncate(n int) {
 	}
 	o.entries = o.entries[:n]
 	if n == 0 && cap(o.entries) > keptEntries {
+		for _, e := range o.entries[keptEntries/2 : cap(o.entries)] {
+			if e != nil {
+				spareEntries.Put(e)
+			}
+		}
 		o.entries = append([]*entry(nil), o.entries[:keptEntries/2]...)[:0]
 	}
 }
@@ -148,6 +157,9 @@ func (e *entry) replace(value []byte, exists bool) {
 // own makes the value private, so that it can be edited.
 func (e *entry) own() {
 	if !e.owned {
+		if cap(e.buffer) < len(e.value) {
+			e.buffer = make([]byte, 0, len(e.value)+nodeBytes/4) // With room for the edit.
+		}
 		e.value, e.owned = append(e.buffer[:0], e.value...), true
 	}
 	if !e.written {

@@ -21,6 +21,7 @@ type largeWrite struct {
 	pageBytes        int // Held by the current step since it last spilled.
 	keptBytes        int // Held by the step, but not spillable.
 	earlierPageBytes int // Held by earlier steps.
+	borrowedBytes    int // Of the memory that transactions share.
 	shadowing        bool
 	intents          []garbage
 }
@@ -40,14 +41,29 @@ func (tx *Tx) isFresh(p pageID) bool {
 // holds on to an overlay entry other than a root.
 func (tx *Tx) spillIfLarge() {
 	// Growing with what has to stay keeps the total work linear.
-	if tx.large.pageBytes > max(tx.store.limits().spillBytes, tx.large.keptBytes) {
+	w := &tx.large
+	if w.pageBytes > max(tx.store.limits().ownPageBytes+w.borrowedBytes, w.keptBytes) && !tx.borrow() {
 		tx.spill()
 	}
+}
+
+// borrow takes more of the memory that all transactions share, if there is any.
+// Spilling logs whole pages, so it is worth avoiding.
+func (tx *Tx) borrow() bool {
+	s, w := tx.store, &tx.large
+	wanted := w.pageBytes - w.borrowedBytes
+	if s.borrowedBytes.Add(int64(wanted)) > s.limits().sharedPageBytes {
+		s.borrowedBytes.Add(int64(-wanted))
+		return false
+	}
+	w.borrowedBytes += wanted
+	return true
 }
 
 func (tx *Tx) spill() {
 	must(tx.store.admitWrite())
 	early := tx.store.NewTx()
+	early.ops = make([]byte, 0, tx.large.pageBytes)
 	freed := map[uint64][]byte{} // Older pages that the step deleted, by collection.
 	var ids []uint64
 	for _, e := range tx.overlay.detach(tx.mark.entries) {
@@ -149,5 +165,8 @@ func (tx *Tx) releaseIntents(n int) {
 
 func (tx *Tx) endLargeWrite() {
 	tx.releaseIntents(0)
+	if tx.large.borrowedBytes > 0 {
+		tx.store.borrowedBytes.Add(int64(-tx.large.borrowedBytes))
+	}
 	tx.large = largeWrite{}
 }

@@ -41,8 +41,9 @@ type Store struct {
 	gate          sync.RWMutex
 	lastExclusive Position // Of the last write made that way.
 
-	nextID      atomic.Uint64 // For namespaces, collections and pages alike.
-	heldIntents sync.Map      // The garbage intents of live transactions.
+	nextID        atomic.Uint64 // For namespaces, collections and pages alike.
+	borrowedBytes atomic.Int64  // By transactions, of limits.sharedPageBytes.
+	heldIntents   sync.Map      // The garbage intents of live transactions.
 
 	// mu makes appending and applying one step. Whoever holds it sees the exact
 	// state at catalog.position: it is the barrier of checkpoints and views.
