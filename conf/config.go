@@ -27,6 +27,8 @@ type Config struct {
 	ProtoMaxBulkLen        int64
 	ClientQueryBufferLimit int64
 	OutputLimits           BufferLimits
+	NotifiedEvents         EventClasses
+	MaxTrackedKeys         int64
 
 	Dir             string
 	Databases       int

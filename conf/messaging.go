@@ -51,3 +51,51 @@ func (l *BufferLimits) parse(words []string) error {
 	}
 	return nil
 }
+
+// EventClasses is a set of the letters of notify-keyspace-events.
+type EventClasses uint32
+
+const (
+	// eventLetters are in the order of their bits. "A" stands for the first eleven.
+	eventLetters              = "g$lshzxetdanocKEmSTIV"
+	usualEvents  EventClasses = 1<<11 - 1
+)
+
+// Has reports whether the set holds a letter.
+func (set EventClasses) Has(letter byte) bool { return set&eventClass(letter) != 0 }
+
+// HasAny reports whether the set holds one of the letters.
+func (set EventClasses) HasAny(letters string) bool {
+	return set != 0 && slices.ContainsFunc([]byte(letters), set.Has)
+}
+
+func eventClass(letter byte) EventClasses {
+	if letter == 'A' {
+		return usualEvents
+	}
+	return 1 << (strings.IndexByte(eventLetters, letter) + 1) >> 1 // 0 for an unknown letter.
+}
+
+var eventClasses = syntax[EventClasses]{
+	shape: verbatim,
+	parse: func(s string) (set EventClasses, err error) {
+		for _, letter := range []byte(s) {
+			if set |= eventClass(letter); eventClass(letter) == 0 {
+				return 0, replyText("Invalid event class character. Use 'Ag$lshzxeKEtmdnocaSTIV'.")
+			}
+		}
+		return set, nil
+	},
+	format: func(set EventClasses) string {
+		var letters []byte
+		if set&usualEvents == usualEvents {
+			letters, set = []byte("A"), set&^usualEvents
+		}
+		for _, letter := range []byte(eventLetters) {
+			if set.Has(letter) {
+				letters = append(letters, letter)
+			}
+		}
+		return string(letters)
+	},
+}

@@ -110,14 +110,6 @@ var primary = normalized(wordList, func(s string) (string, error) {
 	return primaryAddress.parse(s)
 })
 
-var eventClasses = normalized(verbatim, func(s string) (string, error) {
-	const classes = "Ag$lshzxeKEtmdnocaSTIV"
-	if strings.Trim(s, classes) != "" {
-		return "", replyText("Invalid event class character. Use '" + classes + "'.")
-	}
-	return s, nil
-})
-
 var oomScores = wordsOf(func(words []string) error {
 	if len(words) != 3 {
 		return errWordCount

@@ -29,6 +29,10 @@ var effectiveSettings = []*setting{
 	effective("client-query-buffer-limit", "1gb", size(1<<20, maxLong), func(c *Config) *int64 { return &c.ClientQueryBufferLimit },
 		"Largest request."),
 	outputLimits,
+	effective("notify-keyspace-events", "", eventClasses, func(c *Config) *EventClasses { return &c.NotifiedEvents },
+		"Letters that choose the [keyspace notifications](messaging.md#keyspace-notifications). Empty turns them off."),
+	effective("tracking-table-max-keys", "1000000", longNatural, func(c *Config) *int64 { return &c.MaxTrackedKeys },
+		"Most keys remembered for client-side caching. 0 leaves only the bound of a sixteenth of `maxmemory`."),
 
 	effective("dir", ".", directory, func(c *Config) *string { return &c.Dir },
 		"Directory that holds the `cairn-data` folder. It is created if missing.").protected(),
@@ -86,7 +90,6 @@ var refusedSettings = []*setting{
 	refused("min-replicas-to-write", "0", natural, "replication").also("min-slaves-to-write"),
 	refused("cluster-enabled", "no", yesNo, "cluster mode").immutable(),
 	refused("save", "", saveRules, "scheduled snapshots"),
-	refused("notify-keyspace-events", "", eventClasses, "keyspace notifications"),
 	refused("latency-monitor-threshold", "0", longNatural, "the latency monitor"),
 	refused("syslog-enabled", "no", yesNo, "syslog").immutable(),
 	refused("supervised", "no", oneOf("upstart", "systemd", "auto", "no"), "notifying a supervisor").immutable(),

@@ -141,7 +141,6 @@ var ignoredSettings = []*setting{
 	ignored("slowlog-max-len", "128", longNatural),
 	ignored("stream-idmp-duration", "100", integer(1, 86400)),
 	ignored("stream-idmp-maxsize", "100", integer(1, 10000)),
-	ignored("tracking-table-max-keys", "1000000", longNatural),
 	ignored("vset-force-single-threaded-execution", "no", yesNo),
 
 	// Redis's process, threads and event loop.
