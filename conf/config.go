@@ -29,6 +29,7 @@ type Config struct {
 	OutputLimits           BufferLimits
 	NotifiedEvents         EventClasses
 	MaxTrackedKeys         int64
+	StreamNodeMaxEntries   int64
 
 	Dir             string
 	Databases       int

@@ -33,6 +33,8 @@ var effectiveSettings = []*setting{
 		"Letters that choose the [keyspace notifications](messaging.md#keyspace-notifications). Empty turns them off."),
 	effective("tracking-table-max-keys", "1000000", longNatural, func(c *Config) *int64 { return &c.MaxTrackedKeys },
 		"Most keys remembered for client-side caching. 0 leaves only the bound of a sixteenth of `maxmemory`."),
+	effective("stream-node-max-entries", "100", longNatural, func(c *Config) *int64 { return &c.StreamNodeMaxEntries },
+		"Entries that trimming a stream with `~` removes at a time, up to 500. 0 is 100."),
 
 	effective("dir", ".", directory, func(c *Config) *string { return &c.Dir },
 		"Directory that holds the `cairn-data` folder. It is created if missing.").protected(),

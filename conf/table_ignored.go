@@ -37,7 +37,6 @@ var ignoredSettings = []*setting{
 	ignored("set-max-listpack-entries", "128", longNatural),
 	ignored("set-max-listpack-value", "64", longNatural),
 	ignored("stream-node-max-bytes", "4096", anySize),
-	ignored("stream-node-max-entries", "100", longNatural),
 	ignored("zset-max-listpack-entries", "128", longNatural).also("zset-max-ziplist-entries"),
 	ignored("zset-max-listpack-value", "64", anySize).also("zset-max-ziplist-value"),
 

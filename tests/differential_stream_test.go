@@ -1,0 +1,137 @@
+package tests
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"cairn/tests/harness"
+)
+
+const (
+	// futureID is the time of the grammar's IDs.
+	futureID = "5000000000000"
+	// runMillis is longer than any run. Ages below it depend on the clock.
+	runMillis = 3_600_000
+)
+
+func init() {
+	valueReaders["stream"] = func(key string) [][]string { return [][]string{{"XINFO", "STREAM", key, "FULL", "COUNT", "0"}} }
+	comparers["xadd"], comparers["xtrim"] = compareStreamAdd, compareStreamTrim
+	comparers["xinfo|stream"] = withTimes(func(siblings []harness.Reply, i int) bool {
+		return siblings[i].Int() > time.Now().UnixMilli()/2
+	})
+	comparers["xinfo|consumers"] = withTimes(func(siblings []harness.Reply, i int) bool {
+		return i > 0 && (siblings[i-1].Text == "idle" || siblings[i-1].Text == "inactive")
+	})
+	thirdOfRow := withTimes(func(siblings []harness.Reply, i int) bool { return i == 2 && len(siblings) == 4 })
+	comparers["xpending"], comparers["xreadgroup"] = thirdOfRow, thirdOfRow
+
+	shortAge := func(n int64) bool { return n > 0 && n < runMillis }
+	longWait := func(n int64) bool { return n == 0 || n > 2 }
+	// Redis allocates room for COUNT IDs, and may fail to.
+	hugeCount := func(n int64) bool { return n > 1<<24 && n <= math.MaxInt64/16 }
+	unfitCommands["xread"] = func(args []string) bool { return follows(args, "BLOCK", longWait) }
+	unfitCommands["xreadgroup"] = func(args []string) bool {
+		return follows(args, "BLOCK", longWait) || follows(args, "CLAIM", shortAge)
+	}
+	unfitCommands["xpending"] = func(args []string) bool { return follows(args, "IDLE", shortAge) }
+	claim := func(args []string) bool {
+		return len(args) > 4 && isNumber(args[4], shortAge) || follows(args, "IDLE", shortAge) || follows(args, "COUNT", hugeCount)
+	}
+	unfitCommands["xclaim"], unfitCommands["xautoclaim"] = claim, claim
+}
+
+func isNumber(arg string, such func(int64) bool) bool {
+	n, err := strconv.ParseInt(arg, 10, 64)
+	return err == nil && such(n)
+}
+
+// follows reports whether such a number follows an option.
+func follows(args []string, option string, such func(int64) bool) bool {
+	for i := 1; i < len(args); i++ {
+		if strings.EqualFold(args[i-1], option) && isNumber(args[i], such) {
+			return true
+		}
+	}
+	return false
+}
+
+// withTimes compares replies in which the integers that isTime picks need only be
+// close, and the size of Redis's radix tree does not matter.
+func withTimes(isTime func(siblings []harness.Reply, i int) bool) comparer {
+	var align func(got, want []harness.Reply)
+	align = func(got, want []harness.Reply) {
+		for i := range min(len(got), len(want)) {
+			g, w := got[i].Int(), want[i].Int()
+			near := isTime(want, i) && min(g, w) >= 0 && max(g-w, w-g) < clockSlackMillis
+			if want[i].Kind == ':' && (near || i > 0 && strings.HasPrefix(want[i-1].Text, "radix-tree-")) {
+				got[i].Text = want[i].Text
+			}
+			align(got[i].Items, want[i].Items)
+		}
+	}
+	return func(p *pair, args []string, got, want harness.Reply) {
+		align(got.Items, want.Items)
+		p.requireEqual(args, got, want)
+	}
+}
+
+func compareStreamAdd(p *pair, args []string, got, want harness.Reply) {
+	fromClock := func(id harness.Reply) bool {
+		millis, _, _ := strings.Cut(id.Text, "-")
+		return isNumber(millis, func(n int64) bool { return time.Since(time.UnixMilli(n)).Abs() < clockSlackMillis*time.Millisecond })
+	}
+	if !fromClock(got) || !fromClock(want) {
+		p.requireEqual(args, got, want)
+		p.finishTrim(args)
+		return
+	}
+	key := args[1]
+	p.compare("DEL", key)
+	p.compare("XADD", key, futureID, "f", "v")
+	p.compare("XGROUP", "CREATE", key, "g0", "0")
+	if p.rng.IntN(8) == 0 { // Enough for tall trees.
+		for i := range p.rng.IntN(1500) {
+			p.compare("XADD", key, "*", "n", strconv.Itoa(i))
+		}
+	}
+}
+
+func compareStreamTrim(p *pair, args []string, got, want harness.Reply) {
+	gotRest, wantRest := p.finishTrim(args)
+	if got.Kind != want.Kind || got.Int()+gotRest != want.Int()+wantRest {
+		p.fail(args, "cairn trimmed %s and then %d, Redis %s and then %d", got, gotRest, want, wantRest)
+	}
+}
+
+// finishTrim follows a trim whose extent depends on where Redis's nodes end. It trims
+// both streams as far as either may have gone, and returns how much that took from each.
+func (p *pair) finishTrim(args []string) (got, want int64) {
+	has := func(word string) int {
+		return slices.IndexFunc(args[2:], func(arg string) bool { return strings.EqualFold(arg, word) }) + 2
+	}
+	at := max(has("MAXLEN"), has("MINID"))
+	acked := has("ACKED") > 1
+	if at < 2 || at+1 >= len(args) || args[at+1] != "~" && !acked {
+		return 0, 0
+	}
+	exact := []string{"XTRIM", args[1], args[at], args[at+1]}
+	if at+2 < len(args) && (args[at+1] == "~" || args[at+1] == "=") {
+		exact[3] = args[at+2]
+	}
+	if acked && at == has("MAXLEN") {
+		exact[2], exact[3] = "MINID", "18446744073709551615-18446744073709551615"
+	}
+	if at := max(has("ACKED"), has("DELREF")); at > 1 {
+		exact = append(exact, args[at])
+	}
+	g, w := p.both(exact...)
+	if !acked && has("LIMIT") < 2 && g.Int() >= 100 {
+		p.fail(args, "cairn left %d entries too many, which is a whole block", g.Int())
+	}
+	p.compare("XLEN", args[1])
+	return g.Int(), w.Int()
+}

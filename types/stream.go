@@ -1,0 +1,185 @@
+package types
+
+import (
+	"encoding/binary"
+
+	"cairn/storage"
+)
+
+func init() {
+	kinds[TypeStream] = kind{name: "stream", check: checkStream, sweep: sweepStream}
+}
+
+// StreamBookkeeping is the event of writes to a stream for which Redis has no
+// notification, such as deliveries and acknowledgements.
+const StreamBookkeeping = "xbookkeeping"
+
+const (
+	errStreamExhausted Error = "ERR The stream has exhausted the last possible ID, unable to add more items"
+	errStreamIDTooLow  Error = "ERR The ID specified in XADD is equal or smaller than the target stream top item"
+)
+
+// Stream is a log of entries in the order of their IDs. Unlike other collections, it may be empty.
+type Stream struct{ Key storage.Key }
+
+// OpenStream opens a key that holds a stream or nothing.
+func OpenStream(tx *storage.Tx, name []byte) (Stream, error) {
+	key, err := open(tx, name, TypeStream)
+	return Stream{key}, err
+}
+
+// Ensure creates the stream if it is missing.
+func (s Stream) Ensure() { ensure(s.Key, TypeStream) }
+
+func (s Stream) entries() storage.Tree { return s.Key.Tree(streamEntries) }
+
+// Len is the number of entries.
+func (s Stream) Len() int { return s.entries().Len() }
+
+// StreamState is what a stream remembers of entries that may be gone.
+type StreamState struct {
+	LastID       StreamID // Of the last entry added.
+	MaxDeletedID StreamID // Trimming does not count.
+	EntriesAdded int64
+}
+
+func (s Stream) record(key []byte) (numbers uvarints, found bool) {
+	numbers.data, found = s.Key.Tree(streamRecords).Get(key)
+	return numbers, found
+}
+
+func (s Stream) setRecord(key []byte, numbers ...uint64) {
+	var room streamRoom
+	s.Key.Tree(streamRecords).Put(key, appendUvarints(room[:0], numbers...))
+}
+
+// State reads the stream's state.
+func (s Stream) State() StreamState {
+	r, _ := s.record(streamStateKey)
+	return StreamState{r.id(), r.id(), r.int()}
+}
+
+// SetState writes the state of a stream that exists.
+func (s Stream) SetState(to StreamState) {
+	s.setRecord(streamStateKey, to.LastID.Millis, to.LastID.Sequence,
+		to.MaxDeletedID.Millis, to.MaxDeletedID.Sequence, uint64(to.EntriesAdded))
+}
+
+// NewStreamID is an ID of which the stream may choose a part.
+type NewStreamID struct {
+	StreamID
+	AnyMillis, AnySequence bool
+}
+
+func (want NewStreamID) after(last StreamID, now int64) (StreamID, error) {
+	id := want.StreamID
+	next, exists := last.Next()
+	switch {
+	case !exists:
+		return id, errStreamExhausted
+	case want.AnyMillis && uint64(now) > last.Millis:
+		return StreamID{Millis: uint64(now)}, nil
+	case want.AnyMillis, want.AnySequence && id.Millis == next.Millis:
+		return next, nil
+	case !last.Before(id):
+		return id, errStreamIDTooLow
+	}
+	return id, nil
+}
+
+// Add appends an entry of fields and values in turn, and creates the stream if need be.
+func (s Stream) Add(want NewStreamID, fields [][]byte) (StreamID, error) {
+	state := s.State()
+	id, err := want.after(state.LastID, s.Key.Tx().Now())
+	if err != nil {
+		return id, err
+	}
+	var valueRoom [1024]byte
+	value := binary.AppendUvarint(valueRoom[:0], uint64(len(fields)))
+	for _, field := range fields {
+		value = append(binary.AppendUvarint(value, uint64(len(field))), field...)
+	}
+	s.Ensure()
+	var room [streamIDBytes]byte
+	s.entries().Put(id.appendKey(room[:0]), value)
+	state.LastID = id
+	state.EntriesAdded++
+	s.SetState(state)
+	return id, nil
+}
+
+// StreamEntry is an entry, valid until the next write to its stream.
+type StreamEntry struct {
+	ID    StreamID
+	value []byte
+}
+
+func decodeStreamEntry(e storage.Entry) StreamEntry { return StreamEntry{trailingID(e.Key), e.Value()} }
+
+// Len counts the entry's fields and values together. It is 0 for a deleted entry.
+func (e StreamEntry) Len() int {
+	n, _ := binary.Uvarint(e.value)
+	return int(n)
+}
+
+// Strings yields the entry's fields and values in turn.
+func (e StreamEntry) Strings(yield func([]byte) bool) {
+	r := uvarints{data: e.value}
+	for range r.next() {
+		length := int(r.next())
+		if r.at += length; !yield(e.value[r.at-length : r.at]) {
+			return
+		}
+	}
+}
+
+// Get returns the entry with an ID.
+func (s Stream) Get(id StreamID) (StreamEntry, bool) {
+	var room [streamIDBytes]byte
+	value, found := s.entries().Get(id.appendKey(room[:0]))
+	return StreamEntry{id, value}, found
+}
+
+// Has reports whether there is an entry with an ID.
+func (s Stream) Has(id StreamID) bool {
+	var room [streamIDBytes]byte
+	return s.entries().Has(id.appendKey(room[:0]))
+}
+
+// FirstID is the ID of the first entry, or 0-0.
+func (s Stream) FirstID() StreamID { return s.idAt(0) }
+
+// TopID is the ID of the last entry, or 0-0.
+func (s Stream) TopID() StreamID { return s.idAt(max(0, s.Len()-1)) }
+
+func (s Stream) idAt(rank int) StreamID {
+	var cursor storage.Cursor
+	if cursor.SeekRank(s.entries(), rank); !cursor.Valid() {
+		return StreamID{}
+	}
+	return trailingID(cursor.Key())
+}
+
+// Range visits up to limit entries from low to high, both included, and returns
+// how many. The stream must not change meanwhile.
+func (s Stream) Range(low, high StreamID, reverse bool, limit int, visit func(StreamEntry)) (n int) {
+	var room [streamIDBytes]byte
+	var cursor storage.Cursor
+	if !reverse {
+		cursor.Seek(s.entries(), low.appendKey(room[:0]))
+	} else if !cursor.Seek(s.entries(), high.appendKey(room[:0])) {
+		cursor.Prev()
+	}
+	for ; n < limit && cursor.Valid(); n++ {
+		entry := cursor.Entry()
+		if id := trailingID(entry.Key); id.Before(low) || high.Before(id) {
+			break
+		}
+		if visit(decodeStreamEntry(entry)); reverse {
+			cursor.Prev()
+		} else {
+			cursor.Next()
+		}
+	}
+	return n
+}
