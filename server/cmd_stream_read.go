@@ -2,6 +2,8 @@ package server
 
 import (
 	"math"
+	"slices"
+	"time"
 
 	"cairn/codec"
 	"cairn/types"
@@ -25,7 +27,7 @@ type streamRead struct {
 	keys, ids       [][]byte
 	limit           int
 	blocks          bool
-	timeout         int64
+	timeout         time.Duration
 	grouped         bool
 	group, consumer []byte
 	claims          bool
@@ -46,11 +48,7 @@ func (r *streamRead) parse(c *call, forGroup bool) (err error) {
 			r.limit = countOrAll(count)
 		case valued && is(option, "BLOCK"):
 			r.blocks = true
-			if r.timeout, err = parseIntOr(rest[1], replyError("ERR timeout is not an integer or out of range")); r.timeout < 0 {
-				err = replyError("ERR timeout is negative")
-			} else if r.timeout > math.MaxInt64-c.tx.Now() {
-				err = replyError("ERR timeout is out of range")
-			}
+			r.timeout, err = c.parseBlockTime(rest[1])
 		case valued && is(option, "CLAIM"):
 			groupOption, r.claims = "CLAIM", true
 			if r.minIdle, err = parseIntOr(rest[1], replyError("ERR min-idle-time is not an integer or out of range")); r.minIdle < 0 {
@@ -72,6 +70,14 @@ func (r *streamRead) parse(c *call, forGroup bool) (err error) {
 		rest = rest[taken:]
 	}
 	return errSyntax
+}
+
+func (c *call) parseBlockTime(arg []byte) (time.Duration, error) {
+	milliseconds, err := parseIntOr(arg, replyError("ERR timeout is not an integer or out of range"))
+	if err != nil {
+		return 0, err
+	}
+	return c.timeoutOf(milliseconds)
 }
 
 func (r *streamRead) parseStreams(c *call, args [][]byte, forGroup bool) error {
@@ -215,9 +221,38 @@ func (c *call) deliverNew(delivery *types.Delivery, r *streamRead) int {
 
 // awaitEntries ends a read that has nothing to give.
 func (c *call) awaitEntries(r *streamRead) error {
-	if r.blocks {
-		return replyError("ERR waiting with BLOCK is not supported")
+	if !r.blocks {
+		c.out.NullArray()
+		return nil
 	}
-	c.out.NullArray()
-	return nil
+	request := wait{keys: r.keys, kind: types.TypeStream, onAnyChange: r.grouped, timeout: r.timeout}
+	if !c.mayBlock() || c.serving != nil {
+		return c.block(request)
+	}
+	// "$" must go on meaning the entry that is the last now.
+	request.args = slices.Clone(c.args)
+	for i, ids := 0, request.args[len(c.args)-len(r.ids):]; i < len(ids); i++ {
+		if is(ids[i], "$") {
+			stream, _ := types.OpenStream(c.tx, r.keys[i]) // Its type has been checked.
+			ids[i] = stream.State().LastID.Append(nil)
+		}
+	}
+	err := c.block(request)
+	if r.claims {
+		c.client.waiter.Load().pollForIdleEntries()
+	}
+	return err
+}
+
+// pollForIdleEntries tries a waiting XREADGROUP with CLAIM again and again, since
+// entries grow idle without any write.
+func (w *waiter) pollForIdleEntries() {
+	const period = 50 * time.Millisecond
+	time.AfterFunc(period, func() {
+		if w.tryAgain(string(w.keys[0])) != nil {
+			w.pollForIdleEntries()
+		} else {
+			w.client.server.serveWaiters() // Whoever commits does.
+		}
+	})
 }

@@ -67,3 +67,18 @@ func TestStreamTokensExpire(t *testing.T) {
 	client.Expect(`"1100000-0"`, "XADD", "t", "IDMP", "0", "7", "*", "a", "b")
 	client.Expect(`"1099000-0"`, "XADD", "t", "IDMP", "0", "late", "*", "a", "b")
 }
+
+func TestStreamWaitEndsWhenAnEntryGrowsIdle(t *testing.T) {
+	t.Parallel()
+	cairn, clock := startWithStreamClock(t)
+	client, claimer := cairn.Connect(), cairn.Connect()
+	client.Must("XADD", "s", "1", "a", "b")
+	client.Must("XGROUP", "CREATE", "s", "g", "0")
+	client.Must("XREADGROUP", "GROUP", "g", "c", "STREAMS", "s", ">")
+	claimer.Send("XREADGROUP", "GROUP", "g", "d", "BLOCK", "0", "CLAIM", "5000", "STREAMS", "s", ">")
+	harness.Eventually(t, "the wait", func() bool { return client.Info("blocked_clients") == "1" })
+	clock.Add(5000)
+	if got, want := claimer.Receive().String(), `[["s", [["1-0", ["a", "b"], 5000, 1]]]]`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
