@@ -68,7 +68,7 @@ func (k *keySpec) locate(args [][]byte) (first, last, step int, ok bool) {
 	}
 	switch {
 	case first >= len(args):
-		return 0, -1, 1, false
+		return 0, -1, 1, k.last < 0 // Keys that run to the end may be none, as PFMERGE's sources.
 	case k.counted:
 		count, valid := codec.ParseInt(args[first])
 		if !valid || count < 0 || count > int64(len(args)) {
