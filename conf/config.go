@@ -30,6 +30,7 @@ type Config struct {
 	NotifiedEvents         EventClasses
 	MaxTrackedKeys         int64
 	StreamNodeMaxEntries   int64
+	HLLSparseMaxBytes      int64
 
 	Dir             string
 	Databases       int

@@ -35,6 +35,8 @@ var effectiveSettings = []*setting{
 		"Most keys remembered for client-side caching. 0 leaves only the bound of a sixteenth of `maxmemory`."),
 	effective("stream-node-max-entries", "100", longNatural, func(c *Config) *int64 { return &c.StreamNodeMaxEntries },
 		"Entries that trimming a stream with `~` removes at a time, up to 500. 0 is 100."),
+	effective("hll-sparse-max-bytes", "3000", anySize, func(c *Config) *int64 { return &c.HLLSparseMaxBytes },
+		"Size beyond which a HyperLogLog takes its dense encoding."),
 
 	effective("dir", ".", directory, func(c *Config) *string { return &c.Dir },
 		"Directory that holds the `cairn-data` folder. It is created if missing.").protected(),

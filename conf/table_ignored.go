@@ -18,7 +18,6 @@ var ignoredSettings = []*setting{
 	ignored("disable-thp", "yes", yesNo).immutable(),
 	ignored("hash-max-listpack-entries", "512", longNatural).also("hash-max-ziplist-entries"),
 	ignored("hash-max-listpack-value", "64", anySize).also("hash-max-ziplist-value"),
-	ignored("hll-sparse-max-bytes", "3000", anySize),
 	ignored("jemalloc-bg-thread", "yes", yesNo),
 	ignored("key-memory-histograms", "no", yesNo),
 	ignored("lazyfree-lazy-eviction", "no", yesNo),
