@@ -49,8 +49,13 @@ func TestRowsAreThoseOfRedis(t *testing.T) {
 	fields := []string{"name", "arity", "flags", "first key", "last key", "key step", "categories", "tips", "key specs"}
 	for _, name := range cairn.Must("COMMAND", "LIST").Texts() {
 		got, want := cairn.Must("COMMAND", "INFO", name).Items[0], redis.Must("COMMAND", "INFO", name).Items[0]
+		group := func(c *harness.Client) string {
+			return mapValue(c.Must("COMMAND", "DOCS", name).Items[1], "group").Text
+		}
 		if want.Null {
-			t.Errorf("Redis has no command %s", name)
+			if group(cairn) != moduleGroup {
+				t.Errorf("Redis has no command %s", name)
+			}
 			continue
 		}
 		for i, spec := range want.Items[8].Items {
@@ -66,9 +71,6 @@ func TestRowsAreThoseOfRedis(t *testing.T) {
 		if got.Items[9].Kind != want.Items[9].Kind {
 			t.Errorf("%s: only one of cairn and Redis gives it subcommands", name)
 		}
-		group := func(c *harness.Client) string {
-			return mapValue(c.Must("COMMAND", "DOCS", name).Items[1], "group").Text
-		}
 		if group(cairn) != group(redis) {
 			t.Errorf("%s is in the group %s, want %s", name, group(cairn), group(redis))
 		}
@@ -77,7 +79,7 @@ func TestRowsAreThoseOfRedis(t *testing.T) {
 
 func TestKeysAreFoundAsByRedis(t *testing.T) {
 	cairn, redis := connectBoth(t)
-	g, reported := newGenerator(t, rand.New(rand.NewPCG(*seed, 0)), *onlyGrammars), map[string]bool{}
+	g, reported := newGenerator(t, rand.New(rand.NewPCG(*seed, 0)), *onlyGrammars, moduleGroup), map[string]bool{}
 	for i := range *commandCount / 10 {
 		command := g.next()
 		args := append([]string{"COMMAND", []string{"GETKEYS", "GETKEYSANDFLAGS"}[i%2]}, command...)

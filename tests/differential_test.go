@@ -23,6 +23,8 @@ var (
 const (
 	compareDataEvery = 2_500
 	restartEvery     = 10_000
+	// moduleGroup names the commands, and their grammar, that Redis has only with a module.
+	moduleGroup = "bloom"
 )
 
 // TestDifferential sends the same random commands, valid and not, to cairn and to Redis.
@@ -44,7 +46,7 @@ func TestDifferential(t *testing.T) {
 				o.Config.MaxMemory, o.Config.ReplBacklogSize, o.Config.RelaxedSync = run.memory, 0, true
 			})
 			p.connect()
-			p.run(newGenerator(t, p.rng, *onlyGrammars))
+			p.run(newGenerator(t, p.rng, *onlyGrammars, moduleGroup))
 		})
 	}
 }
@@ -86,7 +88,7 @@ type generator struct {
 	weights []float64 // Running totals.
 }
 
-func newGenerator(t testing.TB, rng *rand.Rand, only string) *generator {
+func newGenerator(t testing.TB, rng *rand.Rand, only string, without ...string) *generator {
 	paths, err := filepath.Glob("testdata/grammar/*.txt")
 	if err != nil {
 		t.Fatal(err)
@@ -103,10 +105,14 @@ func newGenerator(t testing.TB, rng *rand.Rand, only string) *generator {
 	}
 	g, total := &generator{rng: rng}, 0.0
 	for _, rule := range all.Rules {
-		if only == "" || slices.Contains(strings.Split(only, ","), rule.File) {
+		chosen := only == "" || slices.Contains(strings.Split(only, ","), rule.File)
+		if chosen && !slices.Contains(without, rule.File) {
 			total += rule.Weight
 			g.rules, g.weights = append(g.rules, rule), append(g.weights, total)
 		}
+	}
+	if len(g.rules) == 0 {
+		t.Fatalf("-grammars %s leaves this test no rules", only)
 	}
 	return g
 }
