@@ -65,11 +65,13 @@ func run() error {
 type suite struct {
 	name      string
 	scenarios []scenario
-	without   string // A server that is left out.
 }
 
 // scenario is steps that run one after the other on the same data.
-type scenario struct{ steps []step }
+type scenario struct {
+	steps   []step
+	without string // A server that is left out.
+}
 
 func (s suite) matching(selected *regexp.Regexp) suite {
 	s.scenarios = slices.DeleteFunc(s.scenarios, func(candidate scenario) bool {
@@ -89,8 +91,7 @@ func (s scenario) names() []string {
 }
 
 func (s suite) run(field []contender, defaults step, dir string) error {
-	field = slices.DeleteFunc(slices.Clone(field), func(c contender) bool { return c.name == s.without })
-	if len(s.scenarios) == 0 || len(field) == 0 {
+	if len(s.scenarios) == 0 {
 		return nil
 	}
 	var r report
@@ -101,7 +102,10 @@ func (s suite) run(field []contender, defaults step, dir string) error {
 	for _, scenario := range s.scenarios {
 		rows := make([][]outcome, len(scenario.names()))
 		for _, c := range field {
-			outcomes, err := c.measure(scenario, defaults, dir)
+			outcomes, err := make([]outcome, len(rows)), error(nil)
+			if c.name != scenario.without {
+				outcomes, err = c.measure(scenario, defaults, dir)
+			}
 			if err != nil {
 				return err
 			}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"crypto/sha1"
 	"fmt"
 	"strings"
 )
@@ -8,9 +9,11 @@ import (
 // keys is how many keys the scenarios spread over, and how many elements a large key has.
 const keys = 200_000
 
-func steps(list ...step) scenario { return scenario{list} }
+func steps(list ...step) scenario { return scenario{steps: list} }
 
-func suites() []suite { return []suite{coreSuite(), rankSuite()} }
+func suites() []suite {
+	return []suite{coreSuite(), rankSuite(), typesSuite(), appendSuite(), applicationSuite()}
+}
 
 func coreSuite() suite {
 	var fields strings.Builder
@@ -47,7 +50,7 @@ func coreSuite() suite {
 // rankSuite shows that ranks cost O(log n). In Kvrocks they cost O(n), and the suite would take days.
 func rankSuite() suite {
 	const members = 2_000_000
-	return suite{name: "ranks", without: "kvrocks", scenarios: []scenario{{[]step{
+	return suite{name: "ranks", scenarios: []scenario{{without: "kvrocks", steps: []step{
 		{operation: "ZADD zset {1000000000} member:{#2000000}", operations: members},
 		{name: "ZSCORE", operation: "ZSCORE zset member:{2000000}"},
 		{name: "ZRANK", operation: "ZRANK zset member:{2000000}"},
@@ -55,4 +58,84 @@ func rankSuite() suite {
 		{name: "ZRANGE of 10 in the middle", operation: "ZRANGE zset 1{10000}00 1{=}09"},
 		{name: "DEL", operation: "DEL zset", operations: 1, connections: 1},
 	}}}}
+}
+
+// fewer is the number of operations in steps that the peers take long over.
+const fewer = 200_000
+
+func typesSuite() suite {
+	const near = "13.{1000} 52.{1000}" // Within about 70 by 110 km.
+	return suite{name: "types", scenarios: []scenario{
+		steps(step{name: "XADD, small keys", operation: "XADD stream:{200000} * field {x16}"}),
+		steps(step{name: "XADD, one key", operation: "XADD stream * field {x16}"}),
+		streamReads("small keys", "stream:{#20000}", 20_000, "- + COUNT 10"),
+		streamReads("one key", "stream:{#1}", 1, "100{100000} + COUNT 10"),
+		steps(
+			step{name: "SETBIT, small keys", operation: "SETBIT bits:{200000} 1{1000} 1"},
+			step{name: "BITCOUNT, small keys", operation: "BITCOUNT bits:{200000}"}),
+		steps(
+			step{name: "SETBIT, 25 MB", operation: "SETBIT bits 1{100000000} 1"},
+			step{name: "BITCOUNT, 25 MB", operation: "BITCOUNT bits", operations: 200, pipeline: 1}),
+		steps(
+			step{name: "PFADD, small keys", operation: "PFADD seen:{20000} item:{1000000000}", operations: fewer},
+			step{name: "PFCOUNT, small keys", operation: "PFCOUNT seen:{20000}", operations: fewer / 4}),
+		steps(
+			step{name: "PFADD, one key", operation: "PFADD seen item:{1000000000}", operations: fewer},
+			step{name: "PFCOUNT, one key", operation: "PFCOUNT seen", operations: fewer / 4}),
+		steps(
+			step{name: "GEOADD, small keys", operation: "GEOADD places:{20000} " + near + " place:{10}", operations: fewer},
+			step{name: "GEOSEARCH, small keys", operation: "GEOSEARCH places:{20000} FROMLONLAT " + near + " BYRADIUS 30 km ASC", operations: fewer / 2}),
+		steps(
+			step{name: "GEOADD, one key", operation: "GEOADD places " + near + " place:{#200000}", operations: fewer},
+			step{name: "GEOSEARCH, one key", operation: "GEOSEARCH places FROMLONLAT " + near + " BYRADIUS 500 m ASC", operations: fewer / 4}),
+		{without: "redis", steps: []step{ // Redis has Bloom filters only with a module.
+			{name: "BF.ADD, small keys", operation: "BF.ADD filter:{20000} item:{1000000000}", operations: fewer},
+			{name: "BF.EXISTS, small keys", operation: "BF.EXISTS filter:{20000} item:{1000000000}"}}},
+		{without: "redis", steps: []step{
+			{operation: "BF.RESERVE filter 0.01 1000000", operations: 1},
+			{name: "BF.ADD, one key", operation: "BF.ADD filter item:{1000000000}", operations: fewer / 50},
+			{name: "BF.EXISTS, one key", operation: "BF.EXISTS filter item:{1000000000}", operations: fewer}}},
+	}}
+}
+
+// streamReads has half of the entries pending, so that each operation both
+// delivers one and acknowledges one.
+func streamReads(size, key string, streams int, xrange string) scenario {
+	id := fmt.Sprintf("1{/%d}-1", streams)
+	read := "XREADGROUP GROUP group worker COUNT %d STREAMS " + key + " >"
+	return steps(
+		step{operation: "XADD " + key + " " + id + " field {x16}", operations: 2 * fewer, connections: 1, pipeline: 1000},
+		step{name: "XRANGE, " + size, operation: "XRANGE " + key + " " + xrange, operations: fewer},
+		step{operation: "XGROUP CREATE " + key + " group 0", operations: streams},
+		step{operation: fmt.Sprintf(read, 10), operations: fewer / 10},
+		step{name: "XREADGROUP, XACK, " + size, operation: fmt.Sprintf(read, 1) + "; XACK " + key + " group " + id, operations: fewer})
+}
+
+// appendSuite shows that APPEND does not slow with the string's length. Kvrocks rewrites it all.
+func appendSuite() suite {
+	return suite{name: "append", scenarios: []scenario{{without: "kvrocks", steps: []step{
+		{operation: "APPEND short {x1000}", operations: 1000},
+		{operation: "APPEND long {x1000}", operations: 100_000},
+		{name: "APPEND to 1 MB", operation: "APPEND short x"},
+		{name: "APPEND to 100 MB", operation: "APPEND long x"},
+	}}}}
+}
+
+// rateLimiter allows ARGV[1] calls in a window of ARGV[2] milliseconds.
+const rateLimiter = `local n = redis.call('INCR', KEYS[1]) if n == 1 then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end ` +
+	`if n > tonumber(ARGV[1]) then return 0 end return 1`
+
+func applicationSuite() suite {
+	const transaction = "MULTI; SET a:{200000} {x32}; GET a:{=}; INCR b:{=}; EXPIRE b:{=} 3600; HSET c:{=} field {x16}; " +
+		"HGET c:{=} field; LPUSH d:{=} {x16}; LTRIM d:{=} 0 9; SADD e:{=} {10}; ZADD f:{=} {1000} m{10}; EXEC"
+	return suite{name: "applications", scenarios: []scenario{
+		steps(step{name: "transaction of ten", operation: transaction, operations: fewer / 2, pipeline: 4}),
+		steps(
+			step{operation: `SCRIPT LOAD "` + rateLimiter + `"`, operations: 1},
+			step{name: "rate-limiter script", operation: fmt.Sprintf("EVALSHA %x 1 limit:{200000} 100 60000", sha1.Sum([]byte(rateLimiter)))}),
+		steps(step{name: "BRPOP job queue", operation: "LPUSH jobs {x100}", operations: 2 * fewer, connections: 25,
+			beside: &step{operation: "BRPOP jobs 0", connections: 25}}),
+		steps(step{name: "fan-out to 100", operation: "PUBLISH news {x100}", operations: fewer / 4, connections: 10,
+			beside: &step{operation: "SUBSCRIBE news", connections: 100, listens: true}}),
+	}}
 }
