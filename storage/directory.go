@@ -61,6 +61,14 @@ func openDirectory(files vfs.FS, parent string, create bool) (directory, error) 
 func (d *directory) path(name string) string { return d.fs.PathJoin(d.root, name) }
 
 func (d *directory) create(parent string) error {
+	// Each folder that is made must be synced in the one above it.
+	folders := []string{d.root, parent}
+	for folder := parent; d.fs.PathDir(folder) != folder; folder = d.fs.PathDir(folder) {
+		if _, err := d.fs.Stat(folder); err == nil {
+			break
+		}
+		folders = append(folders, d.fs.PathDir(folder))
+	}
 	for _, folder := range []string{logFolder, tablesFolder} {
 		if err := d.fs.MkdirAll(d.path(folder), 0o700); err != nil {
 			return err
@@ -71,7 +79,12 @@ func (d *directory) create(parent string) error {
 			return err
 		}
 	}
-	return cmp.Or(wal.SyncDir(d.fs, d.root), wal.SyncDir(d.fs, parent))
+	for _, folder := range folders {
+		if err := wal.SyncDir(d.fs, folder); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (d *directory) checkFormat() error {

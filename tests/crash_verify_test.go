@@ -57,7 +57,7 @@ func (w *crashWriter) verify(recovered *harness.Client) error {
 // advanceModel runs the commands up to the one numbered last.
 func (w *crashWriter) advanceModel(last int) {
 	count := last + 1 - w.first
-	doAll(w.model, w.sent[:count])
+	doAll(w.model, slices.Concat(w.sent[:count]...))
 	w.sent, w.first = w.sent[count:], last+1
 }
 

@@ -49,7 +49,7 @@ copy $large bigcopy REPLACE
 // in the same way on every server.
 func repeatable(args []string) bool {
 	switch commandName(args) {
-	case "spop", "select", "move", "swapdb", "flushall", "reset", "quit":
+	case "spop", "select", "move", "swapdb", "flushall", "reset", "quit", "multi", "watch":
 		return false
 	case "copy":
 		return !hasWord(args, "DB")
@@ -77,10 +77,10 @@ type crashWriter struct {
 	realClock   bool // The model runs each command later, so none may read the clock.
 
 	// Commands are numbered from 1, through all crashes.
-	sent        [][]string // Since the last recovery.
-	first       int        // The number of sent[0].
-	ackedMark   int        // The last mark whose writing was acknowledged.
-	acked, seen int        // The last command acknowledged, and the last mark that a reader saw.
+	sent        []atom // Since the last recovery.
+	first       int    // The number of sent[0].
+	ackedMark   int    // The last mark whose writing was acknowledged.
+	acked, seen int    // The last command acknowledged, and the last mark that a reader saw.
 }
 
 func newCrashWriter(t *testing.T, db int, model *harness.Embedded) *crashWriter {
@@ -106,6 +106,22 @@ func (w *crashWriter) nextCommand() []string {
 	}
 }
 
+// atom is a command, or MULTI to EXEC. It must survive whole or not at all.
+type atom [][]string
+
+func (w *crashWriter) nextAtom() atom {
+	if w.rng.IntN(10) > 0 {
+		return atom{w.nextCommand()}
+	}
+	commands := atom{{"MULTI"}}
+	for len(commands) < 2 || w.rng.IntN(4) > 0 {
+		if args := w.nextCommand(); !slices.Contains([]string{"exec", "discard"}, commandName(args)) {
+			commands = append(commands, args)
+		}
+	}
+	return append(commands, []string{"EXEC"})
+}
+
 // write sends pipelines until the connection fails or crashed reports true.
 func (w *crashWriter) write(conn *harness.Conn, crashed func() bool) {
 	receive := func(replies int) bool {
@@ -120,9 +136,9 @@ func (w *crashWriter) write(conn *harness.Conn, crashed func() bool) {
 		var pipeline []byte
 		from, count := w.first+len(w.sent), 1+w.rng.IntN(maxPipeline)
 		for number := from; number < from+count; number++ {
-			args := w.nextCommand()
-			w.sent = append(w.sent, args)
-			for _, args := range [][]string{{"SELECT", marksDB}, {"SET", w.db, strconv.Itoa(number)}, {"SELECT", w.db}, args} {
+			next := w.nextAtom()
+			w.sent = append(w.sent, next)
+			for _, args := range append(atom{{"SELECT", marksDB}, {"SET", w.db, strconv.Itoa(number)}, {"SELECT", w.db}}, next...) {
 				pipeline = harness.AppendCommand(pipeline, args...)
 			}
 		}
@@ -133,7 +149,7 @@ func (w *crashWriter) write(conn *harness.Conn, crashed func() bool) {
 			if !receive(2) {
 				return
 			}
-			if w.ackedMark = number; !receive(2) {
+			if w.ackedMark = number; !receive(1 + len(w.sent[number-w.first])) {
 				return
 			}
 			w.acked = number

@@ -30,6 +30,7 @@ type comparer func(p *pair, args []string, got, want harness.Reply)
 type pair struct {
 	t            *testing.T
 	rng          *rand.Rand
+	generator    *generator
 	server       *harness.Embedded
 	cairn, redis *harness.Client
 	protocol, db string
@@ -44,11 +45,13 @@ func (p *pair) connect() {
 }
 
 func (p *pair) run(g *generator) {
+	p.generator = g
 	for p.sent = 1; p.sent <= *commandCount; p.sent++ {
 		args := g.next()
 		p.recent = append(p.recent[max(0, len(p.recent)-7):], args)
 		p.compare(args...)
 		if p.sent%restartEvery == 0 {
+			p.redis.Must("UNWATCH")
 			p.server.Restart()
 			p.connect()
 		}
