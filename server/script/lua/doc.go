@@ -2,8 +2,8 @@
 // Redis. It knows nothing of Redis's commands.
 //
 // It runs on gopher-lua's compiler and virtual machine, and mends what they get
-// wrong: the syntax tree is rewritten before it is compiled, errors are reworded
-// as they are raised, and the standard libraries are replaced.
+// wrong: the parser builds only trees that compile correctly (mend.go), errors are
+// reworded as they are raised (reword.go), and the standard libraries are replaced.
 //
 // Host functions are plain lua.LGFunctions. The *lua.LState that one receives is
 // valid for that call only. They should use this package's Check*, Opt*, Raise*,

@@ -43,10 +43,13 @@ func onError(L *lua.LState) {
 			machinePrefix = machineChunkName + ":" + strconv.Itoa(at.number) + ": "
 		}
 		if message, ok := strings.CutPrefix(string(text), machinePrefix); ok {
-			failure.Value = lua.LString(reword(L, at, message))
+			// The machine's own errors have a position only if Lua was running.
+			running, _ := placeAt(L, 0)
+			if reworded := reword(L, running, message); reworded != "" {
+				at, message = running, reworded
+			}
+			failure.Value = lua.LString(at.prefix() + message)
 		}
 	}
 	throw(failure)
 }
-
-func reword(_ *lua.LState, at place, message string) string { return at.prefix() + message }

@@ -12,19 +12,17 @@ import (
 var processStart = time.Now()
 
 func (s *State) openLibraries() {
-	next := s.Function(baseNext)
 	s.setFunctions(s.globals, map[string]lua.LGFunction{
 		"assert": baseAssert, "error": baseError, "pcall": basePcall, "xpcall": baseXpcall,
 		"getmetatable": baseGetMetatable, "setmetatable": baseSetMetatable,
 		"rawequal": baseRawEqual, "rawget": baseRawGet, "rawset": baseRawSet,
-		"select": baseSelect, "unpack": baseUnpack, "load": baseLoad, "loadstring": baseLoadString,
+		"next": baseNext, "select": baseSelect, "unpack": baseUnpack, "load": baseLoad, "loadstring": baseLoadString,
 		"tonumber": baseToNumber, "tostring": baseToString, "type": baseType,
 		"collectgarbage": baseCollectGarbage,
 		"gcinfo":         func(L *lua.LState) int { return Return(L, lua.LNumber(liveHeap.Load()>>10)) },
 		"pairs":          iterateWith(s.Function(baseNext), lua.LNil),
 		"ipairs":         iterateWith(s.Function(nextItem), lua.LNumber(0)),
 	})
-	s.SetGlobal("next", next)
 	s.SetGlobal("_VERSION", lua.LString(lua.LuaVersion))
 	s.AddLibrary("os", map[string]lua.LGFunction{
 		"clock": func(L *lua.LState) int { return Return(L, lua.LNumber(time.Since(processStart).Seconds())) },
@@ -55,6 +53,12 @@ func baseError(L *lua.LState) int {
 func basePcall(L *lua.LState) int {
 	var buffer [8]lua.LValue
 	results, failure := Protect(L, CheckAny(L, 1), appendArguments(buffer[:0], L, 2)...)
+	// In Redis, pcall turns an error reply's table into its text.
+	if failure != nil && failure.Value.Type() == lua.LTTable {
+		if message := L.GetField(failure.Value, "err"); lua.LVCanConvToString(message) {
+			failure.Value = message
+		}
+	}
 	return returnOutcome(L, results, failure)
 }
 
@@ -88,8 +92,15 @@ func metafield(L *lua.LState, value lua.LValue, name string) lua.LValue {
 	return lua.LNil
 }
 
+func checkCallable(L *lua.LState, fn lua.LValue) {
+	if fn.Type() != lua.LTFunction && metafield(L, fn, "__call").Type() != lua.LTFunction {
+		RaiseValue(L, lua.LString(variable{}.typeError("call", fn.Type().String())))
+	}
+}
+
 // callForValue calls a function and returns its first result.
 func callForValue(L *lua.LState, fn lua.LValue, args ...lua.LValue) lua.LValue {
+	checkCallable(L, fn)
 	L.Push(fn)
 	L.Call(Return(L, args...), 1)
 	result := L.Get(-1)
@@ -150,7 +161,18 @@ func baseNext(L *lua.LState) int {
 
 // Next is lua_next: the field after key, or LNil at the end. Unlike
 // LTable.ForEach, it visits fields in the same order each time.
-func Next(table *lua.LTable, key lua.LValue) (nextKey, value lua.LValue) { return table.Next(key) }
+func Next(table *lua.LTable, key lua.LValue) (nextKey, value lua.LValue) {
+	// LTable.Next skips a field if table.remove has left key beyond the array.
+	if index, ok := key.(lua.LNumber); ok && index >= 1 && index < lua.LNumber(lua.MaxArrayIndex) &&
+		index == lua.LNumber(int(index)) && table.RawGetInt(int(index)) == lua.LNil {
+		if length := table.Len(); length == 0 {
+			key = lua.LNil
+		} else {
+			key = min(index, lua.LNumber(length))
+		}
+	}
+	return table.Next(key)
+}
 
 func nextItem(L *lua.LState) int {
 	index := CheckInt(L, 2) + 1

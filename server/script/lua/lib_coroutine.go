@@ -1,6 +1,7 @@
 package luavm
 
 import (
+	"context"
 	"iter"
 
 	lua "github.com/yuin/gopher-lua"
@@ -25,6 +26,9 @@ type coroutine struct {
 	stop    func()
 	yield   func(struct{}) bool
 }
+
+// coroutineKey finds the coroutine in the context of its handle.
+type coroutineKey struct{}
 
 type coroutines struct {
 	running *coroutine
@@ -61,8 +65,8 @@ func newCoroutine(L *lua.LState) *coroutine {
 	if !ok || body.IsG {
 		ArgError(L, 1, "Lua function expected")
 	}
-	co := &coroutine{body: body, status: "suspended"}
-	co.handle = &lua.LState{Env: &lua.LTable{Metatable: &lua.LUserData{Value: co}}}
+	co := &coroutine{handle: &lua.LState{}, body: body, status: "suspended"}
+	co.handle.SetContext(context.WithValue(context.Background(), coroutineKey{}, co))
 	return co
 }
 
@@ -71,7 +75,7 @@ func checkCoroutine(L *lua.LState) *coroutine {
 	if !ok {
 		ArgError(L, 1, "coroutine expected")
 	}
-	return handle.Env.Metatable.(*lua.LUserData).Value.(*coroutine)
+	return handle.Context().Value(coroutineKey{}).(*coroutine)
 }
 
 func (s *State) begin(co *coroutine) {

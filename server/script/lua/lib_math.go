@@ -2,6 +2,7 @@ package luavm
 
 import (
 	"math"
+	"math/big"
 
 	lua "github.com/yuin/gopher-lua"
 )
@@ -18,7 +19,7 @@ func (s *State) openMath() {
 			return Return(L, lua.LNumber(math.Ldexp(CheckNumber(L, 1), exponent)))
 		},
 		"randomseed": func(L *lua.LState) int {
-			s.SeedRandom(int32(CheckInt(L, 1)))
+			s.random.seed(int32(CheckInt(L, 1)))
 			return 0
 		},
 	}
@@ -26,8 +27,7 @@ func (s *State) openMath() {
 	for name, fn := range map[string]func(float64) float64{
 		"abs": math.Abs, "ceil": math.Ceil, "floor": math.Floor, "sqrt": math.Sqrt, "exp": math.Exp,
 		"sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "asin": math.Asin, "acos": math.Acos, "atan": math.Atan,
-		"sinh": math.Sinh, "cosh": math.Cosh, "tanh": math.Tanh, "log10": log10,
-		"log": func(x float64) float64 { return signedNaN(math.Log(x), x, x) },
+		"sinh": math.Sinh, "cosh": math.Cosh, "tanh": math.Tanh, "log": math.Log, "log10": log10,
 		"deg": func(x float64) float64 { return x / radiansPerDegree },
 		"rad": func(x float64) float64 { return x * radiansPerDegree },
 	} {
@@ -59,19 +59,33 @@ func signedNaN(result, x, y float64) float64 {
 
 func fmod(x, y float64) float64 { return signedNaN(math.Mod(x, y), x, y) }
 
-// power is C's pow. Go's drifts for large powers of ten.
+// power is C's pow. Go's rounds at each multiplication, so 10^-5 is not 1e-5;
+// whole powers are therefore worked out with bits to spare.
 func power(x, y float64) float64 {
-	if x == 10 && y == math.Trunc(y) && math.Abs(y) > 22 && math.Abs(y) < 400 {
-		result, _ := ParseNumber("1e" + FormatNumber(y))
-		return result
+	result := math.Pow(x, y)
+	exact := y >= 0 && (y <= 2 || x == math.Trunc(x) && math.Abs(result) < 1<<53)
+	if exact || y != math.Trunc(y) || math.Abs(y) > 1<<20 || result == 0 || nonFiniteName(result) != "" {
+		return signedNaN(result, x, y)
 	}
-	return signedNaN(math.Pow(x, y), x, y)
+	const bits = 128
+	product, factor := big.NewFloat(1).SetPrec(bits), big.NewFloat(x).SetPrec(bits)
+	for n := int(math.Abs(y)); n > 0; n >>= 1 {
+		if n&1 == 1 {
+			product.Mul(product, factor)
+		}
+		factor.Mul(factor, factor)
+	}
+	if y < 0 {
+		product.Quo(big.NewFloat(1), product)
+	}
+	result, _ = product.Float64()
+	return result
 }
 
 // log10 is exact for powers of ten, as C's is, for scripts that count digits with it.
 func log10(x float64) float64 {
 	result := math.Log10(x)
-	if whole := math.Round(result); power(10, whole) == x {
+	if whole := math.Round(result); math.Abs(result-whole) < 1e-9 && power(10, whole) == x {
 		return whole
 	}
 	return result
@@ -112,9 +126,6 @@ func (r *rand48) next() int32 {
 	*r = (*r*0x5DEECE66D + 0xB) & (1<<48 - 1)
 	return int32(*r >> 17)
 }
-
-// SeedRandom is math.randomseed.
-func (s *State) SeedRandom(seed int32) { s.random.seed(seed) }
 
 func (s *State) mathRandom(L *lua.LState) int {
 	fraction := float64(s.random.next()%math.MaxInt32) / math.MaxInt32

@@ -16,6 +16,7 @@ type variable struct{ kind, name string }
 type site struct {
 	line     int
 	operands []variable
+	register int // Of the first operand, where gopher-lua's message omits its type.
 }
 
 const firstSite = 1 << 30

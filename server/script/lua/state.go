@@ -3,6 +3,7 @@ package luavm
 import (
 	"cmp"
 	"errors"
+	"math/rand/v2"
 	"runtime"
 	"strings"
 
@@ -43,7 +44,6 @@ func New(options Options) *State {
 	s.root.G.MainThread = s.root
 	s.watch = watchdog{state: s, limit: cmp.Or(options.MemoryLimit, defaultMemoryLimit)}
 	s.entry = s.root.NewFunction(enter)
-	s.random.seed(0)
 	s.openGlobals()
 	s.openLibraries()
 	return s
@@ -65,6 +65,7 @@ func (s *State) NewTable(items, fields int) *lua.LTable { return s.root.CreateTa
 // through unchanged, and leaves the State usable.
 func (s *State) Call(fn lua.LValue, args ...lua.LValue) (result lua.LValue, err error) {
 	s.watch.start()
+	s.random = rand48(rand.Uint64()) // No script's seed outlives it.
 	defer func() {
 		s.coroutines.closeAll()
 		clear(s.results)
@@ -148,6 +149,12 @@ type foreignPanic struct {
 	value any
 }
 
+// carry unwinds as an error does, which closes the thread's upvalues.
+func carry(L *lua.LState, thrown any) {
+	L.Panic = func(*lua.LState) { throw(foreignPanic{value: thrown}) }
+	RaiseValue(L, lua.LNil)
+}
+
 // throw unwinds to PCall. An error that has a trace is spared the making of one.
 func throw(cause error) {
 	panic(&lua.ApiError{Object: lua.LNil, StackTrace: "-", Cause: cause})
@@ -180,14 +187,15 @@ func enter(L *lua.LState) int {
 			if panickedInMachine() {
 				RaiseValue(L, lua.LString("internal error in the Lua machine: "+thrown.Error()))
 			}
-			throw(foreignPanic{value: thrown})
+			carry(L, thrown)
 		default:
 			if thrown == "lua callstack overflow" {
 				RaiseValue(L, lua.LString(nearestLua(L).prefix()+"stack overflow"))
 			}
-			throw(foreignPanic{value: thrown})
+			carry(L, thrown)
 		}
 	}()
+	checkCallable(L, L.Get(1))
 	L.Call(L.GetTop()-1, lua.MultRet)
 	return L.GetTop()
 }
