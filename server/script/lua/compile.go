@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
+	"github.com/yuin/gopher-lua/ast"
 )
 
 const (
@@ -48,7 +49,8 @@ func Compile(source, name string) (chunk *Chunk, err error) {
 	p.advance()
 	tree := p.statements()
 	p.expect(tokenEnd)
-	proto, err := lua.Compile(tree, machineChunkName)
+	// The compiler makes up a line after the last statement's, which must not be a site.
+	proto, err := lua.Compile(append(tree, &ast.DoBlockStmt{}), machineChunkName)
 	if err != nil {
 		p.reject("function or expression too complex")
 	}

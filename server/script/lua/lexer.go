@@ -225,8 +225,6 @@ func (l *lexer) readLong(what string) {
 		switch {
 		case l.rest == "":
 			l.failNear("unfinished long "+what, tokenEnd)
-		case opening == "[[" && strings.HasPrefix(l.rest, opening):
-			l.failNear("nesting of [[...]] is deprecated", "[")
 		case l.skipNewline():
 			text = append(text, '\n')
 		default:

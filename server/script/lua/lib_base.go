@@ -52,12 +52,18 @@ func baseError(L *lua.LState) int {
 
 func basePcall(L *lua.LState) int {
 	var buffer [8]lua.LValue
-	results, failure := Protect(L, CheckAny(L, 1), appendArguments(buffer[:0], L, 2)...)
-	// In Redis, pcall turns an error reply's table into its text.
+	if L.GetTop() == 0 {
+		L.Push(lua.LTrue) // Redis's pcall then calls the value that it meant to return.
+	}
+	results, failure := Protect(L, L.Get(1), appendArguments(buffer[:0], L, 2)...)
+	// In Redis, pcall turns an error reply's table into its text. To any other
+	// table it adds the field that it looked at.
 	if failure != nil && failure.Value.Type() == lua.LTTable {
-		if message := L.GetField(failure.Value, "err"); lua.LVCanConvToString(message) {
-			failure.Value = message
+		message := L.GetField(failure.Value, "err")
+		if !lua.LVCanConvToString(message) {
+			return Return(L, lua.LFalse, failure.Value, message)
 		}
+		failure.Value = message
 	}
 	return returnOutcome(L, results, failure)
 }
