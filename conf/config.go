@@ -43,6 +43,16 @@ type Config struct {
 	LogFile   string // "" is the standard output.
 	LogLevel  slog.Level
 
+	Supervised          string
+	MetricsPort         int   // 0 is off.
+	SlowLogMicroseconds int64 // Negative is never.
+	SlowLogEntries      int64
+	SlowLogArgs         int
+	SlowLogArgBytes     int64
+	LatencyMilliseconds int64 // 0 is never.
+	LatencyTracking     bool
+	LatencyPercentiles  string // Numbers, with spaces between them.
+
 	// kept holds the values that were given to settings without a field, to read back.
 	kept map[string]string
 }

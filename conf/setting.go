@@ -20,6 +20,8 @@ type setting struct {
 	frozen error
 	// refusal is why the setting may hold only its initial value, or nil.
 	refusal error
+	// hidden keeps the value out of MONITOR and the slow log.
+	hidden bool
 }
 
 var (
@@ -108,4 +110,16 @@ func (s *setting) immutable() *setting {
 func (s *setting) protected() *setting {
 	s.frozen = errProtected
 	return s
+}
+
+func (s *setting) secret() *setting {
+	s.hidden = true
+	return s
+}
+
+// IsSecret reports whether a value given for name must not be shown. That
+// includes unknown names, since one may be a misspelt requirepass.
+func IsSecret(name string) bool {
+	s := settingsByName[strings.ToLower(name)]
+	return s == nil || s.hidden
 }

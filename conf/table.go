@@ -56,6 +56,25 @@ var effectiveSettings = []*setting{
 		"File to append messages to, which may be rotated at any time. Empty is the standard output.").immutable(),
 	effective("loglevel", "notice", logLevel, func(c *Config) *slog.Level { return &c.LogLevel },
 		"`debug`, `verbose`, `notice`, `warning` or `nothing`."),
+	effective("supervised", "no", oneOf("upstart", "systemd", "auto", "no"), func(c *Config) *string { return &c.Supervised },
+		"`systemd`, or `auto` where `NOTIFY_SOCKET` is set, tells systemd when the server is ready. `upstart` is not supported.").immutable(),
+
+	effective("metrics-port", "0", port, func(c *Config) *int { return &c.MetricsPort },
+		"HTTP port for [`/metrics` and `/healthz`](operating.md#metrics), on the `bind` addresses. 0 is off."),
+	effective("slowlog-log-slower-than", "10000", integer(-1, maxLong), func(c *Config) *int64 { return &c.SlowLogMicroseconds },
+		"Microseconds from which a command enters the slow log. -1 is never."),
+	effective("slowlog-max-len", "128", longNatural, func(c *Config) *int64 { return &c.SlowLogEntries },
+		"Most entries in the slow log."),
+	effective("slowlog-entry-max-argc", "32", count(2, maxInt), func(c *Config) *int { return &c.SlowLogArgs },
+		"Most arguments in one entry."),
+	effective("slowlog-entry-max-string-len", "128", integer(1, maxLong), func(c *Config) *int64 { return &c.SlowLogArgBytes },
+		"Bytes kept of each argument."),
+	effective("latency-monitor-threshold", "0", longNatural, func(c *Config) *int64 { return &c.LatencyMilliseconds },
+		"Milliseconds from which LATENCY records an event. 0 is never."),
+	effective("latency-tracking", "yes", yesNo, func(c *Config) *bool { return &c.LatencyTracking },
+		"Keeps a histogram of each command's duration."),
+	effective("latency-tracking-info-percentiles", "50 99 99.9", percentiles, func(c *Config) *string { return &c.LatencyPercentiles },
+		"Percentiles that `INFO latencystats` gives."),
 }
 
 // appendFsync has three values for a field of two, so it remembers which was given.
@@ -83,20 +102,18 @@ var evictionPolicy = oneOf("volatile-lru", "volatile-lfu", "volatile-random", "v
 
 var refusedSettings = []*setting{
 	refused("maxmemory-policy", "noeviction", evictionPolicy, "eviction"),
-	refused("requirepass", "", text, "authentication"),
+	refused("requirepass", "", text, "authentication").secret(),
 	refused("aclfile", "", text, "ACLs").immutable(),
 	refused("tls-port", "0", port, "TLS"),
 	refused("tls-cluster", "no", yesNo, "TLS"),
 	refused("tls-replication", "no", yesNo, "TLS"),
 	refused("replicaof", "", primary, "replication").also("slaveof").immutable(),
-	refused("masterauth", "", text, "replication"),
-	refused("masteruser", "", text, "replication"),
+	refused("masterauth", "", text, "replication").secret(),
+	refused("masteruser", "", text, "replication").secret(),
 	refused("min-replicas-to-write", "0", natural, "replication").also("min-slaves-to-write"),
 	refused("cluster-enabled", "no", yesNo, "cluster mode").immutable(),
 	refused("save", "", saveRules, "scheduled snapshots"),
-	refused("latency-monitor-threshold", "0", longNatural, "the latency monitor"),
 	refused("syslog-enabled", "no", yesNo, "syslog").immutable(),
-	refused("supervised", "no", oneOf("upstart", "systemd", "auto", "no"), "notifying a supervisor").immutable(),
 }
 
 // refusedDirectives are lines of a file that are not settings, and the features that they ask for.
