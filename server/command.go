@@ -20,6 +20,10 @@ type command struct {
 	keys                []keySpec
 	// event is what the command's writes raise. The default is its name.
 	event string
+	// secret reports whether args[i] must be hidden from MONITOR and the slow log. See secretFrom.
+	secret func(args [][]byte, i int) bool
+	// onlyReads, if set, exempts some calls of a mayWrite command from a write pause.
+	onlyReads func(s *Server, args [][]byte) bool
 	// categories are the ACL categories that follow neither from flags nor from the group.
 	categories []string
 	tips       []string
