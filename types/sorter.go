@@ -1,0 +1,169 @@
+package types
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"sync"
+
+	"cairn/storage"
+)
+
+const (
+	// sorterBytes is how much a sorter holds in memory before it turns to a draft.
+	sorterBytes = 2 << 20
+	// sortItemBytes is about what an item costs besides its data.
+	sortItemBytes = 64
+	// pooledSorterBytes is the most that a sorter's buffers may take to be used again.
+	pooledSorterBytes = 256 << 10
+)
+
+// sorter orders any number of values by a number, then a text, then their order
+// of arrival, and keeps the first few. It works in bounded memory.
+type sorter struct {
+	tx         *storage.Tx
+	keep       int
+	descending bool // Of number and text. Arrival always ascends.
+
+	// items is a heap with the last in order on top, once there are keep of them.
+	items    []sortItem
+	bytes    int // The capacity of all items' data, also of those past the slice's end.
+	arrivals uint64
+	spilled  bool
+	overflow storage.Tree
+}
+
+type sortItem struct {
+	number, arrival uint64
+	textBytes       int
+	data            []byte // The text, and then the value.
+}
+
+func (i *sortItem) text() []byte  { return i.data[:i.textBytes] }
+func (i *sortItem) value() []byte { return i.data[i.textBytes:] }
+
+var sorters = sync.Pool{New: func() any { return new(sorter) }}
+
+func newSorter(tx *storage.Tx, keep int, descending bool) *sorter {
+	s := sorters.Get().(*sorter)
+	s.tx, s.keep, s.descending = tx, keep, descending
+	return s
+}
+
+func (s *sorter) release() {
+	if s.footprint() <= pooledSorterBytes {
+		*s = sorter{items: s.items[:0], bytes: s.bytes}
+		sorters.Put(s)
+	}
+}
+
+func (s *sorter) footprint() int { return s.bytes + cap(s.items)*sortItemBytes }
+
+func (s *sorter) compare(a, b sortItem) int {
+	order := cmp.Compare(a.number, b.number)
+	if order == 0 {
+		order = bytes.Compare(a.text(), b.text())
+	}
+	switch {
+	case order == 0:
+		return cmp.Compare(a.arrival, b.arrival)
+	case s.descending:
+		return -order
+	}
+	return order
+}
+
+// add copies text and value.
+func (s *sorter) add(number uint64, text, value []byte) {
+	s.arrivals++
+	item := sortItem{number, s.arrivals, len(text), text}
+	switch n := len(s.items); {
+	case n < s.keep:
+		s.items = slices.Grow(s.items, 1)[:n+1]
+		s.fill(&s.items[n], item, value)
+		if n+1 == s.keep {
+			for i := n / 2; i >= 0; i-- {
+				s.siftDown(i)
+			}
+		}
+	case n > 0 && s.compare(item, s.items[0]) < 0:
+		s.fill(&s.items[0], item, value)
+		s.siftDown(0)
+	}
+	if s.footprint() > sorterBytes {
+		s.spill()
+	}
+}
+
+// fill uses a slot's buffer again.
+func (s *sorter) fill(slot *sortItem, item sortItem, value []byte) {
+	item.data = append(append(slices.Grow(slot.data[:0], item.textBytes+len(value)), item.data...), value...)
+	s.bytes += cap(item.data) - cap(slot.data)
+	*slot = item
+}
+
+func (s *sorter) siftDown(i int) {
+	for child := 2*i + 1; child < len(s.items); i, child = child, 2*child+1 {
+		if child+1 < len(s.items) && s.compare(s.items[child], s.items[child+1]) < 0 {
+			child++
+		}
+		if s.compare(s.items[i], s.items[child]) > 0 {
+			return
+		}
+		s.items[i], s.items[child] = s.items[child], s.items[i]
+	}
+}
+
+// spill moves the items to a draft, in order, so that each page is written once for all of them.
+func (s *sorter) spill() {
+	if !s.spilled {
+		draft := s.tx.Draft()
+		draft.Create(TypeList)
+		s.overflow, s.spilled = draft.Tree(0), true
+	}
+	slices.SortFunc(s.items, s.compare)
+	var key []byte
+	for _, item := range s.items {
+		key = s.appendKey(key[:0], item)
+		s.overflow.Put(key, item.value())
+	}
+	s.overflow.RemoveRange(s.keep, s.overflow.Len()-s.keep)
+	s.items, s.bytes = nil, 0
+}
+
+// appendKey appends bytes that sort as compare does.
+func (s *sorter) appendKey(key []byte, item sortItem) []byte {
+	key = binary.BigEndian.AppendUint64(key, item.number)
+	for _, c := range item.text() {
+		if key = append(key, c); c == 0 {
+			key = append(key, 1)
+		}
+	}
+	key = append(key, 0, 0) // Below anything with which a longer text goes on.
+	if s.descending {
+		for i := range key {
+			key[i] = ^key[i]
+		}
+	}
+	return binary.BigEndian.AppendUint64(key, item.arrival)
+}
+
+// visit shows the kept values in order, after passing over some. Nothing may be added afterwards.
+func (s *sorter) visit(skip int, visit func(number uint64, value []byte)) {
+	if !s.spilled {
+		slices.SortFunc(s.items, s.compare)
+		for _, item := range s.items[skip:] {
+			visit(item.number, item.value())
+		}
+		return
+	}
+	s.spill()
+	for entry := range s.overflow.Ascend(skip) {
+		number := binary.BigEndian.Uint64(entry.Key)
+		if s.descending {
+			number = ^number
+		}
+		visit(number, entry.Value())
+	}
+}
