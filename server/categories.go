@@ -35,7 +35,8 @@ func (set categorySet) names() []string { return bitNames(set, categoryNames) }
 // aclCategories depends only on the row, so it can be kept.
 func (c *command) aclCategories() categorySet {
 	set := categoriesNamed(c.categories...)
-	if c.run != nil { // A mere container takes nothing from its group.
+	// A mere container takes nothing from its group, nor does a row that names its own data types.
+	if c.run != nil && set&categoriesNamed("set", "sortedset", "list") == 0 {
 		set |= categoriesNamed(c.group, groupCategories[c.group])
 	}
 	for flag, implied := range flagCategories {

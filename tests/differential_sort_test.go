@@ -1,0 +1,57 @@
+package tests
+
+import (
+	"slices"
+	"strings"
+
+	"cairn/tests/harness"
+)
+
+func init() {
+	for _, name := range []string{"sort", "sort_ro"} {
+		comparers[name] = compareSorted
+		// Sorting changes the encoding of Redis's sorted sets, which other families' replies show.
+		unfitCommands[name] = func(args []string) bool { return len(args) > 1 && !strings.HasPrefix(args[1], "sort") }
+	}
+}
+
+// valuesAfter returns the arguments that follow each use of an option.
+func valuesAfter(args []string, option string) (values []string) {
+	for i, arg := range args[:len(args)-1] {
+		if strings.EqualFold(arg, option) {
+			values = append(values, args[i+1])
+		}
+	}
+	return values
+}
+
+func hasOption(args []string, option string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return strings.EqualFold(arg, option) })
+}
+
+// compareSorted is exact, except where Redis's order comes from a hash table or
+// from its unstable partial sort: an unsorted set, and equal weights under ALPHA.
+func compareSorted(p *pair, args []string, got, want harness.Reply) {
+	by, stores := valuesAfter(args, "BY"), valuesAfter(args, "STORE")
+	kind, limited := p.redis.Must("TYPE", args[1]).Text, hasOption(args, "LIMIT")
+	fixed := len(by) == 0 || !hasOption(args, "ALPHA") || kind == "list" && !limited && !slices.Contains(stores, args[1])
+	if slices.ContainsFunc(by, func(pattern string) bool { return !strings.Contains(pattern, "*") }) {
+		fixed = kind != "set" || want.Kind == ':'
+	}
+	switch {
+	case want.Kind == ':':
+		p.requireEqual(args, got, want)
+		for _, key := range stores {
+			if !fixed {
+				p.both("DEL", key)
+			}
+			p.compare("LRANGE", key, "0", "-1")
+		}
+	case fixed:
+		p.requireEqual(args, got, want)
+	case !limited:
+		p.requireEqual(args, got.Sorted(1), want.Sorted(1))
+	case len(got.Items) != len(want.Items):
+		p.fail(args, "cairn gave %d elements, and Redis %d", len(got.Items), len(want.Items))
+	}
+}
