@@ -38,6 +38,15 @@ type Config struct {
 	ReplBacklogSize int64
 	RelaxedSync     bool // Whether appendfsync is everysec or no.
 
+	RequirePass            string
+	Users                  []UserLine
+	ACLFile                string
+	ACLPubSubDefault       string // "allchannels" or "resetchannels".
+	ACLLogMaxLen           int64
+	EnableProtectedConfigs Gate
+	EnableDebugCommand     Gate
+	TLS                    TLS
+
 	Daemonize bool
 	PIDFile   string
 	LogFile   string // "" is the standard output.

@@ -108,7 +108,7 @@ func (l *loader) readEnvironment(environment []string) (directives []directive) 
 			continue
 		}
 		d := directive{name: strings.ToLower(strings.ReplaceAll(name, "_", "-")), words: []string{value}, source: variable}
-		known := settingsByName[d.name] != nil || refusedDirectives[d.name] != ""
+		known := settingsByName[d.name] != nil || d.name == "user" || refusedDirectives[d.name] != ""
 		if !known || d.name == "port" && strings.HasPrefix(value, "tcp://") {
 			l.warn(d, "ignored, since it is not a setting")
 			continue
@@ -151,6 +151,8 @@ func (l *loader) apply(d directive) error {
 	switch {
 	case d.name == "include":
 		return l.include(d)
+	case d.name == "user":
+		return l.config.addUsers(d)
 	case slices.Contains(obsoleteDirectives, d.name):
 		l.warn(d, d.name+" is obsolete, and ignored")
 		return nil

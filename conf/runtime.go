@@ -39,13 +39,18 @@ func (c *Config) Get(patterns ...string) []Pair {
 }
 
 // With is CONFIG SET. It returns a changed copy, or the text of Redis's error.
-func (c *Config) With(changes ...Pair) (*Config, error) {
+func (c *Config) With(changes ...Pair) (*Config, error) { return c.WithRights(false, changes...) }
+
+// WithRights is With for a client that may, if privileged, change protected settings.
+func (c *Config) WithRights(privileged bool, changes ...Pair) (*Config, error) {
 	var names []string
 	for _, change := range changes {
 		name := strings.ToLower(change.Name)
 		switch s := settingsByName[name]; {
 		case s == nil:
 			return nil, replyText(fmt.Sprintf("Unknown option or number of arguments for CONFIG SET - '%s'", change.Name))
+		case s.guarded && !privileged:
+			return nil, SetFailed(change.Name, errProtected.Error())
 		case s.frozen != nil:
 			return nil, SetFailed(change.Name, s.frozen.Error())
 		case slices.Contains(names, name):

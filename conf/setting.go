@@ -18,6 +18,8 @@ type setting struct {
 	get         func(*Config) string
 	// frozen is why CONFIG SET may not change the setting, or nil.
 	frozen error
+	// guarded keeps CONFIG SET away from clients that enable-protected-configs does not admit.
+	guarded bool
 	// refusal is why the setting may hold only its initial value, or nil.
 	refusal error
 	// hidden keeps the value out of MONITOR and the slow log.
@@ -106,9 +108,10 @@ func (s *setting) immutable() *setting {
 	return s
 }
 
-// protected is immutable, in the words that Redis has for the places of its data.
-func (s *setting) protected() *setting {
-	s.frozen = errProtected
+// protected marks one of the places of Redis's data. A client that may change
+// those learns which feature cairn lacks for it.
+func (s *setting) protected(feature string) *setting {
+	s.guarded, s.frozen = true, unsupported(feature)
 	return s
 }
 

@@ -4,10 +4,13 @@ import (
 	"io/fs"
 	"log/slog"
 	"math"
+	"slices"
 	"time"
 )
 
-var effectiveSettings = []*setting{
+var effectiveSettings = slices.Concat(generalSettings, accessSettings)
+
+var generalSettings = []*setting{
 	effective("bind", "127.0.0.1 -::1", addresses, func(c *Config) *[]string { return &c.Bind },
 		"Addresses to listen on. `*` and `::*` are all of them. One with a leading `-` may be unavailable."),
 	effective("port", "6379", port, func(c *Config) *int { return &c.Port },
@@ -17,7 +20,7 @@ var effectiveSettings = []*setting{
 	effective("unixsocketperm", "0", permissions, func(c *Config) *fs.FileMode { return &c.UnixSocketPerm },
 		"The socket's mode, in octal. 0 leaves it to the umask.").immutable(),
 	effective("protected-mode", "yes", yesNo, func(c *Config) *bool { return &c.ProtectedMode },
-		"Refuses clients that come neither from loopback nor through the Unix socket."),
+		"While the `default` user has no password, refuses clients that come neither from loopback nor through the Unix socket."),
 	effective("tcp-keepalive", "300", seconds, func(c *Config) *time.Duration { return &c.TCPKeepAlive },
 		"Seconds of silence before a new connection's peer is probed. 0 is never."),
 	effective("timeout", "0", seconds, func(c *Config) *time.Duration { return &c.Timeout },
@@ -39,7 +42,7 @@ var effectiveSettings = []*setting{
 		"Size beyond which a HyperLogLog takes its dense encoding."),
 
 	effective("dir", ".", directory, func(c *Config) *string { return &c.Dir },
-		"Directory that holds the `cairn-data` folder. It is created if missing.").protected(),
+		"Directory that holds the `cairn-data` folder. It is created if missing.").protected("moving the data while it runs"),
 	effective("databases", "16", count(1, 1<<14), func(c *Config) *int { return &c.Databases },
 		"Number of databases, up to 16384.").immutable(),
 	effective("maxmemory", "0", memoryBudget, func(c *Config) *int64 { return &c.MaxMemory },
@@ -102,11 +105,11 @@ var evictionPolicy = oneOf("volatile-lru", "volatile-lfu", "volatile-random", "v
 
 var refusedSettings = []*setting{
 	refused("maxmemory-policy", "noeviction", evictionPolicy, "eviction"),
-	refused("requirepass", "", text, "authentication").secret(),
-	refused("aclfile", "", text, "ACLs").immutable(),
-	refused("tls-port", "0", port, "TLS"),
-	refused("tls-cluster", "no", yesNo, "TLS"),
-	refused("tls-replication", "no", yesNo, "TLS"),
+	refused("tls-ciphers", "", text, "choosing ciphers"),
+	refused("tls-ciphersuites", "", text, "choosing ciphers"),
+	refused("tls-key-file-pass", "", text, "encrypted keys"),
+	refused("tls-cluster", "no", yesNo, "cluster mode"),
+	refused("tls-replication", "no", yesNo, "replication"),
 	refused("replicaof", "", primary, "replication").also("slaveof").immutable(),
 	refused("masterauth", "", text, "replication").secret(),
 	refused("masteruser", "", text, "replication").secret(),
@@ -120,7 +123,6 @@ var refusedSettings = []*setting{
 var refusedDirectives = map[string]string{
 	"loadmodule":     "modules",
 	"rename-command": "renaming commands",
-	"user":           "ACLs",
 	"sentinel":       "running as a sentinel",
 }
 
