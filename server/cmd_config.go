@@ -41,7 +41,7 @@ func configSet(c *call) error {
 	for pair := range slices.Chunk(c.args[2:], 2) {
 		changes = append(changes, conf.Pair{Name: string(pair[0]), Value: string(pair[1])})
 	}
-	if err := c.server.reconfigure(changes); err != nil {
+	if err := c.server.reconfigure(changes, c.client.passes(c.server.config.Load().EnableProtectedConfigs)); err != nil {
 		return err
 	}
 	c.out.OK()
@@ -49,21 +49,18 @@ func configSet(c *call) error {
 }
 
 // reconfigure makes all of the changes, or none.
-func (s *Server) reconfigure(changes []conf.Pair) error {
+func (s *Server) reconfigure(changes []conf.Pair, privileged bool) error {
 	s.configMu.Lock()
 	defer s.configMu.Unlock()
 	previous := s.config.Load()
-	next, err := previous.With(changes...)
+	next, err := previous.WithRights(privileged, changes...)
 	if err != nil {
 		return err
 	}
-	newPort := next.Port != previous.Port
-	if (newPort || !slices.Equal(next.Bind, previous.Bind)) && s.rebind(previous, next) != nil {
-		if newPort {
-			return conf.SetFailed("port", "Unable to listen on this port. Check server logs.")
-		}
-		return conf.SetFailed("bind", "Failed to bind to specified addresses.")
+	if err := s.relisten(previous, next, changes); err != nil {
+		return err
 	}
+	s.reconfigureAccess(previous, next)
 	s.configure(next)
 	return nil
 }

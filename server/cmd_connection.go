@@ -1,6 +1,10 @@
 package server
 
-import "math"
+import (
+	"math"
+
+	"cairn/server/acl"
+)
 
 func init() {
 	const anytime = noScript | loading | stale | fast | noAuth | allowBusy
@@ -11,6 +15,8 @@ func init() {
 			usage: "index", summary: "Changes the connection's database."},
 		{name: "hello", arity: -1, flags: anytime, run: hello,
 			usage: "[protover [AUTH username password] [SETNAME clientname]]", summary: "Chooses the protocol and describes the server."},
+		{name: "auth", arity: -2, flags: anytime, run: auth,
+			usage: "[username] password", summary: "Logs the connection in, as the default user if none is named."},
 		{name: "echo", arity: 2, flags: loading | stale | fast, run: echo, usage: "message", summary: "Answers with the message."},
 		{name: "quit", arity: -1, flags: anytime, controlsTransaction: true, run: quit, summary: "Closes the connection."},
 		{name: "reset", arity: 1, flags: anytime, controlsTransaction: true, run: resetConnection, summary: "Makes the connection as it was when new."},
@@ -70,10 +76,29 @@ func resetConnection(c *call) error {
 
 func (c *call) useRESP3(on bool) { c.client.resp3, c.out.RESP3 = on, on }
 
+func auth(c *call) error {
+	user, password := []byte(acl.DefaultName), c.args[len(c.args)-1]
+	switch {
+	case len(c.args) > 3:
+		return errSyntax
+	case len(c.args) == 3:
+		user = c.args[1]
+	case c.server.access.users.Default().User().NoPassword():
+		return replyError("ERR AUTH <password> called without any password configured for the default user. " +
+			"Are you sure your configuration is correct?")
+	}
+	if err := c.authenticate(user, password); err != nil {
+		return err
+	}
+	c.out.OK()
+	return nil
+}
+
 // handshake is what HELLO asks for.
 type handshake struct {
-	protocol   int64
-	user, name string
+	protocol    int64
+	name        string
+	credentials [][]byte // A user and a password, or nil.
 }
 
 // parse changes only what args mention.
@@ -90,7 +115,7 @@ func (h *handshake) parse(args [][]byte) (err error) {
 	for rest := args[1:]; len(rest) > 0; {
 		switch {
 		case is(rest[0], "AUTH") && len(rest) > 2:
-			h.user, rest = string(rest[1]), rest[3:]
+			h.credentials, rest = rest[1:3], rest[3:]
 		case is(rest[0], "SETNAME") && len(rest) > 1:
 			if err := checkClientName(rest[1]); err != nil {
 				return err
@@ -104,16 +129,21 @@ func (h *handshake) parse(args [][]byte) (err error) {
 }
 
 func hello(c *call) error {
-	const onlyUser = "default" // It has no password, so any will do.
-	h := handshake{protocol: 2, user: onlyUser, name: c.client.name}
+	h := handshake{protocol: 2, name: c.client.name}
 	if c.client.resp3 {
 		h.protocol = 3
 	}
 	if err := h.parse(c.args[1:]); err != nil {
 		return err
 	}
-	if h.user != onlyUser {
-		return replyError("WRONGPASS invalid username-password pair or user is disabled.")
+	if h.credentials != nil {
+		if err := c.authenticate(h.credentials[0], h.credentials[1]); err != nil {
+			return err
+		}
+	}
+	if !c.client.access.authenticated {
+		return replyError("NOAUTH HELLO must be called with the client already authenticated, otherwise the " +
+			"HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time")
 	}
 	c.client.name = h.name
 	c.useRESP3(h.protocol == 3)

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -27,10 +28,15 @@ const errProtectedMode = "DENIED Redis is running in protected mode because prot
 	"4) Set up an authentication password for the default user. " +
 	"NOTE: You only need to do one of the above things in order for the server to start accepting connections from the outside."
 
+const errListen = "Unable to listen on this port. Check server logs."
+
 // listen opens every socket, or none.
 func (s *Server) listen(config *conf.Config) error {
 	s.configMu.Lock()
 	defer s.configMu.Unlock()
+	if err := s.loadTLS(config); err != nil {
+		return err
+	}
 	tcp, err := bind(config)
 	switch {
 	case err != nil:
@@ -42,11 +48,40 @@ func (s *Server) listen(config *conf.Config) error {
 		}
 		s.acceptOn(s.unixListener)
 	case len(tcp) == 0:
-		return errors.New("nothing to listen on: set port and bind, or unixsocket")
+		return errors.New("nothing to listen on: set bind and port or tls-port, or unixsocket")
 	}
 	s.tcpListeners = tcp
 	s.acceptOn(tcp...)
 	return nil
+}
+
+// relisten makes CONFIG SET's changes to addresses and TLS, or none of them.
+// The caller holds configMu.
+func (s *Server) relisten(previous, next *conf.Config, changes []conf.Pair) error {
+	before := s.access.tls.Load()
+	// Naming a file again reads it again: that is how a certificate is renewed.
+	if i := slices.IndexFunc(changes, isTLSSetting); i >= 0 {
+		if err := s.loadTLS(next); err != nil {
+			s.log.Warn("the new TLS settings are unusable", "error", err)
+			return conf.SetFailed(strings.ToLower(changes[i].Name), "Unable to update TLS configuration. Check server logs.")
+		}
+	}
+	var failure error
+	switch {
+	case next.Port != previous.Port:
+		failure = conf.SetFailed("port", errListen)
+	case next.TLS.Port != previous.TLS.Port:
+		failure = conf.SetFailed("tls-port", errListen)
+	case !slices.Equal(next.Bind, previous.Bind):
+		failure = conf.SetFailed("bind", "Failed to bind to specified addresses.")
+	default:
+		return nil
+	}
+	if s.rebind(previous, next) == nil {
+		return nil
+	}
+	s.access.tls.Store(before)
+	return failure
 }
 
 // rebind moves to the TCP addresses of next, or else back to those of previous.
@@ -89,14 +124,30 @@ func (s *Server) acceptOn(listeners ...net.Listener) {
 	}
 }
 
-// bind opens the TCP sockets.
-func bind(config *conf.Config) (listeners []net.Listener, err error) {
-	if config.Port == 0 {
+// bind opens the TCP sockets, plain and for TLS.
+func bind(config *conf.Config) ([]net.Listener, error) {
+	listeners, err := bindPort(config.Bind, config.Port)
+	if err != nil {
+		return nil, err
+	}
+	secure, err := bindPort(config.Bind, config.TLS.Port)
+	if err != nil {
+		closeListeners(listeners...)
+		return nil, err
+	}
+	for _, listener := range secure {
+		listeners = append(listeners, tlsListener{listener})
+	}
+	return listeners, nil
+}
+
+func bindPort(addresses []string, port int) (listeners []net.Listener, err error) {
+	if port == 0 {
 		return nil, nil
 	}
-	for _, address := range config.Bind {
+	for _, address := range addresses {
 		host, optional := strings.CutPrefix(address, "-")
-		listener, err := listenTCP(host, config.Port)
+		listener, err := listenTCP(host, port)
 		if err == nil {
 			listeners = append(listeners, listener)
 		} else if !optional || errors.Is(err, syscall.EADDRINUSE) {
@@ -145,31 +196,45 @@ func (s *Server) accept(listener net.Listener) {
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		s.admit(conn)
+		keepAlive(conn, s.config.Load().TCPKeepAlive)
+		if _, secure := listener.(tlsListener); secure {
+			s.beginHandshake(conn)
+		} else {
+			s.admit(conn)
+		}
+	}
+}
+
+func keepAlive(conn net.Conn, idle time.Duration) {
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		// A connection that fails here fails its first read too.
+		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: idle > 0, Idle: idle, Interval: idle / 3, Count: 3})
 	}
 }
 
 func (s *Server) admit(conn net.Conn) {
 	config := s.config.Load()
-	if tcp, ok := conn.(*net.TCPConn); ok {
-		// A connection that fails here fails its first read too.
-		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{
-			Enable: config.TCPKeepAlive > 0, Idle: config.TCPKeepAlive, Interval: config.TCPKeepAlive / 3, Count: 3,
-		})
-	}
-	c := newClient(s, conn)
-	if config.ProtectedMode && !isLocal(conn.RemoteAddr()) {
-		s.stats.rejectedConnections.Add(1)
-		c.outbox.refuse(errProtectedMode)
+	if config.ProtectedMode && s.access.users.Default().User().NoPassword() && !isLocal(conn.RemoteAddr()) {
+		s.refuse(conn, errProtectedMode)
 		return
 	}
+	c := newClient(s, conn)
 	if !s.clients.add(c, config.MaxClients) {
-		s.stats.rejectedConnections.Add(1)
-		c.outbox.refuse("ERR max number of clients reached")
+		s.refuse(conn, "ERR max number of clients reached")
 		return
 	}
 	s.stats.connections.Add(1)
+	c.logInByCertificate()
 	s.tasks.Go(c.serve)
+}
+
+// refuse answers a new connection with an error, and closes it. Its empty
+// buffer takes the text at once, and there is no one to tell of a failure.
+func (s *Server) refuse(conn net.Conn, text string) {
+	s.stats.rejectedConnections.Add(1)
+	_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
+	_, _ = conn.Write([]byte("-" + text + "\r\n"))
+	_ = conn.Close()
 }
 
 // isLocal reports whether a client is on loopback or the Unix socket.

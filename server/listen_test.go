@@ -67,7 +67,7 @@ func TestProtectedModeAdmitsOnlyLocalClients(t *testing.T) {
 	for _, ip := range []string{"192.0.2.1", "2001:db8::1", "::ffff:192.0.2.1"} {
 		expect(tcp(ip), "-DENIED Redis is running in protected mode")
 	}
-	if err := s.reconfigure([]conf.Pair{{Name: "protected-mode", Value: "no"}}); err != nil {
+	if err := s.reconfigure([]conf.Pair{{Name: "protected-mode", Value: "no"}}, false); err != nil {
 		t.Fatal(err)
 	}
 	expect(tcp("192.0.2.1"), "+PONG")

@@ -179,9 +179,3 @@ func (o *outbox) finish() {
 	defer o.mailbox.mu.Unlock()
 	o.closeMailbox()
 }
-
-// refuse answers a new connection with an error, and closes it.
-func (o *outbox) refuse(text string) {
-	o.writeNow([]byte("-" + text + "\r\n"))
-	o.client.close()
-}

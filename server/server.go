@@ -77,7 +77,10 @@ func Start(options Options) (*Server, error) {
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.calls.New = func() any { return newCall(s) }
 
-	var err error
+	err := s.startAccess(config)
+	if err != nil {
+		return nil, err
+	}
 	s.store, err = storage.Open(storage.Options{
 		Dir: config.Dir, Databases: config.Databases, Settings: storeSettings(config),
 		OnCommit: s.committed, Log: s.log, FS: options.FS, Now: options.Now,
