@@ -90,7 +90,7 @@ func (c *call) countIDs(args [][]byte, act func(types.StreamID) bool) error {
 
 func (c *call) streamID(id types.StreamID) {
 	var room [41]byte
-	c.out.Bulk(id.Append(room[:0]))
+	c.out.BulkString(string(id.Append(room[:0]))) // Bulk would move room to the heap.
 }
 
 func (c *call) streamEntry(entry types.StreamEntry) { c.beginStreamEntry(entry, 0) }

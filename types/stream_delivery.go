@@ -79,7 +79,7 @@ func (d *Delivery) Again(from StreamID, limit int, visit func(StreamEntry)) (n i
 // Idle claims up to limit entries that have been idle for minIdle, longest first, and
 // visits each with what it was before. It returns how many.
 func (d *Delivery) Idle(minIdle int64, limit int, visit func(StreamEntry, Pending)) (n int) {
-	for p := range d.Queue() {
+	for p := range d.Queue {
 		if p.Idle(d.now) < minIdle {
 			break
 		}

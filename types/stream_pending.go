@@ -152,26 +152,24 @@ func walkIDs(tree storage.Tree, prefix []byte, from StreamID, visit func(id Stre
 // Queue yields the pending entries that were given back, in that order, and then
 // the others, longest idle first. The stream may change meanwhile: the walk ends
 // at an entry that was set after it began. The group must be saved afterwards.
-func (g *Group) Queue() iter.Seq[Pending] {
-	return func(yield func(Pending) bool) {
-		if !g.queued {
-			for p := range g.PendingFrom(StreamID{}) {
-				g.enqueue(p)
-			}
-			g.queued = true
+func (g *Group) Queue(yield func(Pending) bool) {
+	var prefixRoom, room streamRoom
+	prefix, lastTicket := g.prefix(&prefixRoom), g.tickets
+	if !g.queued {
+		for p := range g.PendingFrom(StreamID{}) {
+			g.enqueue(p)
 		}
-		var prefixRoom, room streamRoom
-		prefix, lastTicket := g.prefix(&prefixRoom), g.tickets
-		for from := prefix; ; {
-			entry, found := firstUnder(g.tree(streamQueue), prefix, from)
-			if !found {
-				return
-			}
-			p, _ := g.Pending(trailingID(entry.Value()))
-			if p.ticket > lastTicket || !yield(p) {
-				return
-			}
-			from = append(g.queueKey(&room, p), 0)
+		g.queued = true
+	}
+	for from := prefix; ; {
+		entry, found := firstUnder(g.tree(streamQueue), prefix, from)
+		if !found {
+			return
 		}
+		p, _ := g.Pending(trailingID(entry.Value()))
+		if p.ticket > lastTicket || !yield(p) {
+			return
+		}
+		from = append(g.queueKey(&room, p), 0)
 	}
 }
