@@ -75,7 +75,8 @@ func (v hllValue) raiseSparse(room *hllEditRoom, register int, rank byte, maxByt
 		return edit, false
 	}
 	var run hllRun
-	previous, at, size, before := hllHeaderBytes, hllHeaderBytes, 0, register
+	var size int
+	previous, at, before := hllHeaderBytes, hllHeaderBytes, register
 	for ; ; previous, at, before = at, at+size, before-run.length {
 		if at >= len(v) {
 			return edit, false
