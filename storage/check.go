@@ -29,7 +29,7 @@ func Check(options Options, checkKey func(Key) error) (report Report, err error)
 	if err != nil {
 		return report, err
 	}
-	defer func() { err = cmp.Or(err, s.closeFiles()) }()
+	defer func() { err = cmp.Or(err, s.closeFiles(), s.dir.lock.Close()) }()
 	if err := wal.Verify(s.dir.fs, s.dir.path(logFolder)); err != nil {
 		return report, err
 	}

@@ -26,6 +26,10 @@ type frozenEpoch struct {
 func (s *Store) Checkpoint() error {
 	s.checkpointMu.Lock()
 	defer s.checkpointMu.Unlock()
+	return s.checkpoint()
+}
+
+func (s *Store) checkpoint() error {
 	if s.frozen != nil { // An earlier attempt failed.
 		if err := s.writeBack(); err != nil {
 			return err
@@ -120,7 +124,7 @@ func (s *Store) updatePressure() {
 
 // admitWrite waits until the log and the cache have room.
 func (s *Store) admitWrite() error {
-	if end := s.wal.End(); end > s.wal.Written()+maxUnwrittenLogBytes {
+	if end := s.end(); end > 0 && end > s.wal.Written()+maxUnwrittenLogBytes {
 		if err := s.wal.Write(end); err != nil {
 			return err
 		}
@@ -133,6 +137,9 @@ func (s *Store) admitWrite() error {
 	for s.overfull.Load() {
 		if s.checkpointErr != nil {
 			return s.checkpointErr
+		}
+		if s.closing.Err() != nil {
+			return ErrClosed
 		}
 		s.roomMade.Wait()
 	}

@@ -45,7 +45,10 @@ func (s *Store) append(tx *Tx, now int64) (Position, error) {
 	now = max(now, s.catalog.time)
 	var room [2 * binary.MaxVarintLen64]byte
 	head := binary.AppendUvarint(binary.AppendUvarint(room[:0], uint64(now)), s.nextID.Load())
-	end, err := s.wal.Append(head, tx.ops)
+	end, err := s.catalog.position+Position(len(tx.ops)), error(nil)
+	if s.wal != nil {
+		end, err = s.wal.Append(head, tx.ops)
+	}
 	if err == nil {
 		s.install(tx, now, end)
 	}

@@ -25,7 +25,8 @@ const (
 	formatFile    = "FORMAT"
 	formatPrefix  = "cairn standalone "
 	lockFile      = "LOCK"
-	cleanFile     = "CLEAN" // Exists only between a clean stop and the next start.
+	cleanFile     = "CLEAN"    // Exists only between a clean stop and the next start.
+	buildingFile  = "BUILDING" // Exists until an import or a restore is complete.
 	logFolder     = "log"
 	tablesFolder  = "tables"
 	scratchFolder = "scratch"
@@ -39,20 +40,27 @@ type directory struct {
 	isNew bool // It has no format file yet, so no data either.
 }
 
+func directoryIn(files vfs.FS, parent string) directory {
+	return directory{fs: files, root: files.PathJoin(parent, Folder)}
+}
+
 func openDirectory(files vfs.FS, parent string, create bool) (directory, error) {
-	d := directory{fs: files, root: files.PathJoin(parent, Folder)}
+	d := directoryIn(files, parent)
 	if create {
 		if err := d.create(parent); err != nil {
 			return d, fmt.Errorf("create %s: %w", d.root, err)
 		}
-	} else if _, err := files.Stat(d.path(formatFile)); err != nil {
-		return d, fmt.Errorf("no cairn data in %s: %w", parent, err)
+	} else if !d.has(formatFile) || d.has(buildingFile) {
+		return d, fmt.Errorf("no cairn data in %s", parent)
 	}
 	var err error
 	if d.lock, err = files.Lock(d.path(lockFile)); err != nil {
 		return d, fmt.Errorf("lock %s (is another cairn using it?): %w", d.root, err)
 	}
-	if err := d.checkFormat(); err != nil {
+	if d.has(buildingFile) {
+		err = d.wipe()
+	}
+	if err = cmp.Or(err, d.checkFormat()); err != nil {
 		return d, cmp.Or(err, d.lock.Close())
 	}
 	return d, nil

@@ -33,7 +33,7 @@ func TestSpaceComesBack(t *testing.T) {
 			all := span{[]byte{tagCatalog}, []byte{tagCount}}
 			before := f.tables.diskBytes(all)
 			f.write(remove)
-			f.stopWorkers()
+			f.pauseWorkers()
 			f.require(errors.Join(f.collectGarbage(), f.reclaimSpace(), f.reclaimSpace()))
 			if after := f.tables.diskBytes(all); before < 4e6 || after > before/10 {
 				t.Errorf("the tables went from %d to %d bytes", before, after)
@@ -42,10 +42,9 @@ func TestSpaceComesBack(t *testing.T) {
 	}
 }
 
-// stopWorkers lets a test do the background work itself.
-func (f *fixture) stopWorkers() {
-	f.beginClosing()
-	f.workers.Wait()
+// pauseWorkers lets a test do the background work itself.
+func (f *fixture) pauseWorkers() {
+	f.stopWorkers()
 	f.closing, f.beginClosing = context.WithCancel(context.Background())
 	f.start("checkpoint", f.checkpointer, retryInterval, f.checkpointIfDue)
 }
@@ -62,7 +61,7 @@ func TestALargeWriteHoldsLittleAndLeavesNothingIfItFails(t *testing.T) {
 	if !errors.Is(err, failed) {
 		t.Fatal(err)
 	}
-	f.stopWorkers()
+	f.pauseWorkers()
 	f.require(f.collectGarbage())
 	f.require(f.walkView(tagSpan(tagPage), nil, func(key, _ []byte) bool {
 		t.Errorf("page %v is left", splitPageKey(key))

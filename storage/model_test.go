@@ -116,7 +116,9 @@ func (w randomWriter) write(tx *Tx, m model) {
 			draft.MoveTo(tx.Key([]byte(otherName)), "")
 			m[otherName] = v.clone()
 		}
-	case choice < 8:
+	case choice < 6 && v.kind == typeMaps:
+		w.reload(k, v)
+	case choice < 10:
 		v.deadline = int64(w.rng.IntN(3)) * 5_000_000
 		k.SetDeadline(v.deadline)
 	case v.kind == typeBytes:
@@ -130,6 +132,26 @@ func (w randomWriter) write(tx *Tx, m model) {
 		w.writeMap(k.Tree(0), v.maps[0])
 	default:
 		w.writeMap(k.Table(1), v.maps[1])
+	}
+}
+
+// reload writes a value anew, in bulk.
+func (w randomWriter) reload(k Key, v *modelValue) {
+	k.Create(typeMaps)
+	v.deadline = 0
+	list := k.Tree(2).Appender()
+	for _, value := range v.list {
+		list.Add(nil, []byte(value))
+	}
+	list.Finish()
+	for i, tree := range []Tree{k.Tree(0), k.Table(1)} {
+		sorter, keys := k.tx.NewSorter(), slices.Sorted(maps.Keys(v.maps[i]))
+		for _, at := range w.rng.Perm(len(keys)) {
+			sorter.Add([]byte(keys[at]), []byte(v.maps[i][keys[at]]))
+		}
+		if !tree.Load(sorter) {
+			w.t.Fatal("Load found a key twice")
+		}
 	}
 }
 

@@ -61,6 +61,7 @@ type limits struct {
 	// can borrow from the shared one.
 	ownPageBytes    int
 	sharedPageBytes int64
+	sortBytes       int // For each Sorter.
 	segmentBytes    int64
 }
 
@@ -72,6 +73,7 @@ func limitsFor(memoryBytes int64) *limits {
 		epochLogBytes:   min(memoryBytes/2, 128<<20),
 		ownPageBytes:    int(min(memoryBytes/512, 1<<20)),
 		sharedPageBytes: min(memoryBytes/16, 128<<20),
+		sortBytes:       int(min(memoryBytes/32, 32<<20)),
 		segmentBytes:    min(memoryBytes/8, 32<<20),
 	}
 }

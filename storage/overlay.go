@@ -175,7 +175,7 @@ func (e *entry) edited(value []byte, from, to int) {
 
 func (tx *Tx) load(e *entry) {
 	if !e.loaded {
-		r := tx.store.fetch(e.hash, e.key)
+		r := tx.fetch(e.hash, e.key)
 		e.assume(r.value(), r.exists())
 	}
 }
@@ -186,7 +186,7 @@ func (tx *Tx) read(key []byte) (value []byte, exists bool) {
 	if e := tx.overlay.find(hash, key); e != nil && e.loaded {
 		return e.value, e.exists
 	}
-	r := tx.store.fetch(hash, key)
+	r := tx.fetch(hash, key)
 	return r.value(), r.exists()
 }
 

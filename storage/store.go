@@ -3,8 +3,6 @@ package storage
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/hex"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -23,7 +21,7 @@ type Position = wal.Position
 // mu, a cache shard.
 type Store struct {
 	dir       directory
-	wal       *wal.Log // Nil during replay, and in a store opened for checking.
+	wal       *wal.Log // Nil during replay, and in a store that is being checked or built.
 	tables    *tables
 	cache     *cache
 	log       *slog.Logger
@@ -43,7 +41,8 @@ type Store struct {
 
 	nextID        atomic.Uint64 // For namespaces, collections and pages alike.
 	borrowedBytes atomic.Int64  // By transactions, of limits.sharedPageBytes.
-	heldIntents   sync.Map      // The garbage intents of live transactions.
+	scratchFiles  atomic.Int64
+	heldIntents   sync.Map // The garbage intents of live transactions.
 
 	// mu makes appending and applying one step. Whoever holds it sees the exact
 	// state at catalog.position: it is the barrier of checkpoints and views.
@@ -72,7 +71,7 @@ func Open(options Options) (*Store, error) {
 		return nil, err
 	}
 	if err := s.recover(); err != nil {
-		return nil, cmp.Or(err, s.closeFiles())
+		return nil, cmp.Or(err, s.closeFiles(), s.dir.lock.Close())
 	}
 	s.onCommit = options.OnCommit
 	s.start("checkpoint", s.checkpointer, retryInterval, s.checkpointIfDue)
@@ -86,100 +85,44 @@ func openFiles(options Options, readOnly bool) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{
+	s, err := newStore(dir, options, readOnly)
+	if err != nil {
+		return nil, cmp.Or(err, dir.lock.Close())
+	}
+	return s, nil
+}
+
+func newStore(dir directory, options Options, readOnly bool) (s *Store, err error) {
+	s = &Store{
 		dir: dir, log: options.Log, now: options.Now, databases: options.Databases,
 		cache: newCache(), generation: 1, checkpointer: newWorker(), collector: newWorker(),
 	}
 	s.roomMade.L = &s.mu
 	s.Configure(options.Settings)
 	if s.tables, err = openTables(dir, s.limits().blockCacheBytes, readOnly, s.log); err != nil {
-		return nil, cmp.Or(err, dir.lock.Close())
+		return nil, err
 	}
 	s.closing, s.beginClosing = context.WithCancel(context.Background())
 	return s, nil
 }
 
-func (s *Store) recover() error {
-	wasClean, err := s.dir.begin()
-	if err != nil {
-		return fmt.Errorf("prepare %s: %w", s.dir.root, err)
-	}
-	// The budget may be smaller than it was when the log was written.
-	err = s.replay(func() error {
-		if s.overfull.Load() {
-			return s.Checkpoint()
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	for db := s.databases; db < len(s.catalog.namespaces); db++ {
-		if s.catalog.counts(s.catalog.namespaces[db]).Keys > 0 {
-			return fmt.Errorf("database %d holds keys, so the setting databases must be at least %d", db, db+1)
-		}
-	}
-	if s.wal, err = wal.Open(s.dir.fs, s.dir.path(logFolder), s.catalog.position, s.limits().segmentBytes); err != nil {
-		return err
-	}
-	if wasClean {
-		return nil
-	}
-	// A replica may hold records that this log lost, at positions about to be used again.
-	return s.beginHistory()
-}
-
-// replay loads the last checkpoint's catalog and applies the log after it.
-func (s *Store) replay(afterEach func() error) error {
-	r := replayer{tx: s.NewTx()}
-	err := r.tx.guard(func() error {
-		stored, err := s.tables.get(catalogKey)
-		if s.catalog = newCatalog(); err == nil && stored.exists() {
-			s.catalog = decodeCatalog(stored.value())
-		}
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("read the last checkpoint: %w", err)
-	}
-	s.catalog.grow(s.databases)
-	s.nextID.Store(s.catalog.nextID)
-	s.dirty = &epoch{firstGeneration: s.generation, start: s.catalog.position}
-	_, err = wal.Replay(s.dir.fs, s.dir.path(logFolder), s.catalog.position, func(record []byte, end Position) error {
-		if err := r.apply(record, end); err != nil {
-			return err
-		}
-		return afterEach()
-	})
-	return err
-}
-
-func (s *Store) beginHistory() error {
-	var id [20]byte
-	_, _ = rand.Read(id[:]) // Documented never to fail.
-	tx := s.NewTx()
-	tx.effects.history = hex.EncodeToString(id[:])
-	end, err := tx.commit()
-	if err != nil {
-		return err
-	}
-	return s.wal.Sync(end)
-}
-
 // Close takes a last checkpoint and releases the directory. No transaction may
 // be running, or start afterwards.
 func (s *Store) Close() error {
-	s.beginClosing()
-	s.mu.Lock()
-	s.checkpointErr = ErrClosed // Frees a collector that waits for room.
-	s.roomMade.Broadcast()
-	s.mu.Unlock()
-	s.workers.Wait()
+	s.stopWorkers()
 	err := s.Checkpoint()
 	if err == nil {
 		err = s.dir.writeFile(cleanFile, "")
 	}
-	return cmp.Or(err, s.closeFiles())
+	return cmp.Or(err, s.closeFiles(), s.dir.lock.Close())
+}
+
+func (s *Store) stopWorkers() {
+	s.beginClosing()
+	s.mu.Lock()
+	s.roomMade.Broadcast() // Frees a collector that waits for room.
+	s.mu.Unlock()
+	s.workers.Wait()
 }
 
 func (s *Store) closeFiles() error {
@@ -188,7 +131,7 @@ func (s *Store) closeFiles() error {
 	if s.wal != nil {
 		err = s.wal.Close()
 	}
-	return cmp.Or(err, s.tables.close(), s.dir.lock.Close())
+	return cmp.Or(err, s.tables.close())
 }
 
 // WaitDurable returns once a client may be told of everything up to p.
@@ -221,3 +164,8 @@ func (s *Store) Databases() int { return s.databases }
 
 // ScratchDir is a private folder for temporary files. It is emptied at each start.
 func (s *Store) ScratchDir() string { return s.dir.path(scratchFolder) }
+
+// scratchPath returns a new name in the scratch folder.
+func (s *Store) scratchPath(purpose string) string {
+	return s.dir.fs.PathJoin(s.ScratchDir(), fmt.Sprintf("%s-%d", purpose, s.scratchFiles.Add(1)))
+}

@@ -76,17 +76,24 @@ func (t *tables) get(key []byte) (*record, error) {
 	if err != nil {
 		return nil, err
 	}
+	r, err := seekRecord(reader, key)
+	if err != nil {
+		_ = reader.Close() // It repeats err.
+		return nil, err
+	}
+	return r, t.returnReader(reader, version)
+}
+
+func seekRecord(reader *pebble.Iterator, key []byte) (r *record, err error) {
 	var value []byte
 	exists := reader.SeekPrefixGE(key)
 	if exists {
 		value, err = reader.ValueAndErr()
 	}
 	if err = cmp.Or(err, reader.Error()); err != nil {
-		_ = reader.Close() // It repeats err.
 		return nil, describeReadError(err)
 	}
-	r := newRecord(key, value, exists, 0)
-	return r, t.returnReader(reader, version)
+	return newRecord(key, value, exists, 0), nil
 }
 
 func describeReadError(err error) error {

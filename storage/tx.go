@@ -10,6 +10,7 @@ import (
 // transaction's writes, so that dropping one costs nothing.
 type Tx struct {
 	store      *Store
+	snapshot   *Snapshot // If set, what it reads in place of the store.
 	access     Access
 	db         int
 	now        int64 // Unix milliseconds, or 0 until it is asked for.
@@ -28,6 +29,7 @@ type Tx struct {
 
 	lapsed       []lapsedKey // Expired keys that a reader met and could not delete.
 	hits, misses int64       // Of the keys that readers opened.
+	sorters      []*Sorter   // Those that have a file.
 	keyRoom      []byte
 	arena        []byte
 }
@@ -105,6 +107,7 @@ func (tx *Tx) explain(cause any) error {
 
 func (tx *Tx) reset() {
 	tx.endLargeWrite()
+	tx.closeSorters()
 	tx.overlay.truncate(0)
 	tx.effects.reset()
 	tx.ops, tx.arena, tx.keyRoom = recycle(tx.ops), recycle(tx.arena), recycle(tx.keyRoom)

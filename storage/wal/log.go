@@ -31,7 +31,8 @@ const (
 // Invariant: synced <= written <= end. After a failure none of the first two
 // moves again, since a failed fsync says nothing about what is on disk.
 type Log struct {
-	files *files
+	files   *files
+	readers sync.Map // The open ones, as keys.
 
 	end, written, synced atomic.Uint64
 	syncs                atomic.Int64
@@ -137,9 +138,11 @@ func (l *Log) wakeWriter() {
 	}
 }
 
-// Trim drops the oldest segments until no more than keepBytes lie before p.
+// Trim drops the oldest segments until no more than keepBytes lie before p, or before a reader.
 // Only one goroutine at a time may call it.
-func (l *Log) Trim(p Position, keepBytes int64) error { return l.files.trim(p, keepBytes) }
+func (l *Log) Trim(p Position, keepBytes int64) error {
+	return l.files.trim(l.oldestHeld(p), keepBytes)
+}
 
 // Stopped is closed once the log has failed or been closed. Err then says which.
 func (l *Log) Stopped() <-chan struct{} { return l.stopped }

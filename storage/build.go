@@ -1,0 +1,156 @@
+package storage
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"cairn/storage/wal"
+)
+
+// ErrHasData is returned for building a store where there is one.
+var ErrHasData = errors.New("it already holds cairn data")
+
+// HasData reports whether options.Dir holds a store, which a failed Build is not.
+func HasData(options Options) bool {
+	d := directoryIn(options.withDefaults().FS, options.Dir)
+	return d.has(formatFile) && !d.has(buildingFile)
+}
+
+// Build makes a new store from what fill writes. It writes no log, so that an
+// import is fast. If fill fails or the process dies, there is no store at all.
+func Build(options Options, fill func(*Store) error) error { return build(options, nil, fill) }
+
+// Restoration is where Restore gets its data.
+type Restoration struct {
+	// Base gives each file of a Base to add.
+	Base func(add func(name string, content io.Reader) error) error
+	// Log gives the records from the base's place on to apply, which reports
+	// whether it wants more. They must come whole, as from a LogReader.
+	Log func(apply func(from Position, records []byte) (more bool, err error)) error
+	// Until is the last Unix millisecond whose records are applied.
+	Until int64
+}
+
+// Restore is Build from a base and a log. The store begins a history of its own.
+func Restore(options Options, from Restoration) error {
+	addFiles := func(d *directory) error { return from.Base(d.addTableFile) }
+	return build(options, addFiles, func(s *Store) error {
+		r := replayer{tx: s.NewTx()}
+		return from.Log(func(start Position, records []byte) (bool, error) { return r.applyStream(start, records, from.Until) })
+	})
+}
+
+func (r *replayer) applyStream(start Position, records []byte, until int64) (more bool, err error) {
+	s := r.tx.store
+	if start != s.catalog.position {
+		return false, corruptf("the log goes on at position %d, not %d", start, s.catalog.position)
+	}
+	for len(records) > 0 {
+		length, n := binary.Uvarint(records)
+		if n <= 0 || length > uint64(len(records)-n) {
+			return false, corruptf("the log record at position %d is cut short", start)
+		}
+		record := records[n : n+int(length)]
+		if time, _ := binary.Uvarint(record); int64(time) > until {
+			return false, nil
+		}
+		start, records = start+Position(n+len(record)), records[n+len(record):]
+		if err := cmp.Or(s.admitWrite(), r.apply(record, start)); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func build(options Options, addFiles func(*directory) error, fill func(*Store) error) (err error) {
+	options = options.withDefaults()
+	dir, err := openDirectory(options.FS, options.Dir, true)
+	if err != nil {
+		return err
+	}
+	defer func() { err = cmp.Or(err, dir.lock.Close()) }()
+	if !dir.isNew {
+		return fmt.Errorf("%s: %w", options.Dir, ErrHasData)
+	}
+	if err := dir.wipe(); err != nil {
+		return err
+	}
+	if err := dir.writeFile(buildingFile, ""); err != nil {
+		return err
+	}
+	if _, err = dir.begin(); err == nil && addFiles != nil {
+		err = addFiles(&dir)
+	}
+	if err == nil {
+		err = fillDirectory(dir, options, fill)
+	}
+	if err != nil {
+		return errors.Join(err, dir.wipe())
+	}
+	if err := dir.writeFile(cleanFile, ""); err != nil {
+		return err
+	}
+	return dir.remove(buildingFile)
+}
+
+func fillDirectory(dir directory, options Options, fill func(*Store) error) error {
+	s, err := newStore(dir, options, false)
+	if err != nil {
+		return err
+	}
+	if err = s.loadCatalog(); err == nil {
+		s.start("checkpoint", s.checkpointer, retryInterval, s.checkpointIfDue)
+		err = fill(s)
+	}
+	s.stopWorkers()
+	if err == nil {
+		err = s.beginHistory()
+	}
+	if err == nil {
+		err = s.Checkpoint()
+	}
+	if err == nil { // A store whose log has no segment counts as damaged.
+		s.wal, err = wal.Open(dir.fs, dir.path(logFolder), s.catalog.position, s.limits().segmentBytes)
+	}
+	return cmp.Or(err, s.closeFiles())
+}
+
+func (d *directory) addTableFile(name string, content io.Reader) error {
+	if name != d.fs.PathBase(name) || name == ".." {
+		return corruptf("%q is not the name of a table file", name)
+	}
+	file, err := d.fs.Create(d.fs.PathJoin(d.path(tablesFolder), name), vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return cmp.Or(err, file.Sync(), file.Close(), wal.SyncDir(d.fs, d.path(tablesFolder)))
+}
+
+// wipe removes what an unfinished build left. Its mark goes last.
+func (d *directory) wipe() error {
+	for _, name := range []string{formatFile, logFolder, tablesFolder, scratchFolder} {
+		if err := d.fs.RemoveAll(d.path(name)); err != nil {
+			return err
+		}
+	}
+	if err := d.create(d.fs.PathDir(d.root)); err != nil {
+		return err
+	}
+	return d.remove(buildingFile)
+}
+
+func (d *directory) remove(name string) error {
+	return cmp.Or(d.fs.RemoveAll(d.path(name)), wal.SyncDir(d.fs, d.root))
+}
+
+func (d *directory) has(name string) bool {
+	_, err := d.fs.Stat(d.path(name))
+	return !errors.Is(err, fs.ErrNotExist)
+}

@@ -1,0 +1,99 @@
+package storage
+
+import (
+	"cmp"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// Snapshot is all data as it was at one moment. It holds no lock and no memory,
+// only Pebble's files of that moment. One goroutine at a time may use it, and it
+// must be closed before its store.
+type Snapshot struct {
+	catalog catalog
+	reader  *pebble.Iterator
+	tx      *Tx
+}
+
+// Snapshot takes a checkpoint, and keeps what it left in Pebble.
+func (s *Store) Snapshot() (*Snapshot, error) {
+	snapshot := &Snapshot{tx: s.NewTx()}
+	snapshot.tx.snapshot = snapshot
+	err := s.atCheckpoint(func(c catalog) (err error) {
+		snapshot.catalog = c
+		snapshot.reader, err = s.tables.db.NewIter(nil)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return snapshot, nil
+}
+
+// atCheckpoint takes a checkpoint and calls use before the next one begins. The
+// catalog's time is that of the call.
+func (s *Store) atCheckpoint(use func(catalog) error) error {
+	s.checkpointMu.Lock()
+	defer s.checkpointMu.Unlock()
+	now := s.Now()
+	if err := s.checkpoint(); err != nil {
+		return err
+	}
+	c, err := s.storedCatalog()
+	if err != nil {
+		return err
+	}
+	c.time = max(c.time, now)
+	return use(c)
+}
+
+// Time is the snapshot's moment, in Unix milliseconds.
+func (s *Snapshot) Time() int64 { return s.catalog.time }
+
+// Databases is how many databases there are.
+func (s *Snapshot) Databases() int { return len(s.catalog.namespaces) }
+
+// Count is the size of a database, with keys that have expired but were not yet deleted.
+func (s *Snapshot) Count(db int) Counts { return s.catalog.counts(s.catalog.namespaces[db]) }
+
+// Keys visits each key of a database that had not expired, in order, until visit
+// fails. The key is only for reading, and only during the call.
+func (s *Snapshot) Keys(db int, visit func(name []byte, key Key) error) error {
+	tx := s.tx
+	return s.walk(namespaceSpan(tagRoot, s.catalog.namespaces[db]), func(key, root []byte) error {
+		defer tx.reset()
+		if tx.now = s.Time(); tx.expired(decodeRootHeader(root)) {
+			return nil
+		}
+		k := Key{tx, tx.overlay.open(key)}
+		k.root.assume(root, true)
+		_, name := splitRootKey(key)
+		return visit(name, k)
+	})
+}
+
+func (s *Snapshot) walk(keys span, visit func(key, value []byte) error) error {
+	stored, err := s.reader.Clone(pebble.CloneOptions{IterOptions: &pebble.IterOptions{LowerBound: keys.start, UpperBound: keys.end}})
+	if err != nil {
+		return err
+	}
+	var visitErr error
+	_, err = walkMerged(nil, stored, func(key, value []byte) bool {
+		visitErr = s.tx.guard(func() error { return visit(key, value) })
+		return visitErr == nil
+	})
+	return cmp.Or(visitErr, err)
+}
+
+// Close lets go of the files.
+func (s *Snapshot) Close() error { return s.reader.Close() }
+
+// fetch reads a record from the transaction's snapshot, or else through the cache.
+func (tx *Tx) fetch(hash uint64, key []byte) *record {
+	if tx.snapshot == nil {
+		return tx.store.fetch(hash, key)
+	}
+	r, err := seekRecord(tx.snapshot.reader, key)
+	must(err)
+	return r
+}

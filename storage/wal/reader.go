@@ -1,0 +1,128 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync/atomic"
+)
+
+// ErrTrimmed is returned for a position that the log no longer has.
+var ErrTrimmed = errors.New("the log no longer reaches back that far")
+
+// maxHeldBytes of log are kept for a reader that has fallen behind.
+const maxHeldBytes = 16 << 30
+
+// Reader follows the synced part of an open log. Until it is closed, the log
+// keeps what it has yet to read.
+type Reader struct {
+	log      *Log
+	position atomic.Uint64
+
+	frames     frameReader // Its file is nil between segments.
+	offset     int64       // Of the next frame.
+	frameStart Position    // Of the next frame.
+}
+
+// NewReader reads from a position at which a record begins.
+func (l *Log) NewReader(from Position) (*Reader, error) {
+	r := &Reader{log: l}
+	r.position.Store(uint64(from))
+	l.readers.Store(r, struct{}{})
+	if first, _ := l.Extent(); from < first {
+		l.readers.Delete(r)
+		return nil, ErrTrimmed
+	}
+	return r, nil
+}
+
+// Position is where the next records begin.
+func (r *Reader) Position() Position { return Position(r.position.Load()) }
+
+// Next returns some whole records, each after its length, or none if it has
+// read all that is synced. They are valid until the next call.
+func (r *Reader) Next() ([]byte, error) {
+	for position := r.Position(); position < r.log.Synced(); {
+		if err := r.enterSegment(position); err != nil {
+			return nil, err
+		}
+		f, ok, err := r.frames.frameAt(r.offset)
+		if err != nil {
+			return nil, err
+		}
+		if !ok || f.start != r.frameStart {
+			if first, _ := r.log.Extent(); position < first { // The file has been reused.
+				return nil, ErrTrimmed
+			}
+			return nil, fmt.Errorf("%s: %w: bad frame at offset %d", r.log.files.path(r.frames.segment.name()), ErrDamaged, r.offset)
+		}
+		r.offset += frameHeaderBytes + int64(len(f.payload))
+		if r.frameStart += Position(len(f.payload)); r.frameStart > position {
+			r.position.Store(uint64(r.frameStart))
+			return f.payload[position-f.start:], nil
+		}
+	}
+	return nil, nil
+}
+
+// enterSegment opens the segment that holds position, unless it is open.
+func (r *Reader) enterSegment(position Position) error {
+	files := r.log.files
+	s, ok := files.holding(position)
+	if !ok {
+		return ErrTrimmed
+	}
+	if r.frames.file == nil || r.frames.segment.start != s.start {
+		r.closeFile()
+		file, err := files.fs.Open(files.path(s.name()))
+		if errors.Is(err, fs.ErrNotExist) {
+			return ErrTrimmed
+		} else if err != nil {
+			return err
+		}
+		r.frames.file, r.frames.segment, r.offset, r.frameStart = file, s, 0, s.start
+	}
+	if r.offset > 0 {
+		return nil
+	}
+	info, err := r.frames.file.Stat() // A first frame may be larger than the file was made.
+	if err == nil {
+		r.frames.segment.bytes = info.Size()
+	}
+	return err
+}
+
+func (r *Reader) closeFile() {
+	if r.frames.file != nil {
+		_ = r.frames.file.Close() // It was only read.
+		r.frames.file = nil
+	}
+}
+
+// Close lets the log be trimmed again.
+func (r *Reader) Close() {
+	r.closeFile()
+	r.log.readers.Delete(r)
+}
+
+// oldestHeld returns p, or the position of a reader that is behind it.
+func (l *Log) oldestHeld(p Position) Position {
+	oldest := p
+	for r := range l.readers.Range {
+		if at := r.(*Reader).Position(); at+maxHeldBytes > p {
+			oldest = min(oldest, at)
+		}
+	}
+	return oldest
+}
+
+func (f *files) holding(position Position) (s segment, ok bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, candidate := range f.segments {
+		if candidate.start <= position {
+			s, ok = candidate, true
+		}
+	}
+	return s, ok
+}
