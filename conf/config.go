@@ -47,6 +47,8 @@ type Config struct {
 	EnableDebugCommand     Gate
 	TLS                    TLS
 
+	BusyReplyMillis int64 // 0 is never.
+
 	Daemonize bool
 	PIDFile   string
 	LogFile   string // "" is the standard output.

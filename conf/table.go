@@ -51,6 +51,9 @@ var generalSettings = []*setting{
 		"Log kept on disk from before the last checkpoint."),
 	appendFsync,
 
+	effective("busy-reply-threshold", "5000", longNatural, func(c *Config) *int64 { return &c.BusyReplyMillis },
+		"Milliseconds after which a running script makes other commands fail with `BUSY`, and can be killed. 0 is never.").also("lua-time-limit"),
+
 	effective("daemonize", "no", yesNo, func(c *Config) *bool { return &c.Daemonize },
 		"Runs in the background. The command returns once the server is ready, or fails with the cause.").immutable(),
 	effective("pidfile", "", text, func(c *Config) *string { return &c.PIDFile },

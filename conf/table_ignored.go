@@ -114,7 +114,6 @@ var ignoredSettings = []*setting{
 	ignored("tls-session-caching", "yes", yesNo),
 
 	// Tuning of commands and statistics that cairn lacks.
-	ignored("busy-reply-threshold", "5000", longNatural).also("lua-time-limit"),
 	ignored("enable-module-command", "no", oneOf("no", "yes", "local")).immutable(),
 	ignored("locale-collate", "", text),
 	ignored("sanitize-dump-payload", "no", oneOf("no", "yes", "clients")),
