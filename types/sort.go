@@ -140,8 +140,11 @@ func (s *Sort) weigh(to *sorter, element, weight []byte, found bool) (valid bool
 
 // lookUp returns what a pattern finds for an element. It is valid until the next call.
 func (s *Sort) lookUp(tx *storage.Tx, p SortPattern, element []byte) (value []byte, found bool) {
+	if p.self {
+		return element, true
+	}
 	if !p.starred {
-		return element, p.self
+		return nil, false
 	}
 	s.name = append(append(append(s.name[:0], p.prefix...), element...), p.suffix...)
 	key := tx.Key(s.name)
