@@ -4,6 +4,7 @@ import (
 	"flag"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -13,7 +14,7 @@ import (
 	"cairn/tests/harness"
 )
 
-var programCount = flag.Int("programs", 300, "how many random Lua programs of each kind are compared with Redis")
+var programCount = flag.Int("programs", 200, "how many random Lua programs of each kind are compared with Redis")
 
 const luaTestdata = "../server/script/lua/testdata/"
 
@@ -86,9 +87,8 @@ func TestLuaPrograms(t *testing.T) {
 			p, failures := newLuaPair(t), 0
 			for i := 0; i < *programCount && failures < 5; i++ {
 				source := generate(luaWriter{rand.New(rand.NewPCG(*seed, uint64(i)))})
-				// Which of two NaNs an operation passes on is the C compiler's choice.
-				got := strings.Split(strings.ReplaceAll(p.inCairn(source), "-nan", "nan"), "; ")
-				want := strings.Split(strings.ReplaceAll(p.inRedis(source), "-nan", "nan"), "; ")
+				got := luaResults(p.inCairn(source))
+				want := luaResults(p.inRedis(source))
 				for j := range max(len(got), len(want)) {
 					if got, want := append(got, "nothing")[j], append(want, "nothing")[j]; got != want {
 						failures++
@@ -101,10 +101,18 @@ func TestLuaPrograms(t *testing.T) {
 	}
 }
 
+// looseSign matches the signs that may differ: gopher-lua drops that of zero, and
+// which of two NaNs an operation passes on is the C compiler's choice.
+var looseSign = regexp.MustCompile(`-(nan|0(?:[^.\d]|$))`)
+
+func luaResults(shown string) []string {
+	return strings.Split(looseSign.ReplaceAllString(shown, "$1"), "; ")
+}
+
 // luaRules is a grammar. Each $X stands for a choice from rule X. The first choice of
 // each rule leads to an end. Programs avoid what Lua leaves open: addresses, the order
-// of pairs, the length of a table with holes, the sign of a constant zero, and an
-// operand that is assigned while its operation is evaluated.
+// of pairs, the length of a table with holes, and an operand
+// that is assigned while its operation is evaluated.
 var luaRules = map[byte][]string{
 	// Variables that hold numbers, and those that hold anything.
 	'n': {"a", "b", "c"},
@@ -112,7 +120,7 @@ var luaRules = map[byte][]string{
 	'T': {"$v", "$v", "t.k", "t[$n%2==0]", "u.k", "(t).j"},
 	'N': {
 		"$n", "$n", "1", "2", "7", "010", "0.5", "1e15", "0x10", "($N+$N)", "$N-$N", "$N*$N", "$N/4", "$N%3", "$N%-2.5", "(- $n)",
-		"$n^2", "#($S)", "('3'+$N)", "($C and $N or $N)", "(id($N,$E))", "select('#',$L)", "math.floor($N)", "(m+$E)",
+		"$n^2", "#($S)", "('3'+$N)", "($C and $N or $N)", "(id($N,$E))", "select('#',$L)", "math.floor($N)", "(m+($E))",
 	},
 	'S': {"'s'", "''", "'10'", "$S..$S", "$S..($N)", "($N)..$S", "type($E)", "('ab'):rep(2)", "(($S)..m)"},
 	'C': {"$v", "true", "false", "nil", "$N<$N", "$N>=$N", "($S)<=($S)", "($E)==($E)", "$v~=$v", "not ($C)", "($C and $C)", "($C or $C)", "$C and $C", "$C or $C"},

@@ -37,6 +37,7 @@ type lexer struct {
 	rest     string
 	line     int // Where the current token ends.
 	lastLine int // Where the one before it ends.
+	count    int // Of the tokens so far.
 	token
 }
 
@@ -48,6 +49,9 @@ func (l *lexer) failNear(message, text string) { l.fail(message + " near '" + be
 
 // advance makes the next token current.
 func (l *lexer) advance() {
+	if l.count++; l.count > maxTokens {
+		l.fail("chunk has too many tokens")
+	}
 	l.lastLine = l.line
 	l.skipBlanks()
 	switch c := l.peekByte(0); {

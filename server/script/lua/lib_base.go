@@ -165,36 +165,13 @@ func baseNext(L *lua.LState) int {
 	return Return(L, key, value)
 }
 
-// Next is lua_next: the field after key, or LNil at the end. Unlike
-// LTable.ForEach, it visits fields in the same order each time.
-func Next(table *lua.LTable, key lua.LValue) (nextKey, value lua.LValue) {
-	// LTable.Next skips a field if table.remove has left key beyond the array.
-	if index, ok := key.(lua.LNumber); ok && index >= 1 && index < lua.LNumber(lua.MaxArrayIndex) &&
-		index == lua.LNumber(int(index)) && table.RawGetInt(int(index)) == lua.LNil {
-		if length := table.Len(); length == 0 {
-			key = lua.LNil
-		} else {
-			key = min(index, lua.LNumber(length))
-		}
-	}
-	return table.Next(key)
-}
-
 func nextItem(L *lua.LState) int {
 	index := CheckInt(L, 2) + 1
-	value := item(CheckTable(L, 1), index)
+	value := Item(CheckTable(L, 1), index)
 	if value == lua.LNil {
 		return 0
 	}
 	return Return(L, lua.LNumber(index), value)
-}
-
-// item is table[index]. RawGetInt alone looks only in the array part.
-func item(table *lua.LTable, index int) lua.LValue {
-	if index > 0 && index < lua.MaxArrayIndex {
-		return table.RawGetInt(index)
-	}
-	return table.RawGetH(lua.LNumber(index))
 }
 
 func baseSelect(L *lua.LState) int {
@@ -214,13 +191,13 @@ func baseSelect(L *lua.LState) int {
 
 func baseUnpack(L *lua.LState) int {
 	table := CheckTable(L, 1)
-	first, last := Opt(L, 2, CheckInt, 1), Opt(L, 3, CheckInt, table.Len())
+	first, last := Opt(L, 2, CheckInt, 1), Opt(L, 3, CheckInt, Length(table))
 	count := max(last-first+1, 0)
 	if count > maxValues-L.GetTop() {
 		Raise(L, "too many results to unpack")
 	}
 	for i := range count {
-		L.Push(item(table, first+i))
+		L.Push(Item(table, first+i))
 	}
 	return count
 }

@@ -6,7 +6,7 @@ func (s *State) openTable() {
 	s.AddLibrary("table", map[string]lua.LGFunction{
 		"concat": tableConcat, "insert": tableInsert, "remove": tableRemove, "sort": tableSort,
 		"foreach": tableForEach, "foreachi": tableForEachItem, "maxn": tableMaxN,
-		"getn": func(L *lua.LState) int { return Return(L, lua.LNumber(CheckTable(L, 1).Len())) },
+		"getn": func(L *lua.LState) int { return Return(L, lua.LNumber(Length(CheckTable(L, 1)))) },
 		"setn": func(L *lua.LState) int {
 			checkTable(L, 1)
 			Raise(L, "'setn' is obsolete")
@@ -17,10 +17,10 @@ func (s *State) openTable() {
 
 func tableConcat(L *lua.LState) int {
 	separator, table := Opt(L, 2, CheckString, ""), CheckTable(L, 1)
-	first, last := Opt(L, 3, CheckInt, 1), Opt(L, 4, CheckInt, table.Len())
+	first, last := Opt(L, 3, CheckInt, 1), Opt(L, 4, CheckInt, Length(table))
 	var result text
 	for i := first; i <= last; i++ {
-		if value := item(table, i); !result.addValue(L, value) {
+		if value := Item(table, i); !result.addValue(L, value) {
 			Raise(L, "invalid value (%s) at index %d in table for 'concat'", value.Type(), i)
 		}
 		if i < last {
@@ -31,7 +31,7 @@ func tableConcat(L *lua.LState) int {
 }
 
 func tableInsert(L *lua.LState) int {
-	end := CheckTable(L, 1).Len() + 1
+	end := Length(CheckTable(L, 1)) + 1
 	position := end
 	switch L.GetTop() {
 	case 2:
@@ -41,12 +41,9 @@ func tableInsert(L *lua.LState) int {
 		Raise(L, "wrong number of arguments to 'insert'")
 	}
 	table := checkWritable(L, 1)
-	if end >= lua.MaxArrayIndex {
-		Raise(L, "table overflow") // Beyond it the length would stand still.
-	}
 	for i := end; i > position; i-- {
 		Poll(L)
-		table.RawSetInt(i, item(table, i-1))
+		table.RawSetInt(i, Item(table, i-1))
 	}
 	table.RawSetInt(position, L.Get(-1))
 	return 0
@@ -54,12 +51,21 @@ func tableInsert(L *lua.LState) int {
 
 func tableRemove(L *lua.LState) int {
 	table := CheckTable(L, 1)
-	length := table.Len()
+	length := Length(table)
 	position := Opt(L, 2, CheckInt, length)
 	if position < 1 || position > length {
 		return 0
 	}
-	return Return(L, checkWritable(L, 1).Remove(position))
+	if checkWritable(L, 1); length == table.Len() {
+		return Return(L, table.Remove(position))
+	}
+	removed := Item(table, position)
+	for i := position; i < length; i++ {
+		Poll(L)
+		table.RawSetInt(i, Item(table, i+1))
+	}
+	table.RawSetInt(length, lua.LNil)
+	return Return(L, removed)
 }
 
 func tableMaxN(L *lua.LState) int {
@@ -84,8 +90,8 @@ func tableForEach(L *lua.LState) int {
 
 func tableForEachItem(L *lua.LState) int {
 	table, visit := CheckTable(L, 1), CheckFunction(L, 2)
-	for i := range table.Len() {
-		if result := callForValue(L, visit, lua.LNumber(i+1), item(table, i+1)); result != lua.LNil {
+	for i := range Length(table) {
+		if result := callForValue(L, visit, lua.LNumber(i+1), Item(table, i+1)); result != lua.LNil {
 			return Return(L, result)
 		}
 	}
@@ -93,7 +99,7 @@ func tableForEachItem(L *lua.LState) int {
 }
 
 func tableSort(L *lua.LState) int {
-	length, order := CheckTable(L, 1).Len(), Opt(L, 2, CheckFunction, nil)
+	length, order := Length(CheckTable(L, 1)), Opt(L, 2, CheckFunction, nil)
 	if length > 1 {
 		sorter{L, checkWritable(L, 1), order}.sort(1, length)
 	}
@@ -107,7 +113,7 @@ type sorter struct {
 	order *lua.LFunction
 }
 
-func (s sorter) at(i int) lua.LValue { return item(s.table, i) }
+func (s sorter) at(i int) lua.LValue { return Item(s.table, i) }
 
 func (s sorter) less(a, b lua.LValue) bool {
 	Poll(s.L)

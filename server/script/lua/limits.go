@@ -54,11 +54,22 @@ func init() {
 	trackLiveHeap(struct{}{})
 }
 
+// trackLiveHeap runs again after each collection, which frees the object that it makes.
 func trackLiveHeap(struct{}) {
+	measureLiveHeap()
+	runtime.AddCleanup(new(*byte), trackLiveHeap, struct{}{})
+}
+
+// reclaim keeps what a greedy script left from counting as the next one's starting point.
+func reclaim() {
+	runtime.GC()
+	measureLiveHeap()
+}
+
+func measureLiveHeap() {
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)
 	liveHeap.Store(int64(sample[0].Value.Uint64()))
-	runtime.AddCleanup(new(*byte), trackLiveHeap, struct{}{})
 }
 
 // Cancel ends the running call with ErrCancelled, and every later one until
@@ -77,27 +88,36 @@ type watchdog struct {
 	state     *State
 	cancelled atomic.Bool
 	limit     int64
-	ceiling   int64
-	warned    bool
+
+	// What the running call has seen of the live heap.
+	seen, least int64
+	collections int
 }
 
 var _ context.Context = (*watchdog)(nil)
 
-func (w *watchdog) start() { w.ceiling, w.warned = liveHeap.Load()+w.limit, false }
+func (w *watchdog) start() {
+	live := liveHeap.Load()
+	w.seen, w.least, w.collections = live, live, 0
+}
 
 func (w *watchdog) Done() <-chan struct{} {
 	if w.cancelled.Load() {
 		panic(abort{ErrCancelled})
 	}
-	// Go counts memory only for the whole process. Waiting for a second collection
-	// that finds more spares the short scripts that run beside a greedy one.
-	if live := liveHeap.Load(); live > w.ceiling {
-		if w.warned {
-			panic(abort{ErrMemory})
-		}
-		w.ceiling, w.warned = live, true
+	if live := liveHeap.Load(); live != w.seen {
+		w.noteCollection(live)
 	}
 	return nil
+}
+
+// noteCollection applies the memory limit. Go counts only the whole process's memory,
+// so a script too short to see two collections is spared: another may be to blame.
+func (w *watchdog) noteCollection(live int64) {
+	w.seen, w.least = live, min(w.least, live)
+	if w.collections++; w.collections > 1 && live-w.least > w.limit {
+		panic(abort{ErrMemory})
+	}
 }
 
 func (*watchdog) Deadline() (time.Time, bool) { return time.Time{}, false }

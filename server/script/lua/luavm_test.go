@@ -122,10 +122,9 @@ func TestCancelCannotBeCaught(t *testing.T) {
 }
 
 func TestLimitsGiveErrors(t *testing.T) {
-	s := New(Options{MemoryLimit: 8 << 20})
+	s := New(Options{})
 	for source, want := range map[string]string{
-		"return ('x'):rep(2^30)": "not enough memory",
-		"local t = {} for i = 1, 2000 do t[i] = pcall(type, 1) and ('x'):rep(1e5) end": "not enough memory",
+		"return ('x'):rep(2^30)":                                                       "not enough memory",
 		"return ('a'):rep(2e4):find(('a?'):rep(2e4))":                                  "pattern too complex",
 		"return setmetatable({}, {__index = function(t, k) return t[k] end}).x":        "stack overflow",
 		"local function f(...) return 1 + f(1, ...) end f(unpack({}, 1, 5000))":        "stack overflow",
@@ -136,18 +135,28 @@ func TestLimitsGiveErrors(t *testing.T) {
 		"assert(loadstring('return a' .. ('.a'):rep(1e5)))":                            "too complex",
 		"assert(loadstring('return f(' .. ('a,'):rep(300) .. 'a)'))":                   "too complex",
 		"assert(loadstring('if a then ' .. ('elseif a then '):rep(1e5) .. 'end'))":     "too complex",
+		"assert(loadstring(('a = function() end '):rep(2e4)))":                         "too many functions",
+		"assert(loadstring(('do end '):rep(6e5)))":                                     "too many tokens",
 		"assert(loadstring(('if true then end '):rep(5e4)))":                           "control structure too long",
 		"assert(loadstring('for i = 1, 2 do ' .. ('i = i + 1 '):rep(1.4e5) .. 'end'))": "control structure too long",
 	} {
-		state := s
-		if want != "not enough memory" {
-			state = New(Options{})
-		}
-		if _, err := state.Call(load(t, state, source)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := s.Call(load(t, s, source)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\n got %v\nwant %s", source, err, want)
 		}
-		expectResult(t, state, "return 1", "1")
+		expectResult(t, s, "return 1", "1")
 	}
+}
+
+func TestMemoryLimitCannotBeCaught(t *testing.T) {
+	s := New(Options{MemoryLimit: 32 << 20})
+	hoard := load(t, s, "pcall(function() local t = {} for i = 1, 5000 do t[i] = ('x'):rep(1e5) end end)")
+	reclaim()
+	for range 5 {
+		if _, err := s.Call(hoard); !errors.Is(err, ErrMemory) {
+			t.Fatalf("got %v", err)
+		}
+	}
+	expectResult(t, s, "for i = 1, 500 do local garbage = ('x'):rep(1e5) end return 1", "1")
 }
 
 func TestNothingOutlivesACall(t *testing.T) {
@@ -171,6 +180,17 @@ func TestNothingOutlivesACall(t *testing.T) {
 		visit(_G)
 		visit(getmetatable(''))
 		return seen[string]`, "true")
+}
+
+func TestListOutgrowsTheArrayPart(t *testing.T) {
+	s := New(Options{})
+	full := s.NewTable(lua.MaxArrayIndex, 0)
+	for range lua.MaxArrayIndex - 1 {
+		full.Append(lua.LTrue)
+	}
+	s.SetGlobal("t", full)
+	expectResult(t, s, `local n = #t t[#t + 1] = 'a' table.insert(t, 'b') t[#t + 1] = 'c'
+		return table.remove(t, n + 1) .. table.concat(t, '', n + 1) .. #t - n`, "abc2")
 }
 
 func TestSwapGlobals(t *testing.T) {

@@ -142,8 +142,7 @@ func mendGenericFor(loop *ast.GenericForStmt) ast.Stmt {
 
 // forBound lets a string stand for a number.
 func (p *parser) forBound(bound ast.Expr) ast.Expr {
-	switch bound.(type) {
-	case *ast.NumberExpr, *ast.UnaryLenOpExpr:
+	if _, ok := bound.(*ast.NumberExpr); ok {
 		return bound
 	}
 	return p.callOperator("for", []ast.Expr{single(bound)})
@@ -165,11 +164,20 @@ func (p *parser) mendConstructor(fields []*ast.Field) ast.Expr {
 			items = append(items, field)
 		}
 	}
-	if len(items) < lua.FieldsPerFlush || len(items) == len(fields) && len(items) <= 511*lua.FieldsPerFlush {
+	batched := lua.FieldsPerFlush - 1
+	if len(items) <= batched {
 		return table
 	}
+	if keyless := !slices.ContainsFunc(fields, func(field *ast.Field) bool { return field.Key != nil }); keyless {
+		// A keyed field must not come straight after a full batch.
+		if batched = min(len(items), 511*lua.FieldsPerFlush); batched%lua.FieldsPerFlush == 0 {
+			batched--
+		}
+	}
 	for i, field := range items {
-		field.Key, field.Value = p.numberConstant(float64(i+1)), single(field.Value)
+		if single(field.Value); i >= batched {
+			field.Key = p.numberConstant(float64(i + 1))
+		}
 	}
 	if tail == nil {
 		return table

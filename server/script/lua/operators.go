@@ -28,6 +28,8 @@ func operatorFunction(operator string) lua.LGFunction {
 	switch operator {
 	case "..":
 		return concatenate
+	case "#":
+		return lengthOf
 	case "for":
 		return coerceBound
 	case "{}":
@@ -72,6 +74,21 @@ func negateString(L *lua.LState) int {
 		blame(L, arithmeticVerb, 1)
 	}
 	return Return(L, lua.LNumber(-number))
+}
+
+// lengthOf is #, for which Lua 5.1 asks no table's metatable.
+func lengthOf(L *lua.LState) int {
+	switch value := L.Get(1).(type) {
+	case lua.LString:
+		return Return(L, lua.LNumber(len(value)))
+	case *lua.LTable:
+		return Return(L, lua.LNumber(Length(Contents(L, value))))
+	}
+	method := metafield(L, L.Get(1), "__len")
+	if method == lua.LNil {
+		blame(L, "get length of", 1)
+	}
+	return Return(L, callForValue(L, method, L.Get(1)))
 }
 
 // concatenate joins its arguments from the right.

@@ -12,7 +12,10 @@ const (
 	maxUpvalues = 60
 
 	// gopher-lua's compiler needs these bounds: it recurses over expressions, has
-	// 17 bits for a jump's label, and finds each constant by a linear search.
+	// 17 bits for a jump's label, finds each constant by a linear search, and takes
+	// 16 KiB for each function.
+	maxFunctions    = 1 << 14
+	maxTokens       = 1 << 20
 	maxHeight       = 5000
 	maxBranches     = 30000
 	maxConstantWork = 1 << 29
@@ -27,6 +30,7 @@ type parser struct {
 	nesting      int
 	height       int // Of the tallest expression so far within the current one.
 	constantWork int
+	functions    int
 }
 
 // function is what is known of a function while it is parsed.
@@ -358,6 +362,9 @@ func (p *parser) callOrAssignment() ast.Stmt {
 }
 
 func (p *parser) functionBody(line int, parameters []string) ast.Expr {
+	if p.functions++; p.functions > maxFunctions {
+		p.fail("chunk has too many functions")
+	}
 	if p.fn.loop != nil {
 		p.fn.loop.hasClosure = true
 	}

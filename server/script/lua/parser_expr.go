@@ -51,7 +51,7 @@ func (p *parser) unary(operator string, operand expr) ast.Expr {
 	case "not":
 		return &ast.UnaryNotOpExpr{Expr: operand.node}
 	case "#":
-		return at(p, &ast.UnaryLenOpExpr{Expr: operand.node}, p.lastLine, operand.from)
+		return p.callOperator("#", []ast.Expr{single(operand.node)}, operand.from)
 	}
 	if value, ok := numberIn(operand.node); ok {
 		return p.numberConstant(-value)

@@ -22,7 +22,6 @@ var fixedWords = map[string]string{
 var registerVerbs = map[string]string{
 	"attempt to call a non-function object": "call",
 	"__unm undefined":                       arithmeticVerb,
-	"__len undefined":                       "get length of",
 }
 
 // noteRegister remembers the operand of an instruction that has a message in registerVerbs.
@@ -30,7 +29,7 @@ func (s *site) noteRegister(instruction uint32) {
 	switch int(instruction >> 26) {
 	case lua.OP_CALL, lua.OP_TAILCALL, lua.OP_TFORLOOP:
 		s.register = int(instruction >> 18 & 0xff)
-	case lua.OP_UNM, lua.OP_LEN:
+	case lua.OP_UNM:
 		s.register = int(instruction & 0x1ff)
 	}
 }

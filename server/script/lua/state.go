@@ -73,6 +73,9 @@ func (s *State) Call(fn lua.LValue, args ...lua.LValue) (result lua.LValue, err 
 		case nil:
 		case abort:
 			result, err = lua.LNil, thrown.reason
+			if errors.Is(err, ErrMemory) {
+				reclaim()
+			}
 		default:
 			panic(thrown)
 		}
