@@ -24,13 +24,15 @@ func init() {
 }
 
 func ping(c *call) error {
-	switch len(c.args) {
-	case 1:
-		c.out.Status("PONG")
-	case 2:
+	switch {
+	case len(c.args) > 2:
+		return c.command.errArity()
+	case c.client.inSubscribedMode() && c.within != withinScript:
+		c.pongAsMessage()
+	case len(c.args) == 2:
 		c.out.Bulk(c.args[1])
 	default:
-		return c.command.errArity()
+		c.out.Status("PONG")
 	}
 	return nil
 }

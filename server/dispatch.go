@@ -104,6 +104,7 @@ func (c *call) handle() error {
 			return err
 		}
 	}
+	c.notifyMisses()
 	err := c.command.run(c)
 	if err == nil && c.command.flags&readonly != 0 {
 		c.trackRead()

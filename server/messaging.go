@@ -4,57 +4,124 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"cairn/codec"
 	"cairn/conf"
+	"cairn/server/pubsub"
 	"cairn/storage"
 )
 
 func init() {
+	addInfo("Clients", func(r *infoReport) {
+		r.number("tracking_clients", r.server.messaging.tracking.clientCount.Load())
+		r.number("pubsub_clients", r.server.messaging.hub.Subscribers())
+	})
 	addInfo("Stats", func(r *infoReport) {
-		r.number("client_output_buffer_limit_disconnections", r.server.messaging.slowReaders.Load())
+		m := &r.server.messaging
+		r.number("pubsub_channels", int64(m.hub.CountNames(pubsub.Channel)))
+		r.number("pubsub_patterns", int64(m.hub.CountNames(pubsub.Pattern)))
+		r.number("pubsubshard_channels", int64(m.hub.CountNames(pubsub.ShardChannel)))
+		keys, items, prefixes := m.tracking.sizes()
+		r.number("tracking_total_keys", int64(keys))
+		r.number("tracking_total_items", int64(items))
+		r.number("tracking_total_prefixes", int64(prefixes))
+		r.number("client_output_buffer_limit_disconnections", m.slowReaders.Load())
 	})
 }
 
 // messaging is the server's subscriptions and tracked keys.
 type messaging struct {
+	hub         pubsub.Hub
+	notifier    notifier
+	tracking    trackingTable
 	writers     sync.Pool    // Of *reply.Writer, for outboxes.
 	slowReaders atomic.Int64 // How many clients were cut off.
 }
 
 // clientMessaging is a client's.
 type clientMessaging struct {
-	subscriptions  [3]atomic.Int32                 // To channels, patterns and shard channels.
-	tracking       atomic.Pointer[trackingOptions] // Nil while tracking is off.
-	redirectBroken atomic.Bool
+	subscriber pubsub.Subscriber
+	tracker    tracker
+	resp3      atomic.Bool // The client's protocol, for those who push to it.
 }
 
-// trackingOptions is what CLIENT TRACKING ON asked for. Once published it is never changed.
-type trackingOptions struct {
-	redirect  int64 // 0 for none.
-	broadcast bool
+func (s *Server) configureMessaging(config *conf.Config) {
+	s.store.NoteParts(config.NotifiedEvents.HasAny(subkeyChannels))
+	s.messaging.tracking.setLimits(config.MaxTrackedKeys, config.MaxMemory/16)
 }
 
-// Any goroutine may call the five methods below.
+// announce passes on a commit's messages and events. Its keys are still locked.
+func (s *Server) announce(commit storage.Commit) {
+	m := &s.messaging
+	m.tracking.invalidate(commit)
+	if m.hub.Subscribers() == 0 {
+		return
+	}
+	classes, events := s.config.Load().NotifiedEvents, commit.Events
+	if classes == 0 {
+		events = nil
+	}
+	if len(events)+len(commit.Messages) == 0 {
+		return
+	}
+	delivery := m.hub.Begin(commit.Position)
+	defer delivery.End()
+	announced := 0
+	for _, message := range commit.Messages {
+		before := min(message.EventsBefore, len(events))
+		m.notifier.announce(events[announced:before], classes, delivery.Send)
+		announced = before
+		delivery.Send(message)
+	}
+	m.notifier.announce(events[announced:], classes, delivery.Send)
+}
+
+// Receive takes a message for a subscriber.
+func (c *client) Receive(encoded []byte, after storage.Position) {
+	if encoded[0] = codec.Array; c.messaging.resp3.Load() {
+		encoded[0] = codec.Push
+	}
+	c.outbox.push(encoded, after)
+}
+
+func (c *client) noteProtocol() {
+	if c.messaging.resp3.Load() != c.resp3 {
+		c.messaging.resp3.Store(c.resp3)
+	}
+}
+
+// afterRequestMessaging follows every request. Command is nil for an unknown one.
+func (c *call) afterRequestMessaging(command *command) {
+	c.client.noteProtocol()
+	c.endTrackedRequest(command)
+}
+
+func (c *client) releaseMessaging() {
+	c.server.messaging.hub.UnsubscribeAll(&c.messaging.subscriber)
+	c.server.messaging.tracking.disable(c)
+}
+
+// Any goroutine may call the methods below.
+
+// awaitsMessages exempts a client from the idle timeout.
+func (c *client) awaitsMessages() bool { return c.isSubscriber() }
 
 // subscriptionCounts is CLIENT LIST's sub, psub and ssub.
 func (c *client) subscriptionCounts() (channels, patterns, shardChannels int) {
-	counts := &c.messaging.subscriptions
-	return int(counts[0].Load()), int(counts[1].Load()), int(counts[2].Load())
+	s := &c.messaging.subscriber
+	return s.Count(pubsub.Channel), s.Count(pubsub.Pattern), s.Count(pubsub.ShardChannel)
 }
 
 // isSubscriber is CLIENT LIST's flag P, and its type pubsub.
-func (c *client) isSubscriber() bool {
-	channels, patterns, shardChannels := c.subscriptionCounts()
-	return channels+patterns+shardChannels > 0
-}
+func (c *client) isSubscriber() bool { return c.messaging.subscriber.Active() }
 
 // trackingFlags is those of CLIENT LIST's flags t, R and B that apply.
 func (c *client) trackingFlags() string {
-	options := c.messaging.tracking.Load()
+	options := c.messaging.tracker.options.Load()
 	if options == nil {
 		return ""
 	}
 	flags := "t"
-	if c.messaging.redirectBroken.Load() {
+	if c.messaging.tracker.redirectBroken.Load() {
 		flags += "R"
 	}
 	if options.broadcast {
@@ -65,7 +132,7 @@ func (c *client) trackingFlags() string {
 
 // trackingRedirect is CLIENT LIST's redir: -1 without tracking, 0 without redirection.
 func (c *client) trackingRedirect() int64 {
-	if options := c.messaging.tracking.Load(); options != nil {
+	if options := c.messaging.tracker.options.Load(); options != nil {
 		return options.redirect
 	}
 	return -1
@@ -78,19 +145,3 @@ func (c *client) outputLimit() conf.BufferLimit {
 	}
 	return limits.Normal
 }
-
-// announce passes on a commit's messages and events. Its keys are still locked.
-func (s *Server) announce(storage.Commit) {}
-
-func (c *call) admitWhileSubscribed(*command) error { return nil }
-
-// trackRead follows a read-only command, while its keys are still locked.
-func (c *call) trackRead() {}
-
-// afterRequestMessaging follows every request. Command is nil for an unknown one.
-func (c *call) afterRequestMessaging(*command) {}
-
-// awaitsMessages exempts a client from the idle timeout. Any goroutine may call it.
-func (c *client) awaitsMessages() bool { return false }
-
-func (c *client) releaseMessaging() {}

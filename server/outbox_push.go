@@ -36,16 +36,39 @@ func (o *outbox) push(encoded []byte, after storage.Position) {
 	m := &o.mailbox
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !o.admitLocked(reply.Mark(len(encoded))) {
+	if o.makeMail(reply.Mark(len(encoded)), after) {
+		m.mail.output.Raw(encoded)
+	}
+}
+
+// pushWriter is push for what a spare writer holds. It recycles the writer.
+func (o *outbox) pushWriter(encoded *reply.Writer, after storage.Position) {
+	defer o.client.server.recycleWriter(encoded)
+	m := &o.mailbox
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !o.makeMail(encoded.Mark(), after) {
 		return
+	}
+	if _, err := encoded.WriteTo(m.mail.output); err != nil {
+		o.closeMailbox()
+		o.client.interrupt(0)
+	}
+}
+
+// makeMail reports whether more bytes may be added to the mail. It needs the mailbox's lock.
+func (o *outbox) makeMail(more reply.Mark, after storage.Position) bool {
+	m := &o.mailbox
+	if !o.admitLocked(more) {
+		return false
 	}
 	if m.mail.output == nil {
 		m.mail.output = o.client.server.spareWriter()
 		m.filled.Store(true)
 	}
-	m.mail.output.Raw(encoded)
 	m.mail.after = max(m.mail.after, after)
 	o.callForMail()
+	return true
 }
 
 // callForMail needs the mailbox's lock.

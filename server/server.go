@@ -117,6 +117,7 @@ func (s *Server) configure(config *conf.Config) {
 		s.onConfigure(config)
 	}
 	s.store.Configure(storeSettings(config))
+	s.configureMessaging(config)
 	s.replies.Limit.Store(config.MaxMemory / 16)
 }
 

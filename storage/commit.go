@@ -16,30 +16,47 @@ type Commit struct {
 }
 
 // commit appends the transaction to the log and shows it to others. It returns
-// 0 if there was nothing to write.
+// 0 if it changed nothing.
 func (tx *Tx) commit() (Position, error) {
 	tx.discardDrafts()
 	tx.fulfilIntents()
 	tx.logEffects()
-	if len(tx.ops) == 0 {
+	changes := len(tx.ops) > 0
+	var end Position
+	if tx.logMessages(); len(tx.ops) > 0 {
+		var err error
+		if end, err = tx.store.append(tx, tx.Now(), changes); err != nil {
+			return 0, err
+		}
+	}
+	if !changes {
+		tx.announceUnchanged()
 		return 0, nil
 	}
-	end, err := tx.store.append(tx, tx.Now())
-	if err != nil {
-		return 0, err
-	}
-	tx.Observe(end)
-	if f := &tx.effects; tx.store.onCommit != nil {
-		var rebound []int
-		for _, b := range f.bindings {
-			rebound = append(rebound, b.db)
-		}
-		tx.store.onCommit(Commit{end, f.events, f.messages, rebound, tx.origin})
-	}
+	tx.announce(end, tx.effects.events)
 	return end, nil
 }
 
-func (s *Store) append(tx *Tx, now int64) (Position, error) {
+// announceUnchanged passes on what a transaction did without changing any data.
+// A crash has nothing to lose of that, so it waits only for earlier changes.
+func (tx *Tx) announceUnchanged() {
+	if len(tx.effects.messages)+len(tx.effects.idleFlushes) > 0 {
+		tx.announce(Position(tx.store.lastChange.Load()), nil)
+	}
+}
+
+func (tx *Tx) announce(after Position, events []Event) {
+	tx.Observe(after)
+	if f := &tx.effects; tx.store.onCommit != nil {
+		rebound := f.idleFlushes
+		for _, b := range f.bindings {
+			rebound = append(rebound, b.db)
+		}
+		tx.store.onCommit(Commit{after, events, f.messages, rebound, tx.origin})
+	}
+}
+
+func (s *Store) append(tx *Tx, now int64, changes bool) (Position, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now = max(now, s.catalog.time)
@@ -49,10 +66,14 @@ func (s *Store) append(tx *Tx, now int64) (Position, error) {
 	if s.wal != nil {
 		end, err = s.wal.Append(head, tx.ops)
 	}
-	if err == nil {
-		s.install(tx, now, end)
+	if err != nil {
+		return 0, err
 	}
-	return end, err
+	if changes {
+		s.lastChange.Store(uint64(end))
+	}
+	s.install(tx, now, end)
+	return end, nil
 }
 
 // install applies a transaction that is in the log. It needs s.mu.

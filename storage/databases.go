@@ -37,6 +37,8 @@ func (tx *Tx) Flush(db int) {
 	if tx.countIn(old).Keys > 0 {
 		tx.enqueue(garbage{garbageNamespace, pageID{id: old}}, nil)
 		tx.effects.bindings = append(tx.effects.bindings, binding{db, tx.newID()})
+	} else {
+		tx.effects.idleFlushes = append(tx.effects.idleFlushes, db)
 	}
 }
 

@@ -1,6 +1,9 @@
 package storage
 
-import "encoding/binary"
+import (
+	"cmp"
+	"encoding/binary"
+)
 
 // effects is what a transaction does besides editing records.
 type effects struct {
@@ -10,10 +13,15 @@ type effects struct {
 	events   []Event
 	messages []Message
 	history  string
+	// idleFlushes are databases that were flushed while empty. They are not logged.
+	idleFlushes []int
+	// replaced is the root whose value was last replaced whole, until its next event.
+	replaced     *entry
+	replacedType Type
 }
 
 // effectsMark is the length of each list at a savepoint.
-type effectsMark struct{ drops, counts, bindings, events, messages int }
+type effectsMark struct{ drops, counts, bindings, events, messages, idleFlushes int }
 
 type countChange struct {
 	namespace uint64
@@ -31,9 +39,16 @@ type binding struct {
 type Event struct {
 	DB   int
 	Name string
-	// Expired counts the parts of the value that expired. It is not logged.
+
+	// The rest is not logged.
+
+	// Type is the key's at the time, and Replaced that of a value that the write replaced whole, or 0.
+	Type, Replaced Type
+	// Expired counts the parts of the value that expired.
 	Expired int
-	root    *entry
+	// Parts names the parts of the value that the event concerns, if the store notes them.
+	Parts [][]byte
+	root  *entry
 }
 
 // Key is the name of the key.
@@ -46,6 +61,9 @@ func (e Event) Key() []byte {
 type Message struct {
 	Sharded          bool
 	Channel, Payload []byte
+	// EventsBefore is how many of its transaction's events come before it. It is not logged.
+	EventsBefore int
+	local        bool
 }
 
 // SetEvent names the event that the following writes raise for their keys.
@@ -55,17 +73,62 @@ func (tx *Tx) SetEvent(name string) { tx.event = name }
 // Publish adds a message to the transaction.
 func (tx *Tx) Publish(m Message) {
 	m.Channel, m.Payload = tx.Clone(m.Channel), tx.Clone(m.Payload)
+	m.EventsBefore = len(tx.effects.events)
 	tx.effects.messages = append(tx.effects.messages, m)
+}
+
+// PublishLocally is like Publish, but the message stays out of the log. Even a
+// transaction that only reads may call it.
+func (tx *Tx) PublishLocally(m Message) {
+	m.local = true
+	tx.Publish(m)
+}
+
+// EventCount is how many events the transaction has raised.
+func (tx *Tx) EventCount() int { return len(tx.effects.events) }
+
+// Peek reports whether a key exists, and counts as neither a hit nor a miss.
+func (tx *Tx) Peek(name []byte) bool {
+	hits, misses := tx.hits, tx.misses
+	key := tx.Key(name)
+	defer key.Release()
+	tx.hits, tx.misses = hits, misses
+	return key.Exists()
+}
+
+// NoteParts says whether events name the parts of a value that they concern.
+func (s *Store) NoteParts(on bool) { s.notesParts.Store(on) }
+
+// NotesParts reports whether NotePart does anything.
+func (k Key) NotesParts() bool { return k.tx.store.notesParts.Load() }
+
+// NotePart adds a part to an event that this step has raised for the key, if
+// there is one. An empty name stands for the event of the running command.
+func (k Key) NotePart(event string, part []byte) {
+	if !k.NotesParts() {
+		return
+	}
+	tx := k.tx
+	for i := len(tx.effects.events) - 1; i >= tx.mark.effects.events; i-- {
+		if e := &tx.effects.events[i]; e.root == k.root && e.Name == cmp.Or(event, tx.event) {
+			e.Parts = append(e.Parts, tx.Clone(part))
+			return
+		}
+	}
 }
 
 // raise adds an event, unless it is the one that this step raised last.
 func (tx *Tx) raise(root *entry, name string) {
-	events := tx.effects.events
-	if last := len(events) - 1; root.draft || last >= tx.mark.effects.events &&
+	f, events := &tx.effects, tx.effects.events
+	var replaced Type
+	if f.replaced == root {
+		replaced, f.replaced = f.replacedType, nil
+	}
+	if last := len(events) - 1; root.draft || replaced == 0 && last >= tx.mark.effects.events &&
 		events[last].root == root && events[last].DB == root.db && events[last].Name == name {
 		return
 	}
-	tx.effects.events = append(events, Event{DB: root.db, Name: name, root: root})
+	f.events = append(events, Event{DB: root.db, Name: name, Type: Key{tx, root}.Type(), Replaced: replaced, root: root})
 }
 
 // RaiseExpired is like Raise, for an event by which some parts of the value expire.
@@ -88,23 +151,26 @@ func (tx *Tx) count(namespace uint64, change Counts) {
 }
 
 func (f *effects) mark() effectsMark {
-	return effectsMark{len(f.drops), len(f.counts), len(f.bindings), len(f.events), len(f.messages)}
+	return effectsMark{len(f.drops), len(f.counts), len(f.bindings), len(f.events), len(f.messages), len(f.idleFlushes)}
 }
 
 func (f *effects) truncate(m effectsMark) {
 	f.drops, f.counts, f.bindings = f.drops[:m.drops], f.counts[:m.counts], f.bindings[:m.bindings]
 	f.events, f.messages = f.events[:m.events], f.messages[:m.messages]
+	f.idleFlushes, f.replaced = f.idleFlushes[:m.idleFlushes], nil
 }
 
 func (f *effects) reset() {
 	const keptEffects = 1024
-	if len(f.drops)+len(f.messages)+len(f.history) > 0 || cap(f.events) > keptEffects {
+	if len(f.drops)+len(f.history) > 0 || cap(f.events)+cap(f.messages) > keptEffects {
 		*f = effects{}
 	}
+	clear(f.events) // They point into the arena.
+	clear(f.messages)
 	f.truncate(effectsMark{})
 }
 
-// logEffects completes the log record.
+// logEffects adds all but the messages to the log record.
 func (tx *Tx) logEffects() {
 	f := &tx.effects
 	for _, d := range f.drops {
@@ -124,7 +190,13 @@ func (tx *Tx) logEffects() {
 		tx.beginOp(opEvent, e.root)
 		tx.ops = appendBytes(appendNumber(tx.ops, e.DB), e.Name)
 	}
-	for _, m := range f.messages {
+}
+
+func (tx *Tx) logMessages() {
+	for _, m := range tx.effects.messages {
+		if m.local {
+			continue
+		}
 		var sharded byte
 		if m.Sharded {
 			sharded = 1

@@ -135,6 +135,7 @@ func (k Key) replace(h rootHeader, body []byte) {
 	if old.filed != 0 && old.filed <= h.filed {
 		h.filed = old.filed // An early hint will do: the sweeper files it again.
 	}
+	k.tx.effects.replaced, k.tx.effects.replacedType = k.root, old.kind
 	k.freePages()
 	k.account(old, h)
 	var room [maxRootHeaderBytes]byte

@@ -60,7 +60,7 @@ func (r *replayer) applyOp(d *decoder) {
 		e, db, name := r.entry(d), d.int(), string(d.bytes())
 		tx.effects.events = append(tx.effects.events, Event{DB: db, Name: name, root: e})
 	case opMessage:
-		tx.effects.messages = append(tx.effects.messages, Message{d.int() != 0, d.bytes(), d.bytes()})
+		tx.effects.messages = append(tx.effects.messages, Message{Sharded: d.int() != 0, Channel: d.bytes(), Payload: d.bytes(), EventsBefore: len(tx.effects.events)})
 	default:
 		must(corruptf("unknown log operation %d", op))
 	}

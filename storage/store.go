@@ -33,6 +33,8 @@ type Store struct {
 	backlogBytes  atomic.Int64
 	relaxedSync   atomic.Bool
 	overfull      atomic.Bool
+	notesParts    atomic.Bool
+	lastChange    atomic.Uint64 // The position of the last commit that did more than publish.
 
 	locks lockTable
 	// gate is shared by all transactions, except one that locks the whole store.

@@ -91,6 +91,8 @@ func (tx *Tx) attempt(body func() error) (again bool, err error) {
 	}()
 	if err = body(); err == nil && tx.access == Write {
 		wrote, err = tx.commit()
+	} else if err == nil {
+		tx.announceUnchanged()
 	}
 	return false, err
 }

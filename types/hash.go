@@ -127,6 +127,7 @@ func (h Hash) pickAroundStale(picks int, distinct bool) iter.Seq[storage.Entry] 
 // fieldSlot is the place of a field that is about to be written. It lets a write
 // read and store in one descent.
 type fieldSlot struct {
+	key    storage.Key
 	cursor storage.Cursor
 	stored bool // Whether the table has the field, even if stale.
 	found  bool
@@ -140,10 +141,11 @@ func (s *fieldSlot) seek(h Hash, field []byte) {
 	}
 	if stale {
 		h.key.RaiseExpired(eventFieldsExpired, 1)
+		h.key.NotePart(eventFieldsExpired, field)
 		h.Persist(field)
 	}
 	ensure(h.key, TypeHash)
-	s.stored = s.cursor.Seek(h.table(), field)
+	s.key, s.stored = h.key, s.cursor.Seek(h.table(), field)
 	s.found = s.stored && !stale
 }
 
@@ -153,6 +155,7 @@ func (s *fieldSlot) store(field, value []byte) {
 	} else {
 		s.cursor.Insert(field, value)
 	}
+	s.key.NotePart("", field)
 }
 
 // Set stores a field's value without a deadline, and reports whether the field is new.
@@ -196,7 +199,11 @@ func (h Hash) Delete(fields [][]byte) (deleted int) {
 // remove takes a field out of every tree, and reports whether it was stored.
 func (h Hash) remove(field []byte) bool {
 	h.Persist(field)
-	return h.table().Delete(field)
+	stored := h.table().Delete(field)
+	if stored {
+		h.key.NotePart("", field)
+	}
+	return stored
 }
 
 func deleteFromTable(key storage.Key, names [][]byte) (deleted int) {

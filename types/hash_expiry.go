@@ -69,6 +69,7 @@ func (h Hash) SetDeadline(field []byte, deadline int64) {
 	h.deadlines().Put(field, key[:deadlineBytes])
 	h.schedule().Put(key, nil)
 	h.key.Remind(deadline)
+	h.key.NotePart("hexpire", field)
 }
 
 // ExpireAt gives a field that exists a deadline, or deletes it if that has come.
@@ -95,6 +96,7 @@ func (h Hash) Persist(field []byte) bool {
 	var room indexKeyRoom
 	h.schedule().Delete(appendScheduleKey(room[:0], deadline, field))
 	h.deadlines().Delete(field)
+	h.key.NotePart("hpersist", field)
 	return true
 }
 
@@ -105,13 +107,17 @@ func (h Hash) deleteIfDead() bool {
 	}
 	if stale := h.table().Len(); stale > 0 {
 		h.key.RaiseExpired(eventFieldsExpired, stale)
+		for rank := 0; rank < min(stale, sweptFields) && h.key.NotesParts(); rank++ {
+			h.key.NotePart(eventFieldsExpired, h.schedule().At(rank).Key[deadlineBytes:])
+		}
 	}
 	return h.key.Delete()
 }
 
 func sweepHash(key storage.Key) (next int64) {
 	h := Hash{key}
-	if h.deleteIfDead() {
+	// One event names only so many fields.
+	if (!key.NotesParts() || h.table().Len() <= sweptFields) && h.deleteIfDead() {
 		return 0
 	}
 	if due := min(h.staleCount(), sweptFields); due > 0 {
@@ -122,6 +128,7 @@ func sweepHash(key storage.Key) (next int64) {
 			field = append(field[:0], h.schedule().At(rank).Key[deadlineBytes:]...)
 			h.deadlines().Delete(field)
 			h.table().Delete(field)
+			key.NotePart(eventFieldsExpired, field)
 		}
 		h.schedule().RemoveRange(0, due)
 	}
