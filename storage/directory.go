@@ -155,5 +155,5 @@ func (d *directory) begin() (wasClean bool, err error) {
 	if err = d.fs.Remove(d.path(cleanFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
-	return err == nil, wal.SyncDir(d.fs, d.root)
+	return err == nil && !d.isNew, wal.SyncDir(d.fs, d.root)
 }
