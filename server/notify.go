@@ -19,7 +19,7 @@ const subkeyChannels = "STIV"
 var eventClasses = map[string]byte{
 	"del": 'g', "expire": 'g', "persist": 'g', "restore": 'g', "copy_to": 'g',
 	"rename_from": 'g', "rename_to": 'g', "move_from": 'g', "move_to": 'g',
-	"expired": 'x', "new": 'n', types.StreamBookkeeping: 0,
+	"expired": 'x', "new": 'n', types.StreamBookkeeping: 0, "pfcount": 0,
 }
 
 var typeClasses = map[storage.Type]byte{
@@ -161,9 +161,12 @@ func (c *call) keysLookedUp() (keys [][]byte) {
 	switch name := c.command.name; {
 	case !c.command.usesStore(), c.command.group == "scripting", c.command.fullName != name && c.command.group != "stream":
 		return nil // OBJECT and MEMORY look at a key without reading it.
-	case name == "getdel", name == "getex", name == "getset",
-		name == "set" && slices.ContainsFunc(c.args[3:], func(arg []byte) bool { return is(arg, "GET") }):
+	case name == "getdel", name == "getex", name == "getset", name == "xack",
+		name == "set" && hasWord(c.args[3:], "GET"),
+		name == "bitfield" && !hasWord(c.args[2:], "SET") && !hasWord(c.args[2:], "INCRBY"):
 		return c.args[1:2]
+	case name == "pfmerge":
+		return c.args[1:]
 	}
 	for _, spec := range c.command.keys {
 		first, last, step, _ := spec.locate(c.args)
@@ -172,4 +175,8 @@ func (c *call) keysLookedUp() (keys [][]byte) {
 		}
 	}
 	return keys
+}
+
+func hasWord(args [][]byte, word string) bool {
+	return slices.ContainsFunc(args, func(arg []byte) bool { return is(arg, word) })
 }

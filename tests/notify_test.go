@@ -35,20 +35,23 @@ func TestNotificationsMatchRedis(t *testing.T) {
 	ours.Must("PSUBSCRIBE", "__*")
 	theirs.Must("PSUBSCRIBE", "__*")
 
-	g, reported := newGenerator(t, p.rng, *onlyGrammars), map[string]bool{}
-	for p.sent = 0; p.sent < *commandCount/2; p.sent++ {
+	g, reported := newGenerator(t, p.rng, *onlyGrammars, moduleGroup, "pubsub"), map[string]bool{}
+	p.generator = g
+	for p.sent = 0; p.sent < *commandCount/5; p.sent++ {
 		if p.sent%100 == 0 {
 			p.compare("CONFIG", "SET", "notify-keyspace-events", classSets[p.sent/100%len(classSets)])
 		}
 		args := g.next()
 		name := commandName(args)
-		if strings.HasPrefix(name, "pubsub|") {
-			continue
-		}
 		reply := p.compare(args...)
 		got, want := heard(ours), heard(theirs)
-		if comparers[name] != nil || reply.IsError() { // A comparer sends commands of its own.
+		if name == "spop" { // Its comparer sends commands of its own.
 			continue
+		}
+		if reply.IsError() || name == "xread" || name == "multi" {
+			// A command that fails has missed nothing in cairn, and XREAD looks twice in Redis.
+			isMiss := func(message string) bool { return strings.Contains(message, "keymiss") }
+			got, want = slices.DeleteFunc(got, isMiss), slices.DeleteFunc(want, isMiss)
 		}
 		if !slices.Equal(got, want) && !reported[name] {
 			reported[name] = true

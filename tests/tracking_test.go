@@ -84,10 +84,11 @@ func TestInvalidationFollowsItsReply(t *testing.T) {
 
 		c.Send("XREAD", "BLOCK", "0", "STREAMS", "s", "$")
 		harness.Eventually(t, "the reader blocks", func() bool { return other.Info("blocked_clients") == "1" })
-		sendTogether(t, other, "XADD s 1-1 f v", "PING")
+		other.Must("XADD", "s", "1-1", "f", "v")
 		for c.Receive().Kind == '>' { // The read that found nothing was tracked too.
 		}
-		other.Send("DEL", "s")
+		runAll(t, c, "PING")
+		other.Must("DEL", "s")
 		expectPushes(t, c, invalidation("s"))
 	})
 }
@@ -102,8 +103,9 @@ func TestTrackingRedirects(t *testing.T) {
 		other.Must("SET", "a", "1")
 		expectNext(t, listener, `["message", "__redis__:invalidate", ["a"]]`)
 
+		connected := other.Info("connected_clients")
 		listener.Must("QUIT")
-		harness.Eventually(t, "the listener is gone", func() bool { return other.Info("connected_clients") == "2" })
+		harness.Eventually(t, "the listener is gone", func() bool { return other.Info("connected_clients") != connected })
 		other.Must("SET", "b", "1")
 		expectPushes(t, c, `>["tracking-redir-broken", `+id+`]`)
 		c.Expect(`%["flags", ~["on", "broken_redirect"], "redirect", `+id+`, "prefixes", []]`, "CLIENT", "TRACKINGINFO")
