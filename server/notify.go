@@ -161,9 +161,9 @@ func (c *call) keysLookedUp() (keys [][]byte) {
 	switch name := c.command.name; {
 	case !c.command.usesStore(), c.command.group == "scripting", c.command.fullName != name && c.command.group != "stream":
 		return nil // OBJECT and MEMORY look at a key without reading it.
-	case name == "getdel", name == "getex", name == "getset", name == "xack",
-		name == "set" && hasWord(c.args[3:], "GET"),
-		name == "bitfield" && !hasWord(c.args[2:], "SET") && !hasWord(c.args[2:], "INCRBY"):
+	case name == "getdel", name == "getex", name == "getset", name == "xack", name == "delex" && len(c.args) > 2,
+		name == "set" && slices.ContainsFunc(c.args[3:], func(arg []byte) bool { return is(arg, "GET") }),
+		name == "bitfield" && bitfieldKeyFlags(c.args)&keyRO != 0:
 		return c.args[1:2]
 	case name == "pfmerge":
 		return c.args[1:]
@@ -175,8 +175,4 @@ func (c *call) keysLookedUp() (keys [][]byte) {
 		}
 	}
 	return keys
-}
-
-func hasWord(args [][]byte, word string) bool {
-	return slices.ContainsFunc(args, func(arg []byte) bool { return is(arg, word) })
 }
