@@ -48,6 +48,7 @@ func Check(options Options, checkKey func(Key) error) (report Report, err error)
 	c.walk(tagRoot, c.checkRoot)
 	c.walk(tagHint, c.checkHint)
 	c.walk(tagPage, c.checkPage)
+	c.walk(tagGlobal, checkGlobal)
 	c.checkTotals()
 	return c.report, errors.Join(c.problems...)
 }

@@ -9,6 +9,7 @@ const (
 	tagHint                // namespace, time u64, name
 	tagPage                // id u64, number u64
 	tagRoot                // namespace, slot u16, name
+	tagGlobal              // name
 	tagCount
 )
 

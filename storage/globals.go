@@ -1,0 +1,52 @@
+package storage
+
+// Globals are named records outside every database, which no flush touches.
+// Only a transaction that locks the whole store writes one, so any may read them.
+
+func (tx *Tx) globalKey(name string) []byte {
+	tx.keyRoom = append(append(tx.keyRoom[:0], tagGlobal), name...)
+	return tx.keyRoom
+}
+
+// Global returns a global's value, or nil if there is none. The value is valid
+// until the transaction writes that global, or ends.
+func (tx *Tx) Global(name string) []byte {
+	value, _ := tx.read(tx.globalKey(name))
+	return value
+}
+
+// SetGlobal stores a global. Neither its name nor its value may be empty. It locks the store.
+func (tx *Tx) SetGlobal(name string, value []byte) {
+	tx.LockStore()
+	tx.put(tx.overlay.open(tx.globalKey(name)), nil, value)
+}
+
+// DeleteGlobal removes a global. It locks the store.
+func (tx *Tx) DeleteGlobal(name string) {
+	tx.LockStore()
+	tx.delete(tx.overlay.open(tx.globalKey(name)))
+}
+
+// GlobalNames lists, in order, the names that begin with prefix.
+func (tx *Tx) GlobalNames(prefix string) (names []string) {
+	const expected = 64
+	var own []*record
+	for _, e := range tx.overlay.entries {
+		if e.written && e.key[0] == tagGlobal {
+			own = append(own, newRecord(e.key, nil, e.exists, 0))
+		}
+	}
+	sortRecords(own)
+	must(tx.store.walkLive(prefixSpan(append([]byte{tagGlobal}, prefix...)), own, expected, func(key, _ []byte) bool {
+		names = append(names, string(key[1:]))
+		return true
+	}))
+	return names
+}
+
+func checkGlobal(key, value []byte) error {
+	if len(key) == 1 || len(value) == 0 {
+		return corruptf("a global has no name or no value")
+	}
+	return nil
+}
