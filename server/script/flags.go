@@ -1,0 +1,101 @@
+package script
+
+import (
+	"slices"
+	"strings"
+
+	"cairn/codec"
+	"cairn/types"
+)
+
+// Flags is what a script or function declares about itself.
+type Flags uint8
+
+// flagNames are in the order of their bits.
+var flagNames = []string{"no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys"}
+
+const (
+	noWrites Flags = 1 << 0
+	// undeclared marks a script without a shebang, which is judged by each command that it calls.
+	undeclared Flags = 1 << 7
+)
+
+// flagNamed returns 0 for an unknown name.
+func flagNamed(name string) Flags {
+	if bit := slices.Index(flagNames, name); bit >= 0 {
+		return 1 << bit
+	}
+	return 0
+}
+
+// Names lists the flags that are set.
+func (f Flags) Names() (names []string) {
+	for bit, name := range flagNames {
+		if f&(1<<bit) != 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// NoWrites reports whether the script has promised only to read.
+func (f Flags) NoWrites() bool { return f&noWrites != 0 }
+
+// FlagsOf returns what a script's shebang declares, which is nothing if it is malformed.
+func FlagsOf(source string) Flags {
+	flags, _, _ := parseScriptHeader(source)
+	return flags
+}
+
+func (f Flags) admit(r *Request) error {
+	if r.ReadOnly && f&(noWrites|undeclared) == 0 {
+		return types.Error("ERR Can not execute a script with write flag using *_ro command.")
+	}
+	return nil
+}
+
+const shebangMark = "#!"
+
+// cutShebang splits off a source's first line. The code keeps the line break, so
+// that its lines keep their numbers.
+func cutShebang(source string) (line, code string, ok bool) {
+	end := strings.IndexByte(beforeZero(source), '\n')
+	if end < 0 {
+		return "", "", false
+	}
+	return source[:end], source[end:], true
+}
+
+// parseScriptHeader returns a script's flags, and the code after them.
+func parseScriptHeader(source string) (flags Flags, code string, err error) {
+	if !strings.HasPrefix(source, shebangMark) {
+		return undeclared, source, nil
+	}
+	line, code, ok := cutShebang(source)
+	if !ok {
+		return 0, "", types.Error("ERR Invalid script shebang")
+	}
+	words, ok := codec.SplitArgs([]byte(line))
+	if !ok {
+		return 0, "", types.Error("ERR Invalid engine in script shebang")
+	}
+	if string(words[0]) != shebangMark+"lua" {
+		return 0, "", errorf("ERR Unexpected engine in script shebang: %s", words[0])
+	}
+	for _, word := range words[1:] {
+		names, ok := strings.CutPrefix(string(word), "flags=")
+		if !ok {
+			return 0, "", errorf("ERR Unknown lua shebang option: %s", word)
+		}
+		if names == "" {
+			continue
+		}
+		for name := range strings.SplitSeq(names, ",") {
+			if flagNamed(name) == 0 {
+				return 0, "", errorf("ERR Unexpected flag in script shebang: %s", name)
+			}
+			flags |= flagNamed(name)
+		}
+	}
+	return flags, code, nil
+}

@@ -1,0 +1,171 @@
+package script
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"cairn/server/reply"
+	luavm "cairn/server/script/lua"
+	"cairn/server/script/lualib"
+	"cairn/types"
+)
+
+// Host runs a script's commands.
+type Host interface {
+	// Call runs a command, and writes its reply or its error to out. An error that it
+	// returns aborts the script.
+	Call(args [][]byte, out *reply.Writer, readOnly bool) error
+	// Permits reports whether the script's user may run a command.
+	Permits(args [][]byte) (bool, error)
+}
+
+// Request is one EVAL or FCALL.
+type Request struct {
+	Host       Host
+	Command    [][]byte // All of the client's arguments.
+	Keys, Args [][]byte
+	ReadOnly   bool // Whether the command is an _RO form.
+	Out        *reply.Writer
+}
+
+// Failure is an error that a script raised or returned. What it wrote before stands.
+type Failure struct {
+	Reply types.Error
+	// Relayed says that the error is a command's, which the Host has seen already.
+	Relayed bool
+}
+
+func (f *Failure) Error() string { return string(f.Reply) }
+func (f *Failure) Unwrap() error { return f.Reply }
+
+// Abort ends a script at a point that it did not choose, past every pcall. Its
+// whole transaction must be dropped.
+type Abort struct{ Cause error }
+
+func (a *Abort) Error() string { return a.Cause.Error() }
+func (a *Abort) Unwrap() error { return a.Cause }
+
+func errorf(format string, args ...any) error { return types.Error(fmt.Sprintf(format, args...)) }
+
+// machine is an interpreter with Redis's libraries.
+type machine struct {
+	engine      *Engine
+	kind        Kind
+	memoryBytes int64
+	vm          *luavm.State
+	libraries   *lualib.Libraries
+	alarm       *time.Timer
+	activity
+
+	host     Host
+	readOnly bool
+	replies  *reply.Writer // Takes each command's reply, in the protocol that the script chose.
+	args     [][]byte      // Of the command being called.
+	argText  []byte
+
+	functions machineFunctions
+}
+
+func newMachine(e *Engine, kind Kind, memoryBytes int64) *machine {
+	m := &machine{engine: e, kind: kind, memoryBytes: memoryBytes, replies: reply.NewWriter(e.Options.Replies)}
+	m.vm = luavm.New(luavm.Options{MemoryLimit: memoryBytes})
+	m.libraries = lualib.Open(m.vm)
+	m.alarm = time.AfterFunc(math.MaxInt64, func() { e.noteOverdue(m) })
+	m.openRedis()
+	// With one seed, scripts on different machines would draw the same numbers.
+	_, _ = m.vm.Call(m.vm.Load(seedRandom), lua.LNumber(rand.Int32())) // It cannot fail.
+	return m
+}
+
+var seedRandom, _ = luavm.Compile("math.randomseed(...)", "@seed")
+
+// reset leaves nothing of a run for the next to find.
+func (m *machine) reset() {
+	const keptArgs, keptArgBytes = 256, 64 << 10
+	if cap(m.args) > keptArgs || cap(m.argText) > keptArgBytes {
+		m.args, m.argText = nil, nil
+	}
+	m.host, m.replies.RESP3 = nil, false
+	m.replies.Reset()
+	m.libraries.Reset()
+	if m.kind == KindScript {
+		m.vm.SetGlobal("KEYS", lua.LFalse)
+		m.vm.SetGlobal("ARGV", lua.LFalse)
+	}
+}
+
+// Eval runs a script, and writes its reply unless it returns an error.
+func (e *Engine) Eval(s *Script, r *Request) error {
+	if err := s.Flags.admit(r); err != nil {
+		return err
+	}
+	return e.run(KindScript, s.SHA, r.Command, func(m *machine) error {
+		m.vm.SetGlobal("KEYS", m.stringList(r.Keys))
+		m.vm.SetGlobal("ARGV", m.stringList(r.Args))
+		return m.answer(r, s.SHA, s.Flags, m.vm.Load(s.chunk))
+	})
+}
+
+// answer calls a script's function, and turns the outcome into a reply.
+func (m *machine) answer(r *Request, name string, flags Flags, fn *lua.LFunction, args ...lua.LValue) error {
+	m.host, m.readOnly = r.Host, r.ReadOnly || flags.NoWrites()
+	result, raised := m.call(fn, args...)
+	if raised != nil {
+		failure := failureOf(raised.Value)
+		if raised.Source != "" {
+			failure.Reply += types.Error(fmt.Sprintf(" script: %s, on %s:%d.", name, raised.Source, raised.Line))
+		}
+		return failure
+	}
+	if table, ok := result.(*lua.LTable); ok && isError(table) {
+		return returnedFailure(table)
+	}
+	w := resultWriter{machine: m, out: r.Out, end: r.Out.Mark() + maxReplyBytes}
+	w.write(result, 0)
+	return nil
+}
+
+// call returns a function's result, or the error that it raised.
+func (m *machine) call(fn *lua.LFunction, args ...lua.LValue) (lua.LValue, *luavm.Error) {
+	result, err := m.vm.Call(fn, args...)
+	if err == nil {
+		return result, nil
+	}
+	if raised, ok := errors.AsType[*luavm.Error](err); ok {
+		return nil, raised
+	}
+	if errors.Is(err, luavm.ErrMemory) {
+		err = errMemory
+	}
+	panic(&Abort{err})
+}
+
+// stringList makes a table of strings, which share one allocation.
+func (m *machine) stringList(items [][]byte) *lua.LTable {
+	var size int
+	for _, item := range items {
+		size += len(item)
+	}
+	var all strings.Builder
+	all.Grow(size)
+	list := m.vm.NewTable(len(items), 0)
+	for i, item := range items {
+		from := all.Len()
+		all.Write(item)
+		list.RawSetInt(i+1, lua.LString(all.String()[from:]))
+	}
+	return list
+}
+
+// record makes a table with one field.
+func (m *machine) record(name string, value lua.LValue) *lua.LTable {
+	table := m.vm.NewTable(0, 1)
+	table.RawSetString(name, value)
+	return table
+}
