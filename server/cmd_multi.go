@@ -132,6 +132,9 @@ func (c *call) runQueued(t *clientTransaction) error {
 		if err == nil {
 			err = c.nested(q.command, args, withinExec)
 		}
+		if abortsTransaction(err) {
+			return err
+		}
 		if err != nil {
 			c.fail(err)
 		}
