@@ -8,6 +8,7 @@ import (
 
 	"cairn/conf"
 	"cairn/server/acl"
+	"cairn/server/pubsub"
 )
 
 // accessControl is the server's users, and its side of TLS.
@@ -128,16 +129,41 @@ func (c *call) authenticate(name, password []byte) error {
 }
 
 // dismissClients follows a change of users. It disconnects the clients that have
-// lost their user, the caller's own after its reply.
+// lost their user or a channel that they listen to, the caller's own after its reply.
 func (c *call) dismissClients() {
 	for _, other := range c.server.clients.all() {
 		switch {
-		case !other.access.account.Load().Deleted():
+		case other.mayStay():
 		case other == c.client:
 			other.closing = true
 		default:
 			other.interrupt(0)
 		}
+	}
+}
+
+// mayStay may be called by any goroutine.
+func (c *client) mayStay() bool {
+	account := c.access.account.Load()
+	user := account.User()
+	if user.Unrestricted() || !c.isSubscriber() {
+		return !account.Deleted()
+	}
+	for _, kind := range []pubsub.Kind{pubsub.Channel, pubsub.Pattern, pubsub.ShardChannel} {
+		for _, name := range c.server.messaging.hub.Subscriptions(&c.messaging.subscriber, kind) {
+			if !user.MayHear([]byte(name), kind == pubsub.Pattern) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// recheckSubscription follows a command that subscribed. The user may have lost
+// the channel since the command was authorized, too early for dismissClients to see it.
+func (c *call) recheckSubscription() {
+	if !c.permits(c.command, c.args) && !c.client.mayStay() {
+		c.client.interrupt(0)
 	}
 }
 

@@ -71,7 +71,7 @@ func judge(user *acl.User, command *command, args [][]byte, anyKey acl.Access) v
 	if len(args) > 1 {
 		request.FirstArg = args[1]
 	}
-	for _, use := range command.keyUses(args) {
+	for _, use := range append(command.keyUses(args), command.keysAfterRepeats(args)...) {
 		request.Keys = append(request.Keys, acl.Key{Name: use.name, Needs: use.flags.needs()})
 	}
 	request.Channels, request.Patterns = command.channels(args)
@@ -83,6 +83,30 @@ func judge(user *acl.User, command *command, args [][]byte, anyKey acl.Access) v
 	default:
 		return verdict{reason, command.fullName}
 	}
+}
+
+// keysAfterRepeats returns the keys after each repetition of a keyword. A key
+// specification stops at the first, but in "STORE a STORE b" it is b that is written.
+func (c *command) keysAfterRepeats(args [][]byte) (uses []keyUse) {
+	for _, spec := range c.keys {
+		if spec.keyword == "" {
+			continue
+		}
+		seen := false
+		for at := spec.index; at < len(args); at++ {
+			if !is(args[at], spec.keyword) {
+				continue
+			}
+			if spec.index = at; seen {
+				first, last, step, _ := spec.locate(args)
+				for i := first; i <= last; i += step {
+					uses = append(uses, keyUse{args[i], spec.flags})
+				}
+			}
+			seen = true
+		}
+	}
+	return uses
 }
 
 func (v verdict) explain(user *acl.User) string {

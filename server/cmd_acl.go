@@ -18,20 +18,20 @@ func init() {
 		{name: "acl", arity: -2, summary: "Holds the commands about users and their permissions.", subcommands: []command{
 			{name: "cat", arity: -2, flags: anyone, run: aclCat,
 				usage: "[category]", summary: "Lists the categories, or the commands of one."},
-			{name: "deluser", arity: -3, flags: flags, tips: everyNode, run: aclDelUser,
+			{name: "deluser", arity: -3, flags: flags, tips: everyNode, secret: secretFrom(2), run: aclDelUser,
 				usage: "username ...", summary: "Deletes users and disconnects their clients."},
-			{name: "dryrun", arity: -4, flags: flags, run: aclDryRun,
+			{name: "dryrun", arity: -4, flags: flags, secret: isDryRunSecret, run: aclDryRun,
 				usage: "username command [arg ...]", summary: "Tells whether a user may run a command, without running it."},
 			{name: "genpass", arity: -2, flags: anyone, run: aclGenPass,
 				usage: "[bits]", summary: "Makes a random password, by default of 256 bits."},
-			{name: "getuser", arity: 3, flags: flags, run: aclGetUser,
+			{name: "getuser", arity: 3, flags: flags, secret: secretFrom(2), run: aclGetUser,
 				usage: "username", summary: "Describes a user's rules, field by field."},
 			{name: "list", arity: 2, flags: flags, run: aclListing((*acl.User).String), summary: "Gives each user as a line of an ACL file."},
 			{name: "load", arity: 2, flags: flags, run: aclLoad, summary: "Replaces the users with those of the ACL file, if all of it is valid."},
 			{name: "log", arity: -2, flags: flags, run: aclLog,
 				usage: "[count | RESET]", summary: "Gives the latest denials, or forgets them."},
 			{name: "save", arity: 2, flags: flags, tips: everyNode, run: aclSave, summary: "Writes the users to the ACL file."},
-			{name: "setuser", arity: -3, flags: flags, tips: everyNode, run: aclSetUser,
+			{name: "setuser", arity: -3, flags: flags, tips: everyNode, secret: secretFrom(2), run: aclSetUser,
 				usage: "username [rule ...]", summary: "Creates or changes a user, by all of the rules or none."},
 			{name: "users", arity: 2, flags: flags, run: aclListing((*acl.User).Name), summary: "Lists the users' names."},
 			{name: "whoami", arity: 2, flags: anyone, run: aclWhoAmI, summary: "Names the connection's user."},
@@ -254,4 +254,14 @@ func aclDryRun(c *call) error {
 		c.out.OK()
 	}
 	return nil
+}
+
+// isDryRunSecret hides what the command that is tried would hide.
+func isDryRunSecret(args [][]byte, i int) bool {
+	const tried = 3
+	if i <= tried {
+		return false
+	}
+	command, _ := findCommand(args[tried:])
+	return command != nil && command.secret != nil && command.secret(args[tried:], i-tried)
 }

@@ -85,6 +85,7 @@ func subscribe(kind pubsub.Kind) func(*call) error {
 		for _, name := range c.args[1:] {
 			c.server.messaging.hub.Subscribe(subscriber, kind, string(name), func() { c.confirm(kind, name, true) })
 		}
+		c.recheckSubscription()
 		return nil
 	}
 }

@@ -64,7 +64,13 @@ func (r *sortRequest) take(c *call, args [][]byte) (used int, err error) {
 	case is(word, "BY") && len(args) > 1:
 		r.By = types.ParseSortPattern(args[1])
 		r.Unsorted = r.Unsorted || !r.By.NamesKeys()
+		if r.By.NamesKeys() && !c.mayReadAnyKey() {
+			return 0, replyError("ERR BY option of SORT denied due to insufficient ACL permissions.")
+		}
 	case is(word, "GET") && len(args) > 1:
+		if !c.mayReadAnyKey() {
+			return 0, replyError("ERR GET option of SORT denied due to insufficient ACL permissions.")
+		}
 		r.Get = append(r.Get, types.ParseSortPattern(args[1]))
 	default:
 		return 0, errSyntax

@@ -190,6 +190,9 @@ func (s *Selector) ChannelRules() (rules []string) {
 // rules make the selector again, whatever the dialect gives a new one.
 func (s *Selector) rules() []string {
 	rules := s.KeyRules()
+	if i := slices.Index(rules, "~*"); i >= 0 && len(rules) > 1 {
+		rules[i] = "%RW~*" // "~*" admits no pattern beside it.
+	}
 	if !s.allChannels {
 		rules = append(rules, "resetchannels")
 	}

@@ -64,10 +64,11 @@ type RuleError struct {
 }
 
 func (e *RuleError) Error() string {
+	rule, _, _ := strings.Cut(e.Rule, "\x00") // As in Redis.
 	if e.Cause == errUnmatched {
-		return fmt.Sprintf("Unmatched parenthesis in acl selector starting at '%s'.", e.Rule)
+		return fmt.Sprintf("Unmatched parenthesis in acl selector starting at '%s'.", rule)
 	}
-	return fmt.Sprintf("Error in ACL SETUSER modifier '%s': %v", e.Rule, e.Cause)
+	return fmt.Sprintf("Error in ACL SETUSER modifier '%s': %v", rule, e.Cause)
 }
 
 // discreet repeats the rule only if it names a command.
