@@ -67,8 +67,21 @@ func TestProtectedModeAdmitsOnlyLocalClients(t *testing.T) {
 	for _, ip := range []string{"192.0.2.1", "2001:db8::1", "::ffff:192.0.2.1"} {
 		expect(tcp(ip), "-DENIED Redis is running in protected mode")
 	}
-	if err := s.reconfigure([]conf.Pair{{Name: "protected-mode", Value: "no"}}, false); err != nil {
-		t.Fatal(err)
+	for _, step := range []struct{ name, value, want string }{
+		{"requirepass", "secret", "-NOAUTH"}, {"requirepass", "", "-DENIED"}, {"protected-mode", "no", "+PONG"},
+	} {
+		if err := s.reconfigure([]conf.Pair{{Name: step.name, Value: step.value}}, false); err != nil {
+			t.Fatal(err)
+		}
+		expect(tcp("192.0.2.1"), step.want)
 	}
-	expect(tcp("192.0.2.1"), "+PONG")
+}
+
+func TestGatesTellLocalClientsFromOthers(t *testing.T) {
+	local, remote := &client{conn: connFrom{peer: &net.UnixAddr{}}}, &client{conn: connFrom{peer: &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1)}}}
+	for gate, want := range map[conf.Gate][2]bool{"no": {false, false}, "local": {true, false}, "yes": {true, true}} {
+		if got := [2]bool{local.passes(gate), remote.passes(gate)}; got != want {
+			t.Errorf("%s admits %v, want %v", gate, got, want)
+		}
+	}
 }
