@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"cairn/storage"
+	"cairn/types"
 )
 
 func init() {
@@ -102,7 +103,9 @@ func (t *waiterTable) signal(commit storage.Commit) (marked bool) {
 		}
 	}
 	for _, event := range commit.Events {
-		mark(t.queues[dbKey{event.DB, string(event.Key())}])
+		if event.Name != types.StreamBookkeeping { // Or each XACK would retry every blocked consumer.
+			mark(t.queues[dbKey{event.DB, string(event.Key())}])
+		}
 	}
 	if len(commit.Rebound) > 0 {
 		for key, q := range t.queues {

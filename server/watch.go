@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"cairn/storage"
+	"cairn/types"
 )
 
 func init() {
@@ -85,6 +86,9 @@ func (t *watchTable) touch(commit storage.Commit) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, event := range commit.Events {
+		if event.Name == types.StreamBookkeeping {
+			continue
+		}
 		for w, watch := range t.byKey[dbKey{event.DB, string(event.Key())}] {
 			// A key that had expired before it was watched was missing already.
 			if watch.existed || event.Name != "expired" {

@@ -54,7 +54,7 @@ func Launch(program, dir string, args ...string) (*Process, error) {
 		return nil, err
 	}
 	p.command = exec.Command(program, append(args, "--bind", "127.0.0.1", "--port", port, "--dir", dir)...)
-	p.command.Stdout, p.command.Stderr = log, log
+	p.command.Stdout, p.command.Stderr, p.command.SysProcAttr = log, log, dieWithParent()
 	if err := cmp.Or(p.command.Start(), log.Close()); err != nil {
 		return nil, err
 	}
