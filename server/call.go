@@ -83,6 +83,7 @@ func (c *call) failKeepingWrites(err error) {
 
 // flush sends the replies so far, once everything that they depend on is durable.
 func (c *call) flush() {
+	c.server.messaging.hub.Flush()
 	after := c.tx.TakePosition()
 	if c.out.Mark() == 0 {
 		return

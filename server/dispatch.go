@@ -106,6 +106,9 @@ func (c *call) handle() error {
 	}
 	c.notifyMisses()
 	err := c.command.run(c)
+	if err == nil && c.serving != nil {
+		c.client.outbox.holdForWaiter()
+	}
 	if err == nil && c.command.flags&readonly != 0 {
 		c.trackRead()
 	}

@@ -4,7 +4,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"cairn/codec"
 	"cairn/conf"
 	"cairn/server/pubsub"
 	"cairn/storage"
@@ -63,6 +62,9 @@ func (s *Server) announce(commit storage.Commit) {
 	if len(events)+len(commit.Messages) == 0 {
 		return
 	}
+	if commit.Origin == 0 {
+		defer m.hub.Flush() // Otherwise the client's goroutine does, before it sends its replies.
+	}
 	delivery := m.hub.Begin(commit.Position)
 	defer delivery.End()
 	announced := 0
@@ -75,13 +77,11 @@ func (s *Server) announce(commit storage.Commit) {
 	m.notifier.announce(events[announced:], classes, delivery.Send)
 }
 
-// Receive takes a message for a subscriber.
-func (c *client) Receive(encoded []byte, after storage.Position) {
-	if encoded[0] = codec.Array; c.messaging.resp3.Load() {
-		encoded[0] = codec.Push
-	}
-	c.outbox.push(encoded, after)
-}
+// SpeaksRESP3 may be asked by any goroutine.
+func (c *client) SpeaksRESP3() bool { return c.messaging.resp3.Load() }
+
+// Receive takes messages for a subscriber.
+func (c *client) Receive(encoded []byte, after storage.Position) { c.outbox.push(encoded, after) }
 
 func (c *client) noteProtocol() {
 	if c.messaging.resp3.Load() != c.resp3 {
@@ -93,6 +93,9 @@ func (c *client) noteProtocol() {
 func (c *call) afterRequestMessaging(command *command) {
 	c.client.noteProtocol()
 	c.endTrackedRequest(command)
+	if c.client.isSubscriber() {
+		c.server.messaging.hub.Flush() // What it sent to itself follows this reply.
+	}
 }
 
 func (c *client) releaseMessaging() {

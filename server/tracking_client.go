@@ -46,7 +46,6 @@ func (c *call) trackRead() {
 	given := t.cachingGiven.Load()
 	tracks := !options.broadcast && (!options.optIn || given) && (!options.optOut || !given)
 	if c.serving != nil {
-		c.client.outbox.holdForWaiter()
 		tracks = t.tracksBlocked.Load()
 	} else if c.command.flags&blocking != 0 {
 		t.tracksBlocked.Store(tracks)
@@ -86,7 +85,7 @@ func (c *client) sendInvalidation(keys [][]byte, after storage.Position) {
 			return
 		}
 	}
-	resp3 := receiver.messaging.resp3.Load()
+	resp3 := receiver.SpeaksRESP3()
 	if !resp3 && (redirect == 0 || !receiver.isSubscriber()) {
 		return // It would take the message for a reply.
 	}
@@ -111,7 +110,7 @@ func (c *client) sendInvalidation(keys [][]byte, after storage.Position) {
 }
 
 func (c *client) reportBrokenRedirect(redirect int64, after storage.Position) {
-	if c.messaging.tracker.redirectBroken.Store(true); !c.messaging.resp3.Load() {
+	if c.messaging.tracker.redirectBroken.Store(true); !c.SpeaksRESP3() {
 		return
 	}
 	out := c.server.spareWriter()

@@ -112,7 +112,7 @@ func TestSubscribersAgreeOnOneOrder(t *testing.T) {
 	t.Parallel()
 	const publishers, each = 4, 300
 	s := harness.StartEmbedded(t)
-	first, second := s.Connect(), s.Connect()
+	first, second := s.Connect(), connectRESP3(t, s.Address())
 	first.Must("SUBSCRIBE", "a")
 	second.Must("SUBSCRIBE", "a")
 	for p := range publishers {
@@ -123,7 +123,7 @@ func TestSubscribersAgreeOnOneOrder(t *testing.T) {
 		sendTogether(t, s.Connect(), commands...)
 	}
 	for range publishers * each {
-		expectNext(t, second, first.Receive().String())
+		expectNext(t, second, ">"+first.Receive().String())
 	}
 }
 

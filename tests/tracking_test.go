@@ -56,6 +56,7 @@ func TestTrackingModes(t *testing.T) {
 			{"noloop", "CLIENT TRACKING ON NOLOOP;MGET a b;SET a 1", "SET b 1", []string{invalidation("b")}},
 			{"a read after its transaction's write", "CLIENT TRACKING ON;MULTI;SET a 1;GET a;EXEC", "SET a 2", []string{invalidation("a")}},
 			{"the same with noloop", "CLIENT TRACKING ON NOLOOP;MULTI;SET a 1;GET a;EXEC", "SET a 2", []string{invalidation("a")}},
+			{"a script's reads", "CLIENT TRACKING ON;EVAL_RO return(redis.call('get','b')) 1 a", "MSET a 1 b 1", []string{invalidation("b")}},
 			{"broadcast", "CLIENT TRACKING ON BCAST", "MSET b 1 a 1 b 2", []string{invalidation("a", "b")}},
 			{"prefixes", "CLIENT TRACKING ON BCAST PREFIX b: PREFIX a:", "MSET b:1 1 a:1 1 c:1 1 a:2 1", []string{invalidation("a:1", "a:2"), invalidation("b:1")}},
 			{"broadcast with noloop", "CLIENT TRACKING ON BCAST NOLOOP;SET a 1;SET b 1 PX 300", "PING", []string{invalidation("b")}},
@@ -90,6 +91,12 @@ func TestInvalidationFollowsItsReply(t *testing.T) {
 		runAll(t, c, "PING")
 		other.Must("DEL", "s")
 		expectPushes(t, c, invalidation("s"))
+
+		runAll(t, c, "LLEN to")
+		c.Send("BLMOVE", "from", "to", "LEFT", "LEFT", "0")
+		harness.Eventually(t, "the mover blocks", func() bool { return other.Info("blocked_clients") == "1" })
+		other.Must("RPUSH", "from", "x")
+		expectPushes(t, c, `"x"`, invalidation("to"))
 	})
 }
 

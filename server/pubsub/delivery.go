@@ -3,11 +3,16 @@ package pubsub
 import (
 	"github.com/tidwall/redcon"
 
+	"cairn/codec"
 	"cairn/storage"
 )
 
-// keptBufferBytes is the largest encoded message whose room is used again.
-const keptBufferBytes = 64 << 10
+const (
+	// runBytes of messages are handed over even though more may follow.
+	runBytes = 16 << 10
+	// keptBufferBytes is the largest run whose room is used again.
+	keptBufferBytes = 64 << 10
+)
 
 var messageHeads = [kinds]string{
 	Channel:      "*3\r\n$7\r\nmessage\r\n",
@@ -30,23 +35,62 @@ func (h *Hub) Begin(after storage.Position) Delivery {
 
 // Send encodes a message once for each topic that it belongs to.
 func (d Delivery) Send(m storage.Message) {
-	h := d.hub
+	h, r := d.hub, &d.hub.run
 	h.match(m, func(kind Kind, t *topic) {
-		h.encoded = append(h.encoded[:0], messageHeads[kind]...)
-		if kind == Pattern {
-			h.encoded = redcon.AppendBulk(h.encoded, t.name)
+		if r.topic != t || len(r.encoded) >= runBytes {
+			h.handOver()
+			h.holding.Store(true)
 		}
-		h.encoded = redcon.AppendBulk(redcon.AppendBulk(h.encoded, m.Channel), m.Payload)
-		for _, s := range t.subscribers {
-			s.Receiver.Receive(h.encoded, d.after)
+		r.topic, r.after, r.starts = t, max(r.after, d.after), append(r.starts, len(r.encoded))
+		if r.encoded = append(r.encoded, messageHeads[kind]...); kind == Pattern {
+			r.encoded = redcon.AppendBulk(r.encoded, t.name)
 		}
+		r.encoded = redcon.AppendBulk(redcon.AppendBulk(r.encoded, m.Channel), m.Payload)
 	})
 }
 
-// End ends the delivery.
-func (d Delivery) End() {
-	if cap(d.hub.encoded) > keptBufferBytes {
-		d.hub.encoded = nil
+// End ends the delivery. Its last messages may be held until the next Flush.
+func (d Delivery) End() { d.hub.mu.Unlock() }
+
+// Flush returns once the subscribers have every message that was sent.
+func (h *Hub) Flush() {
+	if h.holding.Load() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.handOver()
 	}
-	d.hub.mu.Unlock()
+}
+
+// run is consecutive messages of one topic. A subscriber takes them in one copy,
+// which is much cheaper than one for each message of a pipeline.
+type run struct {
+	topic   *topic
+	encoded []byte
+	starts  []int
+	after   storage.Position
+}
+
+// handOver empties the run. It needs h.mu.
+func (h *Hub) handOver() {
+	r := &h.run
+	if r.topic == nil {
+		return
+	}
+	for _, s := range r.topic.subscribers {
+		kind := byte(codec.Array)
+		if s.Receiver.SpeaksRESP3() {
+			kind = codec.Push
+		}
+		if r.encoded[0] != kind { // The protocols differ only in each message's first byte.
+			for _, start := range r.starts {
+				r.encoded[start] = kind
+			}
+		}
+		s.Receiver.Receive(r.encoded, r.after)
+	}
+	if cap(r.encoded) > keptBufferBytes {
+		r.encoded = nil
+	}
+	*r = run{encoded: r.encoded[:0], starts: r.starts[:0]}
+	h.holding.Store(false)
 }

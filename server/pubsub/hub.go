@@ -24,8 +24,8 @@ const (
 
 // Receiver takes a subscriber's messages.
 type Receiver interface {
-	// Receive is given a RESP aggregate, and must set its first byte for its own
-	// protocol. It must neither wait nor keep the bytes.
+	SpeaksRESP3() bool
+	// Receive is given whole messages. It must neither wait nor keep the bytes.
 	Receive(encoded []byte, after storage.Position)
 }
 
@@ -46,12 +46,13 @@ func (s *Subscriber) Active() bool {
 
 // Hub is a server's subscriptions. Its zero value is ready for use.
 type Hub struct {
-	active atomic.Int64
+	active  atomic.Int64
+	holding atomic.Bool // The run is not empty.
 
 	// mu is held for a whole delivery, so all subscribers see messages in one order.
-	mu      sync.Mutex
-	topics  [kinds]map[string]*topic
-	encoded []byte
+	mu     sync.Mutex
+	topics [kinds]map[string]*topic
+	run    run
 }
 
 type topic struct {
@@ -66,6 +67,7 @@ func (h *Hub) Subscribers() int64 { return h.active.Load() }
 func (h *Hub) Subscribe(s *Subscriber, kind Kind, name string, confirm func()) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.handOver()
 	defer confirm()
 	if _, has := s.places[kind][name]; has {
 		return
@@ -92,6 +94,7 @@ func (h *Hub) Subscribe(s *Subscriber, kind Kind, name string, confirm func()) {
 func (h *Hub) Unsubscribe(s *Subscriber, kind Kind, name string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.handOver()
 	place, has := s.places[kind][name]
 	if !has {
 		return
