@@ -45,9 +45,17 @@ type jsonModule struct {
 func openJSON(vm *luavm.State) *jsonModule {
 	mark := vm.NewTable(0, 1)
 	mark.RawSetString(arrayMark, lua.LTrue)
-	j := &jsonModule{defaultJSONSettings, vm, &lua.LUserData{Metatable: lua.LNil}, vm.ReadOnly(mark)}
+	j := &jsonModule{defaultJSONSettings, vm, newNull(vm), vm.ReadOnly(mark)}
 	j.fill(vm.AddLibrary("cjson", nil))
 	return j
+}
+
+// newNull makes cjson.null, which in Redis is a C null pointer and prints as one.
+func newNull(vm *luavm.State) *lua.LUserData {
+	metatable := vm.NewTable(0, 2)
+	metatable.RawSetString("__tostring", vm.Function(func(L *lua.LState) int { return luavm.Return(L, lua.LString("userdata: (nil)")) }))
+	metatable.RawSetString("__metatable", lua.LFalse)
+	return &lua.LUserData{Metatable: metatable}
 }
 
 func (j *jsonModule) fill(library *lua.LTable) *lua.LTable {
