@@ -44,6 +44,9 @@ func (c *command) aclCategories() categorySet {
 			set |= implied
 		}
 	}
+	if c.group == "scripting" { // Permission to read is not permission to run code.
+		set &^= flagCategories[readonly]
+	}
 	if c.flags&fast == 0 {
 		set |= categoriesNamed("slow")
 	}
