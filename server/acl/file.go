@@ -35,7 +35,7 @@ func (d *Draft) Add(place, name string, rules []string) error {
 	malformed := false
 	for _, failure := range failures {
 		// One malformed rule often spoils the next ones, but each unknown name is news.
-		if unknown := failure.Cause == errUnknownName; unknown || !malformed {
+		if unknown := errors.Is(failure.Cause, errUnknownName); unknown || !malformed {
 			texts, malformed = append(texts, place+": "+failure.discreet()), malformed || !unknown
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -65,7 +66,7 @@ type RuleError struct {
 
 func (e *RuleError) Error() string {
 	rule, _, _ := strings.Cut(e.Rule, "\x00") // As in Redis.
-	if e.Cause == errUnmatched {
+	if errors.Is(e.Cause, errUnmatched) {
 		return fmt.Sprintf("Unmatched parenthesis in acl selector starting at '%s'.", rule)
 	}
 	return fmt.Sprintf("Error in ACL SETUSER modifier '%s': %v", rule, e.Cause)
@@ -73,7 +74,7 @@ func (e *RuleError) Error() string {
 
 // discreet repeats the rule only if it names a command.
 func (e *RuleError) discreet() string {
-	if e.Cause == errUnknownName {
+	if errors.Is(e.Cause, errUnknownName) {
 		return fmt.Sprintf("Error in applying operation '%s': %v", e.Rule, e.Cause)
 	}
 	return e.Cause.Error()
