@@ -36,7 +36,8 @@ func (set categorySet) names() []string { return bitNames(set, categoryNames) }
 func (c *command) aclCategories() categorySet {
 	set := categoriesNamed(c.categories...)
 	// A mere container takes nothing from its group, nor does a row that names its own data types.
-	if c.run != nil && set&categoriesNamed("set", "sortedset", "list") == 0 {
+	// The category pubsub comes only with its flag.
+	if c.run != nil && c.group != "pubsub" && set&categoriesNamed("set", "sortedset", "list") == 0 {
 		set |= categoriesNamed(c.group, groupCategories[c.group])
 	}
 	for flag, implied := range flagCategories {

@@ -161,7 +161,8 @@ func (c *call) keysLookedUp() (keys [][]byte) {
 	switch name := c.command.name; {
 	case !c.command.usesStore(), c.command.group == "scripting", c.command.fullName != name && c.command.group != "stream":
 		return nil // OBJECT and MEMORY look at a key without reading it.
-	case name == "getdel", name == "getex", name == "getset", name == "xack", name == "delex" && len(c.args) > 2,
+	case name == "getdel", name == "getex", name == "getset", name == "xack", name == "xackdel",
+		name == "delex" && len(c.args) > 2,
 		name == "set" && slices.ContainsFunc(c.args[3:], func(arg []byte) bool { return is(arg, "GET") }),
 		name == "bitfield" && bitfieldKeyFlags(c.args)&keyRO != 0:
 		return c.args[1:2]

@@ -45,8 +45,9 @@ func TestNotificationsMatchRedis(t *testing.T) {
 		name := commandName(args)
 		reply := p.compare(args...)
 		got, want := heard(ours), heard(theirs)
-		// SPOP's comparer writes. A BITFIELD that overflows may still lengthen its string, which only cairn announces.
-		if name == "spop" || strings.Contains(strings.ToUpper(strings.Join(args, " ")), "OVERFLOW FAIL") {
+		// The comparers of SPOP and of approximate trims write. A BITFIELD that overflows may
+		// still lengthen its string, which only cairn announces.
+		if name == "spop" || slices.Contains(args, "~") || strings.Contains(strings.ToUpper(strings.Join(args, " ")), "OVERFLOW FAIL") {
 			continue
 		}
 		if reply.IsError() || name == "xread" || comparers[name] != nil {
