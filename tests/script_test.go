@@ -176,10 +176,12 @@ func TestScriptCacheKeepsLoadedAndRecentScripts(t *testing.T) {
 	client.Expect("[0, 0]", "SCRIPT", "EXISTS", loaded, recent)
 }
 
-func TestSettingsOfCJSONEndWithTheScript(t *testing.T) {
+func TestScriptLeavesNothingToTheNext(t *testing.T) {
 	client := harness.StartEmbedded(t).Connect()
 	client.Expect(`"3.1"`, "EVAL", "cjson.encode_number_precision(2) return cjson.encode(3.125)", "0")
 	client.Expect(`"3.125"`, "EVAL", "return cjson.encode(3.125)", "0")
+	client.Must("EVAL", "ARGV.left = 1 setmetatable(KEYS, {__index = ARGV})", "0", "a", "b")
+	client.Expect(`"[{},[\"c\"],null]"`, "EVAL", "return cjson.encode{KEYS, ARGV, getmetatable(KEYS) or cjson.null}", "0", "c")
 }
 
 func TestLibrariesSurviveRestartsAndFlushes(t *testing.T) {
@@ -221,6 +223,7 @@ func TestScriptRepliesInRESP3AreThoseOfRedis(t *testing.T) {
 		"return {{double=1.5},{double=-1/0},{big_number='12\\n3'},{map={a={1}}},{set={a=0}}}",
 		"return {{verbatim_string={format='markdown',string='b'}},{verbatim_string={format='a',string='b'}}}",
 		"return redis.call('hgetall','h')",
+		"local t={} t[1]=t return t",
 		"redis.setresp(3) return {true,false,redis.call('hgetall','h'),redis.call('smembers','s'),redis.call('get','no')}",
 		"redis.setresp(3) return redis.call('info','cluster')",
 	} {

@@ -131,7 +131,7 @@ func (e *Engine) Call(registry *Registry, f *Function, r *Request) error {
 		if err != nil {
 			return err
 		}
-		return m.answer(r, f.Name, f.Flags, callback, m.stringList(r.Keys), m.stringList(r.Args))
+		return m.answer(r, f.Name, f.Flags, callback, m.setList(new(lua.LTable), r.Keys), m.setList(new(lua.LTable), r.Args))
 	})
 }
 

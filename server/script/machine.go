@@ -69,7 +69,8 @@ type machine struct {
 	args     [][]byte      // Of the command being called.
 	argText  []byte
 
-	functions machineFunctions
+	keys, argv lua.LTable // The globals of a script. They are refilled, which is cheaper than setting globals.
+	functions  machineFunctions
 }
 
 func newMachine(e *Engine, kind Kind, memoryBytes int64) *machine {
@@ -78,6 +79,10 @@ func newMachine(e *Engine, kind Kind, memoryBytes int64) *machine {
 	m.libraries = lualib.Open(m.vm)
 	m.alarm = time.AfterFunc(math.MaxInt64, func() { e.noteOverdue(m) })
 	m.openRedis()
+	if kind == KindScript {
+		m.vm.SetGlobal("KEYS", m.setList(&m.keys, nil))
+		m.vm.SetGlobal("ARGV", m.setList(&m.argv, nil))
+	}
 	// With one seed, scripts on different machines would draw the same numbers.
 	_, _ = m.vm.Call(m.vm.Load(seedRandom), lua.LNumber(rand.Int32())) // It cannot fail.
 	return m
@@ -95,8 +100,8 @@ func (m *machine) reset() {
 	m.replies.Reset()
 	m.libraries.Reset()
 	if m.kind == KindScript {
-		m.vm.SetGlobal("KEYS", lua.LFalse)
-		m.vm.SetGlobal("ARGV", lua.LFalse)
+		m.setList(&m.keys, nil)
+		m.setList(&m.argv, nil)
 	}
 }
 
@@ -106,8 +111,8 @@ func (e *Engine) Eval(s *Script, r *Request) error {
 		return err
 	}
 	return e.run(KindScript, s.SHA, r.Command, func(m *machine) error {
-		m.vm.SetGlobal("KEYS", m.stringList(r.Keys))
-		m.vm.SetGlobal("ARGV", m.stringList(r.Args))
+		m.setList(&m.keys, r.Keys)
+		m.setList(&m.argv, r.Args)
 		return m.answer(r, s.SHA, s.Flags, m.vm.Load(s.chunk))
 	})
 }
@@ -146,15 +151,15 @@ func (m *machine) call(fn *lua.LFunction, args ...lua.LValue) (lua.LValue, *luav
 	panic(&Abort{err})
 }
 
-// stringList makes a table of strings, which share one allocation.
-func (m *machine) stringList(items [][]byte) *lua.LTable {
+// setList makes list a table of only these strings, which share one allocation.
+func (m *machine) setList(list *lua.LTable, items [][]byte) *lua.LTable {
 	var size int
 	for _, item := range items {
 		size += len(item)
 	}
 	var all strings.Builder
 	all.Grow(size)
-	list := m.vm.NewTable(len(items), 0)
+	*list = *m.vm.NewTable(len(items), 0)
 	for i, item := range items {
 		from := all.Len()
 		all.Write(item)
