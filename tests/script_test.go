@@ -202,6 +202,23 @@ func TestLibrariesSurviveRestartsAndFlushes(t *testing.T) {
 	requireError(t, client.Do("FCALL", "deleted", "0"), "ERR Function not found")
 }
 
+func TestLibrariesSurviveAPowerCut(t *testing.T) {
+	var disk *harness.Disk
+	cairn := harness.StartEmbedded(t, func(o *server.Options) {
+		disk = harness.NewDisk(t, o.Config.Dir)
+		o.FS = disk
+	})
+	client := cairn.Connect()
+	client.Must("FUNCTION", "LOAD", library("kept", "return 1"))
+	disk.Plan(&harness.Cut{})
+	client.Must("FUNCTION", "LOAD", library("lost", "return 2"))
+	cairn.Options.FS = disk.Survivor()
+	cairn.Restart()
+	client = cairn.Connect()
+	client.Expect("1", "FCALL", "kept", "0")
+	requireError(t, client.Do("FCALL", "lost", "0"), "ERR Function not found")
+}
+
 func TestLibrariesFollowOnlyWhatCommits(t *testing.T) {
 	_, runner, other := startImpatient(t)
 	runner.Must("FUNCTION", "LOAD", library("old", "return 1"))

@@ -30,7 +30,7 @@ type resultWriter struct {
 
 func (w *resultWriter) write(value lua.LValue, depth int) {
 	w.checkProgress()
-	if depth > maxReplyDepth {
+	if depth >= maxReplyDepth {
 		w.out.Error("ERR reached lua stack limit")
 		return
 	}
