@@ -91,6 +91,9 @@ func (p *RequestParser) Received(n int) {
 // Buffered is the size of the input that Next has not returned yet.
 func (p *RequestParser) Buffered() int { return len(p.buffer) - p.start }
 
+// Capacity is the size of the buffer.
+func (p *RequestParser) Capacity() int { return cap(p.buffer) }
+
 // Next returns the next command, or nil if it has not all arrived. The
 // arguments are valid until the next call of Next or Room.
 func (p *RequestParser) Next(limits Limits) (args [][]byte, err error) {

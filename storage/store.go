@@ -32,6 +32,7 @@ type Store struct {
 	currentLimits atomic.Pointer[limits]
 	backlogBytes  atomic.Int64
 	relaxedSync   atomic.Bool
+	keepsExpired  atomic.Bool
 	overfull      atomic.Bool
 	notesParts    atomic.Bool
 	lastChange    atomic.Uint64 // The position of the last commit that did more than publish.

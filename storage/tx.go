@@ -18,6 +18,7 @@ type Tx struct {
 	seen       Position
 	held       heldLocks
 	wantsStore bool
+	restarts   int
 
 	overlay overlay
 	ops     []byte // The log record's edits so far.
@@ -73,9 +74,13 @@ func (tx *Tx) Run(access Access, db int, keys [][]byte, body func() error) error
 			}
 			return err
 		}
+		tx.restarts++
 		tx.held.exclusive, tx.wantsStore = tx.wantsStore || relocks > maxRelocks, false
 	}
 }
+
+// Restarts counts how often Run has stopped a body to call it again.
+func (tx *Tx) Restarts() int { return tx.restarts }
 
 func (tx *Tx) attempt(body func() error) (again bool, err error) {
 	tx.lock()
@@ -138,10 +143,13 @@ func (tx *Tx) deleteLapsed() {
 }
 
 func (tx *Tx) noteLapsed(db int, name []byte) {
-	if len(tx.lapsed) < maxLapsedKeys {
+	if len(tx.lapsed) < maxLapsedKeys && !tx.store.keepsExpired.Load() {
 		tx.lapsed = append(tx.lapsed, lapsedKey{db, bytes.Clone(name)})
 	}
 }
+
+// KeepExpired stops readers from deleting the expired keys that they meet.
+func (s *Store) KeepExpired(keep bool) { s.keepsExpired.Store(keep) }
 
 // SetOrigin says on whose behalf the following transactions run, for Commit.Origin.
 func (tx *Tx) SetOrigin(id int64) { tx.origin = id }
