@@ -181,14 +181,21 @@ func (c *client) await(w *waiter) {
 	w.mu.Lock()
 	waiting := !w.done && c.setReadDeadline(w.deadline)
 	w.mu.Unlock()
-	for waiting {
+	if waiting {
+		c.receiveUntilWoken()
+	}
+	w.cancel(nil)
+	c.closing = c.closing || !c.setReadDeadline(time.Time{})
+}
+
+// receiveUntilWoken buffers input until the read deadline, or the end of the connection.
+func (c *client) receiveUntilWoken() {
+	for waiting := true; waiting; {
 		_, err := c.receive()
 		overrun := int64(c.parser.Buffered()) > c.server.config.Load().ClientQueryBufferLimit
 		c.closing = overrun || err != nil && !errors.Is(err, os.ErrDeadlineExceeded)
 		waiting = err == nil && !overrun
 	}
-	w.cancel(nil)
-	c.closing = c.closing || !c.setReadDeadline(time.Time{})
 }
 
 // setReadDeadline reports false if the client has been interrupted, which works
@@ -245,11 +252,15 @@ func (c *call) parseTimeout(arg []byte) (time.Duration, error) {
 
 // timeoutOf checks a timeout in milliseconds.
 func (c *call) timeoutOf(milliseconds int64) (time.Duration, error) {
+	return timeoutFrom(c.tx.Now(), milliseconds)
+}
+
+func timeoutFrom(now, milliseconds int64) (time.Duration, error) {
 	const century = 100 * 365 * 24 * time.Hour
 	switch {
 	case milliseconds < 0:
 		return 0, errNegativeTimeout
-	case milliseconds > math.MaxInt64-c.tx.Now():
+	case milliseconds > math.MaxInt64-now:
 		return 0, errTimeoutRange
 	}
 	return time.Duration(min(milliseconds, century.Milliseconds())) * time.Millisecond, nil

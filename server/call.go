@@ -24,6 +24,7 @@ type call struct {
 	runHandler func() error // c.handle, bound once.
 	clock      time.Duration
 	tally      tally
+	steps      stepLog
 }
 
 // frame is the running command. EXEC and scripts run others within theirs.

@@ -50,6 +50,7 @@ func newClient(s *Server, conn net.Conn) *client {
 	c.outbox.init(c)
 	c.resetAccess()
 	c.markActive()
+	c.operations.connected = s.uptime()
 	return c
 }
 
@@ -78,6 +79,11 @@ func (c *client) serve() {
 			c.runBuffered()
 			continue
 		}
+		if c.operations.postponed != nil {
+			c.sitOutPause()
+			c.runBuffered()
+			continue
+		}
 		n, err := c.receive()
 		if n > 0 {
 			c.runBuffered()
@@ -85,6 +91,7 @@ func (c *client) serve() {
 		c.closing = c.closing || err != nil
 	}
 	c.release()
+	c.operations.ended.Store(true)
 	c.outbox.finish()
 	c.server.clients.remove(c)
 	if c.awaitsStop {
@@ -101,7 +108,13 @@ func (c *client) receive() (int, error) {
 	n, err := c.conn.Read(c.parser.Room())
 	c.parser.Received(n)
 	c.server.stats.bytesIn.Add(int64(n))
+	c.operations.received += int64(n)
 	return n, err
+}
+
+func (c *client) countSent(bytes int) {
+	c.server.stats.bytesOut.Add(int64(bytes))
+	c.operations.sent.Add(int64(bytes))
 }
 
 // release gives up everything that the client holds in the server, for RESET and at its end.
@@ -123,10 +136,17 @@ func (c *client) runBuffered() {
 	call.attach(c)
 	c.outbox.beginBatch()
 	if w := c.waiter.Swap(nil); w != nil {
-		call.takeOutcome(w)
+		call.finishBlocked(w)
 	}
 	call.takePushes()
-	for !c.closing && c.waiter.Load() == nil {
+	o := &c.operations
+	o.batches, o.inputBytes = o.batches+1, c.parser.Buffered()
+	if postponed := o.postponed; postponed != nil && !c.closing {
+		o.postponed = nil
+		call.dispatch(postponed.args)
+		call.takePushes()
+	}
+	for !c.closing && c.waiter.Load() == nil && o.postponed == nil && !o.killed.Load() {
 		config := c.server.config.Load()
 		args, err := c.parser.Next(codec.Limits{
 			BulkBytes: config.ProtoMaxBulkLen, RequestBytes: config.ClientQueryBufferLimit - c.transaction.bytes,
@@ -141,9 +161,11 @@ func (c *client) runBuffered() {
 		call.dispatch(args)
 		call.takePushes()
 		if call.out.Mark() >= flushBytes {
+			c.publish(o.inputBytes)
 			call.flush()
 		}
 	}
+	c.publish(c.parser.Buffered())
 	call.flush()
 	c.outbox.endBatch()
 	call.detach()

@@ -70,11 +70,11 @@ func (set *clientSet) interruptAll() {
 
 func (s *Server) closeIdleClients() {
 	timeout := s.config.Load().Timeout
-	if timeout == 0 {
+	if timeout == 0 || s.operations.pause.mode.Load() == pausedAll {
 		return
 	}
 	for _, c := range s.clients.all() {
-		if c.idle() > timeout && c.waiter.Load() == nil && !c.awaitsMessages() {
+		if c.idle() > timeout && c.waiter.Load() == nil && !c.awaitsMessages() && !c.operations.monitoring.Load() && !c.lastPublished().paused {
 			c.interrupt(0)
 		}
 	}
@@ -85,4 +85,8 @@ func (set *clientSet) find(id int64) *client {
 	set.mu.Lock()
 	defer set.mu.Unlock()
 	return set.byID[id]
+}
+
+func (s *Server) blockedClients() int64 {
+	return s.waiters.count.Load() + s.operations.pause.heldClients()
 }

@@ -2,17 +2,35 @@ package server
 
 import "slices"
 
+// onEveryNode is the tips of a command that a cluster client sends to all nodes.
+var onEveryNode = []string{"request_policy:all_nodes", "response_policy:all_succeeded"}
+
 func init() {
 	const flags = noScript | loading | stale
-	everyNode := []string{"request_policy:all_nodes", "response_policy:all_succeeded"}
+	varies := []string{"nondeterministic_output"}
 	register("connection", []command{
 		{name: "client", arity: -2, summary: "Holds the commands about connections.", subcommands: []command{
 			{name: "id", arity: 2, flags: flags, run: clientID, summary: "Returns the connection's id."},
 			{name: "getname", arity: 2, flags: flags, run: clientGetName, summary: "Returns the connection's name."},
-			{name: "setname", arity: 3, flags: flags, tips: everyNode, run: clientSetName,
+			{name: "setname", arity: 3, flags: flags, tips: onEveryNode, run: clientSetName,
 				usage: "connection-name", summary: "Names the connection. An empty name removes it."},
-			{name: "setinfo", arity: 4, flags: flags, tips: everyNode, run: clientSetInfo,
+			{name: "setinfo", arity: 4, flags: flags, tips: onEveryNode, run: clientSetInfo,
 				usage: "<LIB-NAME libname | LIB-VER libver>", summary: "Notes which client library the connection uses."},
+			{name: "info", arity: 2, flags: flags, tips: varies, run: clientInfo, summary: "Describes this connection."},
+			{name: "list", arity: -2, flags: admin | flags, tips: varies, run: clientList,
+				usage: "[TYPE type | ID client-id ...]", summary: "Describes the connections, one on each line."},
+			{name: "kill", arity: -3, flags: admin | flags, run: clientKill,
+				usage:   "[ID client-id] [TYPE type] [USER username] [ADDR address] [LADDR address] [SKIPME yes-or-no] [MAXAGE seconds]",
+				summary: "Closes the connections that pass every filter, or with only an address the one from there."},
+			{name: "pause", arity: -3, flags: admin | flags, run: clientPause,
+				usage: "timeout [WRITE | ALL]", summary: "Holds back all commands, or those that may write, for some milliseconds."},
+			{name: "unpause", arity: 2, flags: admin | flags, run: clientUnpause, summary: "Ends a pause."},
+			{name: "reply", arity: 3, flags: flags, run: clientReply,
+				usage: "<ON | OFF | SKIP>", summary: "Turns replies on or off, or drops the next."},
+			{name: "no-evict", arity: 3, flags: admin | flags, run: clientSwitch(func(a *activity) *bool { return &a.noEvict }),
+				usage: "<ON | OFF>", summary: "Sets the flag e. No client is evicted anyway."},
+			{name: "no-touch", arity: 3, flags: flags, run: clientSwitch(func(a *activity) *bool { return &a.noTouch }),
+				usage: "<ON | OFF>", summary: "Sets the flag T. No access is recorded anyway."},
 			helpRow(),
 		}},
 	})
@@ -61,4 +79,31 @@ func clientSetInfo(c *call) error {
 	*field = string(value)
 	c.out.OK()
 	return nil
+}
+
+func clientReply(c *call) error {
+	switch o := &c.client.operations; {
+	case is(c.args[2], "ON"):
+		o.repliesOff, o.repliesToSkip = false, 0
+	case is(c.args[2], "OFF"):
+		o.repliesOff = true
+	case is(c.args[2], "SKIP"):
+		o.repliesToSkip = 2 // This one, and the next.
+	default:
+		return errSyntax
+	}
+	c.out.OK()
+	return nil
+}
+
+func clientSwitch(flag func(*activity) *bool) func(*call) error {
+	return func(c *call) error {
+		on := is(c.args[2], "ON")
+		if !on && !is(c.args[2], "OFF") {
+			return errSyntax
+		}
+		*flag(&c.client.operations.activity) = on
+		c.out.OK()
+		return nil
+	}
 }

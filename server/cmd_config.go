@@ -12,8 +12,9 @@ func init() {
 		{name: "config", arity: -2, summary: "Reads and changes settings.", subcommands: []command{
 			{name: "get", arity: -3, flags: flags, run: configGet,
 				usage: "parameter ...", summary: "Gives the settings whose names match any of the patterns."},
-			{name: "set", arity: -4, flags: flags, tips: []string{"request_policy:all_nodes", "response_policy:all_succeeded"}, run: configSet,
+			{name: "set", arity: -4, flags: flags, tips: onEveryNode, secret: isSecretValue, run: configSet,
 				usage: "parameter value [parameter value ...]", summary: "Changes all of the settings, or none."},
+			{name: "resetstat", arity: 2, flags: flags, tips: onEveryNode, run: configResetStat, summary: "Sets the counters of INFO to zero."},
 			helpRow(),
 		}},
 	})
@@ -30,6 +31,17 @@ func configGet(c *call) error {
 		c.out.BulkString(pair.Name)
 		c.out.BulkString(pair.Value)
 	}
+	return nil
+}
+
+func isSecretValue(args [][]byte, i int) bool {
+	return i > 2 && i%2 == 1 && conf.IsSecret(string(args[i-1]))
+}
+
+func configResetStat(c *call) error {
+	c.settleCounters()
+	c.server.resetStats()
+	c.out.OK()
 	return nil
 }
 

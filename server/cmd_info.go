@@ -28,8 +28,8 @@ type infoSection struct {
 // infoSections are in Redis's order. addInfo fills them.
 var infoSections = []infoSection{
 	{title: "Server"}, {title: "Clients"}, {title: "Memory"}, {title: "Persistence"}, {title: "Storage"},
-	{title: "Stats"}, {title: "Replication"}, {title: "CPU"}, {title: "Commandstats", onRequest: true},
-	{title: "Errorstats"}, {title: "Cluster"}, {title: "Keyspace"},
+	{title: "Stats"}, {title: "Replication"}, {title: "CPU"}, {title: "Modules"}, {title: "Commandstats", onRequest: true},
+	{title: "Errorstats"}, {title: "Latencystats", onRequest: true}, {title: "Cluster"}, {title: "Keyspace"},
 }
 
 // addInfo adds fields to a section of INFO, or a new section at the end. Call it from init.
@@ -90,7 +90,7 @@ func (r *infoReport) status(name string, err error) {
 }
 
 func info(c *call) error {
-	c.settleTally() // Earlier commands of this pipeline count.
+	c.settleCounters()
 	r := infoReport{server: c.server, storeStats: sync.OnceValue(c.server.store.Stats)}
 	for _, section := range infoSections {
 		if !section.isAskedFor(c.args[1:]) {

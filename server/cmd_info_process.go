@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
 )
 
 func init() {
@@ -25,6 +27,7 @@ func serverInfo(r *infoReport) {
 	r.number("arch_bits", strconv.IntSize)
 	r.text("go_version", runtime.Version())
 	r.number("process_id", int64(os.Getpid()))
+	r.text("process_supervised", s.config.Load().Supervisor())
 	r.text("run_id", s.stats.runID)
 	r.number("tcp_port", int64(s.config.Load().Port))
 	r.number("server_time_usec", time.Now().UnixMicro())
@@ -37,14 +40,24 @@ func serverInfo(r *infoReport) {
 }
 
 func memoryInfo(r *infoReport) {
-	if resident, private, err := residentBytes(); err == nil {
-		r.size("used_memory", private)
-		r.size("used_memory_rss", resident)
-	} else {
-		r.size("used_memory", runtimeBytes())
+	used, resident := r.server.measureMemory()
+	gauges := r.server.operations.gauges.values()
+	r.size("used_memory", used)
+	r.size("used_memory_rss", resident)
+	r.size("used_memory_peak", gauges.peakMemory)
+	r.number("used_memory_peak_time", gauges.peakTime.Unix())
+	r.textf("used_memory_peak_perc", "%.2f%%", 100*float64(used)/float64(gauges.peakMemory))
+	r.number("used_memory_startup", gauges.startupMemory)
+	if total, err := memlimit.FromSystem(); err == nil {
+		r.size("total_system_memory", int64(total))
 	}
 	r.size("maxmemory", r.server.config.Load().MaxMemory)
 	r.text("maxmemory_policy", "noeviction")
+	r.textf("mem_fragmentation_ratio", "%.2f", float64(resident)/float64(used))
+	r.number("mem_fragmentation_bytes", resident-used)
+	r.number("mem_clients_normal", r.server.measureClients().total)
+	r.text("mem_allocator", "go")
+	r.number("lazyfree_pending_objects", 0) // Nothing in memory waits to be freed.
 	r.number("mem_go_runtime", runtimeBytes())
 	r.number("mem_large_replies", r.server.replies.Used.Load())
 }
@@ -69,9 +82,13 @@ func runtimeBytes() int64 {
 }
 
 func cpuInfo(r *infoReport) {
-	var usage syscall.Rusage
-	if syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil {
-		r.textf("used_cpu_sys", "%d.%06d", usage.Stime.Sec, usage.Stime.Usec)
-		r.textf("used_cpu_user", "%d.%06d", usage.Utime.Sec, usage.Utime.Usec)
+	add := func(who int, suffix string) {
+		var usage syscall.Rusage
+		if syscall.Getrusage(who, &usage) == nil {
+			r.textf("used_cpu_sys"+suffix, "%d.%06d", usage.Stime.Sec, usage.Stime.Usec)
+			r.textf("used_cpu_user"+suffix, "%d.%06d", usage.Utime.Sec, usage.Utime.Usec)
+		}
 	}
+	add(syscall.RUSAGE_SELF, "")
+	add(syscall.RUSAGE_CHILDREN, "_children")
 }

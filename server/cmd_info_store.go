@@ -14,9 +14,11 @@ func init() {
 func persistenceInfo(r *infoReport) {
 	r.number("loading", 0) // Nothing listens until the log has been replayed.
 	r.number("async_loading", 0)
+	r.number("rdb_changes_since_last_save", r.server.stats.changes.Load())
 	r.number("rdb_bgsave_in_progress", 0)
 	r.number("aof_enabled", 1)
 	r.number("aof_rewrite_in_progress", 0)
+	r.number("aof_rewrite_scheduled", 0)
 	r.status("aof_last_write_status", r.server.store.Err())
 	r.number("aof_current_size", r.storeStats().LogBytes)
 }
@@ -44,6 +46,7 @@ func replicationInfo(r *infoReport) {
 	stats, histories := r.storeStats(), r.server.store.Histories()
 	r.text("role", "master")
 	r.number("connected_slaves", 0)
+	r.text("master_failover_state", "no-failover")
 	r.text("master_replid", histories[len(histories)-1].ID)
 	r.number("master_repl_offset", int64(stats.LogEnd))
 	r.number("repl_backlog_active", 1)

@@ -20,6 +20,8 @@ func (c *call) dispatch(args [][]byte) {
 		err = c.admit(command, args)
 	}
 	switch {
+	case err != nil && errors.Is(err, errPostponed):
+		return
 	case err != nil:
 		c.reject(command, args, err)
 	case c.client.transaction.open && !command.controlsTransaction:
@@ -36,7 +38,7 @@ func (c *call) dispatch(args [][]byte) {
 		}
 	}
 	c.afterRequestMessaging(command)
-	c.afterRequestOperations(start)
+	c.afterRequestOperations(command, start)
 }
 
 // admit makes the checks that come before a command runs or is queued, in Redis's order.
@@ -56,7 +58,10 @@ func (c *call) admit(command *command, args [][]byte) error {
 	if err := c.admitWhileBusy(command); err != nil {
 		return err
 	}
-	return c.awaitUnpause(command, args)
+	if err := c.admitWhileMonitoring(command); err != nil {
+		return err
+	}
+	return c.admitWhilePaused(command, args)
 }
 
 // reject answers a command that was not run. Command is nil for an unknown one.

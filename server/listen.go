@@ -31,9 +31,17 @@ const errProtectedMode = "DENIED Redis is running in protected mode because prot
 const errListen = "Unable to listen on this port. Check server logs."
 
 // listen opens every socket, or none.
-func (s *Server) listen(config *conf.Config) error {
+func (s *Server) listen(config *conf.Config) (err error) {
 	s.configMu.Lock()
 	defer s.configMu.Unlock()
+	if err := s.serveMetrics(config); err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			s.stopMetrics()
+		}
+	}()
 	if err := s.loadTLS(config); err != nil {
 		return err
 	}
@@ -105,6 +113,7 @@ func (s *Server) rebind(previous, next *conf.Config) error {
 func (s *Server) stopListening() {
 	s.configMu.Lock()
 	defer s.configMu.Unlock()
+	s.stopMetrics()
 	closeListeners(s.tcpListeners...)
 	if s.unixListener != nil {
 		closeListeners(s.unixListener)

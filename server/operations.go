@@ -1,20 +1,190 @@
 package server
 
-import "cairn/server/reply"
+import (
+	"sync/atomic"
+	"time"
 
-// operations is the server's pause, slow log and monitors.
-type operations struct{}
+	"cairn/server/metrics"
+	"cairn/server/reply"
+)
 
-// clientOperations is a client's reply mode and flags.
-type clientOperations struct{}
+// operations is what an operator pauses, watches and measures the server with.
+type operations struct {
+	pause    pause
+	monitors monitorSet
+	slowLog  slowLog
+	latency  latencyMonitor
+	gauges   gauges
+	metrics  *metrics.Endpoint // Guarded by configMu. Nil while metrics-port is 0.
+}
 
-// awaitUnpause holds a command back while clients are paused.
-func (c *call) awaitUnpause(*command, [][]byte) error { return nil }
+// clientOperations is a client's reply mode, flags and counters.
+type clientOperations struct {
+	connected                 time.Duration // The server's uptime then.
+	sent                      atomic.Int64
+	monitoring, killed, ended atomic.Bool
+	published                 publishedActivity
+
+	// Only the client's own goroutine uses these.
+	activity
+	repliesOff     bool
+	repliesToSkip  int
+	postponed      *postponedCommand
+	blockedCommand blockedCommand
+	// epilogue runs before the current request is answered, when it holds no locks.
+	epilogue []func()
+}
+
+// blockedCommand is what remains to be done when a client's wait ends.
+type blockedCommand struct {
+	elapsed  time.Duration
+	silenced bool
+}
+
+// stepLog holds back what is known of the commands within an EXEC or a script,
+// until their transaction can no longer be restarted.
+type stepLog struct {
+	begun    bool
+	restarts int // Of the transaction, when the steps ran.
+	runs     []commandRun
+	slow     []slowEntry
+	lines    monitorLines
+
+	// The time of inner commands, which counts for the outer one too.
+	scriptTime, execTime time.Duration
+}
+
+// maxHeldSteps bounds a stepLog. A restart after more steps counts those twice.
+const maxHeldSteps = 1024
 
 // ran follows every command that was run, also within another.
-func (c *call) ran(command *command, _ [][]byte, err error) { c.count(command, err) }
+func (c *call) ran(command *command, args [][]byte, err error) {
+	now := c.server.uptime()
+	run := commandRun{command, now - c.clock, err != nil}
+	c.clock = now
+	if c.within != topLevel {
+		c.holdStep(run, args)
+		return
+	}
+	if c.steps.begun {
+		run.elapsed += c.steps.scriptTime + c.steps.execTime
+		c.steps.begun, c.steps.scriptTime, c.steps.execTime = false, 0, 0
+		c.dropRestartedSteps()
+		c.settleSteps()
+	}
+	config := c.server.config.Load()
+	c.count(run, config)
+	if c.client.waiter.Load() != nil {
+		c.client.operations.blockedCommand = blockedCommand{run.elapsed, c.client.isSilenced()}
+	} else if isSlow(config, run.elapsed) {
+		c.noteSlow(run, args)
+	}
+	if c.server.operations.monitors.any() || len(c.steps.lines.text) > 0 {
+		c.describe(command, args)
+		c.feedMonitors()
+	}
+}
+
+func (c *call) holdStep(run commandRun, args [][]byte) {
+	s := &c.steps
+	c.dropRestartedSteps()
+	s.begun = true
+	if c.within == withinScript { // Its time includes the Lua before it, so only the script can be slow.
+		s.scriptTime += run.elapsed
+	} else {
+		run.elapsed += s.scriptTime
+		s.scriptTime, s.execTime = 0, s.execTime+run.elapsed
+		if isSlow(c.server.config.Load(), run.elapsed) {
+			c.noteSlow(run, args)
+		}
+	}
+	if s.runs = append(s.runs, run); len(s.runs) == maxHeldSteps {
+		c.settleSteps()
+	}
+	if c.server.operations.monitors.any() {
+		c.describe(run.command, args)
+	}
+}
+
+func (c *call) dropRestartedSteps() {
+	if s := &c.steps; s.restarts != c.tx.Restarts() {
+		s.restarts, s.runs, s.slow, s.lines = c.tx.Restarts(), s.runs[:0], nil, monitorLines{}
+	}
+}
+
+func (c *call) settleSteps() {
+	s, config := &c.steps, c.server.config.Load()
+	for _, run := range s.runs {
+		c.count(run, config)
+	}
+	for _, entry := range s.slow {
+		c.server.logSlow(entry)
+	}
+	s.runs, s.slow = s.runs[:0], nil
+}
+
+// settleCounters lets a command that reads or resets statistics see all earlier ones.
+func (c *call) settleCounters() {
+	c.dropRestartedSteps()
+	c.settleSteps()
+	c.settleTally()
+}
 
 // afterRequestOperations follows every request, whose reply begins at start.
-func (c *call) afterRequestOperations(reply.Mark) {}
+func (c *call) afterRequestOperations(command *command, start reply.Mark) {
+	o := &c.client.operations
+	o.lastCommand = command
+	o.requests++
+	if c.client.isSilenced() {
+		// As in Redis, confirmations of subscriptions are pushes, not replies.
+		if command == nil || command.flags&(pubsubFlag|noScript) != pubsubFlag|noScript || c.client.transaction.open {
+			c.out.Truncate(start)
+		}
+		o.repliesToSkip = max(0, o.repliesToSkip-1)
+	}
+	if o.epilogue != nil {
+		c.runEpilogue()
+	}
+}
 
-func (c *client) releaseOperations() {}
+func (c *call) runEpilogue() {
+	o := &c.client.operations
+	c.client.markActive() // Two clients' epilogues must not wait for each other.
+	for _, step := range o.epilogue {
+		step()
+	}
+	o.epilogue, c.clock = nil, c.server.uptime()
+	c.client.idleSince.Store(working)
+}
+
+func (c *client) isSilenced() bool { return c.operations.repliesOff || c.operations.repliesToSkip > 0 }
+
+// finishBlocked answers a command whose wait has ended.
+func (c *call) finishBlocked(w *waiter) {
+	start, blocked := c.out.Mark(), c.client.operations.blockedCommand
+	if c.takeOutcome(w); blocked.silenced {
+		c.out.Truncate(start)
+	}
+	if isSlow(c.server.config.Load(), blocked.elapsed) {
+		c.noteSlow(commandRun{command: w.command, elapsed: blocked.elapsed}, w.args)
+	}
+}
+
+func (c *client) releaseOperations() {
+	o := &c.operations
+	if o.monitoring.Swap(false) {
+		c.server.operations.monitors.remove(c)
+	}
+	o.repliesOff, o.repliesToSkip, o.noEvict, o.noTouch = false, 0, false, false
+}
+
+// waitForClients waits until done is true of each, but not for one that is stuck.
+func (s *Server) waitForClients(clients []*client, done func(*client) bool) {
+	const patience = 2 * time.Second
+	deadline := s.uptime() + patience
+	for _, c := range clients {
+		for !done(c) && s.uptime() < deadline && s.stopping.Err() == nil {
+			time.Sleep(200 * time.Microsecond)
+		}
+	}
+}

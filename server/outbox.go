@@ -99,7 +99,7 @@ func (o *outbox) writeNow(bytes []byte) []byte {
 	_ = o.raw.Write(o.attempt) // An error comes again in the queue.
 	rest := o.unsent
 	o.unsent = nil
-	o.client.server.stats.bytesOut.Add(int64(len(bytes) - len(rest)))
+	o.client.countSent(len(bytes) - len(rest))
 	return rest
 }
 
@@ -161,7 +161,7 @@ func (o *outbox) write(p parcel) error {
 func (o *outbox) Write(b []byte) (int, error) {
 	c := o.client
 	n, err := c.conn.Write(b)
-	c.server.stats.bytesOut.Add(int64(n))
+	c.countSent(n)
 	if since := c.idleSince.Load(); since != working {
 		c.idleSince.CompareAndSwap(since, int64(c.server.uptime()))
 	}

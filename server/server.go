@@ -93,7 +93,8 @@ func Start(options Options) (*Server, error) {
 	if err := s.listen(config); err != nil {
 		return nil, cmp.Or(err, s.store.Close())
 	}
-	s.tasks.Go(func() { ttl.Run(s.stopping, s.store, s.log) })
+	s.tasks.Go(func() { ttl.Run(s.stopping, s.store, s.log, s.superviseSweep) })
+	s.measureMemory()
 	s.tasks.Go(s.tick)
 	go s.supervise()
 	return s, nil
@@ -128,13 +129,7 @@ func (s *Server) committed(commit storage.Commit) {
 	if s.waiters.signal(commit) && commit.Origin == 0 {
 		s.tasks.Go(s.serveWaiters) // No client's goroutine will.
 	}
-	for _, event := range commit.Events {
-		if event.Name == "expired" {
-			s.stats.expiredKeys.Add(1)
-		} else if event.Expired > 0 {
-			s.stats.expiredFields.Add(int64(event.Expired))
-		}
-	}
+	s.stats.countCommit(commit)
 }
 
 // tick does what is due once a second.
@@ -147,6 +142,7 @@ func (s *Server) tick() {
 			return
 		case <-ticker.C:
 			s.closeIdleClients()
+			s.sampleGauges()
 		}
 	}
 }

@@ -20,7 +20,6 @@ func init() {
 		for _, q := range t.queues {
 			onAnyChange += int64(min(1, q.onAnyChange))
 		}
-		r.number("blocked_clients", t.count.Load())
 		r.number("total_blocking_keys", int64(len(t.queues)))
 		r.number("total_blocking_keys_on_nokey", onAnyChange)
 	})

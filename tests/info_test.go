@@ -14,8 +14,8 @@ import (
 func init() { testedElsewhere["info"] = TestInfoSections }
 
 func TestInfoSections(t *testing.T) {
-	const usual = "Server Clients Memory Persistence Storage Stats Replication CPU Errorstats Cluster Keyspace"
-	all := strings.Replace(usual, "CPU", "CPU Commandstats", 1)
+	const usual = "Server Clients Memory Persistence Storage Stats Replication CPU Modules Errorstats Cluster Keyspace"
+	all := strings.Replace(usual, "Errorstats", "Commandstats Errorstats Latencystats", 1)
 	client := harness.StartEmbedded(t).Connect()
 	layout := regexp.MustCompile(`^(# \w+\r\n([\w|]+:[^\r\n]*\r\n)*(\r\n|$))*$`)
 	for names, want := range map[string]string{

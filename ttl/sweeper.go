@@ -20,17 +20,19 @@ const (
 	batchKeys = 128
 )
 
-// Run sweeps store until ctx is done.
-func Run(ctx context.Context, store *storage.Store, log *slog.Logger) {
+// Run sweeps store until ctx is done. Each round is given to supervise, which may skip it.
+func Run(ctx context.Context, store *storage.Store, log *slog.Logger, supervise func(round func())) {
 	tx := store.NewTx()
 	for {
 		pause := interval
-		if more, err := Sweep(store, tx); err != nil {
-			log.Error("sweeping expired keys failed", "error", err)
-			pause = retryInterval
-		} else if more {
-			pause = 0
-		}
+		supervise(func() {
+			if more, err := Sweep(store, tx); err != nil {
+				log.Error("sweeping expired keys failed", "error", err)
+				pause = retryInterval
+			} else if more {
+				pause = 0
+			}
+		})
 		select {
 		case <-ctx.Done():
 			return

@@ -1,0 +1,191 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// activity is what CLIENT LIST shows of the state that only a client's own goroutine may touch.
+type activity struct {
+	// These are kept up to date.
+	lastCommand                           *command
+	received, commands, requests, batches int64
+	noEvict, noTouch                      bool
+
+	// These are gathered by publish.
+	name, libraryName, libraryVersion string
+	db, queued, watched               int
+	inputBytes, inputRoom             int
+	queuedBytes                       int64
+	resp3, inMulti, paused            bool
+	closing                           bool
+}
+
+type publishedActivity struct {
+	mu sync.Mutex
+	activity
+}
+
+// publish shows others the client's state. It is done before replies are sent,
+// so whoever has had a reply finds its effect in CLIENT LIST.
+func (c *client) publish(inputBytes int) {
+	a, t := &c.operations.activity, &c.transaction
+	a.name, a.libraryName, a.libraryVersion = c.name, c.libraryName, c.libraryVersion
+	a.db, a.resp3, a.closing, a.paused = c.db, c.resp3, c.closing, c.operations.postponed != nil
+	a.inMulti, a.queued, a.queuedBytes = t.open, len(t.queued), t.bytes
+	a.watched, a.inputBytes, a.inputRoom = len(t.watcher.watches), inputBytes, c.parser.Capacity()
+	p := &c.operations.published
+	p.mu.Lock()
+	p.activity = *a
+	p.mu.Unlock()
+}
+
+func (c *client) lastPublished() activity {
+	p := &c.operations.published
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.activity
+}
+
+// addresses are in Redis's form, which for a Unix socket is its path and port 0.
+func (c *client) addresses() (remote, local string) {
+	if local = c.conn.LocalAddr().String(); c.isOnUnixSocket() {
+		return local + ":0", local + ":0"
+	}
+	return c.conn.RemoteAddr().String(), local
+}
+
+func (c *client) isOnUnixSocket() bool { return c.conn.LocalAddr().Network() == "unix" }
+
+// descriptor is -1 for a connection that has been closed.
+func (c *client) descriptor() int {
+	conn, fd := c.conn, -1
+	if wrapper, ok := conn.(interface{ NetConn() net.Conn }); ok {
+		conn = wrapper.NetConn()
+	}
+	if socket, ok := conn.(syscall.Conn); ok {
+		if raw, err := socket.SyscallConn(); err == nil {
+			_ = raw.Control(func(number uintptr) { fd = int(number) })
+		}
+	}
+	return fd
+}
+
+func (c *client) age() time.Duration { return c.server.uptime() - c.operations.connected }
+
+func (c *client) flagLetters(a activity) string {
+	letter := func(text string, set bool) string {
+		if set {
+			return text
+		}
+		return ""
+	}
+	return cmp.Or(letter("O", c.operations.monitoring.Load())+letter("P", c.isSubscriber())+letter("x", a.inMulti)+
+		letter("b", a.paused || c.waiter.Load() != nil)+c.trackingFlags()+letter("d", c.transaction.watcher.changed.Load())+
+		letter("c", a.closing)+letter("U", c.isOnUnixSocket())+letter("e", a.noEvict)+letter("T", a.noTouch), "N")
+}
+
+// writeClientLine writes a line of CLIENT LIST. No client has a reply buffer of
+// its own, so rbs, rbp and obl are 0, and all unsent output is in omem.
+func (c *call) writeClientLine(lines *strings.Builder, of *client) {
+	argBytes := 0
+	if of == c.client {
+		of.operations.lastCommand = c.command
+		of.publish(of.operations.inputBytes)
+		for _, arg := range c.args {
+			argBytes += len(arg)
+		}
+	}
+	a, unsent := of.lastPublished(), of.outbox.unsentBytes()
+	lastCommand, queued, protocol, events := "NULL", -1, 2, "r"
+	if a.lastCommand != nil {
+		lastCommand = a.lastCommand.fullName
+	}
+	if a.inMulti {
+		queued = a.queued
+	}
+	if a.resp3 {
+		protocol = 3
+	}
+	if unsent > 0 {
+		events = "rw"
+	}
+	remote, local := of.addresses()
+	channels, patterns, shardChannels := of.subscriptionCounts()
+	fmt.Fprintf(lines, "id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d ",
+		of.id, remote, local, of.descriptor(), a.name, of.age()/time.Second, of.idle()/time.Second, of.flagLetters(a), a.db)
+	fmt.Fprintf(lines, "sub=%d psub=%d ssub=%d multi=%d watch=%d ", channels, patterns, shardChannels, queued, a.watched)
+	fmt.Fprintf(lines, "qbuf=%d qbuf-free=%d argv-mem=%d multi-mem=%d ", a.inputBytes, a.inputRoom-a.inputBytes, argBytes, a.queuedBytes)
+	fmt.Fprintf(lines, "rbs=0 rbp=0 obl=0 oll=%d omem=%d omem-shared=0 omem-unshared=%d tot-mem=%d ",
+		min(1, unsent), unsent, unsent, a.heldBytes()+unsent)
+	fmt.Fprintf(lines, "events=%s cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s io-thread=0 ",
+		events, lastCommand, of.userName(), of.trackingRedirect(), protocol, a.libraryName, a.libraryVersion)
+	fmt.Fprintf(lines, "tot-net-in=%d tot-net-out=%d tot-cmds=%d read-events=%d avg-pipeline-len-sum=%d avg-pipeline-len-cnt=%d\n",
+		a.received, of.operations.sent.Load(), a.commands, a.batches, a.requests, a.batches)
+}
+
+func (a activity) heldBytes() int64 { return int64(a.inputRoom) + a.queuedBytes }
+
+func (c *call) listClients(clients ...*client) error {
+	var lines strings.Builder
+	for _, client := range clients {
+		c.writeClientLine(&lines, client)
+	}
+	c.out.Text(lines.String())
+	return nil
+}
+
+func clientInfo(c *call) error { return c.listClients(c.client) }
+
+func clientList(c *call) error {
+	switch options := c.args[2:]; {
+	case len(options) == 0:
+		return c.listClients(c.server.clients.all()...)
+	case len(options) == 2 && is(options[0], "TYPE"):
+		matches, err := parseClientType(options[1])
+		if err != nil {
+			return err
+		}
+		return c.listClients(c.server.clients.matching(matches)...)
+	case len(options) >= 2 && is(options[0], "ID"):
+		var clients []*client
+		for _, arg := range options[1:] {
+			id, err := parseIntOr(arg, replyError("ERR Invalid client ID"))
+			if err != nil {
+				return err
+			}
+			if found := c.server.clients.find(id); found != nil {
+				clients = append(clients, found)
+			}
+		}
+		return c.listClients(clients...)
+	}
+	return errSyntax
+}
+
+type clientFilter func(*client) bool
+
+func parseClientType(name []byte) (clientFilter, error) {
+	switch {
+	case is(name, "NORMAL"):
+		return func(c *client) bool { return !c.isSubscriber() }, nil
+	case is(name, "PUBSUB"):
+		return (*client).isSubscriber, nil
+	case is(name, "MASTER"), is(name, "REPLICA"), is(name, "SLAVE"):
+		return func(*client) bool { return false }, nil
+	}
+	return nil, errorf("ERR Unknown client type '%s'", quoteArg(name, len(name)))
+}
+
+// matching returns the clients that pass every filter, oldest first.
+func (set *clientSet) matching(filters ...clientFilter) []*client {
+	return slices.DeleteFunc(set.all(), func(c *client) bool {
+		return slices.ContainsFunc(filters, func(passes clientFilter) bool { return !passes(c) })
+	})
+}

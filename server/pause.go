@@ -1,0 +1,185 @@
+package server
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// What a pause holds back. Each includes the one before.
+const (
+	pausedNothing int32 = iota
+	pausedWrites
+	pausedAll
+)
+
+// errPostponed ends a client's batch. The command is dispatched again after the pause.
+var errPostponed = errors.New("clients are paused")
+
+// pause is the state of CLIENT PAUSE.
+type pause struct {
+	mode     atomic.Int32
+	sweeping sync.Mutex
+
+	mu    sync.Mutex
+	until time.Time
+	timer *time.Timer
+	held  map[*client]bool
+}
+
+// postponedCommand is a command that waits for the end of a pause.
+type postponedCommand struct{ args [][]byte }
+
+// admitWhilePaused holds a command back while clients are paused.
+func (c *call) admitWhilePaused(command *command, args [][]byte) error {
+	mode := c.server.operations.pause.mode.Load()
+	if mode == pausedNothing || mode == pausedWrites && !c.mightWrite(command, args) {
+		return nil
+	}
+	c.client.operations.lastCommand, c.client.operations.postponed = command, &postponedCommand{cloneArgs(args)}
+	return errPostponed
+}
+
+func (c *call) mightWrite(command *command, args [][]byte) bool {
+	if command.name == "exec" {
+		t := &c.client.transaction
+		return slices.ContainsFunc(t.queued, func(q queuedCommand) bool { return c.mightWrite(q.command, t.args[q.from:q.to]) })
+	}
+	if command.onlyReads != nil {
+		return !command.onlyReads(c.server, args)
+	}
+	return command.flags&write != 0 || command.mayWrite
+}
+
+// pauseClients never shortens or weakens a pause that is on.
+func (s *Server) pauseClients(mode int32, duration time.Duration) {
+	p := &s.operations.pause
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.mode.Store(max(mode, p.mode.Load()))
+	s.store.KeepExpired(true)
+	until := time.Now().Add(duration)
+	if until.Before(p.until) {
+		return
+	}
+	if p.timer != nil {
+		p.timer.Stop()
+	}
+	p.until, p.timer = until, time.AfterFunc(duration, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.until.Equal(until) {
+			s.endPause()
+		}
+	})
+}
+
+// endPause needs the pause's lock.
+func (s *Server) endPause() {
+	p := &s.operations.pause
+	if p.timer != nil {
+		p.timer.Stop()
+	}
+	p.until, p.timer = time.Time{}, nil
+	s.store.KeepExpired(false)
+	p.mode.Store(pausedNothing)
+	for c := range p.held {
+		_ = c.conn.SetReadDeadline(time.Now()) // Wakes sitOutPause. It fails only if that has ended.
+	}
+	p.held = nil
+}
+
+// awaitQuiet returns when what was admitted before a pause has run.
+func (s *Server) awaitQuiet() {
+	clients, batches := s.clients.all(), map[*client]int64{}
+	for _, c := range clients {
+		batches[c] = c.lastPublished().batches
+	}
+	s.waitForClients(clients, func(c *client) bool {
+		return c.idleSince.Load() != working || c.lastPublished().batches > batches[c]+1
+	})
+	s.operations.pause.sweeping.Lock()
+	defer s.operations.pause.sweeping.Unlock()
+}
+
+// sitOutPause returns when the pause or the connection has ended.
+func (c *client) sitOutPause() {
+	p := &c.server.operations.pause
+	p.mu.Lock()
+	waiting := p.mode.Load() != pausedNothing
+	if waiting {
+		if p.held == nil {
+			p.held = map[*client]bool{}
+		}
+		p.held[c] = true
+	}
+	p.mu.Unlock()
+	if waiting {
+		c.receiveUntilWoken()
+	}
+	p.mu.Lock()
+	delete(p.held, c)
+	p.mu.Unlock()
+	c.closing = c.closing || !c.setReadDeadline(time.Time{})
+}
+
+func (p *pause) heldClients() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return int64(len(p.held))
+}
+
+// superviseSweep runs one round of the sweeper, unless clients are paused.
+func (s *Server) superviseSweep(sweep func()) {
+	p := &s.operations.pause
+	p.sweeping.Lock()
+	defer p.sweeping.Unlock()
+	if p.mode.Load() == pausedNothing {
+		start := s.uptime()
+		sweep()
+		s.noteLatency("expire-cycle", s.uptime()-start)
+	}
+}
+
+func clientPause(c *call) error {
+	mode := pausedAll
+	switch {
+	case len(c.args) > 4:
+		return c.errSubcommandSyntax()
+	case len(c.args) == 3 || is(c.args[3], "ALL"):
+	case is(c.args[3], "WRITE"):
+		mode = pausedWrites
+	default:
+		return replyError("ERR CLIENT PAUSE mode must be WRITE or ALL")
+	}
+	duration, err := parseMilliseconds(c.args[2])
+	if err != nil {
+		return err
+	}
+	if duration > 0 {
+		c.server.pauseClients(mode, duration)
+		c.client.operations.epilogue = append(c.client.operations.epilogue, c.server.awaitQuiet)
+	}
+	c.out.OK()
+	return nil
+}
+
+func clientUnpause(c *call) error {
+	p := &c.server.operations.pause
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c.server.endPause()
+	c.out.OK()
+	return nil
+}
+
+// parseMilliseconds reads a timeout outside a transaction.
+func parseMilliseconds(arg []byte) (time.Duration, error) {
+	milliseconds, err := parseIntOr(arg, replyError("ERR timeout is not an integer or out of range"))
+	if err != nil {
+		return 0, err
+	}
+	return timeoutFrom(time.Now().UnixMilli(), milliseconds)
+}
