@@ -38,7 +38,7 @@ type TLS struct {
 
 var accessSettings = []*setting{
 	effective("requirepass", "", text, func(c *Config) *string { return &c.RequirePass },
-		"Password of the `default` user. Empty is none."),
+		"Password of the `default` user. Empty is none.").secret(),
 	effective("aclfile", "", text, func(c *Config) *string { return &c.ACLFile },
 		"File of `user` lines, read at the start and by ACL LOAD, and written by ACL SAVE.").immutable(),
 	effective("acl-pubsub-default", "resetchannels", oneOf("allchannels", "resetchannels"), func(c *Config) *string { return &c.ACLPubSubDefault },

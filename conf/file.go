@@ -36,11 +36,10 @@ func readFile(path string) ([]directive, error) {
 
 // parseFile returns a file's directives in order. Its extension gives its format.
 func parseFile(path string, content []byte) ([]directive, error) {
-	content, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	source, err := decodeText(path, content)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, err
 	}
-	source := newlines.Replace(string(content))
 	v, err := decode(path, source)
 	if err != nil {
 		return nil, err
@@ -61,11 +60,25 @@ func parseFile(path string, content []byte) ([]directive, error) {
 	return directives, nil
 }
 
-func decode(path, source string) (*viper.Viper, error) {
+// decodeText returns UTF-8 whose lines end in "\n".
+func decodeText(path string, content []byte) (string, error) {
+	content, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return newlines.Replace(string(content)), nil
+}
+
+func formatOf(path string) string {
 	format := strings.TrimPrefix(strings.ToLower(filepath.Ext(path)), ".")
 	if format != "yaml" && format != "yml" && format != "toml" {
-		format = redisFormat
+		return redisFormat
 	}
+	return format
+}
+
+func decode(path, source string) (*viper.Viper, error) {
+	format := formatOf(path)
 	codecs := viper.NewCodecRegistry()
 	if err := codecs.RegisterCodec(redisFormat, redisCodec{path}); err != nil {
 		return nil, err

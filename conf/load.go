@@ -123,6 +123,11 @@ func (l *loader) applyFile(path string) error {
 	if err != nil {
 		return err
 	}
+	return l.applyDirectives(directives)
+}
+
+// applyDirectives takes those of one file.
+func (l *loader) applyDirectives(directives []directive) error {
 	// Beside "appendonly no", appendfsync did nothing in Redis, and a stock file
 	// says everysec. Nobody chose that, so it must not cost durability.
 	appendOnlyOff := false

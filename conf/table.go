@@ -110,7 +110,7 @@ var refusedSettings = []*setting{
 	refused("maxmemory-policy", "noeviction", evictionPolicy, "eviction"),
 	refused("tls-ciphers", "", text, "choosing ciphers"),
 	refused("tls-ciphersuites", "", text, "choosing ciphers"),
-	refused("tls-key-file-pass", "", text, "encrypted keys"),
+	refused("tls-key-file-pass", "", text, "encrypted keys").secret(),
 	refused("tls-cluster", "no", yesNo, "cluster mode"),
 	refused("tls-replication", "no", yesNo, "replication"),
 	refused("replicaof", "", primary, "replication").also("slaveof").immutable(),

@@ -23,6 +23,8 @@ type wait struct {
 	// onAnyChange tries it also when a key is deleted or takes another type.
 	onAnyChange bool
 	timeout     time.Duration // 0 is for ever.
+	// onTimeout, if set, writes the reply in place of a null array.
+	onTimeout func(*reply.Writer)
 	// args, if set, replace the command's when it is tried again.
 	args [][]byte
 }
@@ -224,7 +226,10 @@ func (c *call) takeOutcome(w *waiter) {
 			c.client.closing = true
 		}
 		w.outcome.Reset()
-	case !c.client.closing:
+	case c.client.closing:
+	case w.onTimeout != nil:
+		w.onTimeout(c.out)
+	default:
 		c.out.NullArray()
 	}
 }

@@ -52,7 +52,7 @@ func (c *call) optionalACLArg() (arg []byte, given bool, err error) {
 	case 3:
 		return c.args[2], true, nil
 	}
-	return nil, false, errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try ACL HELP.", c.args[1])
+	return nil, false, c.errSubcommandSyntax()
 }
 
 func argStrings(args [][]byte) []string {

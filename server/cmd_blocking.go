@@ -118,7 +118,7 @@ func clientUnblock(c *call) error {
 	var outcome error
 	switch {
 	case len(c.args) > 4:
-		return errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try CLIENT HELP.", c.args[1])
+		return c.errSubcommandSyntax()
 	case len(c.args) == 3 || is(c.args[3], "TIMEOUT"):
 	case is(c.args[3], "ERROR"):
 		outcome = replyError("UNBLOCKED client unblocked via CLIENT UNBLOCK")

@@ -61,7 +61,7 @@ func (c *call) parseClientFilter(name, value []byte) (clientFilter, error) {
 			return local == string(value)
 		}, nil
 	case is(name, "USER"):
-		if string(value) != "default" {
+		if c.server.access.users.Find(value) == nil {
 			return nil, errorf("ERR No such user '%s'", quoteArg(value, len(value)))
 		}
 		return func(c *client) bool { return c.userName() == string(value) }, nil

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"cairn/conf"
+	"cairn/server/acl"
 )
 
 func init() {
@@ -15,6 +16,7 @@ func init() {
 			{name: "set", arity: -4, flags: flags, tips: onEveryNode, secret: isSecretValue, run: configSet,
 				usage: "parameter value [parameter value ...]", summary: "Changes all of the settings, or none."},
 			{name: "resetstat", arity: 2, flags: flags, tips: onEveryNode, run: configResetStat, summary: "Sets the counters of INFO to zero."},
+			{name: "rewrite", arity: 2, flags: flags, tips: onEveryNode, run: configRewrite, summary: "Makes the configuration file give the current settings."},
 			helpRow(),
 		}},
 	})
@@ -45,6 +47,25 @@ func configResetStat(c *call) error {
 	return nil
 }
 
+func configRewrite(c *call) error {
+	s := c.server
+	s.configMu.Lock()
+	defer s.configMu.Unlock()
+	config := s.config.Load()
+	if config.File == "" {
+		return replyError("ERR The server is running without a config file")
+	}
+	// A line for the default user would override later edits of requirepass, so it needs a reason.
+	implied := acl.NewRegistry(s.access.dialect(config), config.RequirePass).Default().User().ConfigLine()
+	users := slices.DeleteFunc(s.userLines(), func(line string) bool { return line == implied })
+	if err := config.Rewrite(users); err != nil {
+		s.log.Warn("CONFIG REWRITE failed", "error", err)
+		return errorf("ERR Rewriting config file: %v", err)
+	}
+	c.out.OK()
+	return nil
+}
+
 func configSet(c *call) error {
 	if len(c.args)%2 != 0 {
 		return errSyntax
@@ -69,7 +90,11 @@ func (s *Server) reconfigure(changes []conf.Pair, privileged bool) error {
 	if err != nil {
 		return err
 	}
+	if err := s.moveMetrics(previous, next); err != nil {
+		return err
+	}
 	if err := s.relisten(previous, next, changes); err != nil {
+		_ = s.moveMetrics(next, previous) // It logs its own failure.
 		return err
 	}
 	s.reconfigureAccess(previous, next)

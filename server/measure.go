@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -16,15 +17,29 @@ func (s *Server) serveMetrics(config *conf.Config) error {
 	if config.MetricsPort == 0 || s.stopping.Err() != nil {
 		return nil
 	}
-	onMetricsPort := *config
-	onMetricsPort.Port = config.MetricsPort
-	listeners, err := bind(&onMetricsPort)
+	listeners, err := bindPort(config.Bind, config.MetricsPort)
 	if err != nil {
 		return fmt.Errorf("metrics-port: %w", err)
 	}
 	health := func() error { return cmp.Or(s.stopping.Err(), s.store.Err()) }
 	s.operations.metrics = metrics.Serve(listeners, metrics.Source{Measure: s.measure, Health: health}, s.log)
 	return nil
+}
+
+// moveMetrics follows CONFIG SET, or else stays at the addresses of previous. It needs configMu.
+func (s *Server) moveMetrics(previous, next *conf.Config) error {
+	if next.MetricsPort == previous.MetricsPort && slices.Equal(next.Bind, previous.Bind) {
+		return nil
+	}
+	err := s.serveMetrics(next)
+	if err == nil {
+		return nil
+	}
+	s.log.Warn("serving metrics on the new addresses failed", "error", err)
+	if err := s.serveMetrics(previous); err != nil {
+		s.log.Error("serving metrics on the old addresses again failed", "error", err)
+	}
+	return conf.SetFailed("metrics-port", errListen)
 }
 
 // stopMetrics needs configMu. It returns once no scrape can touch the store.

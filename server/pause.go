@@ -20,8 +20,9 @@ var errPostponed = errors.New("clients are paused")
 
 // pause is the state of CLIENT PAUSE.
 type pause struct {
-	mode     atomic.Int32
-	sweeping sync.Mutex
+	mode       atomic.Int32
+	sweeping   sync.Mutex
+	sweeperOff atomic.Bool // By DEBUG.
 
 	mu    sync.Mutex
 	until time.Time
@@ -136,7 +137,7 @@ func (s *Server) superviseSweep(sweep func()) {
 	p := &s.operations.pause
 	p.sweeping.Lock()
 	defer p.sweeping.Unlock()
-	if p.mode.Load() == pausedNothing {
+	if p.mode.Load() == pausedNothing && !p.sweeperOff.Load() {
 		start := s.uptime()
 		sweep()
 		s.noteLatency("expire-cycle", s.uptime()-start)

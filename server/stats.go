@@ -94,6 +94,7 @@ func (s *Server) resetStats() {
 		}
 	}
 	s.operations.slowLog.resetTotals()
+	s.access.denials.ResetCounts()
 	stats.errorsMu.Lock()
 	defer stats.errorsMu.Unlock()
 	stats.errors = 0

@@ -57,6 +57,7 @@ func serve(args []string, stdout io.Writer, parent *parentProcess) error {
 	switch {
 	case err != nil:
 		return err
+	case config.NotifySocket() != "" && parent == nil: // As in Redis, a supervised server stays in the foreground.
 	case config.Daemonize && parent == nil:
 		return daemonize(args)
 	case !config.Daemonize && parent != nil:
@@ -101,6 +102,7 @@ func runUntilStopped(options server.Options, parent *parentProcess) error {
 		defer writePIDFile(config.Path(config.PIDFile), options.Log)()
 	}
 	parent.tell(readyMessage)
+	notifySupervisor(options.Config, options.Log)
 	return s.Wait()
 }
 

@@ -1,0 +1,44 @@
+package storage
+
+const (
+	maxSizeSamples = 1024
+	// maxSampledBytes ends the sampling of a tree whose values are large.
+	maxSampledBytes = 16 << 20
+)
+
+// Size estimates the bytes that a key's records take before compression, from
+// evenly spread samples of its entries or chunks. 0 asks for as many as is quick.
+func (k Key) Size(samples int) int64 {
+	if samples == 0 || samples > maxSizeSamples {
+		samples = maxSizeSamples
+	}
+	h, size := k.header(), int64(len(k.root.key)+len(k.root.value))
+	if h.flags&flagChunked != 0 {
+		return size + extrapolate(int(k.Bytes().chunks()), samples, func(number int) int {
+			chunk, _ := k.tx.read(k.tx.pageKey(pageID{h.id, uint64(number)}))
+			return len(chunk)
+		})
+	}
+	if h.id == 0 {
+		return size
+	}
+	size -= int64(len(k.body()))
+	index := 0
+	for range k.topNodes() {
+		tree := k.Tree(index)
+		size += extrapolate(tree.Len(), samples, func(rank int) int {
+			entry := tree.At(rank)
+			return itemEndBytes + 1 + len(entry.Key) + len(entry.Value())
+		})
+		index++
+	}
+	return size
+}
+
+func extrapolate(count, samples int, sizeAt func(int) int) int64 {
+	var sum, taken int64
+	for samples = min(samples, count); taken < int64(samples) && sum < maxSampledBytes; taken++ {
+		sum += int64(sizeAt(int(taken * int64(count) / int64(samples))))
+	}
+	return sum * int64(count) / max(1, taken)
+}

@@ -1,0 +1,88 @@
+package tests
+
+import (
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"cairn/tests/harness"
+)
+
+func TestRewriteSurvivesARestart(t *testing.T) {
+	dir := harness.TempDir(t)
+	path := filepath.Join(dir, "cairn.conf")
+	if err := os.WriteFile(path, []byte("# mine\nappendonly no\nappendfsync everysec\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const password = "two words\nport \"1\""
+	first := startBinary(t, dir, path)
+	client := harness.Connect(t, first.Address)
+	client.Must("CONFIG", "SET", "appendonly", "yes", "timeout", "77")
+	client.Must("ACL", "SETUSER", "app", "on", ">"+password, "~it's*", "+get", "(~other +set)")
+	users := client.Must("ACL", "LIST").String()
+	client.Must("CONFIG", "REWRITE")
+	client.Must("CONFIG", "REWRITE")
+	first.Kill()
+
+	client = harness.Connect(t, startBinary(t, dir, path).Address)
+	client.Expect(users, "ACL", "LIST")
+	requireMatch(t, "^timeout 77 appendfsync always$", strings.Join(client.Must("CONFIG", "GET", "timeout", "appendfsync").Texts(), " "))
+	client.Must("AUTH", "app", password)
+}
+
+func TestSystemdHearsThatTheServerIsReady(t *testing.T) {
+	dir := harness.TempDir(t)
+	socket := filepath.Join(dir, "notify")
+	systemd, err := net.ListenPacket("unixgram", socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = systemd.Close() }()
+	t.Setenv("NOTIFY_SOCKET", socket)
+	client := harness.Connect(t, startBinary(t, dir, "--supervised", "auto").Address)
+	message := make([]byte, 256)
+	_ = systemd.SetReadDeadline(time.Now().Add(time.Minute))
+	n, _, _ := systemd.ReadFrom(message)
+	requireMatch(t, "(?m)^READY=1$", string(message[:n]))
+	requireMatch(t, "systemd", client.Info("process_supervised"))
+}
+
+func TestMetrics(t *testing.T) {
+	port, err := harness.FreePort()
+	if err != nil {
+		t.Fatal(err)
+	}
+	web := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Minute}
+	get := func(path string) string {
+		response, err := web.Get("http://127.0.0.1:" + port + path)
+		if err != nil {
+			return err.Error()
+		}
+		defer func() { _ = response.Body.Close() }()
+		body, _ := io.ReadAll(response.Body)
+		return response.Status + "\n" + string(body)
+	}
+	process := startBinary(t, harness.TempDir(t), "--metrics-port", port)
+	client := harness.Connect(t, process.Address)
+	runAll(client, "SET private 1", "GET private", "GET private", "GET", "private")
+	page := get("/metrics")
+	for _, line := range []string{
+		`cairn_commands_total{command="get"} 2`, `cairn_commands_rejected_total{command="get"} 1`, `cairn_keys{db="0"} 1`,
+		`cairn_command_duration_seconds_count{command="get"} 2`, "cairn_keyspace_hits_total 2", "cairn_error_replies_total 2",
+	} {
+		if !strings.Contains(page, "\n"+line+"\n") || strings.Contains(page, "private") {
+			t.Fatalf("want %s and no client's text in\n%s", line, page)
+		}
+	}
+	requireMatch(t, "^404", get("/other"))
+	_, taken, _ := net.SplitHostPort(process.Address)
+	requireMatch(t, "Unable to listen", client.Do("CONFIG", "SET", "metrics-port", taken).Text)
+	requireMatch(t, "^200 OK\nok\n$", get("/healthz"))
+	client.Must("CONFIG", "SET", "metrics-port", "0")
+	requireMatch(t, "refused", get("/healthz"))
+}

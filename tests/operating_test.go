@@ -1,0 +1,231 @@
+package tests
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"cairn/server"
+	"cairn/tests/harness"
+)
+
+func init() {
+	for names, test := range map[string]func(*testing.T){
+		"client|info client|list":                     TestClientListDescribesConnections,
+		"client|kill":                                 TestClientKill,
+		"client|pause":                                TestPause,
+		"client|reply wait":                           TestTranscripts,
+		"monitor":                                     TestMonitor,
+		"slowlog|len":                                 TestSlowLog,
+		"latency|doctor latency|histogram debug":      TestLatency,
+		"config|resetstat":                            TestRestartedStepsCountOnce,
+		"config|rewrite":                              TestRewriteSurvivesARestart,
+		"memory|usage object|encoding":                TestSizesAndEncodings,
+		"memory|stats memory|doctor memory|purge":     TestReportsAndRefusals,
+		"memory|malloc-stats lolwut role module|list": TestReportsAndRefusals,
+		"module|load module|loadex module|unload object|idletime": TestReportsAndRefusals,
+	} {
+		for name := range strings.FieldsSeq(names) {
+			testedElsewhere[name] = test
+		}
+	}
+}
+
+func requireMatch(t *testing.T, pattern, text string) {
+	t.Helper()
+	if !regexp.MustCompile(pattern).MatchString(text) {
+		t.Fatalf("%.2000s\ndoes not match %s", text, pattern)
+	}
+}
+
+// runAll takes commands whose arguments hold no spaces. They may fail.
+func runAll(client *harness.Client, commands ...string) {
+	for _, command := range commands {
+		client.Do(strings.Fields(command)...)
+	}
+}
+
+func awaitInfo(t *testing.T, client *harness.Client, field, want string) {
+	t.Helper()
+	harness.Eventually(t, field+" is "+want, func() bool { return client.Info(field) == want })
+}
+
+func requireClosed(t *testing.T, client *harness.Client) {
+	t.Helper()
+	if reply, err := client.Conn.Receive(); err == nil {
+		t.Fatalf("got %s from a connection that should be closed", reply)
+	}
+}
+
+func TestClientListDescribesConnections(t *testing.T) {
+	cairn := harness.StartEmbedded(t)
+	client, other := cairn.Connect(), cairn.Connect()
+	requireMatch(t, `^id=\d+ addr=\S+:0 laddr=\S+:0 fd=\d+ name= age=\d+ idle=0 flags=U db=0 sub=0 psub=0 ssub=0 multi=-1 watch=0 qbuf=26 .* `+
+		`cmd=client\|info user=default redir=-1 resp=2 .* tot-net-in=26 tot-net-out=0 tot-cmds=0 .*\n$`, client.Must("CLIENT", "INFO").Text)
+	id := other.Must("CLIENT", "ID").Text
+	runAll(other, "CLIENT SETNAME worker", "CLIENT NO-TOUCH on", "SELECT 2", "WATCH a b", "SET a 1", "MULTI", "GET a")
+	requireMatch(t, `name=worker .* flags=xdUT db=2 .* multi=1 watch=2 .* cmd=get .* tot-cmds=7 `, client.Must("CLIENT", "LIST", "ID", id).Text)
+	runAll(other, "RESET", "SUBSCRIBE news")
+	requireMatch(t, `^id=`+id+` .* flags=PU db=0 sub=1 .*\n$`, client.Must("CLIENT", "LIST", "TYPE", "pubsub").Text)
+}
+
+func TestClientLineHasTheFieldsOfRedis(t *testing.T) {
+	cairn, redis := connectBoth(t)
+	names := func(c *harness.Client) string {
+		return regexp.MustCompile(`=\S*`).ReplaceAllString(c.Must("CLIENT", "INFO").Text, "")
+	}
+	if got, want := names(cairn), names(redis); got != want {
+		t.Errorf("got %s\nwant %s", got, want)
+	}
+}
+
+func TestClientKill(t *testing.T) {
+	cairn := harness.StartEmbedded(t)
+	client, subscriber, blocked := cairn.Connect(), cairn.Connect(), cairn.Connect()
+	subscriber.Must("SUBSCRIBE", "news")
+	blocked.Send("BLPOP", "jobs", "0")
+	awaitInfo(t, client, "blocked_clients", "1")
+	client.Expect(":1", "CLIENT", "KILL", "TYPE", "pubsub", "USER", "default")
+	client.Expect(":0", "PUBLISH", "news", "a")
+	client.Expect(":1", "CLIENT", "KILL", "LADDR", cairn.Address()+":0")
+	client.Must("RPUSH", "jobs", "a")
+	client.Expect(":1", "LLEN", "jobs")
+	client.Expect(":1", "CLIENT", "KILL", "SKIPME", "no")
+	for _, killed := range []*harness.Client{client, subscriber, blocked} {
+		requireClosed(t, killed)
+	}
+}
+
+func TestPause(t *testing.T) {
+	cairn := harness.StartEmbedded(t)
+	client, pipeliner, queuer, publisher, leaver := cairn.Connect(), cairn.Connect(), cairn.Connect(), cairn.Connect(), cairn.Connect()
+	runAll(queuer, "MULTI", "INCR n")
+	runAll(client, "MULTI", "SET brief 1 PX 20", "CLIENT PAUSE 600000 WRITE", "CLIENT PAUSE 1 WRITE", "EXEC")
+	if _, err := pipeliner.Conn.Write([]byte("GET k\r\nSET k v\r\nGET k\r\n")); err != nil {
+		t.Fatal(err)
+	}
+	if reply := pipeliner.Receive(); !reply.Null {
+		t.Fatalf("the reply before the held command is %s", reply)
+	}
+	queuer.Send("EXEC")
+	publisher.Send("PUBLISH", "news", "a")
+	leaver.Send("SET", "left", "1")
+	awaitInfo(t, client, "blocked_clients", "4")
+	_ = leaver.Conn.Close()
+	awaitInfo(t, client, "blocked_clients", "3")
+	harness.Eventually(t, "the key's time is over", func() bool { return client.Must("GET", "brief").Null })
+	client.Expect(":1", "DBSIZE")
+	client.Must("CLIENT", "UNPAUSE")
+	got := []string{pipeliner.Receive().Text, pipeliner.Receive().Text, queuer.Receive().Items[0].Text, publisher.Receive().Text}
+	requireMatch(t, "^OK v 1 0$", strings.Join(got, " "))
+	client.Expect(":0", "EXISTS", "left")
+	awaitInfo(t, client, "expired_keys", "1")
+
+	client.Must("CLIENT", "PAUSE", "30")
+	client.Expect("+PONG", "PING")
+	client.Must("CLIENT", "PAUSE", "600000", "WRITE")
+	publisher.Send("SET", "late", "1")
+	awaitInfo(t, client, "blocked_clients", "1")
+	cairn.Restart()
+	cairn.Connect().Expect(":0", "EXISTS", "late")
+}
+
+// requireLines takes what follows the time and database of each line.
+func requireLines(t *testing.T, monitor *harness.Client, lines ...string) {
+	t.Helper()
+	for _, line := range lines {
+		requireMatch(t, `^\d+\.\d{6} \[0 \S*`+regexp.QuoteMeta(line)+`$`, monitor.Receive().Text)
+	}
+}
+
+func TestMonitor(t *testing.T) {
+	cairn := harness.StartEmbedded(t)
+	client, monitor := cairn.Connect(), cairn.Connect()
+	monitor.Must("MONITOR")
+	client.Must("set", "a b", "\"\r\n\xff")
+	// CONFIG restarts the transaction, to hold the whole store.
+	runAll(client, "AUTH me secret", "HELLO 2 AUTH me secret", "GET", "MULTI", "INCR n", "CONFIG GET port", "GET n", "EXEC", "PING")
+	requireLines(t, monitor, `socket] "set" "a b" "\"\r\n\xff"`, `] "AUTH" "(redacted)" "(redacted)"`, `] "HELLO" "2" "AUTH" "(redacted)" "(redacted)"`,
+		`] "MULTI"`, `] "INCR" "n"`, `] "GET" "n"`, `] "EXEC"`, `] "PING"`)
+}
+
+func TestRestartedStepsCountOnce(t *testing.T) {
+	client := harness.StartEmbedded(t).Connect()
+	runAll(client, "INCR n", "NOSUCH", "CONFIG SET slowlog-log-slower-than 0", "CONFIG RESETSTAT", "MULTI", "INCR n", "CONFIG GET port", "EXEC")
+	requireMatch(t, `^calls=1,.*,slowlog_count=1,`, client.Info("cmdstat_incr"))
+	requireMatch(t, "^0 2$", client.Info("total_error_replies")+" "+client.Info("rdb_changes_since_last_save"))
+}
+
+func TestSlowLog(t *testing.T) {
+	client := harness.StartEmbedded(t).Connect()
+	runAll(client, "CLIENT SETNAME me", "CONFIG SET slowlog-log-slower-than 0 slowlog-max-len 5 slowlog-entry-max-argc 6 slowlog-entry-max-string-len 12",
+		"CONFIG SET REQUIREPAS secret masterauth secret", "ACL SETUSER me >secret", "RPUSH l 1234567890123 2 3 4 5", "BLPOP none 0.001", "CONFIG SET requirepass secret")
+	var logged []string
+	for _, entry := range client.Must("SLOWLOG", "GET", "-1").Items {
+		logged = append(logged, entry.Items[0].Text+" "+strings.Join(entry.Items[3].Texts(), " ")+" by "+entry.Items[5].Text)
+	}
+	want := `5 CONFIG SET requirepass (redacted) by me
+4 BLPOP none 0.001 by me
+3 RPUSH l 123456789012... (1 more bytes) 2 3 ... (2 more arguments) by me
+2 ACL SETUSER (redacted) (redacted) by me
+1 CONFIG SET REQUIREPAS (redacted) masterauth (redacted) by me`
+	if got := strings.Join(logged, "\n"); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+	runAll(client, "CONFIG SET slowlog-log-slower-than -1", "SLOWLOG RESET")
+	client.Expect(":0", "SLOWLOG", "LEN")
+}
+
+func TestLatency(t *testing.T) {
+	client := harness.StartEmbedded(t, func(o *server.Options) { o.Config.EnableDebugCommand = "local" }).Connect()
+	requireMatch(t, "disabled", client.Must("LATENCY", "DOCTOR").Text)
+	runAll(client, "CONFIG SET latency-monitor-threshold 20 latency-tracking-info-percentiles 50", "DEBUG SLEEP 0.03")
+	requireMatch(t, `^command - high \d+ ms, low \d+ ms`, client.Must("LATENCY", "GRAPH", "command").Text)
+	requireMatch(t, "SLOWLOG GET", client.Must("LATENCY", "DOCTOR").Text)
+	if longest := client.Must("LATENCY", "LATEST").Items[0].Items[3].Int(); longest < 30 {
+		t.Errorf("a sleep of 30 ms took %d", longest)
+	}
+	median, _ := strconv.ParseFloat(strings.TrimPrefix(client.Info("latency_percentiles_usec_debug"), "p50="), 64)
+	histogram := client.Must("LATENCY", "HISTOGRAM", "debug", "DEBUG", "nosuch")
+	bucket := histogram.Items[1].Items[3]
+	if len(histogram.Items) != 2 || median < 30000 || float64(bucket.Items[0].Int()+1) < median || bucket.Items[1].Int() != 1 {
+		t.Errorf("the median is %v, and the histogram %s", median, histogram)
+	}
+	client.Expect(":1", "LATENCY", "RESET", "command", "nosuch")
+	requireMatch(t, "^ERR unknown subcommand", client.Do("DEBUG", "SEGFAULT").Text)
+}
+
+func TestSizesAndEncodings(t *testing.T) {
+	client := harness.StartEmbedded(t).Connect()
+	push := []string{"RPUSH", "list"}
+	for range 2000 {
+		push = append(push, strings.Repeat("v", 100))
+	}
+	client.Must(push...)
+	client.Expect(`"quicklist"`, "OBJECT", "ENCODING", "list")
+	client.Must("SET", "long", strings.Repeat("v", 100_000))
+	client.Must("HSET", "wide", "f", strings.Repeat("v", 5000))
+	runAll(client, "SET short "+strings.Repeat("v", 100), "SETRANGE sparse 100000000 v")
+	for key, bounds := range map[string][2]int64{
+		"list": {200_000, 220_000}, "long": {100_000, 110_000}, "wide": {5000, 5100}, "short": {100, 130}, "sparse": {1, 200_000},
+	} {
+		for _, samples := range []string{"5", "0", "9223372036854775807"} {
+			if size := client.Must("MEMORY", "USAGE", key, "SAMPLES", samples).Int(); size < bounds[0] || size > bounds[1] {
+				t.Errorf("%s takes %d bytes by %s samples, want within %d", key, size, samples, bounds)
+			}
+		}
+	}
+}
+
+func TestReportsAndRefusals(t *testing.T) {
+	client := harness.StartEmbedded(t).Connect()
+	client.Must("SET", "k", "v")
+	for command, pattern := range map[string]string{
+		"MEMORY STATS": `"keys.count"\W+1\b`, "MEMORY DOCTOR": "maxmemory is 64 MB", "MEMORY MALLOC-STATS": `total:bytes \d+`, "MEMORY PURGE": `^\+OK`,
+		"LOLWUT": `Redis ver\. 8\.8\.0`, "ROLE": `"master"`, "MODULE LIST": `^\W+$`, "OBJECT IDLETIME k": "^-ERR .* not tracked",
+		"MODULE LOAD a": "^-ERR MODULE command not allowed", "MODULE LOADEX a": "^-ERR MODULE", "MODULE UNLOAD a": "^-ERR MODULE",
+	} {
+		requireMatch(t, pattern, client.Do(strings.Fields(command)...).String())
+	}
+}
