@@ -151,6 +151,5 @@ func (c *client) denialContext(within enclosure) string {
 }
 
 func (c *client) logDenial(denial acl.Denial) {
-	info := fmt.Sprintf("id=%d addr=%v laddr=%v name=%s db=%d user=%s", c.id, c.conn.RemoteAddr(), c.conn.LocalAddr(), c.name, c.db, c.userName())
-	c.server.access.denials.Add(denial, info, time.Now(), c.server.config.Load().ACLLogMaxLen)
+	c.server.access.denials.Add(denial, c.currentLine(), time.Now(), c.server.config.Load().ACLLogMaxLen)
 }

@@ -35,9 +35,9 @@ func (set categorySet) names() []string { return bitNames(set, categoryNames) }
 // aclCategories depends only on the row, so it can be kept.
 func (c *command) aclCategories() categorySet {
 	set := categoriesNamed(c.categories...)
-	// A mere container takes nothing from its group, nor does a row that names its own data types.
+	// A mere container takes nothing from its group, nor does a row that names its own subject.
 	// The category pubsub comes only with its flag.
-	if c.run != nil && c.group != "pubsub" && set&categoriesNamed("set", "sortedset", "list") == 0 {
+	if c.run != nil && c.group != "pubsub" && set&categoriesNamed("set", "sortedset", "list", "connection") == 0 {
 		set |= categoriesNamed(c.group, groupCategories[c.group])
 	}
 	for flag, implied := range flagCategories {

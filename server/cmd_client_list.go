@@ -91,18 +91,10 @@ func (c *client) flagLetters(a activity) string {
 		letter("c", a.closing)+letter("U", c.isOnUnixSocket())+letter("e", a.noEvict)+letter("T", a.noTouch), "N")
 }
 
-// writeClientLine writes a line of CLIENT LIST. No client has a reply buffer of
-// its own, so rbs, rbp and obl are 0, and all unsent output is in omem.
-func (c *call) writeClientLine(lines *strings.Builder, of *client) {
-	argBytes := 0
-	if of == c.client {
-		of.operations.lastCommand = c.command
-		of.publish(of.operations.inputBytes)
-		for _, arg := range c.args {
-			argBytes += len(arg)
-		}
-	}
-	a, unsent := of.lastPublished(), of.outbox.unsentBytes()
+// line is the client's in CLIENT LIST. No client has a reply buffer of its own,
+// so rbs, rbp and obl are 0, and all unsent output is in omem.
+func (c *client) line(a activity, argBytes int) string {
+	unsent := c.outbox.unsentBytes()
 	lastCommand, queued, protocol, events := "NULL", -1, 2, "r"
 	if a.lastCommand != nil {
 		lastCommand = a.lastCommand.fullName
@@ -116,18 +108,27 @@ func (c *call) writeClientLine(lines *strings.Builder, of *client) {
 	if unsent > 0 {
 		events = "rw"
 	}
-	remote, local := of.addresses()
-	channels, patterns, shardChannels := of.subscriptionCounts()
-	fmt.Fprintf(lines, "id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d ",
-		of.id, remote, local, of.descriptor(), a.name, of.age()/time.Second, of.idle()/time.Second, of.flagLetters(a), a.db)
-	fmt.Fprintf(lines, "sub=%d psub=%d ssub=%d multi=%d watch=%d ", channels, patterns, shardChannels, queued, a.watched)
-	fmt.Fprintf(lines, "qbuf=%d qbuf-free=%d argv-mem=%d multi-mem=%d ", a.inputBytes, a.inputRoom-a.inputBytes, argBytes, a.queuedBytes)
-	fmt.Fprintf(lines, "rbs=0 rbp=0 obl=0 oll=%d omem=%d omem-shared=0 omem-unshared=%d tot-mem=%d ",
+	var line strings.Builder
+	remote, local := c.addresses()
+	channels, patterns, shardChannels := c.subscriptionCounts()
+	fmt.Fprintf(&line, "id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d ",
+		c.id, remote, local, c.descriptor(), a.name, c.age()/time.Second, c.idle()/time.Second, c.flagLetters(a), a.db)
+	fmt.Fprintf(&line, "sub=%d psub=%d ssub=%d multi=%d watch=%d ", channels, patterns, shardChannels, queued, a.watched)
+	fmt.Fprintf(&line, "qbuf=%d qbuf-free=%d argv-mem=%d multi-mem=%d ", a.inputBytes, a.inputRoom-a.inputBytes, argBytes, a.queuedBytes)
+	fmt.Fprintf(&line, "rbs=0 rbp=0 obl=0 oll=%d omem=%d omem-shared=0 omem-unshared=%d tot-mem=%d ",
 		min(1, unsent), unsent, unsent, a.heldBytes()+unsent)
-	fmt.Fprintf(lines, "events=%s cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s io-thread=0 ",
-		events, lastCommand, of.userName(), of.trackingRedirect(), protocol, a.libraryName, a.libraryVersion)
-	fmt.Fprintf(lines, "tot-net-in=%d tot-net-out=%d tot-cmds=%d read-events=%d avg-pipeline-len-sum=%d avg-pipeline-len-cnt=%d\n",
-		a.received, of.operations.sent.Load(), a.commands, a.batches, a.requests, a.batches)
+	fmt.Fprintf(&line, "events=%s cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s io-thread=0 ",
+		events, lastCommand, c.userName(), c.trackingRedirect(), protocol, a.libraryName, a.libraryVersion)
+	fmt.Fprintf(&line, "tot-net-in=%d tot-net-out=%d tot-cmds=%d read-events=%d avg-pipeline-len-sum=%d avg-pipeline-len-cnt=%d",
+		a.received, c.operations.sent.Load(), a.commands, a.batches, a.requests, a.batches)
+	return line.String()
+}
+
+// currentLine is for a goroutine that runs the client's command, also a blocked one.
+func (c *client) currentLine() string {
+	a := c.lastPublished()
+	a.name, a.db, a.lastCommand = c.name, c.db, c.operations.lastCommand
+	return c.line(a, 0)
 }
 
 func (a activity) heldBytes() int64 { return int64(a.inputRoom) + a.queuedBytes }
@@ -135,7 +136,16 @@ func (a activity) heldBytes() int64 { return int64(a.inputRoom) + a.queuedBytes 
 func (c *call) listClients(clients ...*client) error {
 	var lines strings.Builder
 	for _, client := range clients {
-		c.writeClientLine(&lines, client)
+		argBytes := 0
+		if client == c.client {
+			c.settleCounters()
+			client.operations.lastCommand = c.command
+			client.publish(client.operations.inputBytes)
+			for _, arg := range c.args {
+				argBytes += len(arg)
+			}
+		}
+		lines.WriteString(client.line(client.lastPublished(), argBytes) + "\n")
 	}
 	c.out.Text(lines.String())
 	return nil

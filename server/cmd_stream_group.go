@@ -2,7 +2,6 @@ package server
 
 import (
 	"math"
-	"strings"
 
 	"cairn/types"
 )
@@ -61,10 +60,6 @@ func (c *call) subcommandGroup(noKey error) (types.Group, error) {
 		quoteArg(c.args[3], math.MaxInt), quoteArg(c.args[2], math.MaxInt))
 }
 
-func (c *call) errStreamSubcommand() error {
-	return errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", c.args[1], strings.ToUpper(string(c.args[0])))
-}
-
 func (c *call) parseGroupOptions(creating bool) (entriesRead int64, makeStream bool, err error) {
 	entriesRead = types.UnknownEntriesRead
 	for rest := c.args[5:]; err == nil && len(rest) > 0; rest = rest[1:] {
@@ -77,7 +72,7 @@ func (c *call) parseGroupOptions(creating bool) (entriesRead int64, makeStream b
 				err = replyError("ERR value for ENTRIESREAD must be positive or -1")
 			}
 		default:
-			err = c.errStreamSubcommand()
+			err = c.errSubcommandSyntax()
 		}
 	}
 	return entriesRead, makeStream, err
@@ -110,7 +105,7 @@ func xgroupCreate(c *call) error {
 	case !makeStream && !group.Stream.Key.Exists():
 		return errGroupNeedsKey
 	case len(c.args) > 8:
-		return c.errStreamSubcommand()
+		return c.errSubcommandSyntax()
 	case invalid != nil && !is(c.args[4], "$"):
 		return invalid
 	case found:
@@ -132,7 +127,7 @@ func xgroupSetID(c *call) error {
 	case err != nil:
 		return err
 	case len(c.args) > 7:
-		return c.errStreamSubcommand()
+		return c.errSubcommandSyntax()
 	case invalid != nil && !is(c.args[4], "$"):
 		return invalid
 	}

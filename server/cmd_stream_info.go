@@ -109,7 +109,7 @@ func xinfoStream(c *call) error {
 			return err
 		}
 	case len(options) != 1 || !is(options[0], "FULL"):
-		return c.errStreamSubcommand()
+		return c.errSubcommandSyntax()
 	}
 	if count < 0 {
 		count = defaultCount

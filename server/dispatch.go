@@ -16,6 +16,7 @@ const minTransactionBytes = 16 << 20
 func (c *call) dispatch(args [][]byte) {
 	start := c.out.Mark()
 	command, err := findCommand(args)
+	c.client.operations.lastCommand = command
 	if err == nil {
 		err = c.admit(command, args)
 	}

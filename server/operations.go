@@ -133,7 +133,6 @@ func (c *call) settleCounters() {
 // afterRequestOperations follows every request, whose reply begins at start.
 func (c *call) afterRequestOperations(command *command, start reply.Mark) {
 	o := &c.client.operations
-	o.lastCommand = command
 	o.requests++
 	if c.client.isSilenced() {
 		// As in Redis, confirmations of subscriptions are pushes, not replies.

@@ -39,7 +39,7 @@ func (c *call) admitWhilePaused(command *command, args [][]byte) error {
 	if mode == pausedNothing || mode == pausedWrites && !c.mightWrite(command, args) {
 		return nil
 	}
-	c.client.operations.lastCommand, c.client.operations.postponed = command, &postponedCommand{cloneArgs(args)}
+	c.client.operations.postponed = &postponedCommand{cloneArgs(args)}
 	return errPostponed
 }
 

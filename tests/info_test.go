@@ -19,7 +19,7 @@ func TestInfoSections(t *testing.T) {
 	client := harness.StartEmbedded(t).Connect()
 	layout := regexp.MustCompile(`^(# \w+\r\n([\w|]+:[^\r\n]*\r\n)*(\r\n|$))*$`)
 	for names, want := range map[string]string{
-		"": usual, "default": usual, "ALL": all, "everything": all, "default commandstats": all,
+		"": usual, "default": usual, "ALL": all, "everything": all, "default commandstats latencystats": all,
 		"cpu": "CPU", "KEYSPACE server server": "Server Keyspace", "nosuch": "", "nosuch stats": "Stats",
 	} {
 		text := client.Must(strings.Fields("INFO " + names)...).Text

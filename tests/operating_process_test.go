@@ -69,7 +69,7 @@ func TestMetrics(t *testing.T) {
 	}
 	process := startBinary(t, harness.TempDir(t), "--metrics-port", port)
 	client := harness.Connect(t, process.Address)
-	runAll(client, "SET private 1", "GET private", "GET private", "GET", "private")
+	attemptAll(client, "SET private 1", "GET private", "GET private", "GET", "private")
 	page := get("/metrics")
 	for _, line := range []string{
 		`cairn_commands_total{command="get"} 2`, `cairn_commands_rejected_total{command="get"} 1`, `cairn_keys{db="0"} 1`,

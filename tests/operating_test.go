@@ -39,8 +39,8 @@ func requireMatch(t *testing.T, pattern, text string) {
 	}
 }
 
-// runAll takes commands whose arguments hold no spaces. They may fail.
-func runAll(client *harness.Client, commands ...string) {
+// attemptAll takes commands whose arguments hold no spaces. They may fail.
+func attemptAll(client *harness.Client, commands ...string) {
 	for _, command := range commands {
 		client.Do(strings.Fields(command)...)
 	}
@@ -64,9 +64,9 @@ func TestClientListDescribesConnections(t *testing.T) {
 	requireMatch(t, `^id=\d+ addr=\S+:0 laddr=\S+:0 fd=\d+ name= age=\d+ idle=0 flags=U db=0 sub=0 psub=0 ssub=0 multi=-1 watch=0 qbuf=26 .* `+
 		`cmd=client\|info user=default redir=-1 resp=2 .* tot-net-in=26 tot-net-out=0 tot-cmds=0 .*\n$`, client.Must("CLIENT", "INFO").Text)
 	id := other.Must("CLIENT", "ID").Text
-	runAll(other, "CLIENT SETNAME worker", "CLIENT NO-TOUCH on", "SELECT 2", "WATCH a b", "SET a 1", "MULTI", "GET a")
+	attemptAll(other, "CLIENT SETNAME worker", "CLIENT NO-TOUCH on", "SELECT 2", "WATCH a b", "SET a 1", "MULTI", "GET a")
 	requireMatch(t, `name=worker .* flags=xdUT db=2 .* multi=1 watch=2 .* cmd=get .* tot-cmds=7 `, client.Must("CLIENT", "LIST", "ID", id).Text)
-	runAll(other, "RESET", "SUBSCRIBE news")
+	attemptAll(other, "RESET", "SUBSCRIBE news")
 	requireMatch(t, `^id=`+id+` .* flags=PU db=0 sub=1 .*\n$`, client.Must("CLIENT", "LIST", "TYPE", "pubsub").Text)
 }
 
@@ -86,22 +86,39 @@ func TestClientKill(t *testing.T) {
 	subscriber.Must("SUBSCRIBE", "news")
 	blocked.Send("BLPOP", "jobs", "0")
 	awaitInfo(t, client, "blocked_clients", "1")
-	client.Expect(":1", "CLIENT", "KILL", "TYPE", "pubsub", "USER", "default")
-	client.Expect(":0", "PUBLISH", "news", "a")
-	client.Expect(":1", "CLIENT", "KILL", "LADDR", cairn.Address()+":0")
+	client.Expect("1", "CLIENT", "KILL", "TYPE", "pubsub", "USER", "default")
+	client.Expect("0", "PUBLISH", "news", "a")
+	client.Expect("1", "CLIENT", "KILL", "LADDR", cairn.Address()+":0")
 	client.Must("RPUSH", "jobs", "a")
-	client.Expect(":1", "LLEN", "jobs")
-	client.Expect(":1", "CLIENT", "KILL", "SKIPME", "no")
+	client.Expect("1", "LLEN", "jobs")
+	client.Expect("1", "CLIENT", "KILL", "SKIPME", "no")
 	for _, killed := range []*harness.Client{client, subscriber, blocked} {
 		requireClosed(t, killed)
 	}
 }
 
+// TestClientsAreListedWhileTheyWork is for the race detector.
+func TestClientsAreListedWhileTheyWork(t *testing.T) {
+	cairn := harness.StartEmbedded(t)
+	client, worker := cairn.Connect(), cairn.Connect()
+	const rounds, round = 200, "CLIENT SETNAME a\r\nHELLO 3\r\nWATCH k\r\nMULTI\r\nINCR k\r\nEXEC\r\nRESET\r\n"
+	for range rounds {
+		if _, err := worker.Conn.Write([]byte(round)); err != nil {
+			t.Fatal(err)
+		}
+		attemptAll(client, "CLIENT LIST", "CLIENT PAUSE 1000 WRITE", "INFO clients", "CLIENT UNPAUSE")
+	}
+	for range rounds * strings.Count(round, "\n") {
+		worker.Receive()
+	}
+	client.Expect(`"200"`, "GET", "k")
+}
+
 func TestPause(t *testing.T) {
 	cairn := harness.StartEmbedded(t)
 	client, pipeliner, queuer, publisher, leaver := cairn.Connect(), cairn.Connect(), cairn.Connect(), cairn.Connect(), cairn.Connect()
-	runAll(queuer, "MULTI", "INCR n")
-	runAll(client, "MULTI", "SET brief 1 PX 20", "CLIENT PAUSE 600000 WRITE", "CLIENT PAUSE 1 WRITE", "EXEC")
+	attemptAll(queuer, "MULTI", "INCR n")
+	attemptAll(client, "MULTI", "SET brief 1 PX 20", "CLIENT PAUSE 600000 WRITE", "CLIENT PAUSE 1 WRITE", "EXEC")
 	if _, err := pipeliner.Conn.Write([]byte("GET k\r\nSET k v\r\nGET k\r\n")); err != nil {
 		t.Fatal(err)
 	}
@@ -115,11 +132,11 @@ func TestPause(t *testing.T) {
 	_ = leaver.Conn.Close()
 	awaitInfo(t, client, "blocked_clients", "3")
 	harness.Eventually(t, "the key's time is over", func() bool { return client.Must("GET", "brief").Null })
-	client.Expect(":1", "DBSIZE")
+	client.Expect("1", "DBSIZE")
 	client.Must("CLIENT", "UNPAUSE")
 	got := []string{pipeliner.Receive().Text, pipeliner.Receive().Text, queuer.Receive().Items[0].Text, publisher.Receive().Text}
 	requireMatch(t, "^OK v 1 0$", strings.Join(got, " "))
-	client.Expect(":0", "EXISTS", "left")
+	client.Expect("0", "EXISTS", "left")
 	awaitInfo(t, client, "expired_keys", "1")
 
 	client.Must("CLIENT", "PAUSE", "30")
@@ -128,7 +145,7 @@ func TestPause(t *testing.T) {
 	publisher.Send("SET", "late", "1")
 	awaitInfo(t, client, "blocked_clients", "1")
 	cairn.Restart()
-	cairn.Connect().Expect(":0", "EXISTS", "late")
+	cairn.Connect().Expect("0", "EXISTS", "late")
 }
 
 // requireLines takes what follows the time and database of each line.
@@ -145,21 +162,33 @@ func TestMonitor(t *testing.T) {
 	monitor.Must("MONITOR")
 	client.Must("set", "a b", "\"\r\n\xff")
 	// CONFIG restarts the transaction, to hold the whole store.
-	runAll(client, "AUTH me secret", "HELLO 2 AUTH me secret", "GET", "MULTI", "INCR n", "CONFIG GET port", "GET n", "EXEC", "PING")
+	attemptAll(client, "AUTH me secret", "HELLO 2 AUTH me secret", "GET", "MULTI", "INCR n", "CONFIG GET port", "GET n", "EXEC", "PING")
 	requireLines(t, monitor, `socket] "set" "a b" "\"\r\n\xff"`, `] "AUTH" "(redacted)" "(redacted)"`, `] "HELLO" "2" "AUTH" "(redacted)" "(redacted)"`,
 		`] "MULTI"`, `] "INCR" "n"`, `] "GET" "n"`, `] "EXEC"`, `] "PING"`)
 }
 
+func TestMonitorShowsAScriptBeforeItsCommands(t *testing.T) {
+	const script = "redis.call('set','a',1)redis.call('get','b')"
+	cairn := harness.StartEmbedded(t)
+	client, monitor := cairn.Connect(), cairn.Connect()
+	monitor.Must("MONITOR")
+	attemptAll(client, "EVAL "+script+" 0", "MULTI", "PING", "EVAL "+script+" 0", "EXEC")
+	lines := []string{`socket] "EVAL" "` + script + `" "0"`, `lua] "set" "a" "1"`, `lua] "get" "b"`}
+	requireLines(t, monitor, lines...)
+	requireLines(t, monitor, `] "MULTI"`, `] "PING"`)
+	requireLines(t, monitor, append(lines, `] "EXEC"`)...)
+}
+
 func TestRestartedStepsCountOnce(t *testing.T) {
 	client := harness.StartEmbedded(t).Connect()
-	runAll(client, "INCR n", "NOSUCH", "CONFIG SET slowlog-log-slower-than 0", "CONFIG RESETSTAT", "MULTI", "INCR n", "CONFIG GET port", "EXEC")
+	attemptAll(client, "INCR n", "NOSUCH", "CONFIG SET slowlog-log-slower-than 0", "CONFIG RESETSTAT", "MULTI", "INCR n", "CONFIG GET port", "EXEC")
 	requireMatch(t, `^calls=1,.*,slowlog_count=1,`, client.Info("cmdstat_incr"))
 	requireMatch(t, "^0 2$", client.Info("total_error_replies")+" "+client.Info("rdb_changes_since_last_save"))
 }
 
 func TestSlowLog(t *testing.T) {
 	client := harness.StartEmbedded(t).Connect()
-	runAll(client, "CLIENT SETNAME me", "CONFIG SET slowlog-log-slower-than 0 slowlog-max-len 5 slowlog-entry-max-argc 6 slowlog-entry-max-string-len 12",
+	attemptAll(client, "CLIENT SETNAME me", "CONFIG SET slowlog-log-slower-than 0 slowlog-max-len 5 slowlog-entry-max-argc 6 slowlog-entry-max-string-len 12",
 		"CONFIG SET REQUIREPAS secret masterauth secret", "ACL SETUSER me >secret", "RPUSH l 1234567890123 2 3 4 5", "BLPOP none 0.001", "CONFIG SET requirepass secret")
 	var logged []string
 	for _, entry := range client.Must("SLOWLOG", "GET", "-1").Items {
@@ -173,14 +202,14 @@ func TestSlowLog(t *testing.T) {
 	if got := strings.Join(logged, "\n"); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
-	runAll(client, "CONFIG SET slowlog-log-slower-than -1", "SLOWLOG RESET")
-	client.Expect(":0", "SLOWLOG", "LEN")
+	attemptAll(client, "CONFIG SET slowlog-log-slower-than -1", "SLOWLOG RESET")
+	client.Expect("0", "SLOWLOG", "LEN")
 }
 
 func TestLatency(t *testing.T) {
 	client := harness.StartEmbedded(t, func(o *server.Options) { o.Config.EnableDebugCommand = "local" }).Connect()
 	requireMatch(t, "disabled", client.Must("LATENCY", "DOCTOR").Text)
-	runAll(client, "CONFIG SET latency-monitor-threshold 20 latency-tracking-info-percentiles 50", "DEBUG SLEEP 0.03")
+	attemptAll(client, "CONFIG SET latency-monitor-threshold 20 latency-tracking-info-percentiles 50", "DEBUG SLEEP 0.03")
 	requireMatch(t, `^command - high \d+ ms, low \d+ ms`, client.Must("LATENCY", "GRAPH", "command").Text)
 	requireMatch(t, "SLOWLOG GET", client.Must("LATENCY", "DOCTOR").Text)
 	if longest := client.Must("LATENCY", "LATEST").Items[0].Items[3].Int(); longest < 30 {
@@ -192,7 +221,7 @@ func TestLatency(t *testing.T) {
 	if len(histogram.Items) != 2 || median < 30000 || float64(bucket.Items[0].Int()+1) < median || bucket.Items[1].Int() != 1 {
 		t.Errorf("the median is %v, and the histogram %s", median, histogram)
 	}
-	client.Expect(":1", "LATENCY", "RESET", "command", "nosuch")
+	client.Expect("1", "LATENCY", "RESET", "command", "nosuch")
 	requireMatch(t, "^ERR unknown subcommand", client.Do("DEBUG", "SEGFAULT").Text)
 }
 
@@ -206,7 +235,7 @@ func TestSizesAndEncodings(t *testing.T) {
 	client.Expect(`"quicklist"`, "OBJECT", "ENCODING", "list")
 	client.Must("SET", "long", strings.Repeat("v", 100_000))
 	client.Must("HSET", "wide", "f", strings.Repeat("v", 5000))
-	runAll(client, "SET short "+strings.Repeat("v", 100), "SETRANGE sparse 100000000 v")
+	attemptAll(client, "SET short "+strings.Repeat("v", 100), "SETRANGE sparse 100000000 v")
 	for key, bounds := range map[string][2]int64{
 		"list": {200_000, 220_000}, "long": {100_000, 110_000}, "wide": {5000, 5100}, "short": {100, 130}, "sparse": {1, 200_000},
 	} {
