@@ -214,13 +214,11 @@ func (u *User) ConfigLine() string {
 
 func hasQuote(word string) bool { return strings.ContainsAny(word, `"'`) }
 
-var escapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-
-// quoteWhere changes words in place, so that codec.SplitArgs reads them back. None holds a space.
+// quoteWhere changes words in place, so that codec.SplitArgs reads them back.
 func quoteWhere(words []string, needed func(string) bool) []string {
 	for i, word := range words {
 		if needed(word) {
-			words[i] = `"` + escapes.Replace(word) + `"`
+			words[i] = string(codec.AppendRepr(nil, []byte(word)))
 		}
 	}
 	return words
