@@ -50,3 +50,11 @@ func checkGlobal(key, value []byte) error {
 	}
 	return nil
 }
+
+// Globals visits, in order, the globals whose names begin with prefix, until visit
+// fails. The value is valid only during the call.
+func (s *Snapshot) Globals(prefix string, visit func(name string, value []byte) error) error {
+	return s.walk(prefixSpan(append([]byte{tagGlobal}, prefix...)), func(key, value []byte) error {
+		return visit(string(key[1:]), value)
+	})
+}

@@ -60,7 +60,7 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 	}
 	r := NewReader(bytes.NewReader(body))
 	for _, want := range lengths {
-		if got, err := r.Length(); got != want || err != nil {
+		if got, err := r.Length(), r.Err(); got != want || err != nil {
 			t.Errorf("got %d, %v, want %d", got, err, want)
 		}
 	}

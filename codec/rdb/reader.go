@@ -2,113 +2,188 @@ package rdb
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"io"
-	"strconv"
+	"math"
+
+	"cairn/codec"
 )
 
+// maxFixedBytes is the most that Fixed reads.
+const maxFixedBytes = 256
+
+var zeros [maxFixedBytes]byte
+
 // Reader decodes a stream. It never allocates by a length that the stream claims.
+//
+// After its first failure it reads only zeros and empty strings, and its loops end.
+// So Err need be asked only before what was read is relied on.
 type Reader struct {
-	in     *bufio.Reader
-	window []byte // The latest output of LZF.
+	// Limit is the longest string that may be read whole.
+	Limit uint64
+
+	in      *bufio.Reader
+	window  []byte // What in has buffered.
+	at      int    // How much of it was read.
+	passed  int64  // What was read before it.
+	summing bool
+	sum     uint64 // Of what was read before it.
+	err     error
+
+	text     text
+	elements Elements
+	outer    *Reader // Set if this one reads a string of that one.
 }
 
-// NewReader returns a reader from in, which may read ahead.
-func NewReader(in io.Reader) *Reader { return &Reader{in: bufio.NewReader(in)} }
-
-// Byte reads a type or an opcode. At the end of the stream it returns io.EOF.
-// Every other method takes that for io.ErrUnexpectedEOF.
-func (r *Reader) Byte() (byte, error) { return r.in.ReadByte() }
-
-// Fixed reads n bytes, at most 4096, which are valid until the next read.
-func (r *Reader) Fixed(n int) ([]byte, error) {
-	b, err := r.in.Peek(n)
-	if errors.Is(err, io.EOF) {
-		return nil, io.ErrUnexpectedEOF
-	} else if err != nil {
-		return nil, err
-	}
-	_, err = r.in.Discard(n)
-	return b, err
+// NewReader returns a reader from in. Unless that is a bufio.Reader, it may read ahead.
+func NewReader(in io.Reader) *Reader {
+	return &Reader{in: bufio.NewReader(in), Limit: math.MaxInt32}
 }
 
-// Length reads a length or a count.
-func (r *Reader) Length() (uint64, error) {
-	first, err := r.Fixed(1)
-	if err != nil {
-		return 0, err
+// Err returns the first failure.
+func (r *Reader) Err() error { return r.err }
+
+// Fail stops the reader, unless err is nil or it has stopped already.
+func (r *Reader) Fail(err error) {
+	if r.err != nil || err == nil {
+		return
 	}
-	return r.lengthAfter(first[0])
+	if r.outer != nil {
+		r.outer.Fail(err)
+	}
+	r.settle()
+	r.err, r.text.left = err, 0
 }
 
-func (r *Reader) lengthAfter(first byte) (n uint64, err error) {
-	var more int
-	switch {
-	case first&lengthTagMask == length6Bit:
-		return uint64(first), nil
-	case first&lengthTagMask == length14Bit:
-		n, more = uint64(first&^lengthTagMask), 1
-	case first == length32Bit:
-		more = 4
-	case first == length64Bit:
-		more = 8
-	default:
-		return 0, ErrFormat
+// Offset is how many bytes were read.
+func (r *Reader) Offset() int64 { return r.passed + int64(r.at) }
+
+// settle takes what was read out of the buffer.
+func (r *Reader) settle() {
+	if r.summing {
+		r.sum = updateChecksum(r.sum, r.window[:r.at])
 	}
-	rest, err := r.Fixed(more)
-	for _, b := range rest {
-		n = n<<8 | uint64(b)
-	}
-	return n, err
+	_, _ = r.in.Discard(r.at) // It is buffered.
+	r.passed, r.window, r.at = r.Offset(), nil, 0
 }
 
-// AppendString reads a string of at most limit bytes, in any encoding.
-func (r *Reader) AppendString(dst []byte, limit uint64) ([]byte, error) {
-	buffer := bytes.NewBuffer(dst)
-	err := r.CopyString(buffer, limit)
-	return buffer.Bytes(), err
-}
-
-// CopyString is AppendString for a string that need not fit in memory.
-func (r *Reader) CopyString(out io.Writer, limit uint64) error {
-	first, err := r.Fixed(1)
-	if err != nil {
-		return err
+// fill makes the window at least n bytes long.
+func (r *Reader) fill(n int) error {
+	if r.err != nil {
+		return r.err
 	}
-	switch first[0] {
-	case stringInt8, stringInt16, stringInt32:
-		return r.copyInteger(out, 1<<(first[0]-stringInt8), limit)
-	case stringLZF:
-		return r.copyCompressed(out, limit)
-	}
-	left, err := r.lengthAfter(first[0])
-	if err == nil && left > limit {
-		return ErrTooLong
-	}
-	for err == nil && left > 0 {
-		var part []byte
-		if part, err = r.Fixed(int(min(left, uint64(r.in.Size())))); err == nil {
-			_, err = out.Write(part)
-			left -= uint64(len(part))
-		}
-	}
+	r.settle()
+	_, err := r.in.Peek(n)
+	r.window, _ = r.in.Peek(r.in.Buffered())
 	return err
 }
 
-func (r *Reader) copyInteger(out io.Writer, width int, limit uint64) error {
-	b, err := r.Fixed(width)
-	if err != nil {
-		return err
+// has reports whether n more bytes are in the window, and fails if they cannot be.
+func (r *Reader) has(n int) bool { return len(r.window)-r.at >= n || r.refill(n) }
+
+func (r *Reader) refill(n int) bool {
+	err := r.fill(n)
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
 	}
+	r.Fail(err)
+	return err == nil
+}
+
+// Byte is Uint8 for where the stream may end. It then returns io.EOF.
+func (r *Reader) Byte() (byte, error) {
+	if r.at == len(r.window) {
+		if err := r.fill(1); err != nil {
+			return 0, err
+		}
+	}
+	return r.Uint8(), nil
+}
+
+// Uint8 reads a type, an opcode or another single byte.
+func (r *Reader) Uint8() byte {
+	if !r.has(1) {
+		return 0
+	}
+	r.at++
+	return r.window[r.at-1]
+}
+
+// Fixed reads n bytes, at most 256, which are valid until the next read.
+func (r *Reader) Fixed(n int) []byte {
+	if !r.has(n) {
+		return zeros[:n]
+	}
+	r.at += n
+	return r.window[r.at-n : r.at]
+}
+
+// some reads from 1 to most bytes.
+func (r *Reader) some(most uint64) []byte {
+	if !r.has(1) {
+		return nil
+	}
+	n := int(min(most, uint64(len(r.window)-r.at)))
+	r.at += n
+	return r.window[r.at-n : r.at]
+}
+
+// Uint64 reads eight bytes, the lowest first.
+func (r *Reader) Uint64() uint64 { return le.Uint64(r.Fixed(8)) }
+
+// Signed reads an integer of 1 to 8 bytes, the lowest first.
+func (r *Reader) Signed(width int) int64 {
+	b := r.Fixed(width)
 	n := int64(int8(b[width-1]))
 	for i := width - 2; i >= 0; i-- {
 		n = n<<8 | int64(b[i])
 	}
-	r.window = strconv.AppendInt(r.window[:0], n, 10)
-	if uint64(len(r.window)) > limit {
-		return ErrTooLong
+	return n
+}
+
+// Length reads a length or a count.
+func (r *Reader) Length() uint64 { return r.lengthAfter(r.Uint8()) }
+
+func (r *Reader) lengthAfter(first byte) uint64 {
+	switch {
+	case first&lengthTagMask == length6Bit:
+		return uint64(first)
+	case first&lengthTagMask == length14Bit:
+		return uint64(first&^lengthTagMask)<<8 | uint64(r.Uint8())
+	case first == length32Bit:
+		return uint64(be.Uint32(r.Fixed(4)))
+	case first == length64Bit:
+		return be.Uint64(r.Fixed(8))
 	}
-	_, err = out.Write(r.window)
-	return err
+	r.Fail(Malformed("a length has an unknown encoding"))
+	return 0
+}
+
+// Counted reads a count, and yields so many times.
+func (r *Reader) Counted(yield func() bool) {
+	for left := r.Length(); left > 0 && r.err == nil && yield(); {
+		left--
+	}
+}
+
+// TextDouble reads a score of TypeSortedSetText.
+func (r *Reader) TextDouble() float64 {
+	switch length := r.Uint8(); length {
+	case 253:
+		return math.NaN()
+	case 254:
+		return math.Inf(1)
+	case 255:
+		return math.Inf(-1)
+	default:
+		return r.parseDouble(r.Fixed(int(length)))
+	}
+}
+
+func (r *Reader) parseDouble(text []byte) float64 {
+	f, _, ok := codec.Strtod(text)
+	if !ok {
+		r.Fail(Malformed("a score is not a number"))
+	}
+	return f
 }

@@ -1,0 +1,47 @@
+package dump
+
+import (
+	"bytes"
+	"crypto/rand"
+	"strings"
+
+	"cairn/codec"
+	"cairn/storage"
+)
+
+// The store holds each library's source in a global record, and a stamp that is
+// new with every change of them.
+const (
+	LibraryPrefix = "library:"
+	LibraryStamp  = "libraries"
+)
+
+// library stores a library of functions. It is compiled only when it is first used.
+func (d *decoder) library(tx *storage.Tx) {
+	d.text = d.String(d.text[:0])
+	switch name := libraryName(d.text); {
+	case name == "":
+		d.malformed("a library of functions has no name")
+	case tx.Global(LibraryPrefix+name) != nil:
+		d.malformed("the library " + name + " comes twice")
+	default:
+		tx.SetGlobal(LibraryPrefix+name, d.text)
+		tx.SetGlobal(LibraryStamp, []byte(rand.Text()))
+	}
+}
+
+// libraryName reads a first line such as "#!lua name=mine".
+func libraryName(source []byte) string {
+	const option = "name="
+	line, _, _ := bytes.Cut(source, []byte("\n"))
+	words, ok := codec.SplitArgs(line)
+	if !ok || !bytes.HasPrefix(line, []byte("#!")) {
+		return ""
+	}
+	for _, word := range words {
+		if len(word) > len(option) && strings.EqualFold(string(word[:len(option)]), option) {
+			return string(word[len(option):])
+		}
+	}
+	return ""
+}

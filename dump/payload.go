@@ -1,0 +1,40 @@
+// Package dump moves data between storage and Redis's RDB format: one value as a
+// payload, for DUMP and RESTORE, or everything as a file. Neither a file nor a
+// value need fit in memory.
+//
+// It reads every encoding of Redis and Valkey. It writes the plain ones, in the
+// oldest version that can hold the data.
+package dump
+
+import (
+	"bytes"
+	"io"
+
+	"cairn/codec/rdb"
+	"cairn/storage"
+)
+
+// WritePayload writes the value of a key for which HasValue holds.
+func WritePayload(out io.Writer, key storage.Key, compress bool) error {
+	e, valueType := encoder{Writer: rdb.NewWriter(out)}, typeOf(key)
+	e.Version, e.Compress = rdb.VersionOf(valueType), compress
+	e.Byte(valueType)
+	e.value(valueType, key)
+	return e.Footer()
+}
+
+// ReadPayload fills a key that does not exist. No element may be longer than limit.
+// The key is still missing afterwards if all the value's fields have expired.
+// After an error the transaction's step must fail.
+func ReadPayload(key storage.Key, payload []byte, limit int64) error {
+	body, err := rdb.Body(payload)
+	if err != nil {
+		return err
+	}
+	d := decoder{Reader: rdb.NewReader(bytes.NewReader(body)), valkey: rdb.IsValkeys(payload)}
+	d.Limit = min(d.Limit, uint64(limit))
+	if empty := d.value(d.Uint8(), key); empty {
+		d.malformed("the collection is empty")
+	}
+	return d.Err()
+}
