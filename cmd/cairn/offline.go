@@ -1,0 +1,38 @@
+package main
+
+import (
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"cairn/conf"
+	"cairn/storage"
+)
+
+// storeFlags gives a command that opens a store without serving it the settings that matter
+// for that. The function it returns reads them as a server would, and limits the process's memory.
+func storeFlags(command *cobra.Command) func() (storage.Options, error) {
+	flags := command.Flags()
+	flags.String("dir", ".", "the server's dir setting")
+	flags.String("maxmemory", "0", "memory budget, such as 256mb; 0 is a quarter of the machine's")
+	flags.String("databases", "16", "the server's databases setting")
+	return func() (storage.Options, error) {
+		var args []string
+		for _, name := range []string{"dir", "maxmemory", "databases"} {
+			if flag := flags.Lookup(name); flag.Changed {
+				args = append(args, "--"+name+"="+flag.Value.String())
+			}
+		}
+		config, _, err := conf.Load(args, os.Environ())
+		if err != nil {
+			return storage.Options{}, err
+		}
+		limitMemory(config.MaxMemory, config.MaxMemory)
+		return storage.Options{
+			Dir: config.Dir, Databases: config.Databases,
+			Settings: storage.Settings{MemoryBytes: config.MaxMemory, BacklogBytes: config.ReplBacklogSize},
+			Log:      slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+		}, nil
+	}
+}
