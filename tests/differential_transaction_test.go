@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"slices"
 	"strconv"
 
 	"cairn/tests/harness"
@@ -27,11 +28,11 @@ func compareTransaction(p *pair, args []string, got, want harness.Reply) {
 	exactly := func(args ...string) {
 		p.recent = append(p.recent, args)
 		got, want := p.both(args...)
-		p.requireEqual(args, got, want)
+		compareScores(p, args, got, want)
 	}
 	for p.rng.IntN(6) > 0 {
 		args := p.generator.next()
-		if name := commandName(args); comparers[name] == nil && name != "exec" && name != "discard" {
+		if name := commandName(args); slices.Contains(scoreCommands, name) || comparers[name] == nil && name != "exec" && name != "discard" {
 			exactly(args...)
 		}
 	}

@@ -9,13 +9,16 @@ import (
 	"cairn/tests/harness"
 )
 
+// scoreCommands have fixed replies, but for the sign of a zero.
+var scoreCommands = []string{
+	"zadd", "zincrby", "zscore", "zmscore", "zrank", "zrevrank", "zpopmin", "zpopmax", "zmpop", "zunion", "zinter", "zdiff",
+	"zrevrange", "zrangebyscore", "zrevrangebyscore", "bzpopmin", "bzpopmax", "bzmpop",
+}
+
 func init() {
 	valueReaders["zset"] = func(key string) [][]string { return [][]string{{"ZRANGE", key, "0", "-1", "WITHSCORES"}} }
 
-	for _, name := range []string{
-		"zadd", "zincrby", "zscore", "zmscore", "zrank", "zrevrank", "zpopmin", "zpopmax", "zmpop", "zunion", "zinter", "zdiff",
-		"zrevrange", "zrangebyscore", "zrevrangebyscore",
-	} {
+	for _, name := range scoreCommands {
 		comparers[name] = compareScores
 	}
 	for _, name := range []string{"zrange", "zrangebylex", "zrevrangebylex", "zlexcount"} {
