@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// sorterBytes is how much a sorter holds in memory before it turns to a draft.
+	// sorterBytes is how much a sorter holds in memory before it turns to the disk.
 	sorterBytes = 2 << 20
 	// sortItemBytes is about what an item costs besides its data.
 	sortItemBytes = 64
@@ -30,8 +30,7 @@ type sorter struct {
 	items    []sortItem
 	bytes    int // The capacity of all items' data, also of those past the slice's end.
 	arrivals uint64
-	spilled  bool
-	overflow storage.Tree
+	overflow *storage.Sorter // Once the items have outgrown their memory.
 }
 
 type sortItem struct {
@@ -115,20 +114,15 @@ func (s *sorter) siftDown(i int) {
 	}
 }
 
-// spill moves the items to a draft, in order, so that each page is written once for all of them.
 func (s *sorter) spill() {
-	if !s.spilled {
-		draft := s.tx.Draft()
-		draft.Create(TypeList)
-		s.overflow, s.spilled = draft.Tree(0), true
+	if s.overflow == nil {
+		s.overflow = s.tx.NewSorter()
 	}
-	slices.SortFunc(s.items, s.compare)
 	var key []byte
 	for _, item := range s.items {
 		key = s.appendKey(key[:0], item)
-		s.overflow.Put(key, item.value())
+		s.overflow.Add(key, item.value())
 	}
-	s.overflow.RemoveRange(s.keep, s.overflow.Len()-s.keep)
 	s.items, s.bytes = nil, 0
 }
 
@@ -151,7 +145,7 @@ func (s *sorter) appendKey(key []byte, item sortItem) []byte {
 
 // visit shows the kept values in order, after passing over some. Nothing may be added afterwards.
 func (s *sorter) visit(skip int, visit func(number uint64, value []byte)) {
-	if !s.spilled {
+	if s.overflow == nil {
 		slices.SortFunc(s.items, s.compare)
 		for _, item := range s.items[skip:] {
 			visit(item.number, item.value())
@@ -159,11 +153,16 @@ func (s *sorter) visit(skip int, visit func(number uint64, value []byte)) {
 		return
 	}
 	s.spill()
-	for entry := range s.overflow.Ascend(skip) {
-		number := binary.BigEndian.Uint64(entry.Key)
+	rank := 0
+	for key, value := range s.overflow.All() {
+		number := binary.BigEndian.Uint64(key)
 		if s.descending {
 			number = ^number
 		}
-		visit(number, entry.Value())
+		if rank++; rank > s.keep {
+			return
+		} else if rank > skip {
+			visit(number, value)
+		}
 	}
 }

@@ -40,8 +40,8 @@ func TestSorterAgreesWithAStableSort(t *testing.T) {
 				s.add(r.number, r.text, r.value)
 			}
 			s.visit(c.skip, func(number uint64, value []byte) { got = append(got, record{number, nil, bytes.Clone(value)}) })
-			if s.spilled != (c.size > 500) {
-				t.Errorf("%+v: spilled is %v", c, s.spilled)
+			if spilled := s.overflow != nil; spilled != (c.size > 500) {
+				t.Errorf("%+v: spilled is %v", c, spilled)
 			}
 			return nil
 		})

@@ -1,90 +1,56 @@
 package types
 
-import (
-	"bytes"
-	"slices"
-
-	"cairn/storage"
-)
+import "cairn/storage"
 
 // What is consecutive in one of a sorted set's trees is scattered in the other.
-// Work on many members goes in sorted batches, so that each page of the other
-// tree is written once for a batch and not once for a member.
-const (
-	scoredBatchBytes = 4 << 20
-	// batchedKeyOverheadBytes is about what a key costs in a batch besides its bytes.
-	batchedKeyOverheadBytes = 32
-)
+// Work on many members sorts them first, so that each page of the other tree is
+// written once and not once for each member.
 
-// takeIndexKeys returns the index keys for as many of the first entries within
-// an interval as fit in a batch, and for at least one.
-func takeIndexKeys(tree storage.Tree, within Interval, indexKey func(storage.Entry) []byte) (keys [][]byte) {
-	size := 0
-	for entry := range walk(tree, within, Front) {
-		key := indexKey(entry)
-		keys = append(keys, key)
-		if size += len(key) + batchedKeyOverheadBytes; size >= scoredBatchBytes {
-			break
-		}
-	}
-	return keys
-}
-
-func cloneEntryKey(entry storage.Entry) []byte { return bytes.Clone(entry.Key) }
-
-func sortByMember(indexKeys [][]byte) {
-	slices.SortFunc(indexKeys, func(a, b []byte) int { return bytes.Compare(a[scoreBytes:], b[scoreBytes:]) })
-}
+// unsortedRemovals is how many members are not worth sorting.
+const unsortedRemovals = 8
 
 // Remove removes the members within an interval.
 func (z SortedSet) Remove(within Interval) {
-	if n := within.Len(); n > 0 && n == z.Len() {
+	n := within.Len()
+	if n > 0 && n == z.Len() {
 		removeAll(z.Key)
 		return
 	}
-	for within.Len() > 0 {
-		keys := takeIndexKeys(z.index(), within, cloneEntryKey)
-		z.index().RemoveRange(within.From, len(keys))
-		within.To -= len(keys)
-		sortByMember(keys)
-		for _, key := range keys {
-			z.Members().Delete(key[scoreBytes:])
+	if n <= unsortedRemovals {
+		var cursor storage.Cursor
+		var room indexKeyRoom
+		for range n {
+			cursor.SeekRank(z.index(), within.From)
+			member := append(room[:0], cursor.Key()[scoreBytes:]...)
+			cursor.Remove()
+			z.Members().Delete(member)
 		}
+		return
+	}
+	members := z.Key.Tx().NewSorter()
+	for member := range z.Entries(within, Front) {
+		members.Add(member, nil)
+	}
+	z.index().RemoveRange(within.From, n)
+	for member := range members.All() {
+		z.Members().Delete(member)
 	}
 }
 
 // Extract returns a draft with the members within an interval.
 func (z SortedSet) Extract(within Interval) SortedSet {
-	draft := DraftSortedSet(z.Key.Tx())
-	for within.Len() > 0 {
-		ensure(draft.Key, TypeSortedSet)
-		keys := takeIndexKeys(z.index(), within, cloneEntryKey)
-		within.From += len(keys)
-		for _, key := range keys {
-			draft.index().Put(key, nil)
-		}
-		sortByMember(keys)
-		for _, key := range keys {
-			draft.Members().Put(key[scoreBytes:], key[:scoreBytes])
-		}
+	tx := z.Key.Tx()
+	draft := DraftSortedSet(tx)
+	if within.Len() == 0 {
+		return draft
 	}
+	draft.Key.Create(TypeSortedSet)
+	index, members := draft.index().Appender(), tx.NewSorter()
+	for entry := range walk(z.index(), within, Front) {
+		index.Add(entry.Key, nil)
+		members.Add(entry.Key[scoreBytes:], entry.Key[:scoreBytes])
+	}
+	index.Finish()
+	draft.Members().Load(members)
 	return draft
-}
-
-// buildIndex indexes a draft that has only its members. It calls negativeZero
-// for each member with that score.
-func (z SortedSet) buildIndex(negativeZero func(member []byte)) {
-	var room indexKeyRoom
-	for rest := z.All(); rest.Len() > 0; {
-		keys := takeIndexKeys(z.Members(), rest, func(entry storage.Entry) []byte { return slices.Concat(entry.Value(), entry.Key) })
-		rest.From += len(keys)
-		slices.SortFunc(keys, bytes.Compare)
-		for _, key := range keys {
-			member := key[scoreBytes:]
-			indexed := room.key(decodeScore(key), member)
-			if z.index().Put(indexed, nil); !bytes.Equal(indexed, key) {
-				negativeZero(member)
-			}
-		}
-	}
 }

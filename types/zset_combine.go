@@ -1,6 +1,7 @@
 package types
 
 import (
+	"bytes"
 	"cmp"
 	"iter"
 	"math"
@@ -170,22 +171,34 @@ func ScoredDifference(tx *storage.Tx, inputs []ScoredInput, aggregate Aggregate)
 // Len is the number of members.
 func (c Combination) Len() int { return c.draft.Len() }
 
-// Visit shows each member in order of score. It uses up the combination.
+// byScore returns the index keys, each with the member's own score as its value.
+func (c Combination) byScore() *storage.Sorter {
+	sorted := c.draft.Key.Tx().NewSorter()
+	var room indexKeyRoom
+	for entry := range c.draft.Members().Ascend(0) {
+		sorted.Add(room.key(ScoreOf(entry), entry.Key), entry.Value())
+	}
+	return sorted
+}
+
+// Visit shows each member in order of score.
 func (c Combination) Visit(visit func(member []byte, score float64)) {
-	signed := false
-	c.draft.buildIndex(func([]byte) { signed = true })
-	for member, score := range c.draft.Entries(c.draft.All(), Front) {
-		if signed && score == 0 {
-			score, _ = c.draft.Score(member)
-		}
-		visit(member, score)
+	for key, score := range c.byScore().All() {
+		visit(key[scoreBytes:], decodeScore(score))
 	}
 }
 
 // StoreAt makes the combination the value of a key, or deletes the key if it is
 // empty. It uses up the combination.
 func (c Combination) StoreAt(destination storage.Key) {
-	c.draft.buildIndex(func(member []byte) { c.put(member, 0) })
+	sorted := c.byScore()
+	index := c.draft.index().Appender()
+	for key, score := range sorted.All() {
+		if index.Add(key, nil); !bytes.HasPrefix(key, score) { // The score is -0.
+			c.put(key[scoreBytes:], 0)
+		}
+	}
+	index.Finish()
 	deleteIfEmpty(c.draft.Key)
 	c.draft.StoreAt(destination)
 }
