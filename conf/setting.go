@@ -126,3 +126,6 @@ func IsSecret(name string) bool {
 	s := settingsByName[strings.ToLower(name)]
 	return s == nil || s.hidden
 }
+
+// IsKnown reports whether name is a setting's.
+func IsKnown(name string) bool { return settingsByName[strings.ToLower(name)] != nil }

@@ -36,8 +36,13 @@ func configGet(c *call) error {
 	return nil
 }
 
+// isSecretValue also hides an unknown name after the first, which may be the
+// second word of a password that lacks its quotes.
 func isSecretValue(args [][]byte, i int) bool {
-	return i > 2 && i%2 == 1 && conf.IsSecret(string(args[i-1]))
+	if i > 2 && i%2 == 0 {
+		return !conf.IsKnown(string(args[i]))
+	}
+	return i > 2 && conf.IsSecret(string(args[i-1]))
 }
 
 func configResetStat(c *call) error {

@@ -188,17 +188,17 @@ func TestRestartedStepsCountOnce(t *testing.T) {
 
 func TestSlowLog(t *testing.T) {
 	client := harness.StartEmbedded(t).Connect()
-	attemptAll(client, "CLIENT SETNAME me", "CONFIG SET slowlog-log-slower-than 0 slowlog-max-len 5 slowlog-entry-max-argc 6 slowlog-entry-max-string-len 12",
-		"CONFIG SET REQUIREPAS secret masterauth secret", "ACL SETUSER me >secret", "RPUSH l 1234567890123 2 3 4 5", "BLPOP none 0.001", "CONFIG SET requirepass secret")
+	attemptAll(client, "CLIENT SETNAME me", "CONFIG SET slowlog-log-slower-than 0 slowlog-max-len 5 slowlog-entry-max-argc 7 slowlog-entry-max-string-len 12",
+		"CONFIG SET REQUIREPAS secret masterauth two words", "ACL SETUSER me >secret", "RPUSH l 1234567890123 2 3 4 5 6", "BLPOP none 0.001", "CONFIG SET requirepass secret")
 	var logged []string
 	for _, entry := range client.Must("SLOWLOG", "GET", "-1").Items {
 		logged = append(logged, entry.Items[0].Text+" "+strings.Join(entry.Items[3].Texts(), " ")+" by "+entry.Items[5].Text)
 	}
 	want := `5 CONFIG SET requirepass (redacted) by me
 4 BLPOP none 0.001 by me
-3 RPUSH l 123456789012... (1 more bytes) 2 3 ... (2 more arguments) by me
+3 RPUSH l 123456789012... (1 more bytes) 2 3 4 ... (2 more arguments) by me
 2 ACL SETUSER (redacted) (redacted) by me
-1 CONFIG SET REQUIREPAS (redacted) masterauth (redacted) by me`
+1 CONFIG SET REQUIREPAS (redacted) masterauth (redacted) (redacted) by me`
 	if got := strings.Join(logged, "\n"); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}

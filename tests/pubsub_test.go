@@ -201,19 +201,21 @@ func TestNobodyHearsBeforeTheSync(t *testing.T) {
 	busy.Must("SUBSCRIBE", "a")
 	cache.Must("CLIENT", "TRACKING", "ON")
 	cache.Must("GET", "k")
+	monitor := s.Connect()
+	monitor.Must("MONITOR")
 
 	disk.Lock()
 	release := sync.OnceFunc(disk.Unlock)
 	defer release()
 	hasRun := func(command string) func() bool {
-		return func() bool { return observer.Info("cmdstat_"+command) != "" }
+		return func() bool { return len(observer.Must("LATENCY", "HISTOGRAM", command).Items) > 0 } // MONITOR leaves it out.
 	}
 	writer.Send("SET", "k", "v")
 	harness.Eventually(t, "the write is made", hasRun("set"))
 	publisher.Send("PUBLISH", "a", "after the write")
 	harness.Eventually(t, "the message is published", hasRun("publish"))
 	busy.Send("PING")
-	for i, c := range []*harness.Client{events, messages, busy, cache} {
+	for i, c := range []*harness.Client{events, messages, busy, cache, monitor} {
 		if err := c.Conn.SetReadDeadline(time.Now().Add(30 * time.Millisecond)); err != nil {
 			t.Fatal(err)
 		}
@@ -222,6 +224,7 @@ func TestNobodyHearsBeforeTheSync(t *testing.T) {
 		}
 	}
 	release()
+	requireLines(t, monitor, `] "SET" "k" "v"`)
 	expectNext(t, events, `["message", "__keyevent@0__:set", "k"]`)
 	expectNext(t, messages, `["message", "a", "after the write"]`)
 	expectNext(t, busy, `["message", "a", "after the write"]`, `["pong", ""]`)
