@@ -46,7 +46,7 @@ var accessSettings = []*setting{
 	effective("acllog-max-len", "128", longNatural, func(c *Config) *int64 { return &c.ACLLogMaxLen },
 		"Most entries of ACL LOG."),
 	effective("enable-protected-configs", "no", gate, func(c *Config) *Gate { return &c.EnableProtectedConfigs },
-		"Who may ask CONFIG SET for `dir` and `dbfilename`: `no`, `yes` or `local`. Neither can change while cairn runs.").immutable(),
+		"Who may ask CONFIG SET for `dir` and `dbfilename`: `no`, `yes` or `local`. `dir` cannot change while cairn runs.").immutable(),
 	effective("enable-debug-command", "no", gate, func(c *Config) *Gate { return &c.EnableDebugCommand },
 		"Who may run DEBUG: `no`, `yes` or `local`.").immutable(),
 

@@ -37,6 +37,7 @@ type Config struct {
 	MaxMemory       int64
 	ReplBacklogSize int64
 	RelaxedSync     bool // Whether appendfsync is everysec or no.
+	Snapshots       Snapshots
 
 	RequirePass            string
 	Users                  []UserLine

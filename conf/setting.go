@@ -115,6 +115,12 @@ func (s *setting) protected(feature string) *setting {
 	return s
 }
 
+// privileged leaves CONFIG SET of a setting to the clients that enable-protected-configs admits.
+func (s *setting) privileged() *setting {
+	s.guarded = true
+	return s
+}
+
 func (s *setting) secret() *setting {
 	s.hidden = true
 	return s

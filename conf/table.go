@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-var effectiveSettings = slices.Concat(generalSettings, accessSettings)
+var effectiveSettings = slices.Concat(generalSettings, snapshotSettings, accessSettings)
 
 var generalSettings = []*setting{
 	effective("bind", "127.0.0.1 -::1", addresses, func(c *Config) *[]string { return &c.Bind },
@@ -118,7 +118,6 @@ var refusedSettings = []*setting{
 	refused("masteruser", "", text, "replication").secret(),
 	refused("min-replicas-to-write", "0", natural, "replication").also("min-slaves-to-write"),
 	refused("cluster-enabled", "no", yesNo, "cluster mode").immutable(),
-	refused("save", "", saveRules, "scheduled snapshots"),
 	refused("syslog-enabled", "no", yesNo, "syslog").immutable(),
 }
 

@@ -41,21 +41,15 @@ var ignoredSettings = []*setting{
 
 	// Redis's own files. cairn's log is always on.
 	ignored("aof-load-corrupt-tail-max-size", "0", longNatural),
-	ignored("aof-load-truncated", "yes", yesNo),
 	ignored("aof-rewrite-incremental-fsync", "yes", yesNo),
 	ignored("aof-timestamp-enabled", "no", yesNo),
 	ignored("aof-use-rdb-preamble", "yes", yesNo),
-	ignored("appenddirname", "appendonlydir", text).immutable(),
-	ignored("appendfilename", "appendonly.aof", text).immutable(),
-	ignored("appendonly", "no", yesNo),
 	ignored("auto-aof-rewrite-min-size", "67108864", anySize),
 	ignored("auto-aof-rewrite-percentage", "100", natural),
-	ignored("dbfilename", "dump.rdb", text).protected("snapshot files"),
 	ignored("no-appendfsync-on-rewrite", "no", yesNo),
 	ignored("rdb-del-sync-files", "no", yesNo),
 	ignored("rdb-save-incremental-fsync", "yes", yesNo),
 	ignored("rdbchecksum", "yes", yesNo).immutable(),
-	ignored("rdbcompression", "yes", yesNo),
 	ignored("stop-writes-on-bgsave-error", "yes", yesNo),
 
 	// Tuning of replication and cluster mode, whose switches are refused, and of
