@@ -67,4 +67,4 @@ func (h rootHeader) counts() Counts {
 }
 
 // expired follows Redis: a key lives through the millisecond of its deadline.
-func (tx *Tx) expired(h rootHeader) bool { return h.deadline != 0 && tx.Now() > h.deadline }
+func (tx *Tx) expired(h rootHeader) bool { return h.deadline != 0 && tx.ExpiryTime() > h.deadline }

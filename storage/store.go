@@ -29,6 +29,8 @@ type Store struct {
 	onCommit  func(Commit)
 	databases int
 
+	expirySuspended bool
+
 	currentLimits atomic.Pointer[limits]
 	backlogBytes  atomic.Int64
 	relaxedSync   atomic.Bool

@@ -180,6 +180,18 @@ func (tx *Tx) Now() int64 {
 	return tx.now
 }
 
+// ExpiryTime is what deadlines are compared with: Now, or 0 after SuspendExpiry.
+func (tx *Tx) ExpiryTime() int64 {
+	if tx.store.expirySuspended {
+		return 0
+	}
+	return tx.Now()
+}
+
+// SuspendExpiry lets no deadline pass in a store that Build is filling, so that
+// commands can be replayed long after they first ran. No transaction may be running.
+func (s *Store) SuspendExpiry() { s.expirySuspended = true }
+
 // DB is the database that Key looks in.
 func (tx *Tx) DB() int { return tx.db }
 

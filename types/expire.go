@@ -22,4 +22,4 @@ func Persist(key storage.Key) bool {
 
 // hasCome reports whether a deadline is too early to be set. One that is already
 // set lasts through its own millisecond, as in Redis.
-func hasCome(key storage.Key, deadline int64) bool { return deadline <= key.Tx().Now() }
+func hasCome(key storage.Key, deadline int64) bool { return deadline <= key.Tx().ExpiryTime() }

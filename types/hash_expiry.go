@@ -47,7 +47,7 @@ func (h Hash) Deadline(field []byte) int64 {
 // isStale lets a field last through its deadline's own millisecond, as a key does.
 func (h Hash) isStale(field []byte) bool {
 	deadline := h.Deadline(field)
-	return deadline != 0 && deadline < h.key.Tx().Now()
+	return deadline != 0 && deadline < h.key.Tx().ExpiryTime()
 }
 
 func (h Hash) staleCount() int {
@@ -55,7 +55,7 @@ func (h Hash) staleCount() int {
 		return 0
 	}
 	var room [deadlineBytes]byte
-	count, _ := h.schedule().Rank(appendScheduleKey(room[:0], h.key.Tx().Now(), nil))
+	count, _ := h.schedule().Rank(appendScheduleKey(room[:0], h.key.Tx().ExpiryTime(), nil))
 	return count
 }
 
