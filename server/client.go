@@ -30,6 +30,7 @@ type client struct {
 	waiter      atomic.Pointer[waiter] // Set while the client is blocked.
 
 	access      clientAccess
+	backup      clientBackup
 	messaging   clientMessaging
 	operations  clientOperations
 	transaction clientTransaction
@@ -125,6 +126,7 @@ func (c *client) release() {
 	c.endTransaction()
 	c.releaseMessaging()
 	c.releaseOperations()
+	c.releaseBackup()
 }
 
 func (c *client) close() { _ = c.conn.Close() } // There is no one left to tell of an error.

@@ -1,12 +1,15 @@
 package storage
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -30,9 +33,9 @@ func Build(options Options, fill func(*Store) error) error { return build(option
 type Restoration struct {
 	// Base gives each file of a Base to add.
 	Base func(add func(name string, content io.Reader) error) error
-	// Log gives the records from the base's place on to apply, which reports
-	// whether it wants more. They must come whole, as from a LogReader.
-	Log func(apply func(from Position, records []byte) (more bool, err error)) error
+	// Log is what a LogReader gave from Start on, which is the base's position.
+	Log   io.Reader
+	Start Position
 	// Until is the last Unix millisecond whose records are applied.
 	Until int64
 }
@@ -40,32 +43,35 @@ type Restoration struct {
 // Restore is Build from a base and a log. The store begins a history of its own.
 func Restore(options Options, from Restoration) error {
 	addFiles := func(d *directory) error { return from.Base(d.addTableFile) }
-	return build(options, addFiles, func(s *Store) error {
-		r := replayer{tx: s.NewTx()}
-		return from.Log(func(start Position, records []byte) (bool, error) { return r.applyStream(start, records, from.Until) })
-	})
+	return build(options, addFiles, from.replay)
 }
 
-func (r *replayer) applyStream(start Position, records []byte, until int64) (more bool, err error) {
-	s := r.tx.store
-	if start != s.catalog.position {
-		return false, corruptf("the log goes on at position %d, not %d", start, s.catalog.position)
+func (from Restoration) replay(s *Store) error {
+	if from.Start != s.catalog.position {
+		return corruptf("the log goes on at position %d, not %d", from.Start, s.catalog.position)
 	}
-	for len(records) > 0 {
-		length, n := binary.Uvarint(records)
-		if n <= 0 || length > uint64(len(records)-n) {
-			return false, corruptf("the log record at position %d is cut short", start)
+	r, log := replayer{tx: s.NewTx()}, bufio.NewReader(from.Log)
+	var record bytes.Buffer
+	var header [binary.MaxVarintLen64]byte
+	for position := from.Start; ; {
+		length, err := binary.ReadUvarint(log)
+		if err == io.EOF { //nolint:errorlint // A wrapped one is a broken connection, not the log's end.
+			return nil
 		}
-		record := records[n : n+int(length)]
-		if time, _ := binary.Uvarint(record); int64(time) > until {
-			return false, nil
+		if record.Reset(); err == nil {
+			_, err = io.CopyN(&record, log, int64(min(length, math.MaxInt64)))
 		}
-		start, records = start+Position(n+len(record)), records[n+len(record):]
-		if err := cmp.Or(s.admitWrite(), r.apply(record, start)); err != nil {
-			return false, err
+		if err != nil {
+			return fmt.Errorf("read the log record at position %d: %w", position, err)
+		}
+		if time, _ := binary.Uvarint(record.Bytes()); int64(time) > from.Until {
+			return nil
+		}
+		position += Position(binary.PutUvarint(header[:], length) + record.Len())
+		if err := cmp.Or(s.admitWrite(), r.apply(record.Bytes(), position)); err != nil {
+			return err
 		}
 	}
-	return true, nil
 }
 
 func build(options Options, addFiles func(*directory) error, fill func(*Store) error) (err error) {

@@ -2,11 +2,12 @@ package storage
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"cairn/storage/wal"
 )
@@ -47,6 +48,24 @@ func (s *Store) ReadLog(from Place) (*LogReader, error) {
 	return s.wal.NewReader(from.Position)
 }
 
+// Fingerprint is a digest of the log just before a synced position, or "" if that
+// has been trimmed. Copies of a data directory share their history, so only this
+// tells them apart once both have been written to.
+func (s *Store) Fingerprint(p Position) (string, error) {
+	const window = 1024
+	length := min(p, window)
+	digest := sha256.New()
+	reader, err := s.wal.NewReader(p - length)
+	if err == nil {
+		defer reader.Close()
+		_, err = io.CopyN(digest, reader, int64(length))
+	}
+	if errors.Is(err, ErrLogTrimmed) {
+		return "", nil
+	}
+	return hex.EncodeToString(digest.Sum(nil)[:16]), err
+}
+
 // SyncLog makes everything committed so far durable, and so visible to readers
 // of the log, also with RelaxedSync. It returns how far that is, and a time that
 // no later record is before.
@@ -76,8 +95,6 @@ type Base struct {
 type BaseFile struct {
 	Name  string
 	Bytes int64
-	// Immutable says that, within one history, a file of this name always has this content.
-	Immutable bool
 }
 
 // Base takes a checkpoint and sets its files aside until Close.
@@ -110,7 +127,7 @@ func (b *Base) list() error {
 		if err != nil {
 			return err
 		}
-		b.Files = append(b.Files, BaseFile{name, info.Size(), strings.HasSuffix(name, ".sst")})
+		b.Files = append(b.Files, BaseFile{name, info.Size()})
 	}
 	return nil
 }

@@ -53,19 +53,14 @@ func TestABaseAndItsLogRestoreAnyMoment(t *testing.T) {
 	}
 	_, _, err = f.SyncLog()
 	f.require(err)
-	var log []byte
-	for records := []byte{}; records != nil; log = append(log, records...) {
-		records, err = base.Log.Next()
-		f.require(err)
-	}
+	log, err := io.ReadAll(base.Log)
+	f.require(err)
 	for moment := range int64(4) {
 		restored := &fixture{t: t, fs: vfs.NewCrashableMem()}
 		f.require(Restore(restored.options(), Restoration{
 			Until: base.Time + moment,
-			Log: func(apply func(Position, []byte) (bool, error)) error {
-				_, err := apply(base.Place.Position, log)
-				return err
-			},
+			Log:   bytes.NewReader(log),
+			Start: base.Place.Position,
 			Base: func(add func(string, io.Reader) error) error {
 				for _, file := range base.Files {
 					content, err := base.Open(file.Name)

@@ -53,7 +53,7 @@ func TestRowsAreThoseOfRedis(t *testing.T) {
 			return mapValue(c.Must("COMMAND", "DOCS", name).Items[1], "group").Text
 		}
 		if want.Null {
-			if group(cairn) != moduleGroup {
+			if group(cairn) != moduleGroup && !strings.HasPrefix(name, "cairn.") {
 				t.Errorf("Redis has no command %s", name)
 			}
 			continue

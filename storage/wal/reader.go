@@ -1,8 +1,10 @@
 package wal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"sync/atomic"
 )
@@ -22,9 +24,10 @@ type Reader struct {
 	frames     frameReader // Its file is nil between segments.
 	offset     int64       // Of the next frame.
 	frameStart Position    // Of the next frame.
+	unread     []byte      // What Read has left of the last frame.
 }
 
-// NewReader reads from a position at which a record begins.
+// NewReader reads from a position. Next needs one at which a record begins.
 func (l *Log) NewReader(from Position) (*Reader, error) {
 	r := &Reader{log: l}
 	r.position.Store(uint64(from))
@@ -36,12 +39,28 @@ func (l *Log) NewReader(from Position) (*Reader, error) {
 	return r, nil
 }
 
-// Position is where the next records begin.
-func (r *Reader) Position() Position { return Position(r.position.Load()) }
+// Position is that of the next byte.
+func (r *Reader) Position() Position { return Position(r.position.Load()) - Position(len(r.unread)) }
+
+// Read gives the log as bytes, so that a large record can be taken in parts. It
+// returns io.EOF whenever it has read all that is synced.
+func (r *Reader) Read(p []byte) (int, error) {
+	records, err := r.Next()
+	if records == nil {
+		return 0, cmp.Or(err, io.EOF)
+	}
+	n := copy(p, records)
+	r.unread = records[n:]
+	return n, nil
+}
 
 // Next returns some whole records, each after its length, or none if it has
 // read all that is synced. They are valid until the next call.
 func (r *Reader) Next() ([]byte, error) {
+	if rest := r.unread; len(rest) > 0 {
+		r.unread = nil
+		return rest, nil
+	}
 	for position := r.Position(); position < r.log.Synced(); {
 		if err := r.enterSegment(position); err != nil {
 			return nil, err
@@ -109,7 +128,7 @@ func (r *Reader) Close() {
 func (l *Log) oldestHeld(p Position) Position {
 	oldest := p
 	for r := range l.readers.Range {
-		if at := r.(*Reader).Position(); at+maxHeldBytes > p {
+		if at := Position(r.(*Reader).position.Load()); at+maxHeldBytes > p {
 			oldest = min(oldest, at)
 		}
 	}

@@ -1,0 +1,255 @@
+package backup
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+// transfers is how many objects are on their way at once.
+const transfers = 4
+
+var (
+	// ErrDamaged is wrapped by the error for an object that is missing or not as it was written.
+	ErrDamaged = errors.New("the backup is damaged")
+	// ErrConflict is returned to the slower of two backups into one destination.
+	ErrConflict = errors.New("another backup has written to the destination meanwhile")
+
+	errNoBackup = errors.New("holds no backup")
+)
+
+func damaged(name string, cause any) error { return fmt.Errorf("%w: %s: %v", ErrDamaged, name, cause) }
+
+// These constructors fail only for invalid options.
+var (
+	encoder = sync.OnceValue(func() *zstd.Encoder {
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(2), zstd.WithWindowSize(pieceBytes))
+		return e
+	})
+	decoder = sync.OnceValue(func() *zstd.Decoder {
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxObjectBytes))
+		return d
+	})
+)
+
+// Repository is the backups in a destination, as they were when it was opened.
+type Repository struct {
+	// Chains are oldest first.
+	Chains []Chain
+	// Damage tells of steps that belong to no chain, since a manifest is missing or unreadable.
+	Damage []error
+
+	dest Destination
+	// last is the highest number that a manifest has, and head is that manifest if it ends a chain.
+	last int64
+	head *manifest
+}
+
+// Open reads what a destination holds, which must be at least one step.
+func Open(ctx context.Context, dest Destination) (*Repository, error) {
+	r := &Repository{dest: dest}
+	if err := r.checkFormat(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.load(ctx); err != nil {
+		return nil, err
+	}
+	if r.last == 0 {
+		return nil, fmt.Errorf("%s %w", dest, errNoBackup)
+	}
+	return r, nil
+}
+
+// openOrCreate is Open for a writer.
+func openOrCreate(ctx context.Context, dest Destination, observer Observer) (*Repository, error) {
+	r := &Repository{dest: dest}
+	err := r.checkFormat(ctx)
+	if errors.Is(err, errNoBackup) {
+		format := fmt.Appendln(nil, formatPrefix+strconv.Itoa(formatVersion))
+		if err = ignoreExisting(dest.Create(ctx, formatObject, format)); err == nil && dest.Create(ctx, formatObject, format) == nil {
+			observer.Warn(fmt.Sprintf("%s ignores conditional writes: never run two backups into it at once", dest))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, r.load(ctx)
+}
+
+func ignoreExisting(err error) error {
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
+}
+
+func (r *Repository) checkFormat(ctx context.Context) error {
+	content, err := r.dest.Read(ctx, formatObject)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s %w", r.dest, errNoBackup)
+	} else if err != nil {
+		return err
+	}
+	number, known := strings.CutPrefix(strings.TrimSpace(string(content)), formatPrefix)
+	switch version, err := strconv.Atoi(number); {
+	case !known || err != nil || version < 1:
+		return fmt.Errorf("%s is not a cairn backup: its %s says %.40q", r.dest, formatObject, content)
+	case version > formatVersion:
+		return fmt.Errorf("%s is in backup format %d, but this cairn reads only up to format %d: upgrade cairn", r.dest, version, formatVersion)
+	}
+	return nil
+}
+
+// numbers lists the manifests in order.
+func (r *Repository) numbers(ctx context.Context) ([]int64, error) {
+	names, err := r.dest.List(ctx, manifestFolder)
+	var numbers []int64
+	for _, name := range names {
+		if number, ok := stepOf(name); ok && name == manifestName(number) {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers, err
+}
+
+// load finds the chains, from the newest back. It reads one manifest of each.
+func (r *Repository) load(ctx context.Context) error {
+	numbers, err := r.numbers(ctx)
+	if err != nil || len(numbers) == 0 {
+		return err
+	}
+	r.last = numbers[len(numbers)-1]
+	for i := len(numbers) - 1; i >= 0; i-- {
+		m, err := r.manifest(ctx, numbers[i])
+		if errors.Is(err, ErrDamaged) {
+			r.Damage = append(r.Damage, err)
+			continue
+		} else if err != nil {
+			return err
+		}
+		first := i
+		for first > 0 && numbers[first] > m.Chain.First && numbers[first-1] == numbers[first]-1 {
+			first--
+		}
+		if i = first; numbers[first] == m.Chain.First {
+			if r.Chains = append(r.Chains, m.Chain); m.Chain.Last == r.last {
+				r.head = m
+			}
+		} else if first > 0 || len(r.Chains) == 0 { // An interrupted pruning leaves the oldest steps without a base.
+			r.Damage = append(r.Damage, damaged(manifestName(numbers[first]-1), "it is missing"))
+		}
+	}
+	slices.Reverse(r.Chains)
+	return nil
+}
+
+func (r *Repository) read(ctx context.Context, name string) ([]byte, error) {
+	compressed, err := r.dest.Read(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, damaged(name, "it is missing")
+	} else if err != nil {
+		return nil, err
+	}
+	content, err := decoder().DecodeAll(compressed, nil)
+	if err != nil {
+		return nil, damaged(name, err)
+	}
+	return content, nil
+}
+
+func (r *Repository) manifest(ctx context.Context, number int64) (*manifest, error) {
+	content, err := r.read(ctx, manifestName(number))
+	if err != nil {
+		return nil, err
+	}
+	var m manifest
+	if err := json.Unmarshal(content, &m); err != nil {
+		return nil, damaged(manifestName(number), err)
+	}
+	if m.Chain.Last != number || m.Chain.First < 1 || m.Chain.First > number {
+		return nil, damaged(manifestName(number), "it describes another step")
+	}
+	return &m, nil
+}
+
+func (r *Repository) piece(ctx context.Context, p piece) ([]byte, error) {
+	content, err := r.read(ctx, p.name())
+	if err == nil && (int64(len(content)) != p.Bytes || hashOf(content) != p.SHA256) {
+		return nil, damaged(p.name(), "its checksum is wrong")
+	}
+	return content, err
+}
+
+// publish adds the next step, whose pieces must all be stored.
+func (r *Repository) publish(ctx context.Context, m *manifest) (storedBytes int64, err error) {
+	content, err := json.Marshal(m)
+	if err != nil {
+		return 0, err
+	}
+	name, compressed := manifestName(m.Chain.Last), encoder().EncodeAll(content, nil)
+	if err = r.dest.Create(ctx, name, compressed); errors.Is(err, fs.ErrExist) {
+		// A request that is sent again finds its own object.
+		var existing []byte
+		if existing, err = r.dest.Read(ctx, name); err == nil && !bytes.Equal(existing, compressed) {
+			err = ErrConflict
+		}
+	}
+	if err == nil {
+		err = r.withdrawIfOvertaken(ctx, m)
+	}
+	if err != nil {
+		return 0, err
+	}
+	if m.Chain.First != m.Chain.Last {
+		r.Chains = r.Chains[:len(r.Chains)-1]
+	}
+	r.Chains, r.last, r.head = append(r.Chains, m.Chain), m.Chain.Last, m
+	return int64(len(compressed)), nil
+}
+
+// withdrawIfOvertaken deletes a manifest whose number was free only because
+// another writer had used it and pruned it again. Pruning goes oldest first, so
+// the step before is then gone too.
+func (r *Repository) withdrawIfOvertaken(ctx context.Context, m *manifest) error {
+	if r.last == 0 {
+		if numbers, err := r.numbers(ctx); err != nil || len(numbers) == 1 {
+			return err
+		}
+	} else if _, err := r.dest.Read(ctx, manifestName(r.last)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	switch next, err := r.manifest(ctx, m.Chain.Last+1); {
+	case err == nil && next.Previous == m.ID: // Another writer has already built on it.
+		return nil
+	case err != nil && !errors.Is(err, ErrDamaged):
+		return err
+	}
+	return errors.Join(ErrConflict, r.dest.Delete(ctx, manifestName(m.Chain.Last)))
+}
+
+// Span is a stretch of time, with both its ends.
+type Span struct{ From, To Time }
+
+func (s Span) String() string { return fmt.Sprintf("%s to %s", s.From, s.To) }
+
+// Covered gives the times that can be restored, oldest first.
+func (r *Repository) Covered() []Span {
+	var spans []Span
+	for _, c := range r.Chains {
+		if last := len(spans) - 1; last >= 0 && spans[last].From <= c.Start.Time && c.Start.Time <= spans[last].To+1 {
+			spans[last].To = max(spans[last].To, c.End.Time)
+		} else {
+			spans = append(spans, Span{c.Start.Time, c.End.Time})
+		}
+	}
+	return spans
+}

@@ -1,0 +1,132 @@
+package backup
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	// readBytes is the most that the server gives at once.
+	readBytes = 1 << 20
+	// replyTimeout allows for a checkpoint on a busy disk.
+	replyTimeout = 5 * time.Minute
+)
+
+// errNoLog says that the server cannot continue the log from where a backup ended.
+var errNoLog = errors.New("the server cannot continue the last backup")
+
+// Server says how to reach the server to back up.
+type Server struct {
+	// Address is host:port, or the path of a Unix socket.
+	Address        string
+	User, Password string
+	TLS            *tls.Config // Nil for none.
+}
+
+// source is one connection, which holds the base and the log that are being read.
+type source struct {
+	address string
+	conn    *redis.Conn
+	close   func()
+}
+
+// status is the server's answer to STATUS and BASE.
+type status struct {
+	Place         Place
+	Histories     string `redis:"histories"`
+	DataBytes     int64  `redis:"data-bytes"`
+	StorageFormat int    `redis:"storage-format"`
+}
+
+// connect dials with the first command. The end of ctx breaks the connection.
+func connect(ctx context.Context, server Server) *source {
+	network := "tcp"
+	if strings.Contains(server.Address, "/") {
+		network = "unix"
+	}
+	client := redis.NewClient(&redis.Options{
+		Network: network, Addr: server.Address, Username: server.User, Password: server.Password, TLSConfig: server.TLS,
+		Protocol: 2, DisableIdentity: true, MaxRetries: -1, DialerRetries: 1, ReadTimeout: replyTimeout,
+	})
+	hangUp := func() { _ = client.Close() } // Nothing is left to send.
+	stop := context.AfterFunc(ctx, hangUp)
+	return &source{server.Address, client.Conn(), func() { stop(); hangUp() }}
+}
+
+func backupCommand(args []string) []any {
+	words := []any{"CAIRN.BACKUP"}
+	for _, arg := range args {
+		words = append(words, arg)
+	}
+	return words
+}
+
+func decimal(n int64) string { return strconv.FormatInt(n, 10) }
+
+func (s *source) run(ctx context.Context, command redis.Cmder) error {
+	switch err := s.conn.Process(ctx, command); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case redis.HasErrorPrefix(err, "NOLOG "):
+		return fmt.Errorf("%w: %s", errNoLog, strings.TrimPrefix(err.Error(), "NOLOG "))
+	case redis.HasErrorPrefix(err, "unknown command"):
+		return fmt.Errorf("%s is not a cairn server: %w", s.address, err)
+	default:
+		return fmt.Errorf("%s: %w", s.address, err)
+	}
+}
+
+func (s *source) text(ctx context.Context, args ...string) (string, error) {
+	command := redis.NewStringCmd(ctx, backupCommand(args)...)
+	err := s.run(ctx, command)
+	return command.Val(), err
+}
+
+// status runs STATUS or BASE.
+func (s *source) status(ctx context.Context, subcommand string) (reply status, err error) {
+	command := redis.NewMapStringStringCmd(ctx, backupCommand([]string{subcommand})...)
+	if err := s.run(ctx, command); err != nil {
+		return reply, err
+	}
+	err = errors.Join(command.Scan(&reply), command.Scan(&reply.Place))
+	return reply, err
+}
+
+// files gives the sizes of the base's files.
+func (s *source) files(ctx context.Context) (map[string]int64, error) {
+	command := redis.NewMapStringIntCmd(ctx, backupCommand([]string{"FILES"})...)
+	err := s.run(ctx, command)
+	return command.Val(), err
+}
+
+func (s *source) openLog(ctx context.Context, from Place) error {
+	_, err := s.text(ctx, "OPENLOG", from.History, decimal(from.Position), from.Fingerprint)
+	return err
+}
+
+// read fetches exactly count bytes with a subcommand whose last arguments are an offset and a count.
+func (s *source) read(ctx context.Context, offset, count int64, subcommand ...string) ([]byte, error) {
+	content := make([]byte, 0, count)
+	for done := int64(0); done < count; done += readBytes {
+		wanted := min(count-done, readBytes)
+		part, err := s.text(ctx, append(subcommand, decimal(offset+done), decimal(wanted))...)
+		if err != nil {
+			return nil, err
+		}
+		if int64(len(part)) != wanted {
+			return nil, fmt.Errorf("%s: %s: %w", s.address, strings.Join(subcommand, " "), io.ErrUnexpectedEOF)
+		}
+		content = append(content, part...)
+	}
+	return content, nil
+}
