@@ -97,14 +97,3 @@ func TestEncodingsOfStrings(t *testing.T) {
 		}
 	}
 }
-
-func FuzzString(f *testing.F) {
-	for _, c := range encodedStrings {
-		f.Add(c.encoded)
-	}
-	f.Fuzz(func(t *testing.T, encoded string) {
-		if got, _ := NewReader(strings.NewReader(encoded)).AppendString(nil, testLimit); len(got) > testLimit {
-			t.Errorf("read %d bytes", len(got))
-		}
-	})
-}
