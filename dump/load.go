@@ -21,7 +21,8 @@ const (
 	// maxElementBytes bounds a name, a field or any other string that is held whole.
 	maxElementBytes = 1 << 30
 	// A transaction ends when it has read or written so much, or has so many records.
-	batchBytes, batchRecords = 192 << 10, 512
+	// Up to these sizes it needs no index, and reuses the memory of the one before.
+	batchBytes, batchRecords = 64 << 10, 16
 	maxSkippedModules        = 64
 )
 
@@ -57,7 +58,7 @@ func Load(in io.Reader, store *storage.Store) (Summary, error) {
 		defer unpacker.Close()
 		buffered = bufio.NewReaderSize(unpacker, readBufferBytes)
 	}
-	l := fileLoader{decoder: decoder{Reader: rdb.NewReader(buffered)}, store: store, tx: store.NewTx()}
+	l := fileLoader{decoder: decoder{Reader: rdb.NewReader(buffered)}, store: store, filler: store.NewFiller()}
 	l.Limit, l.Aux = maxElementBytes, map[string]string{}
 	err := l.run()
 	return l.Summary, err
@@ -66,8 +67,9 @@ func Load(in io.Reader, store *storage.Store) (Summary, error) {
 type fileLoader struct {
 	decoder
 	Summary
-	store *storage.Store
-	tx    *storage.Tx
+	store  *storage.Store
+	filler *storage.Filler
+	tx     *storage.Tx // The filler's.
 
 	db int
 	// deadline is that of the next key, if timed.
@@ -82,7 +84,7 @@ func (l *fileLoader) run() error {
 	header := l.Header()
 	l.Version, l.valkey = header.Version, header.Valkey
 	for !l.ended && l.Err() == nil {
-		l.Fail(l.tx.Run(storage.Write, l.db, nil, l.batch))
+		l.Fail(l.filler.Run(l.batch))
 	}
 	l.End(header)
 	err := l.Err()
@@ -98,8 +100,8 @@ func (l *fileLoader) run() error {
 	return fmt.Errorf("at offset %d: %w", l.Offset(), err)
 }
 
-func (l *fileLoader) batch() error {
-	l.tx.LockStore() // Before anything is read, as this starts the batch again.
+func (l *fileLoader) batch(tx *storage.Tx) error {
+	l.tx = tx
 	l.tx.SetEvent("restore")
 	end := l.Offset() + batchBytes
 	for range batchRecords {
@@ -174,14 +176,14 @@ func (l *fileLoader) key(valueType byte) {
 		return
 	}
 	l.inValue = true
-	key := l.tx.KeyIn(l.db, l.keyName)
+	key := l.filler.Key(l.db, l.keyName)
 	if key.Exists() {
 		l.malformed("the key comes twice")
 	}
 	if l.value(valueType, key); l.Err() != nil {
 		return
 	}
-	if !key.Exists() || l.timed && l.deadline < l.tx.Now() {
+	if !key.Exists() || l.timed && l.deadline < max(1, l.tx.ExpiryTime()) {
 		key.Delete()
 		l.Dropped++
 	} else if l.Keys++; l.timed {

@@ -5,15 +5,15 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"cairn/dump"
 	"cairn/server/script"
 	"cairn/storage"
 )
 
-// The store holds each library's source in a global record, and a stamp that is
-// new with every change of them.
+// An import writes these global records too.
 const (
-	libraryPrefix = "library:"
-	libraryStamp  = "libraries"
+	libraryPrefix = dump.LibraryPrefix
+	libraryStamp  = dump.LibraryStamp
 )
 
 // minLibraryBytes of source may be stored under any budget.

@@ -124,7 +124,7 @@ func (tx *Tx) raise(root *entry, name string) {
 	if f.replaced == root {
 		replaced, f.replaced = f.replacedType, nil
 	}
-	if last := len(events) - 1; root.draft || replaced == 0 && last >= tx.mark.effects.events &&
+	if last := len(events) - 1; root.draft || tx.silent || replaced == 0 && last >= tx.mark.effects.events &&
 		events[last].root == root && events[last].DB == root.db && events[last].Name == name {
 		return
 	}

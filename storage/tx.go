@@ -18,6 +18,7 @@ type Tx struct {
 	seen       Position
 	held       heldLocks
 	wantsStore bool
+	silent     bool // It raises no events. Only for a Filler.
 	restarts   int
 
 	overlay overlay

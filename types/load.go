@@ -38,18 +38,20 @@ type Loader struct {
 	key   storage.Key
 	kind  storage.Type
 	trees [3]*storage.Sorter
+	spare [3]*storage.Sorter // Of earlier values.
 	room  []byte
 	err   error
 }
 
 // Begin starts on a key that does not exist.
 func (l *Loader) Begin(key storage.Key, kind storage.Type) {
-	*l = Loader{key: key, kind: kind, room: l.room}
+	*l = Loader{key: key, kind: kind, spare: l.spare, room: l.room}
 }
 
 func (l *Loader) add(tree int, key, value []byte) {
 	if l.trees[tree] == nil {
-		l.trees[tree] = l.key.Tx().NewSorter()
+		l.trees[tree] = l.key.Tx().RenewSorter(l.spare[tree])
+		l.spare[tree] = l.trees[tree]
 	}
 	l.trees[tree].Add(key, value)
 }
@@ -60,7 +62,7 @@ func (l *Loader) Member(member []byte) { l.add(0, member, nil) }
 // Field adds to a hash, unless the field's deadline has passed. 0 is no deadline.
 func (l *Loader) Field(field, value []byte, deadline int64) {
 	if deadline != 0 {
-		if deadline < l.key.Tx().Now() {
+		if deadline < l.key.Tx().ExpiryTime() {
 			return
 		}
 		l.room = appendScheduleKey(l.room[:0], deadline, field)

@@ -37,6 +37,7 @@ func (r *Reader) listpackElement(dst []byte) (text []byte, n int64, isInteger bo
 	default:
 		r.Fail(errPack)
 	}
+	// Older versions of Redis give some sizes a leading zero, so the value tells where it ends.
 	size, back := r.Offset()-start, int64(r.Uint8())
 	for read := 1; back < size && read < maxBackSizeBytes; read++ {
 		back = back<<7 | int64(r.Uint8()&0x7f)
@@ -91,8 +92,7 @@ func (b *ListpackBuilder) String(text []byte) {
 // add takes the bytes with one more element, and ends that with its size.
 func (b *ListpackBuilder) add(bytes []byte) {
 	size, shift := len(bytes)-len(b.bytes), 0
-	// Past one byte, Redis moves to the next width one size early.
-	for size > 0x7f && size+1 >= 1<<(shift+7) {
+	for size >= 1<<(shift+7) {
 		shift += 7
 	}
 	for bytes = append(bytes, byte(size>>shift)); shift > 0; {

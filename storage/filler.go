@@ -1,0 +1,73 @@
+package storage
+
+// Filler writes many keys, each once, as an import does. In a store that Build is
+// filling it raises no events, keeps no clean records in the cache, and seldom has to
+// look whether a key exists. Nothing else may write to such a store meanwhile.
+type Filler struct {
+	tx *Tx
+	// opened is a Bloom filter of every key that may exist, with four bits of one word for
+	// each. It is nil if that cannot be known. When it is crowded it only saves less.
+	opened          []uint64
+	cleanGeneration uint64
+}
+
+// NewFiller returns a filler for one goroutine.
+func (s *Store) NewFiller() *Filler {
+	f := &Filler{tx: s.NewTx()}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f.tx.silent = s.wal == nil; !f.tx.silent {
+		return f
+	}
+	for _, namespace := range s.catalog.namespaces {
+		if s.catalog.counts(namespace).Keys > 0 {
+			return f
+		}
+	}
+	f.opened = make([]uint64, s.limits().sortBytes/8)
+	return f
+}
+
+// Run calls body, exactly once, in a transaction that has the store to itself.
+func (f *Filler) Run(body func(*Tx) error) error {
+	tx, s := f.tx, f.tx.store
+	if err := s.admitWrite(); err != nil {
+		return err
+	}
+	if clean := s.cache.cleanGeneration.Load(); tx.silent && clean != f.cleanGeneration {
+		f.cleanGeneration = clean
+		s.cache.setLimit(0)
+		s.cache.shrink()
+		s.cache.setLimit(s.limits().cacheBytes)
+	}
+	tx.access, tx.held.exclusive = Write, true
+	_, err := tx.attempt(func() error { return body(tx) })
+	return err
+}
+
+// Key must be the only way in which Run's body opens a key.
+func (f *Filler) Key(db int, name []byte) Key {
+	if tx := f.tx; len(f.opened) > 0 {
+		tx.keyRoom = appendRootKey(tx.keyRoom[:0], tx.namespace(db), name)
+		hash := hashKey(tx.keyRoom)
+		word := &f.opened[hash>>32*uint64(len(f.opened))>>32]
+		bits := uint64(1)<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)
+		if *word&bits != bits {
+			*word |= bits
+			root := tx.overlay.add(hash, tx.keyRoom)
+			root.db = db
+			root.assume(nil, false)
+			return Key{tx, root}
+		}
+	}
+	return f.tx.KeyIn(db, name)
+}
+
+// RenewSorter is NewSorter, but takes over the memory of a small one that is done with, or nil.
+func (tx *Tx) RenewSorter(old *Sorter) *Sorter {
+	if old == nil || old.file != nil || cap(old.entries) > keptEntryBytes {
+		return tx.NewSorter()
+	}
+	*old = Sorter{tx: tx, entries: old.entries[:0], starts: old.starts[:0]}
+	return old
+}
