@@ -1,0 +1,70 @@
+package server
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var update = flag.Bool("update", false, "rewrite the tables of docs/compatibility.md")
+
+func TestDocumentationListsTheCommands(t *testing.T) {
+	const path, marker = "../docs/compatibility.md", "<!-- The rest is written by: go test ./server -update -->\n"
+	content := readText(t, path)
+	_, redisNames, _ := strings.Cut(readText(t, "testdata/redis-commands.txt"), "\n")
+	prose, _, _ := strings.Cut(content, marker)
+	want := prose + marker + missingCommands(strings.Fields(redisNames)) + commandTables()
+	if *update {
+		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	} else if content != want {
+		t.Errorf("%s is out of date: run go test ./server -update", path)
+	}
+}
+
+func readText(t *testing.T, path string) string {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+func asTyped(fullName string) string { return strings.ToUpper(strings.ReplaceAll(fullName, "|", " ")) }
+
+// missingCommands names a container that is missing whole, but not its subcommands.
+func missingCommands(redisNames []string) string {
+	page, line := "\n## Missing commands\n\nRedis 8.8 has these, and cairn answers that they are unknown.\n\n", ""
+	for _, name := range redisNames {
+		container, subcommand, nested := strings.Cut(name, "|")
+		row := commandsByName[container]
+		if row == nil && !nested || row != nil && nested && row.subcommandsByName[subcommand] == nil {
+			if len(line) > 100 {
+				page, line = page+strings.TrimSpace(line)+"\n", ""
+			}
+			line += "`" + asTyped(name) + "`, "
+		}
+	}
+	return page + strings.TrimSuffix(line, ", ") + ".\n"
+}
+
+func commandTables() string {
+	rows := slices.DeleteFunc(slices.Clone(allCommands), func(row *command) bool { return row.run == nil })
+	slices.SortFunc(rows, func(a, b *command) int {
+		return cmp.Or(cmp.Compare(a.group, b.group), cmp.Compare(asTyped(a.fullName), asTyped(b.fullName)))
+	})
+	page := "\n## Commands\n\n`[ ]` is optional, `< | >` is a choice, and `...` repeats what is before it.\n"
+	inCell := strings.NewReplacer("|", `\|`).Replace
+	for i, row := range rows {
+		if i == 0 || rows[i-1].group != row.group {
+			page += "\n### " + row.group + "\n\n| Command | Meaning |\n|---|---|\n"
+		}
+		page += fmt.Sprintf("| `%s` | %s |\n", inCell(strings.TrimSpace(asTyped(row.fullName)+" "+row.usage)), inCell(row.summary))
+	}
+	return page
+}
