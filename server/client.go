@@ -33,6 +33,7 @@ type client struct {
 	backup      clientBackup
 	messaging   clientMessaging
 	operations  clientOperations
+	sync        syncRequest
 	transaction clientTransaction
 
 	// Only the client's own goroutine uses these.

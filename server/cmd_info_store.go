@@ -14,10 +14,7 @@ func init() {
 func persistenceInfo(r *infoReport) {
 	r.number("loading", 0) // Nothing listens until the log has been replayed.
 	r.number("async_loading", 0)
-	r.number("rdb_changes_since_last_save", r.server.stats.changes.Load())
-	r.number("rdb_bgsave_in_progress", 0)
 	r.number("aof_enabled", 1)
-	r.number("aof_rewrite_in_progress", 0)
 	r.number("aof_rewrite_scheduled", 0)
 	r.status("aof_last_write_status", r.server.store.Err())
 	r.number("aof_current_size", r.storeStats().LogBytes)

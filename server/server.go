@@ -33,6 +33,8 @@ type Options struct {
 	// OnConfigure, if set, is given the settings at the start and after each
 	// change. It is for state of the whole process, which a Server leaves alone.
 	OnConfigure func(*conf.Config)
+	// Starting, if set, interrupts an import at the start when it ends.
+	Starting context.Context
 	// FS and Now replace the disk and the clock, for tests.
 	FS  storage.FS
 	Now func() time.Time
@@ -54,6 +56,7 @@ type Server struct {
 	access     accessControl
 	messaging  messaging
 	operations operations
+	saves      saves
 	scripting  scripting
 	watches    watchTable
 	waiters    waiterTable
@@ -81,13 +84,17 @@ func Start(options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.store, err = storage.Open(storage.Options{
+	storeOptions := storage.Options{
 		Dir: config.Dir, Databases: config.Databases, Settings: storeSettings(config),
 		OnCommit: s.committed, Log: s.log, FS: options.FS, Now: options.Now,
-	})
-	if err != nil {
+	}
+	if err := s.importAtFirstStart(cmp.Or(options.Starting, s.stopping), config, storeOptions); err != nil {
 		return nil, err
 	}
+	if s.store, err = storage.Open(storeOptions); err != nil {
+		return nil, err
+	}
+	s.removeUnfinishedSaves(config)
 	s.replies.Dir = s.store.ScratchDir()
 	s.configure(config)
 	if err := s.listen(config); err != nil {
@@ -143,6 +150,7 @@ func (s *Server) tick() {
 		case <-ticker.C:
 			s.closeIdleClients()
 			s.sampleGauges()
+			s.saveIfDue()
 		}
 	}
 }
@@ -170,7 +178,7 @@ func (s *Server) supervise() {
 	s.stopListening()
 	s.clients.interruptAll()
 	s.tasks.Wait()
-	s.err = cmp.Or(s.err, s.store.Close())
+	s.err = cmp.Or(s.err, s.saveAfterStop(), s.store.Close())
 }
 
 // uptime is the server's monotonic clock.

@@ -1,34 +1,42 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"cairn/dump"
-	"cairn/storage"
+	"cairn/server"
 )
 
 func importCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "import FILE",
-		Short: "Load an RDB file of Redis or Valkey, plain or in zstd, into a directory without data",
-		Args:  cobra.ExactArgs(1),
+		Short: "Load an RDB or AOF of Redis or Valkey into a directory without data",
+		Long: `Loads Redis's or Valkey's data into a directory that has none of cairn's.
+
+FILE is an RDB file, plain or in zstd, an AOF, the manifest of a multi-part AOF,
+or the appendonlydir that holds it.`,
+		Args: cobra.ExactArgs(1),
 	}
 	storeOptions := storeFlags(command)
+	loadTruncated := command.Flags().String("aof-load-truncated", "yes", "whether to import an AOF without the unfinished command or transaction at its end")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		options, err := storeOptions()
 		if err != nil {
 			return err
 		}
-		summary, err := importFile(args[0], options, command.ErrOrStderr())
-		if err != nil {
-			return fmt.Errorf("import %s: %w", args[0], err)
+		if *loadTruncated != "yes" && *loadTruncated != "no" {
+			return errors.New("--aof-load-truncated must be yes or no")
 		}
-		for _, module := range summary.SkippedModules {
-			options.Log.Warn("a module's data outside the keys was left out", "module", module)
+		summary, err := importFile(args[0], server.ImportOptions{Store: options, LoadTruncated: *loadTruncated == "yes"}, command.ErrOrStderr())
+		if err != nil {
+			return fmt.Errorf("nothing was imported: %w", err)
 		}
 		_, err = fmt.Fprintf(command.OutOrStdout(), "imported %d keys and %d libraries; dropped %d expired or empty keys\n",
 			summary.Keys, summary.Libraries, summary.Dropped)
@@ -37,21 +45,19 @@ func importCommand() *cobra.Command {
 	return command
 }
 
-func importFile(path string, options storage.Options, stderr io.Writer) (summary dump.Summary, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return summary, err
+func importFile(path string, options server.ImportOptions, stderr io.Writer) (server.Imported, error) {
+	signalled, stopListening := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stopListening()
+	var read *progress
+	options.Progress = func(done, total int64) {
+		if read == nil {
+			read = newProgress(stderr, "importing", total, inBytes)
+		}
+		read.add(done - read.done)
 	}
-	defer func() { _ = file.Close() }() // It was only read.
-	info, err := file.Stat()
-	if err != nil {
-		return summary, err
+	found, err := server.Import(signalled, path, options)
+	if read != nil {
+		read.finish()
 	}
-	read := newProgress(stderr, "importing", info.Size(), inBytes)
-	defer read.finish()
-	err = storage.Build(options, func(store *storage.Store) (err error) {
-		summary, err = dump.Load(io.TeeReader(file, read), store)
-		return err
-	})
-	return summary, err
+	return found, err
 }

@@ -92,6 +92,7 @@ func runUntilStopped(options server.Options, parent *parentProcess) error {
 	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE) // Losing its terminal or its log's reader must not end a server.
 	signalled, stopListening := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stopListening()
+	options.Starting = signalled
 	s, err := server.Start(options)
 	if err != nil {
 		return err

@@ -1,0 +1,62 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"cairn/conf"
+	"cairn/storage"
+)
+
+// replayedBulkBytes stands for proto-max-bulk-len, to which Redis does not hold its AOF.
+const replayedBulkBytes = 4 << 30
+
+// replayer runs an AOF's commands through the command table, as the only client
+// of a server that does not listen.
+type replayer struct{ *call }
+
+func newReplayer(store *storage.Store, options storage.Options) (replayer, error) {
+	store.SuspendExpiry()
+	s := &Server{store: store, log: options.Log, started: time.Now(), stats: newStats()}
+	config := conf.Default()
+	config.Databases, config.ProtoMaxBulkLen = store.Databases(), replayedBulkBytes
+	config.MaxMemory = cmp.Or(options.MemoryBytes, config.MaxMemory)
+	if err := s.startAccess(config); err != nil {
+		return replayer{}, err
+	}
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	s.config.Store(config)
+	s.replies.Dir = store.ScratchDir()
+	s.replies.Limit.Store(config.MaxMemory / 16)
+	c := newCall(s)
+	c.attach(&client{server: s})
+	c.client.resetAccess()
+	return replayer{c}, nil
+}
+
+func (r replayer) close() { r.server.stop() }
+
+// replay fails if the command does, since the data would no longer be what Redis had.
+func (r replayer) replay(args [][]byte) (err error) {
+	command := lookup(replayedForms, args[0])
+	if command == nil {
+		if command, err = findCommand(args); err != nil {
+			return err
+		}
+	}
+	switch name := command.fullName; {
+	case len(args) < -command.arity:
+		return command.errArity()
+	case name == "script|load", name == "script|flush", name == "publish", name == "spublish", name == "ping":
+		return nil // Older versions log these, though they change no data.
+	case command.group == "scripting" && command.flags&write == 0:
+		return errors.New("scripts are not replayed; have Redis run BGREWRITEAOF first")
+	case name == "migrate", command.flags&write == 0 && name != "select" && name != "pfcount":
+		return errors.New("it is not a command that changes data")
+	}
+	defer r.out.Reset()
+	r.frame = frame{command: command, args: args, within: withinExec} // There, nothing blocks.
+	return cmp.Or(r.execute(), r.failure)
+}

@@ -1,0 +1,134 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"cairn/codec/aof"
+	"cairn/conf"
+	"cairn/storage"
+)
+
+const importLogInterval = 5 * time.Second
+
+// importAtFirstStart loads what Redis left in a directory that has no cairn data.
+// A failure leaves it without, so the next start tries again.
+func (s *Server) importAtFirstStart(ctx context.Context, config *conf.Config, store storage.Options) error {
+	if storage.HasData(store) {
+		return nil
+	}
+	path, err := chooseImport(config, s.log)
+	if err != nil || path == "" {
+		return err
+	}
+	s.log.Info("importing", "from", path)
+	began, logged := time.Now(), time.Now()
+	store.OnCommit = nil
+	s.saves.imported, err = Import(ctx, path, ImportOptions{
+		Store: store, LoadTruncated: config.Snapshots.AOFLoadTruncated,
+		Progress: func(done, total int64) {
+			if time.Since(logged) >= importLogInterval {
+				logged = time.Now()
+				s.log.Info("importing", "bytes", done, "of", total)
+			}
+		},
+	})
+	if err != nil {
+		return fmt.Errorf("nothing was imported: %w", err)
+	}
+	found := s.saves.imported
+	s.log.Info("imported", "keys", found.Keys, "dropped", found.Dropped, "libraries", found.Libraries,
+		"commands", found.Commands, "took", time.Since(began).Round(time.Millisecond))
+	return nil
+}
+
+// source is a file or folder that could be imported. Its path is "" if there is none.
+type source struct {
+	path     string
+	modified time.Time
+}
+
+// chooseImport returns what Redis would load, or else whatever there is, or "".
+func chooseImport(config *conf.Config, log *slog.Logger) (string, error) {
+	names := &config.Snapshots
+	plain, plainErr := findSource(config.Dir, names.Filename)
+	packed, packedErr := findSource(config.Dir, names.Filename+zstdSuffix)
+	single, singleErr := findSource(config.Dir, names.AppendFilename)
+	folder, folderErr := findSource(config.Dir, names.AppendDirname)
+	if err := cmp.Or(plainErr, packedErr, singleErr, folderErr); err != nil {
+		return "", err
+	}
+	snapshot, commands := cmp.Or(plain, packed), cmp.Or(folder, single)
+	chosen := snapshot
+	switch {
+	case snapshot.path == "", names.AppendOnly && commands.path != "":
+		chosen = commands
+	case plain.path != "" && packed.path != "":
+		return "", fmt.Errorf("either %s or %s could be imported: move one of them away", plain.path, packed.path)
+	case commands.modified.After(snapshot.modified):
+		return "", fmt.Errorf("appendonly is no, but %s is newer than %s: set appendonly yes to import the first, or move it away to import the second",
+			commands.path, snapshot.path)
+	}
+	warnOfOtherSources(config, chosen.path, log)
+	if folder.path != "" && chosen == folder {
+		if manifest := filepath.Join(folder.path, names.AppendFilename+aof.ManifestSuffix); exists(manifest) {
+			return manifest, nil
+		}
+	}
+	return chosen.path, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// findSource takes an empty folder for none, and dates another by its newest file.
+func findSource(dir, name string) (found source, err error) {
+	path := filepath.Join(dir, name)
+	if name == "" || !exists(path) {
+		return source{}, nil
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return source{}, err
+	} else if !info.IsDir() {
+		return source{path, info.ModTime()}, nil
+	}
+	entries, err := os.ReadDir(path)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err != nil {
+			return source{}, err
+		} else if found.path == "" || info.ModTime().After(found.modified) {
+			found = source{path, info.ModTime()}
+		}
+	}
+	return found, err
+}
+
+// warnOfOtherSources names everything else in the directory that looks like Redis's data.
+func warnOfOtherSources(config *conf.Config, chosen string, log *slog.Logger) {
+	names := &config.Snapshots
+	configured := []string{names.Filename, names.Filename + zstdSuffix, names.AppendFilename, names.AppendDirname}
+	entries, _ := os.ReadDir(config.Dir) // It may not exist yet.
+	for _, entry := range entries {
+		path := filepath.Join(config.Dir, entry.Name())
+		suspect := slices.Contains([]string{".rdb", ".aof", aof.ManifestSuffix}, filepath.Ext(strings.TrimSuffix(path, zstdSuffix)))
+		if entry.IsDir() {
+			_, err := onlyManifest(path)
+			suspect = err == nil
+		}
+		if path != chosen && (suspect || slices.Contains(configured, entry.Name())) {
+			log.Warn("not importing", "file", path, "instead", cmp.Or(chosen, "starting empty"))
+		}
+	}
+}

@@ -1,0 +1,320 @@
+package tests
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"cairn/conf"
+	"cairn/server"
+	"cairn/storage"
+	"cairn/tests/harness"
+)
+
+// TestAOFsOfRealServers has a server log random commands, and compares what it and cairn load from that.
+func TestAOFsOfRealServers(t *testing.T) {
+	for i, run := range []struct{ program, preamble string }{
+		{"redis-server", "yes"}, {"redis-server", "no"}, {"valkey-server", "yes"}, {"valkey-server", "no"},
+	} {
+		t.Run(run.program+" with preamble "+run.preamble, func(t *testing.T) {
+			t.Parallel()
+			dir, rng := harness.TempDir(t), rand.New(rand.NewPCG(*seed, uint64(i)))
+			start := func() (*harness.Process, *harness.Client) {
+				process, err := harness.Launch(harness.Tool(t, run.program), dir, "--save", "", "--appendonly", "yes", "--appendfsync", "no",
+					"--aof-use-rdb-preamble", run.preamble, "--aof-timestamp-enabled", "yes", "--auto-aof-rewrite-percentage", "0")
+				if err != nil {
+					t.Fatal(err)
+				}
+				t.Cleanup(process.Kill)
+				client := harness.Connect(t, process.Address)
+				harness.Eventually(t, "the AOF is loaded", func() bool { return client.Info("loading") == "0" })
+				return process, client
+			}
+			process, writer := start()
+			g := newGenerator(t, rng, *onlyGrammars, moduleGroup, "acl", "blocking", "connection", "pubsub", "transaction")
+			sendRandomWrites(writer, g, *commandCount/6)
+			writer.Must("BGREWRITEAOF")
+			harness.Eventually(t, "the AOF is rewritten", func() bool { return writer.Info("aof_rewrite_in_progress") == "0" })
+			sendRandomWrites(writer, g, *commandCount/6)
+			if err := process.Stop(); err != nil {
+				t.Fatal(err)
+			}
+
+			p := &pair{t: t, protocol: "2", db: "0", rng: rng}
+			p.server = harness.StartEmbedded(t, func(o *server.Options) {
+				o.Config.MaxMemory = harness.TinyMemory
+				if err := os.CopyFS(filepath.Join(o.Config.Dir, "appendonlydir"), os.DirFS(filepath.Join(dir, "appendonlydir"))); err != nil {
+					t.Fatal(err)
+				}
+			})
+			p.connect()
+			_, p.redis = start()
+			if run.program == "valkey-server" {
+				compareAndDeleteStreams(p)
+			}
+			p.compareData()
+			p.compare("FUNCTION", "LIST", "WITHCODE")
+		})
+	}
+}
+
+// sendRandomWrites ignores the replies. It seldom lets a flush undo the work so far.
+func sendRandomWrites(client *harness.Client, g *generator, count int) {
+	for i := range count {
+		args := g.next()
+		name := commandName(args)
+		if strings.HasPrefix(name, "flush") && i > count/4 || slices.Contains([]string{"hello", "reset", "quit"}, name) {
+			continue
+		}
+		if i%50 == 0 {
+			client.Must("MULTI")
+			client.Do(g.next()...)
+			client.Do(args...)
+			args = []string{"EXEC"}
+		}
+		client.Do(args...)
+	}
+}
+
+// compareAndDeleteStreams is for Valkey, whose XINFO lacks some of Redis's fields, and
+// which lets a group have read more entries than were ever added.
+func compareAndDeleteStreams(p *pair) {
+	differs := regexp.MustCompile(`^((idmp|pids|iids|nacked)-.*|entries-read|lag)$`)
+	var strip func(reply *harness.Reply)
+	strip = func(reply *harness.Reply) {
+		for i := 0; i < len(reply.Items); {
+			if differs.MatchString(reply.Items[i].Text) {
+				reply.Items = slices.Delete(reply.Items, i, i+2)
+			} else {
+				strip(&reply.Items[i])
+				i++
+			}
+		}
+	}
+	for db := range 16 {
+		p.compare("SELECT", strconv.Itoa(db))
+		for _, key := range p.compare("KEYS", "*").Texts() {
+			if p.compare("TYPE", key).Text == "stream" {
+				args := valueReaders["stream"](key)[0]
+				got, want := p.both(args...)
+				strip(&got)
+				strip(&want)
+				comparers["xinfo|stream"](p, args, got, want)
+				p.compare("DEL", key)
+			}
+		}
+	}
+}
+
+// logged is the form of commands in an AOF. Spaces separate their arguments.
+func logged(commands ...string) string {
+	var text []byte
+	for _, command := range commands {
+		text = harness.AppendCommand(text, strings.Fields(command)...)
+	}
+	return string(text)
+}
+
+// directoryWith returns a new directory that holds the files.
+func directoryWith(t *testing.T, files map[string]string) string {
+	t.Helper()
+	dir, tree := harness.TempDir(t), fstest.MapFS{}
+	for name, content := range files {
+		tree[name] = &fstest.MapFile{Data: []byte(content)}
+	}
+	if err := os.CopyFS(dir, tree); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+func fileContent(t *testing.T, path ...string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(path...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+// snapshotAfter returns the file that a server, whose clock is long behind, saves after the commands.
+func snapshotAfter(t *testing.T, commands ...string) string {
+	t.Helper()
+	e := harness.StartEmbedded(t, func(o *server.Options) { o.Now = func() time.Time { return time.UnixMilli(1000) } })
+	client := e.Connect()
+	for _, command := range append(commands, "SAVE") {
+		client.Must(strings.Fields(command)...)
+	}
+	paths, _ := filepath.Glob(filepath.Join(e.Options.Config.Dir, "dump.rdb*"))
+	return fileContent(t, paths[0])
+}
+
+func startIn(t *testing.T, dir string) *harness.Client {
+	t.Helper()
+	return harness.StartEmbedded(t, func(o *server.Options) { o.Config.Dir = dir }).Connect()
+}
+
+const twoParts = "file b.rdb seq 1 type b\nfile gone seq 1 type h\nfile 1.aof seq 1 type i\nfile 2.aof seq 2 type i\n"
+
+func TestNothingExpiresWhileAnAOFLoads(t *testing.T) {
+	t.Parallel()
+	base := snapshotAfter(t, "SET old 1 PXAT 2000", "HSETEX h PXAT 2000 FIELDS 2 a 1 b 2")
+	first := "#TS:1\r\n" + logged("SELECT 0", "INCR old", "PERSIST old", "HPERSIST h FIELDS 1 a",
+		"SET gone 1 PXAT 3000", "APPEND gone x", "COPY gone kept", "PERSIST kept", "SET timed 1 EX 1000", "SCRIPT LOAD x",
+		"BLPOP nothing 0", "XADD x IDMP p i MAXLEN = 5 LIMIT 1 9000000000000-1 f v", "XADD x IDMP p i * f v",
+		"XADD x 9000000000000-2 f v", "XIDMPRECORD x p j 9000000000000-2")
+	second := logged("MULTI", "SELECT 3", "RPUSH list a b", "EXEC", "MULTI", "DEL list") + "*2\r\n$3\r\nDEL\r\n$4\r\nli"
+	for name, files := range map[string]map[string]string{
+		"in parts": {
+			"appendonlydir/appendonly.aof.manifest": twoParts, "appendonlydir/b.rdb": base, "appendonlydir/1.aof": first, "appendonlydir/2.aof": second,
+		},
+		"with a preamble": {"appendonly.aof": base + first + second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := directoryWith(t, files)
+			c := startIn(t, dir)
+			c.Expect(`["2", "1x"]`, "MGET", "old", "kept")
+			c.Expect("0", "EXISTS", "gone")
+			c.Expect(`["a", "1"]`, "HGETALL", "h")
+			requireMatch(t, `^(9\d\d|1000)$`, c.Must("TTL", "timed").String())
+			c.Expect(`"9000000000000-1"`, "XADD", "x", "IDMP", "p", "i", "*", "f", "v")
+			c.Expect(`"9000000000000-2"`, "XADD", "x", "IDMP", "p", "j", "*", "f", "v")
+			c.Expect("2", "XLEN", "x")
+			c.Must("SELECT", "3")
+			c.Expect("2", "LLEN", "list")
+			for name, content := range files {
+				if fileContent(t, dir, name) != content {
+					t.Errorf("%s has changed", name)
+				}
+			}
+		})
+	}
+}
+
+func TestFirstStartChoosesItsFile(t *testing.T) {
+	t.Parallel()
+	rdb, zstd := snapshotAfter(t, "SET from rdb"), snapshotAfter(t, "SET from zstd", "CONFIG SET rdbcompression zstd")
+	commands := logged("SET from aof")
+	type files = map[string]string
+	for _, c := range []struct {
+		files        files
+		appendOnly   bool
+		newest       string
+		want, warned string
+	}{
+		{files{"dump.rdb": rdb}, true, "", "rdb", ""},
+		{files{"dump.rdb.zst": zstd}, false, "", "zstd", ""},
+		{files{"appendonly.aof": commands}, false, "", "aof", ""},
+		{files{"dump.rdb": rdb, "appendonly.aof": commands}, true, "dump.rdb", "aof", "dump.rdb"},
+		{files{"dump.rdb": rdb, "appendonly.aof": commands}, false, "dump.rdb", "rdb", "appendonly.aof"},
+		{files{"appendonlydir/other.manifest": "file a seq 1 type i", "appendonlydir/a": commands, "appendonly.aof": "x"}, false, "", "aof", "appendonly.aof"},
+		{files{"other.rdb": rdb}, false, "", "nowhere", "other.rdb"},
+	} {
+		dir := directoryWith(t, c.files)
+		makeNewest(t, dir, c.newest)
+		var log strings.Builder
+		e := harness.StartEmbedded(t, func(o *server.Options) {
+			o.Config.Dir, o.Config.Snapshots.AppendOnly = dir, c.appendOnly
+			o.Log = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
+		})
+		if got := e.Connect().Must("EVAL", "return redis.call('GET', 'from') or 'nowhere'", "0").Text; got != c.want {
+			t.Errorf("%q: the data is from %q, want %q", slices.Collect(maps.Keys(c.files)), got, c.want)
+		}
+		e.Connect().Must("SET", "from", "cairn")
+		e.Restart()
+		e.Connect().Expect(`"cairn"`, "GET", "from")
+		e.Stop()
+		if got := log.String(); (got == "") != (c.warned == "") || got != "" && !strings.Contains(got, "file="+filepath.Join(dir, c.warned)) {
+			t.Errorf("%q: the log says %q", slices.Collect(maps.Keys(c.files)), got)
+		}
+	}
+}
+
+func makeNewest(t *testing.T, dir, name string) {
+	if err := os.Chtimes(filepath.Join(dir, name), time.Time{}, time.Now().Add(time.Hour)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestBadFilesStopEveryStart(t *testing.T) {
+	t.Parallel()
+	const manifest = "appendonlydir/appendonly.aof.manifest"
+	rdb, set := snapshotAfter(t, "SET k value"), logged("SET k v")
+	type files = map[string]string
+	single := func(rest string) files { return files{"appendonly.aof": set + rest} }
+	for want, files := range map[string]files{
+		`appendonly.aof: at offset 27: ["ARSET" "a"]: ERR unknown command`: single(logged("ARSET a 1 v")),
+		`at offset 27: ["LPUSH" "k"]: WRONGTYPE`:                           single(logged("LPUSH k v")),
+		`["CONFIG" "SET"]: it is not a command that changes data`:          single(logged("CONFIG SET hz 1")),
+		`["SHUTDOWN"]: it is not a command that changes data`:              single(logged("SHUTDOWN")),
+		`["SAVE"]: it is not a command that changes data`:                  single(logged("SAVE")),
+		"scripts are not replayed":                                         single(logged("EVAL return 0")),
+		"wrong number of arguments":                                        single(logged("XADD x")),
+		"DB index is out of range":                                         single(logged("SELECT 16")),
+		`at offset 27: found "\x00`:                                        single("\x00\x00\x00"),
+		"aof-load-truncated yes":                                           single(logged("MULTI")),
+		"the checksum is wrong":                                            {"dump.rdb": strings.Replace(rdb, "value", "VALUE", 1)},
+		"the file is empty":                                                {"dump.rdb": ""},
+		"does not begin as an RDB":                                         {"dump.rdb": "some text"},
+		"move one of them away":                                            {"dump.rdb": rdb, "dump.rdb.zst": rdb},
+		"is newer than":                                                    {"dump.rdb": rdb, "appendonly.aof": set},
+		"holds 0 manifests":                                                {"appendonlydir/1.aof": set},
+		"is a path":                                                        {manifest: "file ../a seq 1 type i", "a": set},
+		"2.aof: no such file":                                              {manifest: twoParts, "appendonlydir/b.rdb": rdb, "appendonlydir/1.aof": set},
+		"is not the AOF's last":                                            {manifest: twoParts, "appendonlydir/b.rdb": rdb, "appendonlydir/1.aof": set[:9], "appendonlydir/2.aof": set},
+	} {
+		config := conf.Default()
+		config.Dir, config.Port, config.MaxMemory, config.Snapshots.AOFLoadTruncated = directoryWith(t, files), 0, 64<<20, false
+		if files["appendonly.aof"] != "" {
+			makeNewest(t, config.Dir, "appendonly.aof")
+		}
+		for range 2 {
+			_, err := server.Start(server.Options{Config: config, Log: slog.New(slog.DiscardHandler)})
+			if err == nil || !strings.Contains(err.Error(), want) || storage.HasData(storage.Options{Dir: config.Dir}) {
+				t.Errorf("got %v, want %s", err, want)
+			}
+		}
+	}
+}
+
+func TestInterruptedImportLeavesNothing(t *testing.T) {
+	t.Parallel()
+	const count = 30_000
+	dir := directoryWith(t, map[string]string{"appendonly.aof": strings.Repeat(logged("INCR n"), count)})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	store := storage.Options{Dir: dir, Log: slog.New(slog.DiscardHandler)}
+	found, err := server.Import(ctx, filepath.Join(dir, "appendonly.aof"), server.ImportOptions{Store: store, Progress: func(done, total int64) {
+		if done > total/2 {
+			cancel()
+		}
+	}})
+	if !errors.Is(err, context.Canceled) || found.Commands == 0 || storage.HasData(store) {
+		t.Fatalf("after %d commands: %v", found.Commands, err)
+	}
+	startIn(t, dir).Expect(strconv.Quote(strconv.Itoa(count)), "GET", "n")
+}
+
+func TestImportCommandTakesAnAOF(t *testing.T) {
+	t.Parallel()
+	from := directoryWith(t, map[string]string{"a.manifest": "file a seq 1 type i\n", "a": logged("SET k v") + "*"})
+	for _, name := range []string{"", "a.manifest", "a"} {
+		args := []string{"import", filepath.Join(from, name), "--dir", t.TempDir()}
+		output, _ := exec.Command(cairnBinary(t), append(args, "--aof-load-truncated", "no")...).CombinedOutput()
+		requireMatch(t, "at offset 27: the file ends within", string(output))
+		output, _ = exec.Command(cairnBinary(t), args...).CombinedOutput()
+		requireMatch(t, "(?s)is left out.*imported 1 keys", string(output))
+	}
+}
