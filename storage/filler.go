@@ -7,8 +7,7 @@ type Filler struct {
 	tx *Tx
 	// opened is a Bloom filter of every key that may exist, with four bits of one word for
 	// each. It is nil if that cannot be known. When it is crowded it only saves less.
-	opened          []uint64
-	cleanGeneration uint64
+	opened []uint64
 }
 
 // NewFiller returns a filler for one goroutine.
@@ -34,15 +33,21 @@ func (f *Filler) Run(body func(*Tx) error) error {
 	if err := s.admitWrite(); err != nil {
 		return err
 	}
-	if clean := s.cache.cleanGeneration.Load(); tx.silent && clean != f.cleanGeneration {
-		f.cleanGeneration = clean
-		s.cache.setLimit(0)
-		s.cache.shrink()
-		s.cache.setLimit(s.limits().cacheBytes)
-	}
+	tx.dropCleanRecords()
 	tx.access, tx.held.exclusive = Write, true
 	_, err := tx.attempt(func() error { return body(tx) })
 	return err
+}
+
+// dropCleanRecords empties the cache, as far as it can, once after each checkpoint of a filler.
+func (tx *Tx) dropCleanRecords() {
+	c := tx.store.cache
+	if clean := c.cleanGeneration.Load(); tx.silent && clean != tx.droppedGeneration {
+		tx.droppedGeneration = clean
+		c.setLimit(0)
+		c.shrink()
+		c.setLimit(tx.store.limits().cacheBytes)
+	}
 }
 
 // Key must be the only way in which Run's body opens a key.

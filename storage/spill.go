@@ -50,6 +50,9 @@ func (tx *Tx) spillIfLarge() {
 // borrow takes more of the memory that all transactions share, if there is any.
 // Spilling logs whole pages, so it is worth avoiding.
 func (tx *Tx) borrow() bool {
+	if tx.silent { // It has no log.
+		return false
+	}
 	s, w := tx.store, &tx.large
 	wanted := w.pageBytes - w.borrowedBytes
 	if s.borrowedBytes.Add(int64(wanted)) > s.limits().sharedPageBytes {
@@ -62,6 +65,7 @@ func (tx *Tx) borrow() bool {
 
 func (tx *Tx) spill() {
 	must(tx.store.admitWrite())
+	tx.dropCleanRecords()
 	early := tx.store.NewTx()
 	early.ops = make([]byte, 0, tx.large.pageBytes)
 	freed := map[uint64][]byte{} // Older pages that the step deleted, by collection.

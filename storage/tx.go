@@ -18,8 +18,12 @@ type Tx struct {
 	seen       Position
 	held       heldLocks
 	wantsStore bool
-	silent     bool // It raises no events. Only for a Filler.
-	restarts   int
+
+	// silent is set for a Filler in a store without a log. It raises no events.
+	silent            bool
+	droppedGeneration uint64
+
+	restarts int
 
 	overlay overlay
 	ops     []byte // The log record's edits so far.
