@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"cairn/dump"
@@ -75,38 +74,12 @@ func exportFile(path string, options storage.Options, stderr io.Writer) (keys in
 	return keys, err
 }
 
-// publishFile leaves either the whole file, durably, or what was there before.
+// publishFile turns a signal into an error, so that no temporary file is left.
 func publishFile(path string, write func(io.Writer) error) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return errors.New("it is not a regular file, and would be replaced by one")
 	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = folder.Close() }() // Its sync is what counts.
 	signalled, stopListening := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stopListening()
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(folder.Name()), renameio.WithPermissions(0o600), renameio.WithExistingPermissions())
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }() // There is an error to report already, or nothing to clean.
-	if err := write(interruptibleWriter{signalled, file}); err != nil {
-		return err
-	}
-	return cmp.Or(file.CloseAtomicallyReplace(), folder.Sync())
-}
-
-// interruptibleWriter turns a signal into an error, so that no temporary file is left.
-type interruptibleWriter struct {
-	signalled context.Context
-	out       io.Writer
-}
-
-func (w interruptibleWriter) Write(b []byte) (int, error) {
-	if err := context.Cause(w.signalled); err != nil {
-		return 0, err
-	}
-	return w.out.Write(b)
+	return dump.Publish(signalled, path, write)
 }
