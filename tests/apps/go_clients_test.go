@@ -70,8 +70,8 @@ func goRedisData(t *testing.T, client *redis.Client) {
 		return nil
 	}))
 	scanned, keys := map[string]bool{}, client.Scan(ctx, 0, "key:*", 50).Iterator()
-	for keys.Next(ctx) {
-		scanned[keys.Val()] = true
+	for key := range keys.Vals(ctx) {
+		scanned[key] = true
 	}
 	expect(t, len(must(scanned, keys.Err())), 1000)
 	expect(t, must(client.ZPopMax(ctx, "board").Result()), []redis.Z{{Score: 499.5, Member: "999"}})
