@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -76,9 +75,6 @@ func exportFile(path string, options storage.Options, stderr io.Writer) (keys in
 
 // publishFile turns a signal into an error, so that no temporary file is left.
 func publishFile(path string, write func(io.Writer) error) error {
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return errors.New("it is not a regular file, and would be replaced by one")
-	}
 	signalled, stopListening := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stopListening()
 	return dump.Publish(signalled, path, write)
