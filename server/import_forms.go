@@ -3,7 +3,9 @@ package server
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
+	"cairn/codec"
 	"cairn/types"
 )
 
@@ -50,22 +52,27 @@ func replayXtrim(c *call) error {
 }
 
 func replayXadd(c *call) error {
-	asLogged := c.args
 	a, rest, err := c.dropSettledOptions()
 	switch {
 	case err != nil:
 		return err
 	case a.producer == nil || len(rest) == 0:
 		return xadd(c)
-	case is(rest[0], "*"): // A repeat, which is logged as it came.
-		c.args = asLogged
-		return xadd(c)
+	case len(rest)%2 == 0:
+		return c.command.errArity()
+	case a.token == nil:
+		a.token = types.AppendContentToken(nil, rest[1:])
+	}
+	// Only a repeat is logged without its ID. It added nothing, even if a rewrite has lost its token since.
+	if is(rest[0], "*") {
+		stream, err := c.existingStream(c.args[1])
+		if err == nil {
+			stream.Duplicate(a.producer, a.token)
+		}
+		return err
 	}
 	if err := xadd(c); err != nil {
 		return err
-	}
-	if a.token == nil {
-		a.token = types.AppendContentToken(nil, rest[1:])
 	}
 	return c.rememberToken(a.producer, a.token, rest[0])
 }
@@ -83,4 +90,18 @@ func (c *call) rememberToken(producer, token, entry []byte) error {
 		stream.Remember(producer, token, id)
 	}
 	return nil
+}
+
+// capFieldDeadline brings a field's deadline from Valkey, which may lie beyond the year 4000, within Redis's range.
+func capFieldDeadline(command string, args [][]byte) {
+	at := 2
+	if command == "hsetex" {
+		at = 3 + slices.IndexFunc(args[2:], func(arg []byte) bool { return is(arg, "PXAT") || is(arg, "FIELDS") })
+		if at < 3 || at == len(args) || !is(args[at-1], "PXAT") {
+			return
+		}
+	}
+	if deadline, _ := codec.ParseInt(args[at]); deadline > maxFieldDeadline {
+		args[at] = strconv.AppendInt(nil, maxFieldDeadline, 10)
+	}
 }

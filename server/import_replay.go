@@ -55,6 +55,8 @@ func (r replayer) replay(args [][]byte) (err error) {
 		return errors.New("scripts are not replayed; have Redis run BGREWRITEAOF first")
 	case name == "migrate", command.flags&write == 0 && name != "select" && name != "pfcount":
 		return errors.New("it is not a command that changes data")
+	case name == "hpexpireat", name == "hsetex":
+		capFieldDeadline(name, args)
 	}
 	defer r.out.Reset()
 	r.frame = frame{command: command, args: args, within: withinExec} // There, nothing blocks.

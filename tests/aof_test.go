@@ -44,10 +44,11 @@ func TestAOFsOfRealServers(t *testing.T) {
 			}
 			process, writer := start()
 			g := newGenerator(t, rng, *onlyGrammars, moduleGroup, "acl", "blocking", "connection", "pubsub", "transaction")
-			sendRandomWrites(writer, g, *commandCount/6)
+			sendRandomWrites(writer, g, true)
 			writer.Must("BGREWRITEAOF")
 			harness.Eventually(t, "the AOF is rewritten", func() bool { return writer.Info("aof_rewrite_in_progress") == "0" })
-			sendRandomWrites(writer, g, *commandCount/6)
+			// A rewrite as commands loses the tokens of deleted entries, whose repeats Redis then loads as new.
+			sendRandomWrites(writer, g, run.preamble == "yes")
 			if err := process.Stop(); err != nil {
 				t.Fatal(err)
 			}
@@ -70,17 +71,34 @@ func TestAOFsOfRealServers(t *testing.T) {
 	}
 }
 
-// sendRandomWrites ignores the replies. It seldom lets a flush undo the work so far.
-func sendRandomWrites(client *harness.Client, g *generator, count int) {
+// replaysAlike leaves out a distance, whose last digit depends on the math library, a field's
+// deadline beyond Redis's range, and an option twice in MSETEX, which Valkey logs wrongly.
+func replaysAlike(args []string) bool {
+	name, text := commandName(args), strings.ToUpper(strings.Join(args, " "))
+	tooLate := func(arg string) bool {
+		return isNumber(arg, func(n int64) bool { return n >= 1<<46/1000 && n/1e9 != 4102 })
+	}
+	switch {
+	case name == "msetex":
+		return strings.Count(text, " EX")+strings.Count(text, " PX") < 2
+	case name[0] == 'h':
+		return name != "hello" && !slices.ContainsFunc(args, tooLate)
+	}
+	return !strings.Contains(text, "STOREDIST")
+}
+
+// sendRandomWrites ignores the replies. It lets no late flush undo the work.
+func sendRandomWrites(client *harness.Client, g *generator, withTokens bool) {
+	count := *commandCount / 6
 	for i := range count {
 		args := g.next()
-		name := commandName(args)
-		if strings.HasPrefix(name, "flush") && i > count/4 || slices.Contains([]string{"hello", "reset", "quit"}, name) {
+		hasToken := slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(strings.ToUpper(arg), "IDMP") })
+		if !replaysAlike(args) || hasToken && !withTokens || strings.HasPrefix(commandName(args), "flush") && i > count/4 {
 			continue
 		}
 		if i%50 == 0 {
 			client.Must("MULTI")
-			client.Do(g.next()...)
+			client.Must("INCR", "transactions")
 			client.Do(args...)
 			args = []string{"EXEC"}
 		}
@@ -174,7 +192,8 @@ func TestNothingExpiresWhileAnAOFLoads(t *testing.T) {
 	first := "#TS:1\r\n" + logged("SELECT 0", "INCR old", "PERSIST old", "HPERSIST h FIELDS 1 a",
 		"SET gone 1 PXAT 3000", "APPEND gone x", "COPY gone kept", "PERSIST kept", "SET timed 1 EX 1000", "SCRIPT LOAD x",
 		"BLPOP nothing 0", "XADD x IDMP p i MAXLEN = 5 LIMIT 1 9000000000000-1 f v", "XADD x IDMP p i * f v",
-		"XADD x 9000000000000-2 f v", "XIDMPRECORD x p j 9000000000000-2")
+		"XADD x 9000000000000-2 f v", "XIDMPRECORD x p j 9000000000000-2", "XADD x IDMP p forgotten * f v",
+		"HSETEX far PXAT 9000000000000000 FIELDS 2 a 1 b 2", "HPEXPIREAT far 9000000000000000 FIELDS 1 b")
 	second := logged("MULTI", "SELECT 3", "RPUSH list a b", "EXEC", "MULTI", "DEL list") + "*2\r\n$3\r\nDEL\r\n$4\r\nli"
 	for name, files := range map[string]map[string]string{
 		"in parts": {
@@ -192,6 +211,7 @@ func TestNothingExpiresWhileAnAOFLoads(t *testing.T) {
 			c.Expect(`"9000000000000-1"`, "XADD", "x", "IDMP", "p", "i", "*", "f", "v")
 			c.Expect(`"9000000000000-2"`, "XADD", "x", "IDMP", "p", "j", "*", "f", "v")
 			c.Expect("2", "XLEN", "x")
+			c.Expect("[70368744177663, 70368744177663]", "HPEXPIRETIME", "far", "FIELDS", "2", "a", "b")
 			c.Must("SELECT", "3")
 			c.Expect("2", "LLEN", "list")
 			for name, content := range files {

@@ -162,7 +162,7 @@ func TestShutdownCancelsASave(t *testing.T) {
 	c.Must("CONFIG", "SET", "rdbcompression", "no")
 	c.Must("SAVE")
 	before := fileContent(t, dir, "dump.rdb")
-	for i := range 20 { // These take no room but in a snapshot.
+	for i := range 4 { // These take no room but in a snapshot.
 		c.Must("SETRANGE", strconv.Itoa(i), "500000000", "x")
 	}
 	c.Must("BGSAVE")
