@@ -138,6 +138,8 @@ func scriptFlush(c *call) error {
 
 func scriptDebug(c *call) error {
 	switch mode := c.args[2]; {
+	case c.within == withinExec:
+		return replyError("ERR SCRIPT DEBUG must be called outside a pipeline")
 	case is(mode, "YES"), is(mode, "SYNC"):
 		return replyError("ERR cairn does not support the script debugger")
 	case !is(mode, "NO"):
