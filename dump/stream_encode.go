@@ -21,6 +21,7 @@ func streamType(s types.Stream) (valueType byte) {
 	}
 	state := s.State()
 	need(state.MaxDeletedID != types.StreamID{} || state.EntriesAdded != int64(s.Len()), rdb.TypeStream2)
+	need(s.Len() == 0, rdb.TypeStream2) // From the first form, Redis gives an empty stream the highest first ID.
 	need(s.HasIdempotence(), rdb.TypeStream4)
 	for rank := range s.GroupCount() {
 		g := s.GroupAt(rank)

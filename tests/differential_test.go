@@ -40,10 +40,11 @@ func TestDifferential(t *testing.T) {
 		t.Run(run.name, func(t *testing.T) {
 			t.Parallel()
 			p := &pair{t: t, protocol: run.protocol, db: "0", rng: rand.New(rand.NewPCG(*seed, uint64(i)))}
-			p.redis = harness.Connect(t, harness.StartRedis(t).Address)
+			p.redis = harness.Connect(t, harness.StartRedis(t, "--slowlog-log-slower-than", "-1").Address)
 			p.redis.Must("HELLO", p.protocol)
 			p.server = harness.StartEmbedded(t, func(o *server.Options) {
 				o.Config.MaxMemory, o.Config.ReplBacklogSize, o.Config.RelaxedSync = run.memory, 0, true
+				o.Config.SlowLogMicroseconds = -1
 			})
 			p.connect()
 			p.run(newGenerator(t, p.rng, *onlyGrammars, moduleGroup))

@@ -8,7 +8,7 @@ import (
 )
 
 // programBytes is about how much of the binary and the C library is resident.
-const programBytes = 24 << 20
+const programBytes = 32 << 20
 
 // limitMemory gives Go's collector what is left of the budget. The block cache
 // keeps the size that it got from the budget at the start.
