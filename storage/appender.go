@@ -62,7 +62,7 @@ func (a *Appender) Finish() {
 	if len(a.levels) == 1 && a.levels[0].size() > nodeBytes { // One huge entry stays out of the root.
 		a.closeNode(0)
 	} else {
-		for height := 0; height < len(a.levels)-1; height++ {
+		for height := 0; height+1 < len(a.levels); height++ { // Closing a node may add a level.
 			a.closeNode(height)
 		}
 	}
