@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"sync"
-	"syscall"
 	"time"
 
 	"cairn/codec"
@@ -128,9 +127,10 @@ func (w *waiter) tryAgain(key string) error {
 	defer c.detach()
 
 	c.frame, w.tried = frame{command: w.command, args: w.args, serving: w}, key
-	err := c.authorize(w.command, w.args, topLevel)
+	counters := &s.stats.commands[w.command.index]
+	err, failures := c.authorize(w.command, w.args, topLevel), &counters.rejected
 	if err == nil {
-		err = c.execute()
+		err, failures = c.execute(), &counters.failed
 	}
 	after := c.tx.TakePosition()
 	if errors.Is(err, errStillBlocked) || errors.Is(err, errKeyMissing) {
@@ -139,7 +139,7 @@ func (w *waiter) tryAgain(key string) error {
 	}
 	if err != nil {
 		c.failKeepingWrites(err)
-		s.stats.commands[w.command.index].failed.Add(1)
+		failures.Add(1)
 	}
 	w.outcome, w.after, c.out = c.out, after, reply.NewWriter(&s.replies)
 	w.finish()
@@ -204,17 +204,6 @@ func (c *client) receiveUntilWoken() {
 // through the same deadline.
 func (c *client) setReadDeadline(deadline time.Time) bool {
 	return c.conn.SetReadDeadline(deadline) == nil && !c.interrupted.Load()
-}
-
-// hasHungUp asks the socket, which knows before the client's goroutine does.
-func (c *client) hasHungUp() (closed bool) {
-	if raw := c.outbox.raw; raw != nil {
-		_ = raw.Control(func(fd uintptr) { // If this fails, the client was interrupted.
-			n, _, err := syscall.Recvfrom(int(fd), make([]byte, 1), syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
-			closed = err == nil && n == 0 || errors.Is(err, syscall.ECONNRESET)
-		})
-	}
-	return closed || c.interrupted.Load()
 }
 
 // takeOutcome writes the reply of a wait that has ended.
