@@ -16,8 +16,15 @@ const (
 // A cursor may be used again, and on any connection. One that the table has
 // forgotten, as after a restart, starts over: elements then repeat, which SCAN
 // allows, but none is missed.
+//
+// Cursors that have been used are kept apart, so that those of fast scans do not
+// push out the one that a slow scan has yet to use: it would never end.
 type cursorTable struct {
-	mu            sync.Mutex
+	mu           sync.Mutex
+	unused, used cursorSet
+}
+
+type cursorSet struct {
 	recent, older map[uint64]scanPosition
 	recentBytes   int
 }
@@ -32,11 +39,7 @@ func (t *cursorTable) save(scope uint64, from []byte) uint64 {
 	cursor := 1 + rand.N[uint64](1<<53-1)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.recent == nil || len(t.recent) >= cursorGenerationEntries || t.recentBytes >= cursorGenerationBytes {
-		t.older, t.recent, t.recentBytes = t.recent, map[uint64]scanPosition{}, 0
-	}
-	t.recent[cursor] = scanPosition{scope, string(from)}
-	t.recentBytes += len(from)
+	t.unused.add(cursor, scanPosition{scope, string(from)})
 	return cursor
 }
 
@@ -44,12 +47,35 @@ func (t *cursorTable) save(scope uint64, from []byte) uint64 {
 func (t *cursorTable) load(scope, cursor uint64) []byte {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	position, ok := t.recent[cursor]
+	position, ok := t.unused.take(cursor)
 	if !ok {
-		position = t.older[cursor]
+		position, ok = t.used.take(cursor)
+	}
+	if ok {
+		t.used.add(cursor, position)
 	}
 	if position.scope != scope {
 		return nil
 	}
 	return []byte(position.from)
+}
+
+func (s *cursorSet) add(cursor uint64, position scanPosition) {
+	if s.recent == nil || len(s.recent) >= cursorGenerationEntries || s.recentBytes >= cursorGenerationBytes {
+		s.older, s.recent, s.recentBytes = s.recent, map[uint64]scanPosition{}, 0
+	}
+	s.recent[cursor] = position
+	s.recentBytes += len(position.from)
+}
+
+func (s *cursorSet) take(cursor uint64) (scanPosition, bool) {
+	position, ok := s.recent[cursor]
+	if ok {
+		delete(s.recent, cursor)
+		s.recentBytes -= len(position.from)
+		return position, true
+	}
+	position, ok = s.older[cursor]
+	delete(s.older, cursor)
+	return position, ok
 }
