@@ -33,6 +33,9 @@ func Run(ctx context.Context, store *storage.Store, log *slog.Logger, supervise 
 				pause = 0
 			}
 		})
+		if pause == 0 && ctx.Err() == nil {
+			continue // Waiting its turn behind busy clients, it would fall behind them for good.
+		}
 		select {
 		case <-ctx.Done():
 			return
