@@ -25,7 +25,9 @@ const maxProblems = 20
 // every page is reached from exactly its root, and the shape of every tree.
 // It calls checkKey for each key, to verify what the type requires.
 func Check(options Options, checkKey func(Key) error) (report Report, err error) {
-	s, err := openFiles(options.withDefaults(), true)
+	options = options.withDefaults()
+	options.FS = readingFS{options.FS}
+	s, err := openFiles(options, true)
 	if err != nil {
 		return report, err
 	}

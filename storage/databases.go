@@ -37,7 +37,7 @@ func (tx *Tx) Flush(db int) {
 	if tx.countIn(old).Keys > 0 {
 		tx.enqueue(garbage{garbageNamespace, pageID{id: old}}, nil)
 		tx.effects.bindings = append(tx.effects.bindings, binding{db, tx.newID()})
-	} else {
+	} else if !slices.Contains(tx.effects.idleFlushes, db) {
 		tx.effects.idleFlushes = append(tx.effects.idleFlushes, db)
 	}
 }
@@ -46,4 +46,32 @@ func (tx *Tx) Flush(db int) {
 func (tx *Tx) Swap(a, b int) {
 	tx.LockStore()
 	tx.effects.bindings = append(tx.effects.bindings, binding{a, tx.namespace(b)}, binding{b, tx.namespace(a)})
+}
+
+// foldEffects leaves one binding for each database and one count for each
+// namespace in use, so that searching them does not slow a long transaction.
+// It must come between two steps.
+func (tx *Tx) foldEffects() {
+	f := &tx.effects
+	if len(f.counts)+len(f.bindings) < 2*f.folded {
+		return
+	}
+	bound, changes := map[int]uint64{}, map[uint64]Counts{}
+	for _, b := range f.bindings {
+		bound[b.db] = b.namespace
+	}
+	for _, c := range f.counts {
+		c.add(changes[c.namespace])
+		changes[c.namespace] = c.Counts
+	}
+	f.bindings, f.counts = f.bindings[:0], f.counts[:0]
+	for db, namespace := range tx.store.catalog.namespaces {
+		if rebound, ok := bound[db]; ok {
+			namespace, f.bindings = rebound, append(f.bindings, binding{db, rebound})
+		}
+		if change, ok := changes[namespace]; ok {
+			f.counts = append(f.counts, countChange{namespace, change})
+		}
+	}
+	f.folded = len(f.counts) + len(f.bindings)
 }

@@ -13,6 +13,7 @@ type effects struct {
 	events   []Event
 	messages []Message
 	history  string
+	folded   int // How many counts and bindings foldEffects left.
 	// idleFlushes are databases that were flushed while empty. They are not logged.
 	idleFlushes []int
 	// replaced is the root whose value was last replaced whole, until its next event.
@@ -73,6 +74,7 @@ func (tx *Tx) SetEvent(name string) { tx.event = name }
 // Publish adds a message to the transaction.
 func (tx *Tx) Publish(m Message) {
 	m.Channel, m.Payload = tx.Clone(m.Channel), tx.Clone(m.Payload)
+	tx.copiedBytes += len(m.Channel) + len(m.Payload)
 	m.EventsBefore = len(tx.effects.events)
 	tx.effects.messages = append(tx.effects.messages, m)
 }
@@ -168,6 +170,7 @@ func (f *effects) reset() {
 	clear(f.events) // They point into the arena.
 	clear(f.messages)
 	f.truncate(effectsMark{})
+	f.folded = 0
 }
 
 // logEffects adds all but the messages to the log record.

@@ -78,7 +78,7 @@ func (s *Store) collectCollections(tx *Tx, namespace uint64) error {
 		})
 	}
 	var dropErr error
-	err := s.walkView(namespaceSpan(tagRoot, namespace), nil, func(_, root []byte) bool {
+	err := s.walkLive(namespaceSpan(tagRoot, namespace), nil, collectBatch, func(_, root []byte) bool {
 		if id := decodeRootHeader(root).id; id != 0 {
 			if ids = append(ids, id); len(ids) == collectBatch {
 				dropErr = dropIDs()

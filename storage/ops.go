@@ -58,6 +58,8 @@ func (tx *Tx) logEdit(op byte, e *entry, head, body []byte, numbers ...int) []by
 		if !e.written {
 			tx.large.pageBytes += len(e.value) + entryOverheadBytes
 		}
+	} else if !e.owned && (op == opSplice || op == opSpliceNode) {
+		tx.copiedBytes += len(e.value)
 	}
 	if room := size + len(e.key) + maxOpOverheadBytes; room > cap(tx.ops)-len(tx.ops) {
 		tx.ops = slices.Grow(tx.ops, max(room, len(tx.ops))) // Doubles, where append would creep.

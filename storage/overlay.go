@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math"
 	"sync"
+
+	"github.com/tidwall/btree"
 )
 
 // entry is a transaction's own view of one record.
@@ -38,6 +40,10 @@ type entryState struct {
 type overlay struct {
 	entries []*entry
 	index   map[uint64]*entry // Only for overlays too large to search.
+	// roots orders the keys of the roots among the first rootsOrdered entries, and
+	// maybe of some that are gone. Only scans bring it up to date.
+	roots        *btree.Set[string]
+	rootsOrdered int
 }
 
 const (
@@ -120,6 +126,27 @@ func (o *overlay) truncate(n int) {
 	}
 }
 
+// keepWritten forgets those of the entries from n on that a commit would not store.
+func (o *overlay) keepWritten(n int) {
+	kept := n
+	for kept < len(o.entries) && o.entries[kept].isStored() {
+		kept++
+	}
+	for i := len(o.entries) - 1; i >= kept; i-- {
+		if o.entries[i].isStored() { // It has to move, which the index does not allow for.
+			for _, e := range o.detach(kept) {
+				if e.isStored() {
+					o.push(e)
+				}
+			}
+			return
+		}
+	}
+	o.truncate(kept)
+}
+
+func (e *entry) isStored() bool { return e.written && !e.draft }
+
 // detach removes the entries from n on, and hands them over as they are.
 func (o *overlay) detach(n int) []*entry {
 	o.unindex(n)
@@ -130,6 +157,9 @@ func (o *overlay) detach(n int) []*entry {
 }
 
 func (o *overlay) unindex(n int) {
+	if o.rootsOrdered = min(o.rootsOrdered, n); n == 0 {
+		o.roots = nil
+	}
 	if n <= searchedEntries {
 		o.index = nil
 		return

@@ -13,7 +13,10 @@ func (k Key) freePages() {
 	}
 	h := k.header()
 	numbers, all := k.pagesKnownToRoot(h)
-	if !all || len(numbers) > maxPointDeletes {
+	// Each page that is deleted by itself takes memory, and one command can name many keys.
+	w := &k.tx.large
+	crowded := int64(w.earlierPageBytes+w.pageBytes) > k.tx.store.limits().sharedPageBytes/2
+	if !all || len(numbers) > maxPointDeletes || crowded && len(numbers) > 2 {
 		k.tx.drop(collectionSpan(h.id))
 		return
 	}

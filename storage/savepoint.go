@@ -6,6 +6,7 @@ type savepoint struct {
 	ops, refs, entries int
 	effects            effectsMark
 	intents            int
+	copiedBytes        int
 	// firstID is the first id that the step took, or 0. What is numbered from
 	// there on is the step's own: nothing committed refers to it.
 	firstID uint64
@@ -50,16 +51,36 @@ func (tx *Tx) guard(body func() error) (err error) {
 }
 
 // PendingBytes is about how much memory the transaction's writes take.
-func (tx *Tx) PendingBytes() int { return len(tx.ops) + tx.large.earlierPageBytes + tx.large.pageBytes }
+func (tx *Tx) PendingBytes() int {
+	return len(tx.ops) + tx.copiedBytes + tx.large.earlierPageBytes + tx.large.pageBytes
+}
 
 func (tx *Tx) setSavepoint() {
 	tx.discardDrafts()
+	if len(tx.overlay.entries) > keptEntries {
+		tx.releaseReads()
+	}
+	if len(tx.effects.counts)+len(tx.effects.bindings) > searchedEntries {
+		tx.foldEffects()
+	}
 	tx.large.beginStep()
 	tx.mark = savepoint{
 		step: tx.mark.step + 1, ops: len(tx.ops), refs: tx.refs, entries: len(tx.overlay.entries),
-		effects: tx.effects.mark(), intents: len(tx.large.intents),
+		effects: tx.effects.mark(), intents: len(tx.large.intents), copiedBytes: tx.copiedBytes,
 		undo: tx.mark.undo[:0], drafts: tx.mark.drafts[:0],
 	}
+}
+
+// releaseReads forgets what the last step only read. An entry keeps its record in
+// memory after the cache has evicted it, and a script may read any number.
+func (tx *Tx) releaseReads() {
+	for _, event := range tx.effects.events[tx.mark.effects.events:] {
+		if !event.root.written {
+			return
+		}
+	}
+	tx.effects.replaced = nil
+	tx.overlay.keepWritten(tx.mark.entries)
 }
 
 func (tx *Tx) saveForUndo(e *entry) {
@@ -91,5 +112,5 @@ func (tx *Tx) rollBack() {
 	tx.overlay.truncate(mark.entries)
 	tx.effects.truncate(mark.effects)
 	tx.releaseIntents(mark.intents)
-	tx.ops, tx.refs, mark.drafts = tx.ops[:mark.ops], mark.refs, mark.drafts[:0]
+	tx.ops, tx.refs, tx.copiedBytes, mark.drafts = tx.ops[:mark.ops], mark.refs, mark.copiedBytes, mark.drafts[:0]
 }

@@ -2,7 +2,10 @@ package storage
 
 import (
 	"bytes"
+	"math"
 	"math/rand/v2"
+
+	"github.com/tidwall/btree"
 )
 
 // KeyVisitor receives a key's name, valid only during the call, and its type.
@@ -19,7 +22,7 @@ func (tx *Tx) Scan(prefix, from []byte, count int, visit KeyVisitor) (next []byt
 	if bytes.Compare(keys.start, keys.end) >= 0 {
 		return nil, false
 	}
-	must(tx.store.walkLive(keys, tx.writtenRoots(keys), count, func(key, root []byte) bool {
+	tx.walkRoots(keys, count, func(key, root []byte) bool {
 		if count == 0 {
 			_, name := splitRootKey(key)
 			next, more = bytes.Clone(name), true
@@ -28,7 +31,7 @@ func (tx *Tx) Scan(prefix, from []byte, count int, visit KeyVisitor) (next []byt
 		count--
 		tx.visitRoot(key, root, visit)
 		return true
-	}))
+	})
 	return next, more
 }
 
@@ -36,7 +39,8 @@ func (tx *Tx) Scan(prefix, from []byte, count int, visit KeyVisitor) (next []byt
 // and as they were at one moment.
 func (tx *Tx) Keys(prefix []byte, visit KeyVisitor) {
 	keys := tx.rootSpan(prefix)
-	must(tx.store.walkView(keys, tx.writtenRoots(keys), func(key, root []byte) bool {
+	own, _ := tx.writtenRoots(keys, math.MaxInt)
+	must(tx.store.walkView(keys, own, func(key, root []byte) bool {
 		tx.visitRoot(key, root, visit)
 		return true
 	}))
@@ -60,14 +64,14 @@ func (tx *Tx) RandomKey() (name []byte, found bool) {
 	if start == nil {
 		start = keys.start
 	}
-	skip, own := rand.N(int(min(total, maxSkip))), tx.writtenRoots(keys)
+	skip := rand.N(int(min(total, maxSkip)))
 	for _, part := range []span{{start, keys.end}, {keys.start, start}} {
-		must(s.walkLive(part, own, skip, func(key, root []byte) bool {
+		tx.walkRoots(part, skip, func(key, root []byte) bool {
 			tx.visitRoot(key, root, func(candidate []byte, _ Type) {
 				name, found, skip = append(name[:0], candidate...), true, skip-1
 			})
 			return skip >= 0
-		}))
+		})
 		if skip < 0 {
 			break
 		}
@@ -100,14 +104,46 @@ func (tx *Tx) visitRoot(key, root []byte, visit KeyVisitor) {
 	}
 }
 
-// writtenRoots returns the headers of the roots that the transaction wrote, sorted.
-func (tx *Tx) writtenRoots(keys span) []*record {
-	var roots []*record
-	for _, e := range tx.overlay.entries {
-		if e.written && keys.contains(e.key) {
-			roots = append(roots, newRecord(e.key, e.value[:min(len(e.value), maxRootHeaderBytes)], e.exists, 0))
+// walkRoots is walkLive with the transaction's own writes on top.
+func (tx *Tx) walkRoots(keys span, expected int, visit visitor) {
+	for batch, more := expected+2, true; more; batch *= 2 {
+		own, part := tx.writtenRoots(keys, batch)
+		must(tx.store.walkLive(part, own, expected, func(key, root []byte) bool {
+			more = visit(key, root)
+			return more
+		}))
+		keys.start, more = part.end, more && !bytes.Equal(part.end, keys.end)
+	}
+}
+
+// writtenRoots returns the headers of up to limit roots that the transaction
+// wrote at the start of keys, sorted, and the part of keys that has no others.
+func (tx *Tx) writtenRoots(keys span, limit int) (roots []*record, part span) {
+	o := &tx.overlay
+	if len(tx.ops) == 0 {
+		return nil, keys
+	}
+	if o.roots == nil {
+		o.roots = new(btree.Set[string])
+	}
+	for _, e := range o.entries[o.rootsOrdered:] {
+		if e.key[0] == tagRoot {
+			o.roots.Insert(string(e.key))
 		}
 	}
-	sortRecords(roots)
-	return roots
+	o.rootsOrdered = len(o.entries)
+	o.roots.Ascend(string(keys.start), func(text string) bool {
+		key := []byte(text)
+		if !keys.contains(key) {
+			return false
+		}
+		if e := o.find(hashKey(key), key); e != nil && e.written {
+			roots = append(roots, newRecord(key, e.value[:min(len(e.value), maxRootHeaderBytes)], e.exists, 0))
+		}
+		if limit--; limit == 0 {
+			keys.end = keyAfter(key)
+		}
+		return limit > 0
+	})
+	return roots, keys
 }

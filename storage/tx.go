@@ -32,6 +32,8 @@ type Tx struct {
 	event   string // The name under which writes are announced.
 	mark    savepoint
 	large   largeWrite
+	// copiedBytes is the size of the roots and messages that it holds copies of.
+	copiedBytes int
 
 	lapsed       []lapsedKey // Expired keys that a reader met and could not delete.
 	hits, misses int64       // Of the keys that readers opened.
@@ -120,10 +122,13 @@ func (tx *Tx) explain(cause any) error {
 func (tx *Tx) reset() {
 	tx.endLargeWrite()
 	tx.closeSorters()
+	if cap(tx.mark.undo) > keptEntries || cap(tx.ops) > keptBufferBytes {
+		tx.mark.undo = nil // It points into values of the past.
+	}
 	tx.overlay.truncate(0)
 	tx.effects.reset()
 	tx.ops, tx.arena, tx.keyRoom = recycle(tx.ops), recycle(tx.arena), recycle(tx.keyRoom)
-	tx.refs, tx.now, tx.event = 0, 0, ""
+	tx.refs, tx.copiedBytes, tx.now, tx.event = 0, 0, 0, ""
 	tx.mark = savepoint{undo: tx.mark.undo[:0], drafts: tx.mark.drafts[:0]}
 }
 
