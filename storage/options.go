@@ -79,7 +79,8 @@ func limitsFor(memoryBytes int64) *limits {
 }
 
 // BlockCacheBytes is Pebble's share of a memory budget. With cgo it lies outside the Go heap.
-func BlockCacheBytes(memoryBytes int64) int64 { return memoryBytes / 6 }
+// Pebble takes its memtables out of it, so a very small one would hold nothing.
+func BlockCacheBytes(memoryBytes int64) int64 { return max(memoryBytes/6, 4<<20) }
 
 func (s *Store) limits() *limits { return s.currentLimits.Load() }
 
