@@ -94,6 +94,9 @@ func (s *Store) installRecord(e *entry) {
 	shard := s.cache.shard(e.hash)
 	shard.mu.Lock()
 	at := shard.find(e.hash, e.key)
+	if len(s.gaps) > 0 && e.exists && e.key[0] == tagRoot && (at.record == nil || !at.record.exists()) {
+		s.rootCreated(e.key)
+	}
 	if old := at.record; old != nil && old.generation == s.generation && fits(len(e.value), int(old.capacity)) {
 		if to := min(e.to, len(e.value)); e.from < to {
 			copy(old.room()[e.from:], e.value[e.from:to])

@@ -79,6 +79,7 @@ func (s *Store) meanRootBytes(deleted int64) int64 {
 func (s *Store) reclaimSpace() error {
 	r := &s.reclaimer
 	s.mu.Lock()
+	s.forgetOldGaps()
 	end, dirty := s.catalog.position, s.dirty
 	quiet := end-r.lastEnd < minReclaimBytes
 	due := len(dirty.drops) > 0 || quiet && (dirty.bytes > minReclaimBytes || dirty.deletions*maxInlineBytes > minReclaimBytes)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"math/rand/v2"
+	"time"
 
 	"github.com/tidwall/btree"
 )
@@ -18,9 +19,6 @@ func (tx *Tx) Scan(prefix, from []byte, count int, visit KeyVisitor) (next []byt
 	keys := tx.rootSpan(prefix)
 	if start := appendRootKey(nil, tx.namespace(tx.db), from); bytes.Compare(start, keys.start) > 0 {
 		keys.start = start
-	}
-	if bytes.Compare(keys.start, keys.end) >= 0 {
-		return nil, false
 	}
 	tx.walkRoots(keys, count, func(key, root []byte) bool {
 		if count == 0 {
@@ -106,13 +104,22 @@ func (tx *Tx) visitRoot(key, root []byte, visit KeyVisitor) {
 
 // walkRoots is walkLive with the transaction's own writes on top.
 func (tx *Tx) walkRoots(keys span, expected int, visit visitor) {
-	for batch, more := expected+2, true; more; batch *= 2 {
+	crossed, more := crossings{from: bytes.Clone(keys.start), since: time.Now()}, true
+	for batch := expected + 2; more && !keys.isEmpty(); batch *= 2 {
 		own, part := tx.writtenRoots(keys, batch)
-		must(tx.store.walkLive(part, own, expected, func(key, root []byte) bool {
-			more = visit(key, root)
-			return more
-		}))
-		keys.start, more = part.end, more && !bytes.Equal(part.end, keys.end)
+		var err error
+		more, err = tx.store.walkAroundGaps(part, own, expected, func(key, root []byte) bool {
+			crossed.reach(key)
+			return visit(key, root)
+		})
+		must(err)
+		keys.start = part.end
+	}
+	if more {
+		crossed.reach(keys.end)
+	}
+	if !crossed.slowest.isEmpty() {
+		must(tx.store.surveyGap(crossed.slowest))
 	}
 }
 

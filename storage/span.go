@@ -12,6 +12,16 @@ func (s span) contains(key []byte) bool {
 	return bytes.Compare(s.start, key) <= 0 && bytes.Compare(key, s.end) < 0
 }
 
+func (s span) isEmpty() bool { return bytes.Compare(s.start, s.end) >= 0 }
+
+// before returns the part of the span that is below key.
+func (s span) before(key []byte) span {
+	if bytes.Compare(key, s.end) < 0 {
+		s.end = key
+	}
+	return s
+}
+
 // prefixSpan needs a prefix with a byte below 0xff, as every tag is.
 func prefixSpan(prefix []byte) span {
 	end := slices.Clone(prefix)

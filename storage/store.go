@@ -56,6 +56,7 @@ type Store struct {
 	generation    uint64
 	dirty         *epoch
 	frozen        *frozenEpoch // Changed only with checkpointMu held as well.
+	gaps          []*gap
 	full          bool
 	checkpoints   int64
 	checkpointErr error
