@@ -34,7 +34,7 @@ func (c *call) dispatch(args [][]byte) {
 			c.failKeepingWrites(err)
 		}
 		c.ran(command, args, c.failure)
-		if c.server.waiters.anyReady.Load() {
+		if c.server.waiters.wokenBy(c.client.id) {
 			c.server.serveWaiters()
 		}
 	}

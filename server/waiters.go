@@ -40,6 +40,7 @@ type waiterTable struct {
 	mu     sync.Mutex // Taken last, also under key locks.
 	queues map[dbKey]*waitQueue
 	ready  []*waitQueue
+	wakers map[int64]bool // The clients that have marked a queue since none was ready.
 }
 
 type waitQueue struct {
@@ -55,7 +56,7 @@ func (t *waiterTable) add(w *waiter, db int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.queues == nil {
-		t.queues = map[dbKey]*waitQueue{}
+		t.queues, t.wakers = map[dbKey]*waitQueue{}, map[int64]bool{}
 	}
 	for _, name := range w.keys {
 		key := dbKey{db, string(name)}
@@ -96,7 +97,10 @@ func (t *waiterTable) signal(commit storage.Commit) (marked bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	mark := func(q *waitQueue) {
-		if q != nil && !q.ready {
+		if q == nil {
+			return
+		}
+		if t.wakers[commit.Origin] = true; !q.ready {
 			q.ready, t.ready, marked = true, append(t.ready, q), true
 			t.anyReady.Store(true)
 		}
@@ -114,6 +118,17 @@ func (t *waiterTable) signal(commit storage.Commit) (marked bool) {
 		}
 	}
 	return marked
+}
+
+// wokenBy reports whether a client has waiters to serve. Others keep out of it,
+// since serving may have to wait for a key that a long command holds.
+func (t *waiterTable) wokenBy(clientID int64) bool {
+	if !t.anyReady.Load() {
+		return false
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.wakers[clientID]
 }
 
 // pending reports whether clients that wait for one of the keys have yet to be served.
@@ -138,6 +153,7 @@ func (t *waiterTable) nextTurn(done *waitQueue) *waitQueue {
 	}
 	if len(t.ready) == 0 {
 		t.anyReady.Store(false)
+		clear(t.wakers)
 		return nil
 	}
 	q := t.ready[0]
