@@ -79,6 +79,8 @@ func replaysAlike(args []string) bool {
 		return isNumber(arg, func(n int64) bool { return n >= 1<<46/1000 && n/1e9 != 4102 })
 	}
 	switch {
+	case name == "sort": // The order of ties under BY is not fixed.
+		return !strings.Contains(text, " BY ")
 	case name == "msetex":
 		return strings.Count(text, " EX")+strings.Count(text, " PX") < 2
 	case name[0] == 'h':
