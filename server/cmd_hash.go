@@ -120,23 +120,26 @@ func hincrbyfloat(c *call) error {
 
 func hdel(c *call, h types.Hash) { c.out.Int(h.Delete(c.args[2:])) }
 
-func hget(c *call, h types.Hash) { c.out.BulkOrNull(h.Get(c.args[2])) }
+func hget(c *call, h types.Hash) { c.out.BulkOrNull(h.Lookup(c.args[2])) }
 
 func hmget(c *call, h types.Hash) {
 	c.out.Array(len(c.args) - 2)
 	for _, field := range c.args[2:] {
-		c.out.BulkOrNull(h.Get(field))
+		c.out.BulkOrNull(h.Lookup(field))
 	}
 }
 
-func hexists(c *call, h types.Hash) { c.out.Flag(h.Has(c.args[2])) }
+func hexists(c *call, h types.Hash) {
+	h.DropIfStale(c.args[2])
+	c.out.Flag(h.Has(c.args[2]))
+}
 
 func hstrlen(c *call, h types.Hash) {
-	value, _ := h.Get(c.args[2])
+	value, _ := h.Lookup(c.args[2])
 	c.out.Int(len(value))
 }
 
-func hlen(c *call, h types.Hash) { c.out.Int(h.Len()) }
+func hlen(c *call, h types.Hash) { c.out.Int(h.StoredLen()) }
 
 func hgetall(c *call, h types.Hash) {
 	c.out.Map(h.Len())
@@ -169,6 +172,7 @@ func hrandfield(c *call) error {
 	if err != nil {
 		return err
 	}
+	h.DropStale()
 	return c.replyPicks(pick, int64(h.Len()), h.Random(pick.count), func(entry storage.Entry) { c.out.Bulk(entry.Value()) })
 }
 

@@ -78,7 +78,7 @@ func persistField(c *call, h types.Hash, field []byte) {
 }
 
 func takeField(c *call, h types.Hash, field []byte) {
-	c.out.BulkOrNull(h.Get(field))
+	c.out.BulkOrNull(h.Lookup(field))
 	h.Delete([][]byte{field})
 }
 
@@ -137,7 +137,7 @@ func hgetex(c *call) error {
 	}
 	c.out.Array(len(request.fields))
 	for _, field := range request.fields {
-		value, found := h.Get(field)
+		value, found := h.Lookup(field)
 		c.out.BulkOrNull(value, found)
 		if found && request.timed {
 			h.ExpireAt(field, request.deadline)

@@ -22,7 +22,7 @@ func (tx *Tx) KeyIn(db int, name []byte) Key {
 			k.remove("expired")
 		} else {
 			k.root.assume(nil, false)
-			tx.noteLapsed(db, name)
+			tx.noteLapsed(db, name, nil)
 		}
 	}
 	if tx.access == Read && k.root.exists {

@@ -96,7 +96,7 @@ func (tx *Tx) rootSpan(prefix []byte) span {
 func (tx *Tx) visitRoot(key, root []byte, visit KeyVisitor) {
 	_, name := splitRootKey(key)
 	if h := decodeRootHeader(root); tx.expired(h) {
-		tx.noteLapsed(tx.db, name)
+		tx.noteLapsed(tx.db, name, nil)
 	} else {
 		visit(name, h.kind)
 	}

@@ -45,6 +45,7 @@ type Tx struct {
 type lapsedKey struct {
 	db   int
 	name []byte
+	tidy func(Key) // Set if only parts of the value have expired.
 }
 
 const (
@@ -146,15 +147,29 @@ func (tx *Tx) deleteLapsed() {
 	tx.lapsed = nil
 	for _, key := range lapsed {
 		_ = tx.Run(Write, key.db, [][]byte{key.name}, func() error {
-			tx.Key(key.name)
+			if k := tx.Key(key.name); key.tidy != nil {
+				key.tidy(k)
+			}
 			return nil
 		})
 	}
 }
 
-func (tx *Tx) noteLapsed(db int, name []byte) {
+// Tidy has tidy delete expired parts of the key's value: at once in a write
+// transaction, and otherwise perhaps just after it, when the key may hold anything.
+func (k Key) Tidy(tidy func(Key)) {
+	if k.tx.access == Write {
+		defer k.tx.SetEvent(k.tx.event)
+		tidy(k)
+		return
+	}
+	_, name := splitRootKey(k.root.key)
+	k.tx.noteLapsed(k.root.db, name, tidy)
+}
+
+func (tx *Tx) noteLapsed(db int, name []byte, tidy func(Key)) {
 	if len(tx.lapsed) < maxLapsedKeys && !tx.store.keepsExpired.Load() {
-		tx.lapsed = append(tx.lapsed, lapsedKey{db, bytes.Clone(name)})
+		tx.lapsed = append(tx.lapsed, lapsedKey{db, bytes.Clone(name), tidy})
 	}
 }
 

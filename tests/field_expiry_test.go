@@ -16,7 +16,7 @@ func fieldClock(t *testing.T) (*harness.Embedded, *atomic.Int64) {
 	var millis atomic.Int64
 	millis.Store(time.Now().UnixMilli())
 	return harness.StartEmbedded(t, func(o *server.Options) {
-		o.Config.RelaxedSync = true
+		o.Config.RelaxedSync, o.Config.EnableDebugCommand = true, "local"
 		o.Now = func() time.Time { return time.UnixMilli(millis.Load()) }
 	}), &millis
 }
@@ -42,10 +42,8 @@ func TestExpiredFieldsAreInvisibleBeforeTheyAreSwept(t *testing.T) {
 	c.Expect("[0]", "HPTTL", "h", "FIELDS", "1", "f9999")
 
 	clock.Add(1)
-	c.Expect("2", "HLEN", "h")
 	c.Expect("0", "HEXISTS", "h", "f9999")
 	c.Expect("0", "HSTRLEN", "h", "f9999")
-	c.Expect("0", "HDEL", "h", "f9999")
 	for _, name := range []string{"HTTL", "HPERSIST"} {
 		c.Expect("[-2]", name, "h", "FIELDS", "1", "f9999")
 	}
@@ -111,4 +109,32 @@ func TestFieldsAreSweptWhereverTheirHashWent(t *testing.T) {
 	clock.Add(1000)
 	harness.Eventually(t, "the last fields are swept", func() bool { return c.Info("expired_subkeys") == "1503" })
 	c.Expect("0", "DBSIZE")
+}
+
+func TestReadersDeleteTheExpiredFieldsThatTheyMeet(t *testing.T) {
+	t.Parallel()
+	cairn, clock := fieldClock(t)
+	c := cairn.Connect()
+	c.Must("DEBUG", "SET-ACTIVE-EXPIRE", "0")
+	addBriefFields(c, "h", 8)
+	addBriefFields(c, "picked", 3)
+	clock.Add(1001)
+	c.Expect("[]", "HKEYS", "h")
+	for i, args := range [][]string{
+		{"HGET", "h", "f0"}, {"HMGET", "h", "f0", "f1"}, {"HEXISTS", "h", "f2"}, {"HSTRLEN", "h", "f3"},
+		{"HGETDEL", "h", "FIELDS", "1", "f4"}, {"HGETEX", "h", "PERSIST", "FIELDS", "1", "f5"},
+		{"EVAL", "return redis.call('HGET', 'h', 'f6')", "0"}, {"EVAL_RO", "return redis.call('HGET', 'h', 'f7')", "0"},
+	} {
+		c.Expect(strconv.Itoa(8-i), "HLEN", "h")
+		c.Must(args...)
+		if got := c.Info("expired_subkeys"); got != strconv.Itoa(i+1) {
+			t.Errorf("after %q, expired_subkeys is %s", args, got)
+		}
+	}
+	c.Expect("[]", "HRANDFIELD", "picked", "2")
+	c.Expect("0", "EXISTS", "h", "picked")
+
+	addBriefFields(c, "h", 1)
+	clock.Add(1001)
+	c.Expect("1", "HDEL", "h", "f0")
 }

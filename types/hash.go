@@ -30,7 +30,7 @@ func checkTable(key storage.Key) error {
 
 // Hash is a hash key, which may be missing and then reads as empty. Its table 0
 // maps fields to values. A field whose deadline has passed is stale: it stays
-// stored until it is swept, but no method shows it.
+// stored until it is swept or looked up, but only StoredLen and Delete count it.
 type Hash struct{ key storage.Key }
 
 // OpenHash fails with ErrWrongType for a key of another type.
@@ -44,6 +44,9 @@ func (h Hash) table() storage.Tree { return h.key.Table(0) }
 
 // Len is the number of fields.
 func (h Hash) Len() int { return h.table().Len() - h.staleCount() }
+
+// StoredLen is Len with the stale fields, which Redis's HLEN counts too.
+func (h Hash) StoredLen() int { return h.table().Len() }
 
 // Has reports whether a field is there, without reading its value.
 func (h Hash) Has(field []byte) bool { return h.table().Has(field) && !h.isStale(field) }
@@ -186,7 +189,7 @@ func (h Hash) SetIfMissing(field, value []byte) (added bool) {
 // Delete removes fields, and the key with the last. It returns how many were there.
 func (h Hash) Delete(fields [][]byte) (deleted int) {
 	for _, field := range fields {
-		if !h.isStale(field) && h.remove(field) {
+		if h.remove(field) {
 			deleted++
 		}
 	}

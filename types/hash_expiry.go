@@ -1,6 +1,7 @@
 package types
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -98,6 +99,42 @@ func (h Hash) Persist(field []byte) bool {
 	h.deadlines().Delete(field)
 	h.key.NotePart("hpersist", field)
 	return true
+}
+
+// Lookup is Get for a client's read of one field. As in Redis, that deletes it if it is stale.
+func (h Hash) Lookup(field []byte) (value []byte, found bool) {
+	if value, found = h.Get(field); !found {
+		h.DropIfStale(field)
+	}
+	return value, found
+}
+
+// DropIfStale deletes a field whose deadline has passed.
+func (h Hash) DropIfStale(field []byte) {
+	if !h.isStale(field) {
+		return
+	}
+	kept := bytes.Clone(field)
+	h.key.Tidy(func(key storage.Key) {
+		if h := (Hash{key}); key.Type() == TypeHash && h.isStale(kept) {
+			key.Tx().SetEvent(eventFieldsExpired)
+			key.RaiseExpired(eventFieldsExpired, 1)
+			h.remove(kept)
+			deleteIfEmpty(key)
+		}
+	})
+}
+
+// DropStale deletes as many stale fields as one visit of the sweeper does.
+func (h Hash) DropStale() {
+	if h.staleCount() == 0 {
+		return
+	}
+	h.key.Tidy(func(key storage.Key) {
+		if key.Type() == TypeHash {
+			sweepHash(key)
+		}
+	})
 }
 
 // deleteIfDead deletes, in constant time, a key that has no fields but stale ones.
