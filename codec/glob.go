@@ -1,16 +1,24 @@
 package codec
 
+// maxGlobStars is where Redis gives up. Adjacent stars count once, and final ones not at all.
+const maxGlobStars = 1000
+
 // MatchGlob reports whether text matches one of Redis's patterns, made of *, ?,
 // [sets] and \ escapes. It takes no more than len(pattern) * len(text) steps.
 func MatchGlob(pattern, text []byte) bool {
 	if len(text) == 0 {
 		return len(pattern) == 0
 	}
-	p, star, starText := 0, -1, 0
+	p, star, starText, stars := 0, -1, 0, 0
 	for t := 0; t < len(text); {
 		if p < len(pattern) && pattern[p] == '*' {
 			if p++; p == len(pattern) {
 				return true
+			}
+			if pattern[p] != '*' {
+				if stars++; stars > maxGlobStars {
+					return false
+				}
 			}
 			star, starText = p, t
 			continue

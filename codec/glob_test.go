@@ -49,3 +49,12 @@ func FuzzMatchGlob(f *testing.F) {
 		}
 	})
 }
+
+func TestMatchGlobGivesUpWhereRedisDoes(t *testing.T) {
+	for stars, want := range map[int]bool{1000: true, 1001: false} {
+		pattern, text := bytes.Repeat([]byte("**?"), stars), bytes.Repeat([]byte("a"), stars+1)
+		if got := MatchGlob(append(pattern, '*'), text); got != want {
+			t.Errorf("%d stars: got %t", stars, got)
+		}
+	}
+}
