@@ -34,7 +34,8 @@ type waiter struct {
 	client   *client
 	command  *command
 	deadline time.Time
-	places   []place // Guarded by waiterTable.mu.
+	elapsed  time.Duration // How long the command ran before it blocked.
+	places   []place       // Guarded by waiterTable.mu.
 
 	mu      sync.Mutex // Held while the command is tried.
 	tried   string     // The key whose change is the occasion.
@@ -72,7 +73,7 @@ func (c *call) block(request wait) error {
 		request.args = c.args
 	}
 	request.keys, request.args = cloneArgs(request.keys), cloneArgs(request.args)
-	w := &waiter{wait: request, client: c.client, command: c.command}
+	w := &waiter{wait: request, client: c.client, command: c.command, elapsed: c.server.uptime() - c.clock}
 	if request.timeout > 0 {
 		w.deadline = time.Now().Add(request.timeout)
 	}
@@ -127,10 +128,10 @@ func (w *waiter) tryAgain(key string) error {
 	defer c.detach()
 
 	c.frame, w.tried = frame{command: w.command, args: w.args, serving: w}, key
-	counters := &s.stats.commands[w.command.index]
-	err, failures := c.authorize(w.command, w.args, topLevel), &counters.rejected
-	if err == nil {
-		err, failures = c.execute(), &counters.failed
+	err := c.authorize(w.command, w.args, topLevel)
+	admitted := err == nil
+	if admitted {
+		err = c.execute()
 	}
 	after := c.tx.TakePosition()
 	if errors.Is(err, errStillBlocked) || errors.Is(err, errKeyMissing) {
@@ -139,11 +140,29 @@ func (w *waiter) tryAgain(key string) error {
 	}
 	if err != nil {
 		c.failKeepingWrites(err)
-		failures.Add(1)
+	}
+	if admitted {
+		w.count(err)
+	} else {
+		s.stats.commands[w.command.index].rejected.Add(1)
 	}
 	w.outcome, w.after, c.out = c.out, after, reply.NewWriter(&s.replies)
 	w.finish()
 	return nil
+}
+
+// count enters the command in the statistics. As in Redis, that is when its wait ends.
+func (w *waiter) count(err error) {
+	s := w.client.server
+	counters := &s.stats.commands[w.command.index]
+	counters.calls.Add(1)
+	counters.nanoseconds.Add(int64(w.elapsed))
+	if s.config.Load().LatencyTracking {
+		counters.durations[bucketOf(w.elapsed)].Add(1)
+	}
+	if err != nil {
+		counters.failed.Add(1)
+	}
 }
 
 // finish needs w.mu.
@@ -164,8 +183,8 @@ func (w *waiter) cancel(err error) bool {
 	if s := w.client.server; err != nil {
 		w.outcome = reply.NewWriter(&s.replies)
 		(&call{server: s, out: w.outcome}).fail(err)
-		s.stats.commands[w.command.index].failed.Add(1)
 	}
+	w.count(err)
 	w.finish()
 	return true
 }

@@ -27,18 +27,12 @@ type clientOperations struct {
 
 	// Only the client's own goroutine uses these.
 	activity
-	repliesOff     bool
-	repliesToSkip  int
-	postponed      *postponedCommand
-	blockedCommand blockedCommand
+	repliesOff      bool
+	repliesToSkip   int
+	postponed       *postponedCommand
+	blockedSilently bool // Whether the reply of the blocked command is to be dropped.
 	// epilogue runs before the current request is answered, when it holds no locks.
 	epilogue []func()
-}
-
-// blockedCommand is what remains to be done when a client's wait ends.
-type blockedCommand struct {
-	elapsed  time.Duration
-	silenced bool
 }
 
 // stepLog holds back what is known of the commands within an EXEC or a script,
@@ -73,10 +67,9 @@ func (c *call) ran(command *command, args [][]byte, err error) {
 		c.settleSteps()
 	}
 	config := c.server.config.Load()
-	c.count(run, config)
 	if c.client.waiter.Load() != nil {
-		c.client.operations.blockedCommand = blockedCommand{run.elapsed, c.client.isSilenced()}
-	} else if isSlow(config, run.elapsed) {
+		c.client.operations.blockedSilently = c.client.isSilenced()
+	} else if c.count(run, config); isSlow(config, run.elapsed) {
 		c.noteSlow(run, args)
 	}
 	if c.server.operations.monitors.any() || len(c.steps.lines.text) > 0 {
@@ -160,12 +153,13 @@ func (c *client) isSilenced() bool { return c.operations.repliesOff || c.operati
 
 // finishBlocked answers a command whose wait has ended.
 func (c *call) finishBlocked(w *waiter) {
-	start, blocked := c.out.Mark(), c.client.operations.blockedCommand
-	if c.takeOutcome(w); blocked.silenced {
+	start, o := c.out.Mark(), &c.client.operations
+	o.commands++
+	if c.takeOutcome(w); o.blockedSilently {
 		c.out.Truncate(start)
 	}
-	if isSlow(c.server.config.Load(), blocked.elapsed) {
-		c.noteSlow(commandRun{command: w.command, elapsed: blocked.elapsed}, w.args)
+	if isSlow(c.server.config.Load(), w.elapsed) {
+		c.noteSlow(commandRun{command: w.command, elapsed: w.elapsed}, w.args)
 	}
 }
 

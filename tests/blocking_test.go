@@ -141,3 +141,19 @@ func TestATransactionPastTheLimitIsRefusedWhole(t *testing.T) {
 	client.Expect("-ERR the transaction writes more than a quarter of maxmemory, and was not applied", "EXEC")
 	client.Expect("0", "DBSIZE")
 }
+
+func TestABlockedCommandIsCountedWhenItsWaitEnds(t *testing.T) {
+	b := newBlockedClients(t)
+	b.control.Must("ACL", "SETUSER", "default", "resetkeys", "~a", "~b")
+	served, refused := b.block("BLPOP", "a", "0"), b.block("BRPOP", "b", "0")
+	if stats := b.control.Must("INFO", "commandstats").Text; strings.Contains(stats, "pop") {
+		t.Errorf("waiting commands are counted already:\n%s", stats)
+	}
+	b.control.Must("RPUSH", "a", "x")
+	b.expect(served, `["a", "x"]`)
+	requireMatch(t, "^calls=1,.*,rejected_calls=0,failed_calls=0", b.control.Info("cmdstat_blpop"))
+
+	attemptAll(b.control, "MULTI", "RPUSH b x", "ACL SETUSER default resetkeys", "EXEC")
+	b.expect(refused, "-NOPERM No permissions to access a key")
+	requireMatch(t, "^calls=0,usec=0,.*,rejected_calls=1,failed_calls=0", b.control.Info("cmdstat_brpop"))
+}
