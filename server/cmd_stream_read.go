@@ -16,7 +16,7 @@ func init() {
 	register("stream", []command{
 		{name: "xread", arity: -4, flags: readonly | blocking, keys: streamsFrom(1), run: xread,
 			usage: "[COUNT count] [BLOCK milliseconds] STREAMS key ... id ...", summary: "Returns the entries after an ID in each of several streams."},
-		{name: "xreadgroup", arity: -7, flags: write | blocking, keys: streamsFrom(4), event: types.StreamBookkeeping, run: xreadgroup,
+		{name: "xreadgroup", arity: -7, flags: write | blocking, keys: streamsFrom(4), run: xreadgroup,
 			usage:   "GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] [NOACK] STREAMS key ... id ...",
 			summary: "Gives a consumer entries that its group has not read, or its own pending ones."},
 	})
@@ -175,13 +175,17 @@ func xreadgroup(c *call) error {
 		if err != nil {
 			return 0, false, err
 		}
+		c.tx.SetEvent(types.StreamVisit)
 		delivery := group.DeliverTo(r.consumer)
 		from, history := after.Next()
 		if history {
 			r.claims = false // In Redis, for the keys that follow too.
 			n = delivery.Again(from, r.limit, c.streamEntry)
 		} else {
-			n = c.deliverNew(&delivery, &r)
+			c.tx.SetEvent(types.StreamBookkeeping)
+			if n = c.deliverNew(&delivery, &r); n == 0 {
+				c.tx.SetEvent(types.StreamVisit)
+			}
 		}
 		delivery.End()
 		return n, history, nil

@@ -19,7 +19,7 @@ const subkeyChannels = "STIV"
 var eventClasses = map[string]byte{
 	"del": 'g', "expire": 'g', "persist": 'g', "restore": 'g', "copy_to": 'g',
 	"rename_from": 'g', "rename_to": 'g', "move_from": 'g', "move_to": 'g',
-	"expired": 'x', "new": 'n', types.StreamBookkeeping: 0, "pfcount": 0,
+	"expired": 'x', "new": 'n', types.StreamBookkeeping: 0, types.StreamVisit: 0, "pfcount": 0,
 }
 
 var typeClasses = map[storage.Type]byte{

@@ -10,6 +10,7 @@ import (
 
 	"cairn/conf"
 	"cairn/storage"
+	"cairn/types"
 )
 
 // maxErrorCodes bounds the error statistics, since scripts can invent codes.
@@ -73,7 +74,7 @@ func (s *stats) countCommit(commit storage.Commit) {
 			s.expiredKeys.Add(1)
 		case event.Expired > 0:
 			s.expiredFields.Add(int64(event.Expired))
-		case event.Name != "new":
+		case event.Name != "new" && event.Name != types.StreamVisit:
 			changes++
 		}
 	}

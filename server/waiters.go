@@ -106,7 +106,7 @@ func (t *waiterTable) signal(commit storage.Commit) (marked bool) {
 		}
 	}
 	for _, event := range commit.Events {
-		if event.Name != types.StreamBookkeeping { // Or each XACK would retry every blocked consumer.
+		if !types.IsQuiet(event.Name) { // Or each XACK would retry every blocked consumer.
 			mark(t.queues[dbKey{event.DB, string(event.Key())}])
 		}
 	}

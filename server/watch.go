@@ -86,7 +86,7 @@ func (t *watchTable) touch(commit storage.Commit) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, event := range commit.Events {
-		if event.Name == types.StreamBookkeeping {
+		if types.IsQuiet(event.Name) {
 			continue
 		}
 		for w, watch := range t.byKey[dbKey{event.DB, string(event.Key())}] {

@@ -82,3 +82,18 @@ func TestStreamWaitEndsWhenAnEntryGrowsIdle(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestOnlyNewDeliveriesCountAsChanges(t *testing.T) {
+	c := harness.StartEmbedded(t).Connect()
+	attemptAll(c, "XADD s 1-1 f v", "XGROUP CREATE s g 0", "XGROUP CREATECONSUMER s g ann")
+	for _, step := range []struct {
+		consumer, from string
+		changes        bool
+	}{{"ann", ">", true}, {"ann", ">", false}, {"ann", "0", false}, {"bob", "0", true}} {
+		before := c.Info("rdb_changes_since_last_save")
+		c.Must("XREADGROUP", "GROUP", "g", step.consumer, "STREAMS", "s", step.from)
+		if changed := c.Info("rdb_changes_since_last_save") != before; changed != step.changes {
+			t.Errorf("%+v: a change is %t", step, changed)
+		}
+	}
+}
