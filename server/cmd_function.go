@@ -69,13 +69,13 @@ func functionLoad(c *call) error {
 			return errorf("ERR Unknown option given: %s", quoteArg(option, len(option)))
 		}
 	}
-	return c.changeFunctions(func(current *script.Registry) ([]*script.Library, error) {
+	return c.changeFunctions(func(current *script.Registry) (script.Change, error) {
 		library, err := c.compileLibrary(string(source), func(name string) bool { return len(options) == 0 && current.Library(name) != nil })
 		if err != nil {
-			return nil, err
+			return script.Change{}, err
 		}
 		c.out.BulkString(library.Name)
-		return append(current.Libraries(), library), nil
+		return script.Change{Added: []*script.Library{library}}, nil
 	})
 }
 
@@ -92,13 +92,13 @@ func (c *call) compileLibrary(source string, taken func(name string) bool) (*scr
 }
 
 func functionDelete(c *call) error {
-	return c.changeFunctions(func(current *script.Registry) ([]*script.Library, error) {
+	return c.changeFunctions(func(current *script.Registry) (script.Change, error) {
 		doomed := current.Library(string(c.args[2]))
 		if doomed == nil {
-			return nil, replyError("ERR Library not found")
+			return script.Change{}, replyError("ERR Library not found")
 		}
 		c.out.OK()
-		return slices.DeleteFunc(current.Libraries(), func(library *script.Library) bool { return library == doomed }), nil
+		return script.Change{Removed: []*script.Library{doomed}}, nil
 	})
 }
 
@@ -114,7 +114,8 @@ func functionFlush(c *call) error {
 		return replyError("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
 	}
 	c.out.OK()
-	c.storeFunctions(&script.Registry{})
+	c.tx.LockStore()
+	c.storeFunctions(&script.Registry{}, c.tx.GlobalNames(libraryPrefix))
 	return nil
 }
 

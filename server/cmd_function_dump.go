@@ -2,7 +2,6 @@ package server
 
 import (
 	"bytes"
-	"slices"
 
 	"cairn/codec/rdb"
 	"cairn/server/script"
@@ -39,24 +38,23 @@ func functionRestore(c *call) error {
 		return err
 	}
 	c.out.OK()
-	return c.changeFunctions(func(current *script.Registry) ([]*script.Library, error) {
+	return c.changeFunctions(func(current *script.Registry) (script.Change, error) {
 		restored, err := c.readLibraries(rdb.NewReader(bytes.NewReader(body)))
 		if err != nil || flush {
-			return restored, err
+			return script.Change{Removed: current.Libraries(), Added: restored}, err
 		}
 		for _, library := range restored {
 			if !replace && current.Library(library.Name) != nil {
-				return nil, errorf("ERR Library %s already exists", library.Name)
+				return script.Change{}, errorf("ERR Library %s already exists", library.Name)
 			}
 		}
-		return append(current.Libraries(), restored...), nil
+		return script.Change{Added: restored}, nil
 	})
 }
 
 func (c *call) readLibraries(r *rdb.Reader) (libraries []*script.Library, err error) {
-	taken := func(name string) bool {
-		return slices.ContainsFunc(libraries, func(library *script.Library) bool { return library.Name == name })
-	}
+	names := map[string]bool{}
+	taken := func(name string) bool { return names[name] }
 	room := uint64(c.maxLibraryBytes())
 	for {
 		switch opcode, end := r.Byte(); {
@@ -75,6 +73,6 @@ func (c *call) readLibraries(r *rdb.Reader) (libraries []*script.Library, err er
 		if err != nil {
 			return nil, err
 		}
-		libraries, room = append(libraries, library), room-uint64(len(source))
+		libraries, room, names[library.Name] = append(libraries, library), room-uint64(len(source)), true
 	}
 }

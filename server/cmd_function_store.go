@@ -2,6 +2,7 @@ package server
 
 import (
 	"crypto/rand"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -54,7 +55,7 @@ func (c *call) functions() (*script.Registry, error) {
 		}
 		libraries = append(libraries, library)
 	}
-	registry, err := script.NewRegistry(libraries)
+	registry, err := new(script.Registry).After(script.Change{Added: libraries})
 	if err == nil {
 		store.latest.Store(&stampedRegistry{registry, string(stamp)})
 	}
@@ -78,40 +79,42 @@ func (c *call) maxLibraryBytes() int64 {
 	return max(minLibraryBytes, c.server.config.Load().MaxMemory/128)
 }
 
-// changeFunctions replaces the libraries with those that change returns.
-func (c *call) changeFunctions(change func(current *script.Registry) ([]*script.Library, error)) error {
+// changeFunctions makes the change that plan returns.
+func (c *call) changeFunctions(plan func(current *script.Registry) (script.Change, error)) error {
 	c.tx.LockStore()
 	current, err := c.functions()
 	if err != nil {
 		return err
 	}
-	libraries, err := change(current)
+	change, err := plan(current)
 	if err != nil {
 		return err
 	}
-	next, err := script.NewRegistry(libraries)
+	next, err := current.After(change)
 	if err != nil {
 		return err
 	}
 	if size := next.SourceBytes(); size > c.maxLibraryBytes() && size > current.SourceBytes() {
 		return errorf("OOM the libraries would have more than %d bytes of source; raise maxmemory", c.maxLibraryBytes())
 	}
-	c.storeFunctions(next)
+	var records []string
+	for _, library := range slices.Concat(change.Removed, change.Added) {
+		records = append(records, libraryPrefix+library.Name)
+	}
+	c.storeFunctions(next, records)
 	return nil
 }
 
-// storeFunctions writes what differs between the store and a registry.
-func (c *call) storeFunctions(registry *script.Registry) {
-	c.tx.LockStore()
+// storeFunctions needs the store's lock. It brings the named records, which are
+// all that may differ, into line with a registry.
+func (c *call) storeFunctions(registry *script.Registry, records []string) {
 	var changed bool
-	for _, name := range c.tx.GlobalNames(libraryPrefix) {
-		if registry.Library(name[len(libraryPrefix):]) == nil {
+	for _, name := range records {
+		switch library := registry.Library(name[len(libraryPrefix):]); {
+		case library == nil:
 			c.tx.DeleteGlobal(name)
 			changed = true
-		}
-	}
-	for _, library := range registry.Libraries() {
-		if name := libraryPrefix + library.Name; string(c.tx.Global(name)) != library.Source {
+		case string(c.tx.Global(name)) != library.Source:
 			c.tx.SetGlobal(name, []byte(library.Source))
 			changed = true
 		}

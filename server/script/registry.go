@@ -1,47 +1,73 @@
 package script
 
 import (
-	"maps"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/btree"
 )
 
 // Registry is a set of libraries whose functions have different names. It never
-// changes. The zero value is empty.
+// changes, and shares its trees with those made from it. The zero value is empty.
 type Registry struct {
-	libraries map[string]*Library
-	functions map[string]*Function // By name in lower case.
+	libraries   btree.Map[string, *Library]
+	functions   btree.Map[string, *Function] // By name in lower case.
+	sourceBytes int64
+	// functionCount tells apart a library's functions whose names differ only in case.
+	functionCount int
 }
 
-// NewRegistry fails if two libraries have a function of one name. Of two
-// libraries with one name, the later counts.
-func NewRegistry(libraries []*Library) (*Registry, error) {
-	r := &Registry{libraries: map[string]*Library{}, functions: map[string]*Function{}}
-	for _, library := range libraries {
-		r.libraries[library.Name] = library
+// Change is libraries to remove and to add. An added one replaces one of its name.
+type Change struct{ Removed, Added []*Library }
+
+// After returns the registry that a change gives, at a cost that follows the
+// change's size. It fails if two libraries would have a function of one name.
+// Only one goroutine at a time may call it on a registry.
+func (r *Registry) After(change Change) (*Registry, error) {
+	next := &Registry{*r.libraries.Copy(), *r.functions.Copy(), r.sourceBytes, r.functionCount}
+	for _, library := range slices.Concat(change.Removed, change.Added) {
+		next.remove(library.Name)
 	}
-	for _, library := range libraries {
-		if r.libraries[library.Name] != library {
-			continue
-		}
-		for _, f := range library.Functions {
-			name := strings.ToLower(f.Name)
-			if other := r.functions[name]; other != nil && other.library != library {
-				return nil, errorf("ERR Function %s already exists", f.Name)
-			}
-			r.functions[name] = f
+	for _, library := range change.Added {
+		if err := next.add(library); err != nil {
+			return nil, err
 		}
 	}
-	return r, nil
+	return next, nil
+}
+
+func (r *Registry) remove(name string) {
+	library, found := r.libraries.Delete(name)
+	if !found {
+		return
+	}
+	for _, f := range library.Functions {
+		r.functions.Delete(strings.ToLower(f.Name))
+	}
+	r.sourceBytes -= int64(len(library.Source))
+	r.functionCount -= len(library.Functions)
+}
+
+func (r *Registry) add(library *Library) error {
+	r.libraries.Set(library.Name, library)
+	for _, f := range library.Functions {
+		if other, found := r.functions.Set(strings.ToLower(f.Name), f); found && other.library != library {
+			return errorf("ERR Function %s already exists", f.Name)
+		}
+	}
+	r.sourceBytes += int64(len(library.Source))
+	r.functionCount += len(library.Functions)
+	return nil
 }
 
 // Library returns the library of a name, or nil.
-func (r *Registry) Library(name string) *Library { return r.libraries[name] }
+func (r *Registry) Library(name string) *Library {
+	library, _ := r.libraries.Get(name)
+	return library
+}
 
 // Libraries lists the libraries by name.
-func (r *Registry) Libraries() []*Library {
-	return slices.SortedFunc(maps.Values(r.libraries), func(a, b *Library) int { return strings.Compare(a.Name, b.Name) })
-}
+func (r *Registry) Libraries() []*Library { return r.libraries.Values() }
 
 // Function returns the function of a name in any case, or nil.
 func (r *Registry) Function(name []byte) *Function {
@@ -52,21 +78,12 @@ func (r *Registry) Function(name []byte) *Function {
 		}
 		lower = append(lower, c)
 	}
-	return r.functions[string(lower)]
+	f, _ := r.functions.Get(string(lower))
+	return f
 }
 
 // Counts returns how many libraries and functions there are.
-func (r *Registry) Counts() (libraries, functions int) {
-	for _, library := range r.libraries {
-		functions += len(library.Functions)
-	}
-	return len(r.libraries), functions
-}
+func (r *Registry) Counts() (libraries, functions int) { return r.libraries.Len(), r.functionCount }
 
 // SourceBytes is the size of all libraries' sources.
-func (r *Registry) SourceBytes() (size int64) {
-	for _, library := range r.libraries {
-		size += int64(len(library.Source))
-	}
-	return size
-}
+func (r *Registry) SourceBytes() int64 { return r.sourceBytes }
