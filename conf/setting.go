@@ -24,6 +24,8 @@ type setting struct {
 	refusal error
 	// hidden keeps the value out of MONITOR and the slow log.
 	hidden bool
+	// unlisted makes CONFIG GET give the setting only for its exact name.
+	unlisted bool
 }
 
 var (
@@ -118,6 +120,11 @@ func (s *setting) protected(feature string) *setting {
 // privileged leaves CONFIG SET of a setting to the clients that enable-protected-configs admits.
 func (s *setting) privileged() *setting {
 	s.guarded = true
+	return s
+}
+
+func (s *setting) onlyByName() *setting {
+	s.unlisted = true
 	return s
 }
 

@@ -141,4 +141,14 @@ var ignoredSettings = []*setting{
 	ignored("syslog-facility", "local0", oneOf("user", "local0", "local1", "local2", "local3", "local4", "local5", "local6", "local7")).immutable(),
 	ignored("syslog-ident", "redis", text).immutable(),
 	ignored("tcp-backlog", "511", natural).immutable(),
+
+	// Switches for testing Redis, which no pattern of CONFIG GET matches.
+	ignored("aof-disable-auto-gc", "no", yesNo).onlyByName(),
+	ignored("cluster-ping-interval", "0", longNatural).onlyByName(),
+	ignored("key-load-delay", "0", integer(-maxInt-1, maxInt)).onlyByName(),
+	ignored("loading-process-events-interval-bytes", "524288", integer(1024, maxInt)).onlyByName(),
+	ignored("rdb-key-save-delay", "0", integer(-maxInt-1, maxInt)).onlyByName(),
+	ignored("repl-rdb-channel", "yes", yesNo).onlyByName(),
+	ignored("use-exit-on-panic", "no", yesNo).onlyByName(),
+	ignored("watchdog-period", "0", natural).onlyByName(),
 }

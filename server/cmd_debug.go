@@ -1,10 +1,13 @@
 package server
 
 import (
+	"fmt"
 	"time"
 
 	"cairn/codec"
+	"cairn/dump"
 	"cairn/storage"
+	"cairn/types"
 )
 
 func init() {
@@ -53,11 +56,14 @@ func debugCommand(c *call) error {
 		c.statuses(c.out.Array, []string{
 			"DEBUG <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
 			"LOG message", "    Writes a message to the server's log.",
+			"OBJECT key", "    Gives a value's encoding, and its size in a snapshot.",
 			"SET-ACTIVE-EXPIRE <0 | 1>", "    Stops or starts the deletion of expired keys that nobody reads.",
 			"SLEEP seconds", "    Holds up all access to the data.",
 			"HELP", "    Describes the subcommands.",
 		})
 		return nil
+	case is(name, "OBJECT") && len(args) == 1:
+		return c.readStore(args, func() error { return c.describeObject(args[0]) })
 	case is(name, "SLEEP") && len(args) == 1:
 		seconds, _, _ := codec.Strtod(args[0])
 		if err := c.sleepAlone(time.Duration(min(seconds, 1e9) * float64(time.Second))); err != nil {
@@ -75,18 +81,33 @@ func debugCommand(c *call) error {
 	return nil
 }
 
+// describeObject leaves out Redis's address and access time, which do not exist here.
+func (c *call) describeObject(name []byte) error {
+	key := c.tx.Key(name)
+	if !dump.HasValue(key) {
+		return types.ErrNoSuchKey
+	}
+	size, err := dump.ValueBytes(key)
+	c.out.Status(fmt.Sprintf("Value at:0x0 refcount:1 encoding:%s serializedlength:%d", c.encodingOf(key, name), size))
+	return err
+}
+
 // sleepAlone holds the whole store, as Redis's one thread does. A shutdown ends it.
 func (c *call) sleepAlone(duration time.Duration) error {
-	sleep := func() error {
+	return c.readStore(nil, func() error {
 		c.tx.LockStore()
 		select {
 		case <-time.After(duration):
 		case <-c.server.stopping.Done():
 		}
 		return nil
-	}
+	})
+}
+
+// readStore gives a transaction to a command whose row asks for none, unless it runs within one.
+func (c *call) readStore(keys [][]byte, body func() error) error {
 	if c.within != topLevel {
-		return sleep()
+		return body()
 	}
-	return c.tx.Run(storage.Read, c.client.db, nil, sleep)
+	return c.tx.Run(storage.Read, c.client.db, keys, body)
 }

@@ -29,12 +29,16 @@ func init() {
 }
 
 func objectEncoding(c *call, key storage.Key) error {
+	c.out.BulkString(c.encodingOf(key, c.args[2]))
+	return nil
+}
+
+func (c *call) encodingOf(key storage.Key, name []byte) string {
 	config := c.server.config.Load()
-	c.out.BulkString(types.Encoding(key, len(c.args[2]), func(setting string) int64 {
+	return types.Encoding(key, len(name), func(setting string) int64 {
 		limit, _ := codec.ParseInt([]byte(config.Get(setting)[0].Value)) // The setting has been validated.
 		return limit
-	}))
-	return nil
+	})
 }
 
 func objectRefCount(c *call, _ storage.Key) error {

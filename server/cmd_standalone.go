@@ -16,6 +16,7 @@ func init() {
 			{name: "keyslot", arity: 3, flags: loading | stale, run: clusterDisabled, usage: "name", summary: outsideCluster},
 			{name: "countkeysinslot", arity: 3, flags: stale, run: clusterDisabled, usage: "slot", summary: outsideCluster},
 			{name: "getkeysinslot", arity: 4, flags: stale, tips: varies, run: clusterDisabled, usage: "slot count", summary: outsideCluster},
+			{name: "reset", arity: -2, flags: admin | noScript | stale, run: clusterDisabled, usage: "[HARD | SOFT]", summary: outsideCluster},
 			helpRow(),
 		}},
 		{name: "readonly", arity: 1, flags: loading | stale | fast, categories: connection, run: clusterDisabled, summary: outsideCluster},

@@ -258,3 +258,13 @@ func TestReportsAndRefusals(t *testing.T) {
 		requireMatch(t, pattern, client.Do(strings.Fields(command)...).String())
 	}
 }
+
+func TestDebugObject(t *testing.T) {
+	client := harness.StartEmbedded(t, func(o *server.Options) { o.Config.EnableDebugCommand = "local" }).Connect()
+	client.Expect("-ERR no such key", "DEBUG", "OBJECT", "k")
+	client.Must("SET", "k", "seven")
+	const want = "+Value at:0x0 refcount:1 encoding:embstr serializedlength:6"
+	client.Expect(want, "DEBUG", "OBJECT", "k")
+	attemptAll(client, "MULTI", "DEBUG OBJECT k")
+	client.Expect("["+want+"]", "EXEC")
+}
