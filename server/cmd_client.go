@@ -20,7 +20,7 @@ func init() {
 			{name: "list", arity: -2, flags: admin | flags, tips: varies, run: clientList,
 				usage: "[TYPE type | ID client-id ...]", summary: "Describes the connections, one on each line."},
 			{name: "kill", arity: -3, flags: admin | flags, run: clientKill,
-				usage:   "[ID client-id] [TYPE type] [USER username] [ADDR address] [LADDR address] [SKIPME yes-or-no] [MAXAGE seconds]",
+				usage:   "<address | ID client-id | TYPE type | USER username | ADDR address | LADDR address | SKIPME yes-or-no | MAXAGE seconds> ...",
 				summary: "Closes the connections that pass every filter, or with only an address the one from there."},
 			{name: "pause", arity: -3, flags: admin | flags, run: clientPause,
 				usage: "timeout [WRITE | ALL]", summary: "Holds back all commands, or those that may write, for some milliseconds."},
