@@ -1,16 +1,17 @@
 package conf
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
-	"github.com/google/renameio/v2"
+	"cairn/safefile"
 
 	"cairn/codec"
 )
@@ -46,7 +47,10 @@ func (c *Config) Rewrite(userLines []string) error {
 	if content, err = c.rewritten(content, userLines); err != nil {
 		return err
 	}
-	return replaceFile(path, content, info)
+	return safefile.Publish(context.Background(), path, func(out io.Writer) error {
+		_, err := out.Write(content)
+		return err
+	})
 }
 
 func (c *Config) rewritten(content []byte, userLines []string) ([]byte, error) {
@@ -149,30 +153,4 @@ func (f *fileLines) replace(names []string, lines ...string) {
 		at = len(*f)
 	}
 	*f = slices.Insert(*f, at, lines...)
-}
-
-// replaceFile is atomic and durable. Previous is nil for a new file, which only its owner can read.
-func replaceFile(path string, content []byte, previous fs.FileInfo) error {
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = folder.Close() }() // It was only read.
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(folder.Name()), renameio.WithPermissions(0o600), renameio.WithExistingPermissions())
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }() // It has work only after an error, which is the one to report.
-	if previous != nil {
-		if owner, ok := previous.Sys().(*syscall.Stat_t); ok {
-			_ = file.Chown(int(owner.Uid), int(owner.Gid)) // Only root may give a file away.
-		}
-	}
-	if _, err := file.Write(content); err != nil {
-		return err
-	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
-		return err
-	}
-	return folder.Sync()
 }

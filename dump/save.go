@@ -33,7 +33,7 @@ type SaveOptions struct {
 
 // Save writes a snapshot as an RDB file, and returns how many keys that has.
 func Save(out io.Writer, snapshot *storage.Snapshot, options SaveOptions) (keys int64, err error) {
-	version, err := oldestVersion(snapshot)
+	version, err := oldestVersion(snapshot, options.Progress)
 	if err != nil {
 		return 0, err
 	}
@@ -49,7 +49,7 @@ func Save(out io.Writer, snapshot *storage.Snapshot, options SaveOptions) (keys 
 }
 
 // oldestVersion goes through the keys' roots and the streams' groups, but no other elements.
-func oldestVersion(snapshot *storage.Snapshot) (version int, err error) {
+func oldestVersion(snapshot *storage.Snapshot, progress func(keys int64) error) (version int, err error) {
 	errNewest := errors.New("no version is newer")
 	version = rdb.VersionOf(rdb.OpAux)
 	err = snapshot.Globals(LibraryPrefix, func(string, []byte) error {
@@ -61,7 +61,10 @@ func oldestVersion(snapshot *storage.Snapshot) (version int, err error) {
 			if version = max(version, rdb.VersionOf(typeOf(key))); version == rdb.Version {
 				return errNewest
 			}
-			return nil
+			if progress == nil {
+				return nil
+			}
+			return progress(0) // No key is done yet, but the save can be called off.
 		})
 	}
 	if errors.Is(err, errNewest) {

@@ -11,6 +11,7 @@ import (
 
 	"cairn/conf"
 	"cairn/dump"
+	"cairn/safefile"
 	"cairn/storage"
 )
 
@@ -82,7 +83,7 @@ func (s *Server) finishSave(job *saveJob) error {
 	config := s.config.Load()
 	path := snapshotPath(config)
 	options := saveOptions(job.ctx, config.Snapshots.Compression, &job.keys)
-	err := dump.Publish(job.ctx, path, func(out io.Writer) error {
+	err := safefile.Publish(job.ctx, path, func(out io.Writer) error {
 		_, err := dump.Save(out, job.snapshot, options)
 		return err
 	})
@@ -199,7 +200,7 @@ func (s *Server) removeUnfinishedSaves(config *conf.Config) {
 		return
 	}
 	for _, suffix := range []string{"", zstdSuffix} {
-		if err := dump.RemoveUnpublished(config.Path(config.Snapshots.Filename + suffix)); err != nil {
+		if err := safefile.RemoveUnpublished(config.Path(config.Snapshots.Filename + suffix)); err != nil {
 			s.log.Warn("removing an unfinished snapshot failed", "error", err)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cairn/dump"
+	"cairn/safefile"
 	"cairn/storage"
 )
 
@@ -77,5 +78,5 @@ func exportFile(path string, options storage.Options, stderr io.Writer) (keys in
 func publishFile(path string, write func(io.Writer) error) error {
 	signalled, stopListening := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stopListening()
-	return dump.Publish(signalled, path, write)
+	return safefile.Publish(signalled, path, write)
 }

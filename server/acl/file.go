@@ -2,13 +2,15 @@ package acl
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
+	"cairn/safefile"
 )
 
 // Draft is a set of users that is not in force yet. Its errors hold no passwords.
@@ -81,23 +83,12 @@ func WriteFile(path string, users []*User) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = folder.Close() }() // It was only read.
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(folder.Name()), renameio.WithStaticPermissions(0o600))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }() // It has work only after an error, which is the one to report.
-	for _, user := range users {
-		if _, err := fmt.Fprintln(file, user); err != nil {
-			return err
+	return safefile.PublishSecret(context.Background(), path, func(out io.Writer) error {
+		for _, user := range users {
+			if _, err := fmt.Fprintln(out, user); err != nil {
+				return err
+			}
 		}
-	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
-		return err
-	}
-	return folder.Sync()
+		return nil
+	})
 }

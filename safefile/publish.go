@@ -1,4 +1,5 @@
-package dump
+// Package safefile replaces files atomically and durably.
+package safefile
 
 import (
 	"cmp"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/google/renameio/v2"
 )
@@ -17,9 +19,20 @@ import (
 const syncBytes = 4 << 20
 
 // Publish leaves at path either all that write gives, durably, or what was there
-// before. Once ctx has ended, writes fail. A new file is private to its owner.
+// before. Once ctx has ended, writes fail. A new file is private to its owner;
+// one that replaces another keeps its owner and mode.
 func Publish(ctx context.Context, path string, write func(io.Writer) error) error {
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+	return publish(ctx, path, renameio.WithExistingPermissions(), write)
+}
+
+// PublishSecret is like Publish, but the file is always private to its owner.
+func PublishSecret(ctx context.Context, path string, write func(io.Writer) error) error {
+	return publish(ctx, path, renameio.WithStaticPermissions(0o600), write)
+}
+
+func publish(ctx context.Context, path string, permissions renameio.Option, write func(io.Writer) error) error {
+	previous, err := os.Lstat(path)
+	if err == nil && !previous.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file, and would be replaced by one", path)
 	}
 	folder, err := os.Open(filepath.Dir(path))
@@ -27,11 +40,16 @@ func Publish(ctx context.Context, path string, write func(io.Writer) error) erro
 		return err
 	}
 	defer func() { _ = folder.Close() }() // Its sync is what counts.
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(folder.Name()), renameio.WithPermissions(0o600), renameio.WithExistingPermissions())
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(folder.Name()), renameio.WithPermissions(0o600), permissions)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Cleanup() }() // There is an error to report already, or nothing to clean.
+	if previous != nil {
+		if owner, ok := previous.Sys().(*syscall.Stat_t); ok {
+			_ = file.Chown(int(owner.Uid), int(owner.Gid)) // Only root may give a file away.
+		}
+	}
 	if err := write(&syncingWriter{ctx: ctx, file: file.File}); err != nil {
 		return err
 	}
