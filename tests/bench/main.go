@@ -31,6 +31,7 @@ func run() error {
 	servers := flag.String("servers", "cairn,kvrocks,redis", "the servers to measure")
 	cairn := flag.String("cairn", "", "a cairn binary to use instead of building one")
 	cairnArgs := flag.String("cairn-args", "", "more arguments for cairn")
+	importMegabytes := flag.Int("import", 0, "instead of the suites, time the import of an RDB file of this many megabytes")
 	flag.Parse()
 	selected, err := regexp.Compile(*only)
 	if err != nil {
@@ -45,6 +46,9 @@ func run() error {
 		if *cairn, err = harness.BuildCairn(filepath.Join(dir, "bin")); err != nil {
 			return err
 		}
+	}
+	if *importMegabytes > 0 {
+		return measureImport(*cairn, dir, *importMegabytes)
 	}
 	field := slices.DeleteFunc(contenders(*cairn, strings.Fields(*cairnArgs)), func(c contender) bool {
 		return !slices.Contains(strings.Split(*servers, ","), c.name)
