@@ -8,7 +8,7 @@ import (
 func TestMemoryLimitLeavesRoomOutsideTheHeap(t *testing.T) {
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1))
 	limitMemory(1200<<20, 600<<20)
-	want := int64(1184 << 20)
+	want := int64(1200<<20 - programBytes)
 	if builtWithCgo() {
 		want -= 100 << 20
 	}
