@@ -15,7 +15,7 @@ import (
 )
 
 // runLimit ends a step that has stalled.
-const runLimit = 10 * time.Minute
+const runLimit = 5 * time.Minute
 
 // step is a number of operations, spread over connections.
 type step struct {

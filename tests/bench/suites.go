@@ -133,8 +133,12 @@ func applicationSuite() suite {
 		steps(
 			step{operation: `SCRIPT LOAD "` + rateLimiter + `"`, operations: 1},
 			step{name: "rate-limiter script", operation: fmt.Sprintf("EVALSHA %x 1 limit:{200000} 100 60000", sha1.Sum([]byte(rateLimiter)))}),
-		steps(step{name: "BRPOP job queue", operation: "LPUSH jobs {x100}", operations: 2 * fewer, connections: 25,
-			beside: &step{operation: "BRPOP jobs 0", connections: 25}}),
+		steps( // Kvrocks hangs if a pipelined BRPOP has to wait, so this queue has a backlog.
+			step{operation: "LPUSH jobs {x100}", operations: 2 * fewer},
+			step{name: "BRPOP job queue", operation: "LPUSH jobs {x100}", operations: 2 * fewer, connections: 25,
+				beside: &step{operation: "BRPOP jobs 1", connections: 25}}),
+		steps(step{name: "waiting workers, no pipeline", operation: "LPUSH jobs {x100}", operations: fewer / 2, connections: 25, pipeline: 1,
+			beside: &step{operation: "BRPOP jobs 0.1", connections: 25, pipeline: 1}}),
 		steps(step{name: "fan-out to 100", operation: "PUBLISH news {x100}", operations: fewer / 4, connections: 10,
 			beside: &step{operation: "SUBSCRIBE news", connections: 100, listens: true}}),
 	}}
