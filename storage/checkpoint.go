@@ -7,8 +7,6 @@ import (
 )
 
 const (
-	// maxLevelZeroDepth is how many unmerged checkpoints a read may have to search.
-	maxLevelZeroDepth = 16
 	// maxUnwrittenLogBytes bounds the log's buffer.
 	maxUnwrittenLogBytes = 4 << 20
 	retryInterval        = time.Second
@@ -155,7 +153,7 @@ func (s *Store) checkpointIfDue() error {
 	if !due {
 		return nil
 	}
-	for s.tables.levelZeroDepth() > maxLevelZeroDepth {
+	for s.tables.behind() {
 		select {
 		case <-s.closing.Done():
 			return nil

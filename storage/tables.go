@@ -19,6 +19,9 @@ import (
 const (
 	ingestedTableBytes = 16 << 20
 	maxIdleReaders     = 16
+	// So many overlapping checkpoints are merged at once. More make reads search
+	// longer and compactions rewrite less; a store that is being built is hardly read.
+	mergedCheckpoints, mergedCheckpointsInBuild = 4, 16
 )
 
 // tables is Pebble, used as a store of sorted runs. Only ingest writes to it,
@@ -37,7 +40,7 @@ type tables struct {
 
 func openTables(dir directory, blockCacheBytes int64, readOnly bool, log *slog.Logger) (*tables, error) {
 	options := &pebble.Options{
-		FS:                 markerOrderFS{dir.fs},
+		FS:                 bufferingFS{markerOrderFS{dir.fs}},
 		ReadOnly:           readOnly,
 		ErrorIfNotExists:   !dir.isNew,
 		DisableWAL:         true,
@@ -54,6 +57,11 @@ func openTables(dir directory, blockCacheBytes int64, readOnly bool, log *slog.L
 			},
 		},
 	}
+	options.L0CompactionThreshold = 2 * mergedCheckpoints // Pebble acts at half its threshold.
+	if dir.has(buildingFile) {
+		options.L0CompactionThreshold = 2 * mergedCheckpointsInBuild
+	}
+	options.L0StopWritesThreshold = 2 * options.L0CompactionThreshold
 	options.TargetFileSizes[0] = ingestedTableBytes
 	options.Experimental.ReadSamplingMultiplier = -1
 	options.Experimental.EnableColumnarBlocks = func() bool { return true }
@@ -165,7 +173,7 @@ func (t *tables) ingest(records []*record, drops spanSet) error {
 
 // writeTable fills one table, and returns what is left for the next.
 func (t *tables) writeTable(path string, records []*record, drops spanSet) ([]*record, spanSet, error) {
-	file, err := t.dir.fs.Create(path, vfs.WriteCategoryUnspecified)
+	file, err := t.options.FS.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -188,7 +196,11 @@ func (t *tables) writeTable(path string, records []*record, drops spanSet) ([]*r
 	return records, drops, cmp.Or(err, w.Close())
 }
 
-func (t *tables) levelZeroDepth() int { return int(t.db.Metrics().Levels[0].Sublevels) }
+// behind reports whether so many checkpoints are unmerged that the next must wait.
+// Pebble itself holds back only writes to its memtable.
+func (t *tables) behind() bool {
+	return int(t.db.Metrics().Levels[0].Sublevels) > t.options.L0StopWritesThreshold
+}
 
 // diskBytes estimates the space that keys take. It is a guide, so a failure counts as none.
 func (t *tables) diskBytes(keys span) int64 {
