@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"net"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -138,6 +139,7 @@ func (c *client) runBuffered() {
 	call := c.server.calls.Get().(*call)
 	call.attach(c)
 	c.outbox.beginBatch()
+	defer c.containPanic(call)
 	if w := c.waiter.Swap(nil); w != nil {
 		call.finishBlocked(w)
 	}
@@ -174,6 +176,18 @@ func (c *client) runBuffered() {
 	call.detach()
 	c.server.calls.Put(call)
 	c.markActive()
+}
+
+// containPanic makes a bug outside a transaction cost one connection, not the server.
+// The call is not used again, and its replies are dropped, since the last may be a part.
+func (c *client) containPanic(call *call) {
+	if cause := recover(); cause != nil {
+		c.server.log.Error("closing a client whose command panicked", "cause", cause, "stack", string(debug.Stack()))
+		c.closing = true
+		call.out.Reset()
+		call.flush()
+		c.outbox.endBatch()
+	}
 }
 
 func (c *client) rejectInput(call *call, err error) {

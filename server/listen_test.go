@@ -20,7 +20,8 @@ type connFrom struct {
 
 func (c connFrom) RemoteAddr() net.Addr { return c.peer }
 
-func TestProtectedModeAdmitsOnlyLocalClients(t *testing.T) {
+// startOnSocket starts a server that listens on "socket" in a new working directory.
+func startOnSocket(t *testing.T) *Server {
 	config := conf.Default()
 	config.Port, config.UnixSocket, config.MaxMemory = 0, "socket", 32<<20
 	t.Chdir(t.TempDir()) // The path of a socket must be short.
@@ -28,11 +29,16 @@ func TestProtectedModeAdmitsOnlyLocalClients(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() {
+	t.Cleanup(func() {
 		if s.Shutdown(); s.Wait() != nil {
 			t.Error(s.Wait())
 		}
-	}()
+	})
+	return s
+}
+
+func TestProtectedModeAdmitsOnlyLocalClients(t *testing.T) {
+	s := startOnSocket(t)
 	pair, err := net.ListenUnix("unix", &net.UnixAddr{Name: "pair"})
 	if err != nil {
 		t.Fatal(err)
