@@ -26,6 +26,12 @@ func (s *Server) importAtFirstStart(ctx context.Context, config *conf.Config, st
 	if storage.HasData(store) {
 		return nil
 	}
+	// A Redis that still has the port has yet to write its last files, which a store made now would hide.
+	listeners, err := bind(config)
+	if err != nil {
+		return err
+	}
+	closeListeners(listeners...)
 	path, err := chooseImport(config, s.log)
 	if err != nil || path == "" {
 		return err

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"math/rand/v2"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -309,6 +311,23 @@ func TestBadFilesStopEveryStart(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestFirstStartWaitsForRedisToLeaveThePort(t *testing.T) {
+	t.Parallel()
+	taken, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = taken.Close() }()
+	config := conf.Default()
+	config.Dir, config.MaxMemory = directoryWith(t, map[string]string{"dump.rdb": snapshotAfter(t, "SET k stale")}), 64<<20
+	config.Bind, config.Port = []string{"127.0.0.1"}, taken.Addr().(*net.TCPAddr).Port
+	if _, err := server.Start(server.Options{Config: config, Log: slog.New(slog.DiscardHandler)}); !errors.Is(err, syscall.EADDRINUSE) {
+		t.Fatalf("got %v, want a port in use", err)
+	}
+	writeFile(t, filepath.Join(config.Dir, "dump.rdb"), snapshotAfter(t, "SET k last"))
+	startIn(t, config.Dir).Expect(`"last"`, "GET", "k")
 }
 
 func TestInterruptedImportLeavesNothing(t *testing.T) {
