@@ -123,8 +123,6 @@ func findSource(dir, name string) (found source, err error) {
 
 // warnOfOtherSources names everything else in the directory that looks like Redis's data.
 func warnOfOtherSources(config *conf.Config, chosen string, log *slog.Logger) {
-	names := &config.Snapshots
-	configured := []string{names.Filename, names.Filename + zstdSuffix, names.AppendFilename, names.AppendDirname}
 	entries, _ := os.ReadDir(config.Dir) // It may not exist yet.
 	for _, entry := range entries {
 		path := filepath.Join(config.Dir, entry.Name())
@@ -133,8 +131,37 @@ func warnOfOtherSources(config *conf.Config, chosen string, log *slog.Logger) {
 			_, err := onlyManifest(path)
 			suspect = err == nil
 		}
-		if path != chosen && (suspect || slices.Contains(configured, entry.Name())) {
+		if path != chosen && (suspect || slices.Contains(sourceNames(config), entry.Name())) {
 			log.Warn("not importing", "file", path, "instead", cmp.Or(chosen, "starting empty"))
+		}
+	}
+}
+
+func sourceNames(config *conf.Config) []string {
+	names := &config.Snapshots
+	return []string{names.Filename, names.Filename + zstdSuffix, names.AppendFilename, names.AppendDirname}
+}
+
+// lastUseOf is when a store was last opened or closed, or zero if there is none.
+func lastUseOf(store storage.Options) time.Time {
+	info, err := os.Stat(filepath.Join(store.Dir, storage.Folder))
+	if err != nil || !storage.HasData(store) {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
+// warnOfLateSources names the files that seem to have been put there for this start
+// to load, which is how Redis is restored.
+func (s *Server) warnOfLateSources(config *conf.Config, lastUsed time.Time) {
+	if lastUsed.IsZero() {
+		return
+	}
+	hasKeys := slices.ContainsFunc(s.store.Stats().Databases, func(db storage.Counts) bool { return db.Keys > 0 })
+	for _, name := range sourceNames(config) {
+		if found, err := findSource(config.Dir, name); err == nil && found.path != "" && (!hasKeys || found.modified.After(lastUsed)) {
+			s.log.Warn("not importing, since the directory has cairn data; to load the file instead, stop and move "+storage.Folder+" away",
+				"file", found.path)
 		}
 	}
 }

@@ -88,12 +88,14 @@ func Start(options Options) (*Server, error) {
 		Dir: config.Dir, Databases: config.Databases, Settings: storeSettings(config),
 		OnCommit: s.committed, Log: s.log, FS: options.FS, Now: options.Now,
 	}
+	lastUsed := lastUseOf(storeOptions)
 	if err := s.importAtFirstStart(cmp.Or(options.Starting, s.stopping), config, storeOptions); err != nil {
 		return nil, err
 	}
 	if s.store, err = storage.Open(storeOptions); err != nil {
 		return nil, err
 	}
+	s.warnOfLateSources(config, lastUsed)
 	s.removeUnfinishedSaves(config)
 	s.replies.Dir = s.store.ScratchDir()
 	s.configure(config)

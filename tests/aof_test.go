@@ -266,6 +266,32 @@ func TestFirstStartChoosesItsFile(t *testing.T) {
 	}
 }
 
+func TestLaterStartsWarnOfFilesThatCameTooLate(t *testing.T) {
+	t.Parallel()
+	var log strings.Builder
+	e := harness.StartEmbedded(t, func(o *server.Options) {
+		o.Log = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	})
+	path := filepath.Join(e.Options.Config.Dir, "dump.rdb")
+	writeFile(t, path, snapshotAfter(t, "SET from rdb"))
+	for _, step := range []struct {
+		when  string
+		age   time.Duration
+		warns bool
+	}{{"the store is empty", time.Hour, true}, {"the file is old", time.Hour, false}, {"the file is new", -time.Hour, true}} {
+		e.Stop()
+		log.Reset()
+		if err := os.Chtimes(path, time.Time{}, time.Now().Add(-step.age)); err != nil {
+			t.Fatal(err)
+		}
+		e.Start()
+		if strings.Contains(log.String(), "file="+path) != step.warns {
+			t.Errorf("when %s, the log says %q", step.when, log.String())
+		}
+		e.Connect().Must("SET", "from", "cairn")
+	}
+}
+
 func makeNewest(t *testing.T, dir, name string) {
 	if err := os.Chtimes(filepath.Join(dir, name), time.Time{}, time.Now().Add(time.Hour)); err != nil {
 		t.Fatal(err)
