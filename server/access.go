@@ -2,7 +2,9 @@ package server
 
 import (
 	"crypto/tls"
+	_ "embed"
 	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -28,6 +30,15 @@ type clientAccess struct {
 	authenticated bool // Only the client's own goroutine uses it.
 }
 
+//go:embed redis-commands.txt
+var redisCommands string
+
+// redisCommandNames includes those that cairn lacks, which ACL files name too.
+func redisCommandNames() []string {
+	_, names, _ := strings.Cut(redisCommands, "\n") // The first line is a comment.
+	return strings.Fields(names)
+}
+
 // startAccess makes the users that the settings define.
 func (s *Server) startAccess(config *conf.Config) error {
 	commands := make([]acl.Command, len(allCommands))
@@ -35,7 +46,7 @@ func (s *Server) startAccess(config *conf.Config) error {
 		commands[i] = acl.Command{Name: row.fullName, Categories: row.aclCategories().names()}
 	}
 	a := &s.access
-	a.catalog = acl.NewCatalog(categoryNames, commands)
+	a.catalog = acl.NewCatalog(categoryNames, commands, redisCommandNames()...)
 	a.users = acl.NewRegistry(a.dialect(config), config.RequirePass)
 	if config.ACLFile != "" {
 		if len(config.Users) > 0 {

@@ -15,9 +15,8 @@ var update = flag.Bool("update", false, "rewrite the tables of docs/compatibilit
 func TestDocumentationListsTheCommands(t *testing.T) {
 	const path, marker = "../docs/compatibility.md", "<!-- The rest is written by: go test ./server -update -->\n"
 	content := readText(t, path)
-	_, redisNames, _ := strings.Cut(readText(t, "testdata/redis-commands.txt"), "\n")
 	prose, _, _ := strings.Cut(content, marker)
-	want := prose + marker + missingCommands(strings.Fields(redisNames)) + commandTables()
+	want := prose + marker + missingCommands(redisCommandNames()) + commandTables()
 	if *update {
 		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
 			t.Fatal(err)

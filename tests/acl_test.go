@@ -194,6 +194,20 @@ func TestACLFile(t *testing.T) {
 	a.Expect("-NOPERM User a has no permissions to run the 'ping' command", "PING")
 }
 
+func TestACLRulesMayNameMissingCommands(t *testing.T) {
+	const rules = "-@all +acl +cluster -migrate +replicaof -cluster|meet +hotkeys|get"
+	path := filepath.Join(t.TempDir(), "users.acl")
+	writeFile(t, path, "user a on nopass "+rules)
+	a := connectAs(harness.StartEmbedded(t, func(o *server.Options) { o.Config.ACLFile = path }), "a")
+	a.Must("ACL", "SAVE")
+	a.Must("ACL", "LOAD")
+	if got := mapValue(a.Must("ACL", "GETUSER", "a"), "commands").Text; got != rules {
+		t.Errorf("the rules read back as %q", got)
+	}
+	a.Expect("-ERR This instance has cluster support disabled", "CLUSTER", "INFO")
+	a.Expect("-NOPERM User a has no permissions to run the 'ping' command", "PING")
+}
+
 // optionsFromFile gives the settings of a file, and a socket of their own.
 func optionsFromFile(t *testing.T, name, content string) func(*server.Options) {
 	t.Helper()

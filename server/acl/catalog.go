@@ -24,9 +24,13 @@ type Catalog struct {
 	members map[string][]int
 }
 
-// NewCatalog indexes commands. A category may have none.
-func NewCatalog(categories []string, commands []Command) *Catalog {
+// NewCatalog indexes commands. A category may have none. Rules may also use
+// otherNames; those that are not among commands then stand for nothing.
+func NewCatalog(categories []string, commands []Command, otherNames ...string) *Catalog {
 	c := &Catalog{size: len(commands), ids: map[string]int{}, members: map[string][]int{}}
+	for _, name := range otherNames {
+		c.members[name] = nil
+	}
 	for id, command := range commands {
 		c.ids[command.Name] = id
 		c.members[command.Name] = append(c.members[command.Name], id)
