@@ -37,7 +37,7 @@ type directory struct {
 	fs    vfs.FS
 	root  string
 	lock  io.Closer
-	isNew bool // It has no format file yet, so no data either.
+	isNew bool // It has no data: no format file yet, or only an unfinished build.
 }
 
 func directoryIn(files vfs.FS, parent string) directory {
@@ -57,10 +57,10 @@ func openDirectory(files vfs.FS, parent string, create bool) (directory, error) 
 	if d.lock, err = files.Lock(d.path(lockFile)); err != nil {
 		return d, fmt.Errorf("lock %s (is another cairn using it?): %w", d.root, err)
 	}
-	if d.has(buildingFile) {
-		err = d.wipe()
+	if d.isNew = d.has(buildingFile); d.isNew {
+		return d, nil
 	}
-	if err = cmp.Or(err, d.checkFormat()); err != nil {
+	if err := d.checkFormat(); err != nil {
 		return d, cmp.Or(err, d.lock.Close())
 	}
 	return d, nil

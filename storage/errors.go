@@ -12,6 +12,8 @@ var (
 	ErrTooLarge = errors.New("the transaction writes more than 1.5 GB")
 	// ErrInternal is wrapped when a bug panicked in a transaction. Nothing was written.
 	ErrInternal = errors.New("internal error")
+	// ErrUnfinished is returned by Open for what a Build left when its process died.
+	ErrUnfinished = errors.New("an import or a restore did not finish: run it again, or remove this folder to start empty")
 	// ErrClosed is returned to work that needs a store which is closing.
 	ErrClosed = errors.New("the store is closed")
 )

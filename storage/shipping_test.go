@@ -105,6 +105,9 @@ func TestAnUnfinishedBuildLeavesNoStore(t *testing.T) {
 	if f.fs = cutMidway; HasData(f.options()) {
 		t.Fatal("a power cut left a store")
 	}
+	if _, err := Open(f.options()); !errors.Is(err, ErrUnfinished) {
+		t.Fatalf("opening what a power cut left: %v", err)
+	}
 	f.require(buildAnd(nil))
 	if err := buildAnd(nil); !errors.Is(err, ErrHasData) || f.check().Keys != 1 {
 		t.Fatalf("building again: %v", err)

@@ -91,6 +91,9 @@ func openFiles(options Options, readOnly bool) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	if dir.has(buildingFile) { // Starting empty would pass for the data that was meant to be here.
+		return nil, cmp.Or(fmt.Errorf("%s: %w", dir.root, ErrUnfinished), dir.lock.Close())
+	}
 	s, err := newStore(dir, options, readOnly)
 	if err != nil {
 		return nil, cmp.Or(err, dir.lock.Close())
