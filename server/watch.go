@@ -2,6 +2,7 @@ package server
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -86,7 +87,8 @@ func (t *watchTable) touch(commit storage.Commit) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, event := range commit.Events {
-		if types.IsQuiet(event.Name) {
+		// As in Redis, a stream's groups and last ID are not part of what is watched.
+		if types.IsQuiet(event.Name) || strings.HasPrefix(event.Name, "xgroup-") || event.Name == "xsetid" {
 			continue
 		}
 		for w, watch := range t.byKey[dbKey{event.DB, string(event.Key())}] {

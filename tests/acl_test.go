@@ -4,10 +4,12 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"cairn/codec"
 	"cairn/conf"
 	"cairn/server"
 	"cairn/tests/harness"
@@ -40,12 +42,23 @@ func compareUser(p *pair, args []string, got, want harness.Reply) {
 	for range 20 {
 		command := p.generator.next()
 		dryRun := append([]string{"ACL", "DRYRUN", args[2]}, command...)
-		// Redis may lack a module, and does not look past the first STORE or STREAMS.
-		if got, want := p.both(dryRun...); !want.IsError() && !repeatsKeyword(command) {
+		// Redis may lack a module, and does not look past the first STORE or STREAMS. It
+		// also finds keys after a number such as 1e3, which the command then refuses.
+		if got, want := p.both(dryRun...); !want.IsError() && !repeatsKeyword(command) && !hasLooseCount(command) {
 			p.requireEqual(slices.Concat(args, dryRun), got, want)
 		}
 	}
 	p.compare("ACL", "DELUSER", args[2])
+}
+
+var looseInteger = regexp.MustCompile(`^\s*[+-]?\d`)
+
+// hasLooseCount looks where a number of keys can stand.
+func hasLooseCount(args []string) bool {
+	return slices.ContainsFunc(args[:min(3, len(args))], func(arg string) bool {
+		_, exact := codec.ParseInt([]byte(arg))
+		return !exact && looseInteger.MatchString(arg)
+	})
 }
 
 func repeatsKeyword(args []string) bool {

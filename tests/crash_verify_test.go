@@ -54,6 +54,23 @@ func (w *crashWriter) verify(recovered *harness.Client) error {
 	return nil
 }
 
+// deleteExpiredFields follows a step of the clock. Until such fields are deleted,
+// commands can tell, and the sweeper comes at another moment on each server.
+func (load *crashWorkload) deleteExpiredFields(address string) {
+	recovered := harness.Connect(load.t, address)
+	defer func() { _ = recovered.Conn.Close() }()
+	for _, w := range load.writers {
+		recovered.Must("SELECT", w.db)
+		for _, client := range []*harness.Client{recovered, w.model} {
+			for _, key := range client.Must("SCAN", "0", "COUNT", "100000", "TYPE", "hash").Items[1].Texts() {
+				harness.Eventually(load.t, "expired fields are gone", func() bool {
+					return int64(len(client.Must("HGETALL", key).Items)) == 2*client.Must("HLEN", key).Int()
+				})
+			}
+		}
+	}
+}
+
 // advanceModel runs the commands up to the one numbered last.
 func (w *crashWriter) advanceModel(last int) {
 	count := last + 1 - w.first
@@ -84,7 +101,11 @@ func readDatabase(client *harness.Client) map[string]string {
 		kind, deadline := facts[2*i].Text, facts[2*i+1].Int()
 		var value strings.Builder
 		fmt.Fprintf(&value, "%s, deadline %d", kind, deadline)
-		for _, reply := range doAll(client, valueReaders[kind](key)) {
+		replies := doAll(client, valueReaders[kind](key))
+		if kind == "hash" { // The order of its fields can depend on when expired ones were deleted.
+			replies[0] = replies[0].Sorted(2)
+		}
+		for _, reply := range replies {
 			for _, text := range reply.Texts() {
 				value.WriteString(", " + strconv.Itoa(len(text)) + ":")
 				value.WriteString(text)

@@ -2,6 +2,7 @@ package tests
 
 import (
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,9 +60,11 @@ func repeatable(args []string) bool {
 
 // readsClock reports whether a command's effect depends on when it runs.
 func readsClock(args []string) bool {
-	name := commandName(args)
-	return strings.HasSuffix(name, "expire") || name == "setex" || name == "psetex" || hasWord(args, "EX") || hasWord(args, "PX")
+	return slices.ContainsFunc(args, clockWord.MatchString) // A script may call any of its arguments.
 }
+
+// clockWord also matches the stream commands that make IDs from the time, or note it.
+var clockWord = regexp.MustCompile(`(?i)^(h?p?expire|p?setex|ex|px|restore.*|xreadgroup|x(auto)?claim|xnack|createconsumer|idmp.*|\*)$`)
 
 func hasWord(args []string, word string) bool {
 	return slices.ContainsFunc(args, func(arg string) bool { return strings.EqualFold(arg, word) })

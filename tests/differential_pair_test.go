@@ -71,12 +71,16 @@ func (p *pair) both(args ...string) (got, want harness.Reply) {
 // compare runs a command on both servers, and returns Redis's reply.
 func (p *pair) compare(args ...string) harness.Reply {
 	got, want := p.both(args...)
+	p.compareReplies(args, got, want)
+	return want
+}
+
+func (p *pair) compareReplies(args []string, got, want harness.Reply) {
 	if compare := comparers[commandName(args)]; compare != nil && !got.IsError() && !want.IsError() {
 		compare(p, args, got, want)
 	} else {
 		p.requireEqual(args, got, want)
 	}
-	return want
 }
 
 func (p *pair) requireEqual(args []string, got, want harness.Reply) {

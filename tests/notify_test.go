@@ -27,9 +27,9 @@ func TestNotificationsMatchRedis(t *testing.T) {
 	t.Parallel()
 	// Between them, the sets tell every two classes apart.
 	classSets := []string{"EAnocmS", "EAnocmS", "KAnocSTIV", "Eg$lsn", "Eg$hzoS", "Eglhtc", "E$shx"}
-	redisAddress := harness.StartRedis(t).Address
+	redisAddress := harness.StartRedis(t, "--slowlog-log-slower-than", "-1").Address
 	p := &pair{t: t, protocol: "2", db: "0", rng: rand.New(rand.NewPCG(*seed, 0)), redis: harness.Connect(t, redisAddress)}
-	p.server = harness.StartEmbedded(t, func(o *server.Options) { o.Config.RelaxedSync = true })
+	p.server = harness.StartEmbedded(t, func(o *server.Options) { o.Config.RelaxedSync, o.Config.SlowLogMicroseconds = true, -1 })
 	p.connect()
 	ours, theirs := p.server.Connect(), harness.Connect(t, redisAddress)
 	ours.Must("PSUBSCRIBE", "__*")
