@@ -178,16 +178,20 @@ func TestWhatIsSavedLoadsUnchanged(t *testing.T) {
 
 func TestTheOldestVersionIsWritten(t *testing.T) {
 	const (
-		stream   = "\x01s\x00\x00\x00\x00\x00\x00\x00\x00\x00"
-		group    = "\x01\x01g\x00\x00\x00"
-		id       = noChecksum + year2100
+		stream = "\x01s\x00\x00\x00\x00\x00\x00\x00\x00\x00"
+		group  = "\x01\x01g\x00\x00\x00"
+		id     = noChecksum + year2100
+		// A node with the ID 0-1, and a listpack of the one entry f=v.
+		entry = "\x10" + noChecksum + "\x00\x00\x00\x00\x00\x00\x00\x01" + "\x1d\x1d\x00\x00\x00\x0a\x00" +
+			"\x01\x01\x00\x01\x01\x01\x81f\x02\x00\x01\x02\x01\x00\x01\x00\x01\x81v\x02\x04\x01\xff"
 		noTokens = "\x00\x00\x00"
 	)
 	s := newStore(t)
 	for _, c := range []struct{ version, records string }{
 		{"0007", "\x00\x01k\x01v"},
 		{"0008", "\x03\x01z\x01\x01m\x011"},
-		{"0009", "\x15" + stream + "\x00"},
+		{"0009", "\x15\x01s\x01" + entry + "\x01\x00\x01\x00\x01\x00\x00\x01\x00"},
+		{"0010", "\x15" + stream + "\x00"},
 		{"0010", "\xf5\x0c#!lua name=a"},
 		{"0010", "\x15\x01s\x00\x00\x05\x05\x00\x00\x00\x00\x01\x00"},
 		{"0011", "\x15" + stream + group + "\x00\x01\x01c" + year2100 + noChecksum + "\x00"},
