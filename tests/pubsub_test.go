@@ -201,6 +201,9 @@ func TestNobodyHearsBeforeTheSync(t *testing.T) {
 	busy.Must("SUBSCRIBE", "a")
 	cache.Must("CLIENT", "TRACKING", "ON")
 	cache.Must("GET", "k")
+	blocked, pusher := s.Connect(), s.Connect()
+	blocked.Send("BLPOP", "jobs", "0")
+	harness.Eventually(t, "the client blocks", func() bool { return writer.Info("blocked_clients") == "1" })
 	monitor := s.Connect()
 	monitor.Must("MONITOR")
 
@@ -214,8 +217,10 @@ func TestNobodyHearsBeforeTheSync(t *testing.T) {
 	harness.Eventually(t, "the write is made", hasRun("set"))
 	publisher.Send("PUBLISH", "a", "after the write")
 	harness.Eventually(t, "the message is published", hasRun("publish"))
+	pusher.Send("RPUSH", "jobs", "job")
+	harness.Eventually(t, "the job is pushed", hasRun("rpush"))
 	busy.Send("PING")
-	for i, c := range []*harness.Client{events, messages, busy, cache, monitor} {
+	for i, c := range []*harness.Client{events, messages, busy, cache, blocked, monitor} {
 		if err := c.Conn.SetReadDeadline(time.Now().Add(30 * time.Millisecond)); err != nil {
 			t.Fatal(err)
 		}
@@ -229,4 +234,5 @@ func TestNobodyHearsBeforeTheSync(t *testing.T) {
 	expectNext(t, messages, `["message", "a", "after the write"]`)
 	expectNext(t, busy, `["message", "a", "after the write"]`, `["pong", ""]`)
 	expectNext(t, cache, `>["invalidate", ["k"]]`)
+	expectNext(t, blocked, `["jobs", "job"]`)
 }
