@@ -48,6 +48,8 @@ type Config struct {
 	EnableDebugCommand     Gate
 	TLS                    TLS
 
+	Cluster Cluster
+
 	BusyReplyMillis int64 // 0 is never.
 
 	Daemonize bool

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-var effectiveSettings = slices.Concat(generalSettings, snapshotSettings, accessSettings)
+var effectiveSettings = slices.Concat(generalSettings, snapshotSettings, accessSettings, clusterSettings)
 
 var generalSettings = []*setting{
 	effective("bind", "127.0.0.1 -::1", addresses, func(c *Config) *[]string { return &c.Bind },
@@ -111,13 +111,11 @@ var refusedSettings = []*setting{
 	refused("tls-ciphers", "", text, "choosing ciphers"),
 	refused("tls-ciphersuites", "", text, "choosing ciphers"),
 	refused("tls-key-file-pass", "", text, "encrypted keys").secret(),
-	refused("tls-cluster", "no", yesNo, "cluster mode"),
 	refused("tls-replication", "no", yesNo, "replication"),
 	refused("replicaof", "", primary, "replication").also("slaveof").immutable(),
 	refused("masterauth", "", text, "replication").secret(),
 	refused("masteruser", "", text, "replication").secret(),
 	refused("min-replicas-to-write", "0", natural, "replication").also("min-slaves-to-write"),
-	refused("cluster-enabled", "no", yesNo, "cluster mode").immutable(),
 	refused("syslog-enabled", "no", yesNo, "syslog").immutable(),
 }
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"cairn/conf"
+	"cairn/replication/cluster"
 	"cairn/server/reply"
 	"cairn/storage"
 	"cairn/ttl"
@@ -61,6 +62,8 @@ type Server struct {
 	watches    watchTable
 	waiters    waiterTable
 
+	cluster *cluster.Node // Nil outside cluster mode.
+
 	clients clientSet
 	cursors cursorTable
 	replies reply.Budget
@@ -99,7 +102,11 @@ func Start(options Options) (*Server, error) {
 	s.removeUnfinishedSaves(config)
 	s.replies.Dir = s.store.ScratchDir()
 	s.configure(config)
+	if err := s.startCluster(config); err != nil {
+		return nil, cmp.Or(err, s.store.Close())
+	}
 	if err := s.listen(config); err != nil {
+		s.stopCluster()
 		return nil, cmp.Or(err, s.store.Close())
 	}
 	s.tasks.Go(func() { ttl.Run(s.stopping, s.store, s.log, s.superviseSweep) })
@@ -128,6 +135,7 @@ func (s *Server) configure(config *conf.Config) {
 	}
 	s.store.Configure(storeSettings(config))
 	s.configureMessaging(config)
+	s.configureCluster(config)
 	s.replies.Limit.Store(config.MaxMemory / 16)
 }
 
@@ -178,6 +186,7 @@ func (s *Server) supervise() {
 		s.stop()
 	}
 	s.stopListening()
+	s.stopCluster()
 	s.clients.interruptAll()
 	s.tasks.Wait()
 	s.err = cmp.Or(s.err, s.saveAfterStop(), s.store.Close())
