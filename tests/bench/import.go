@@ -45,10 +45,10 @@ func loadIntoKvrocks(dir, file string) error {
 		return err
 	}
 	start := time.Now()
-	if err := cmp.Or(conn.Send("RDB", "LOAD", file), conn.SetDeadline(start.Add(runLimit))); err != nil {
+	if err := cmp.Or(conn.Send("RDB", "LOAD", file), conn.SetDeadline(start.Add(countedLimit))); err != nil {
 		return err
 	}
-	if err := skipReplies(bufio.NewReader(conn), 1); err != nil {
+	if err := skipReplies(bufio.NewReader(conn), 1, false); err != nil {
 		return fmt.Errorf("RDB LOAD: %w", err)
 	}
 	fmt.Printf("| Kvrocks RDB LOAD | %.1f | %.1f | |\n", time.Since(start).Seconds(), cpuTime(server.PID()).Seconds())

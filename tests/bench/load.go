@@ -3,8 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"errors"
-	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -14,78 +13,83 @@ import (
 	"cairn/tests/harness"
 )
 
-// runLimit ends a step that has stalled.
-const runLimit = 5 * time.Minute
+// These end a step that has stalled.
+const (
+	countedLimit = 15 * time.Minute
+	timedGrace   = 10 // Times the step's duration, and a second.
+)
 
-// step is a number of operations, spread over connections.
-type step struct {
-	name      string // Empty for a step that only loads data.
-	operation string // A template.
-	// The defaults are those of the flags.
-	operations, connections, pipeline int
-	// beside are more clients, which must finish too.
-	beside *step
-	// listens makes each connection send the operation once, and then read one
-	// message for each operation.
-	listens bool
-}
+// refusal is a reply that a step must not get. The server is still sound.
+type refusal string
 
-// outcome is what a step measured.
-type outcome struct {
-	operations int
-	elapsed    time.Duration
-	p99        time.Duration // Of a pipeline's round trip.
-	cpu        time.Duration // The server's.
-}
-
-func (o outcome) rate() float64 { return float64(o.operations) / o.elapsed.Seconds() }
+func (r refusal) Error() string { return string(r) }
 
 // crew is the connections of one step.
 type crew struct {
 	step
 	template *template
 	conns    []*harness.Conn
+	seed     uint64
+	start    time.Time
 	next     atomic.Int64
+	stopped  atomic.Bool
 
 	mu         sync.Mutex
+	done       int
 	roundTrips []time.Duration
 	err        error
 }
 
-func (s step) run(address string, defaults step) (outcome, error) {
+// load sends a step's operations, until they or its time run out, or stop closes.
+func (n *node) load(s step, stop <-chan struct{}) (outcome, error) {
 	var crews []*crew
 	defer func() {
 		for _, c := range crews {
 			c.close()
 		}
 	}()
+	defaults := n.bench.defaults
 	for part := &s; part != nil; part = part.beside {
-		c := &crew{step: part.withDefaults(defaults), template: parseTemplate(part.operation)}
+		n.crews.Add(1) // No step repeats another's random numbers, and every server gets the same.
+		c := &crew{step: part.withDefaults(defaults), template: parseTemplate(part.operation), seed: n.crews.Load()}
 		crews, defaults.operations = append(crews, c), c.operations
-		if err := c.connect(address); err != nil {
+		if err := c.connect(n.Address); err != nil {
 			return outcome{}, err
 		}
 	}
-	start := time.Now()
 	var running sync.WaitGroup
 	for _, c := range crews {
+		c.start = time.Now()
 		for i, conn := range c.conns {
 			running.Go(func() { c.work(conn, uint64(i)) })
 		}
 	}
+	first := crews[0]
+	if stop != nil {
+		<-stop
+		first.stopped.Store(true)
+	}
 	running.Wait()
-	o, trips := outcome{operations: crews[0].operations, elapsed: time.Since(start)}, crews[0].roundTrips
+	elapsed, trips := time.Since(first.start), first.roundTrips
 	for _, c := range crews {
 		if c.err != nil {
-			return o, fmt.Errorf("%s: %w", c.operation, c.err)
+			return outcome{}, c.err
 		}
 	}
+	if len(trips) == 0 {
+		return outcome{}, refusal("no operation was sent")
+	}
 	slices.Sort(trips)
-	o.p99 = trips[len(trips)*99/100]
-	return o, nil
+	return outcome{
+		figure: float64(first.done) / elapsed.Seconds(), unit: perSecond,
+		operations: first.done, p99: trips[len(trips)*99/100], longest: trips[len(trips)-1],
+	}, nil
 }
 
 func (s step) withDefaults(defaults step) step {
+	if s.duration > 0 {
+		defaults.operations = math.MaxInt
+	}
 	s.operations = cmp.Or(s.operations, defaults.operations)
 	s.connections = cmp.Or(s.connections, defaults.connections)
 	s.pipeline = cmp.Or(s.pipeline, defaults.pipeline)
@@ -93,6 +97,10 @@ func (s step) withDefaults(defaults step) step {
 }
 
 func (c *crew) connect(address string) error {
+	limit := countedLimit
+	if c.duration > 0 {
+		limit = timedGrace*c.duration + time.Second
+	}
 	for range c.connections {
 		conn, err := harness.Dial(address)
 		if err != nil {
@@ -104,7 +112,7 @@ func (c *crew) connect(address string) error {
 				_, err = conn.Receive()
 			}
 		}
-		if err = cmp.Or(err, conn.SetDeadline(time.Now().Add(runLimit))); err != nil {
+		if err = cmp.Or(err, conn.SetDeadline(time.Now().Add(limit))); err != nil {
 			return err
 		}
 	}
@@ -117,23 +125,27 @@ func (c *crew) close() {
 	}
 }
 
-func (c *crew) work(conn *harness.Conn, seed uint64) {
+func (c *crew) work(conn *harness.Conn, index uint64) {
 	in := bufio.NewReaderSize(conn, 64<<10)
 	var trips []time.Duration
+	var done int
 	var err error
 	if c.listens {
-		err = skipReplies(in, c.operations)
+		err = skipReplies(in, c.operations, false)
 	} else {
-		trips, err = c.send(conn, in, rand.New(rand.NewPCG(seed, uint64(len(c.operation)))))
+		trips, done, err = c.send(conn, in, rand.New(rand.NewPCG(index*0x9e3779b97f4a7c15, c.seed)))
+	}
+	if err != nil {
+		c.stopped.Store(true)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.roundTrips, c.err = append(c.roundTrips, trips...), cmp.Or(c.err, err)
+	c.roundTrips, c.done, c.err = append(c.roundTrips, trips...), c.done+done, cmp.Or(c.err, err)
 }
 
-func (c *crew) send(conn *harness.Conn, in *bufio.Reader, rng *rand.Rand) (trips []time.Duration, err error) {
+func (c *crew) send(conn *harness.Conn, in *bufio.Reader, rng *rand.Rand) (trips []time.Duration, done int, err error) {
 	var request []byte
-	for err == nil {
+	for err == nil && !c.stopped.Load() {
 		first := int(c.next.Add(int64(c.pipeline))) - c.pipeline
 		count := min(c.pipeline, c.operations-first)
 		if count <= 0 {
@@ -143,18 +155,36 @@ func (c *crew) send(conn *harness.Conn, in *bufio.Reader, rng *rand.Rand) (trips
 		for i := range count {
 			request = c.template.appendOperation(request, uint64(first+i), rng)
 		}
-		start := time.Now()
+		start := c.awaitTurn(first)
 		if _, err = conn.Write(request); err == nil {
-			err = skipReplies(in, count*c.template.commands)
+			err = skipReplies(in, count*c.template.commands, c.hits)
 		}
-		trips = append(trips, time.Since(start))
+		end := time.Now()
+		trips, done = append(trips, end.Sub(start)), done+count
+		if c.duration > 0 && end.Sub(c.start) >= c.duration {
+			break
+		}
 	}
-	return trips, err
+	return trips, done, err
+}
+
+// awaitTurn returns the time from which an operation's wait counts. In a paced
+// step that is when it was due, even if every connection was busy then.
+func (c *crew) awaitTurn(number int) time.Time {
+	if c.pace > 0 {
+		due := c.start.Add(time.Duration(float64(number) / c.pace * float64(time.Second)))
+		if time.Until(due) < 0 {
+			return due
+		}
+		time.Sleep(time.Until(due))
+	}
+	return time.Now()
 }
 
 // skipReplies reads RESP2 replies as cheaply as it can, since it shares the
-// machine with the server. It fails on an error at any depth.
-func skipReplies(in *bufio.Reader, count int) error {
+// machine with the server. It fails on an error at any depth and, if hits are
+// required, on a null or an empty reply.
+func skipReplies(in *bufio.Reader, count int, hits bool) error {
 	for ; count > 0; count-- {
 		line, err := in.ReadSlice('\n')
 		if err != nil {
@@ -162,9 +192,15 @@ func skipReplies(in *bufio.Reader, count int) error {
 		}
 		kind := line[0]
 		if kind == '-' {
-			return errors.New(string(line[1 : len(line)-2]))
+			return refusal(line[1 : len(line)-2])
 		}
-		if kind != '$' && kind != '*' || line[1] == '-' {
+		if kind != '$' && kind != '*' {
+			continue
+		}
+		if hits && (line[1] == '-' || line[1] == '0') {
+			return refusal("a read found nothing")
+		}
+		if line[1] == '-' {
 			continue
 		}
 		length := 0

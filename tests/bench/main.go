@@ -9,11 +9,24 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"slices"
 	"strings"
+	"time"
 
 	"cairn/tests/harness"
 )
+
+// bench is one run: what the flags ask for, and what has been measured.
+type bench struct {
+	defaults         step
+	megabytes        int
+	duration         time.Duration // Of a timed step.
+	settleLimit      time.Duration
+	selected         *regexp.Regexp
+	programs         []string // Those to measure.
+	cairn, dir, keep string
+	cairnArgs        []string
+	failures         int // cairn's.
+}
 
 func main() {
 	if err := run(); err != nil {
@@ -22,105 +35,38 @@ func main() {
 	}
 }
 
-func run() error {
-	var defaults step
-	flag.IntVar(&defaults.operations, "operations", 1_000_000, "operations in a step, unless it has its own number")
-	flag.IntVar(&defaults.connections, "connections", 50, "connections")
-	flag.IntVar(&defaults.pipeline, "pipeline", 32, "operations that a connection sends at once")
-	only := flag.String("run", "", "run the scenarios in which this regular expression matches a \"suite/step\"")
+func run() (err error) {
+	var b bench
+	flag.IntVar(&b.defaults.operations, "operations", 1_000_000, "operations in a step, unless it is timed or has its own number")
+	flag.IntVar(&b.defaults.connections, "connections", 50, "connections")
+	flag.IntVar(&b.defaults.pipeline, "pipeline", 32, "operations that a connection sends at once")
+	flag.IntVar(&b.megabytes, "megabytes", 2500, "size of the data that does not fit in memory")
+	seconds := flag.Float64("seconds", 8, "length of a timed step")
+	flag.DurationVar(&b.settleLimit, "settle", time.Minute, "longest wait for a server's background work to end")
+	only := flag.String("run", "", "measure the rows whose \"suite/row\" this regular expression matches")
 	servers := flag.String("servers", "cairn,kvrocks,redis", "the servers to measure")
-	cairn := flag.String("cairn", "", "a cairn binary to use instead of building one")
+	flag.StringVar(&b.cairn, "cairn", "", "a cairn binary to use instead of building one")
 	cairnArgs := flag.String("cairn-args", "", "more arguments for cairn")
+	flag.StringVar(&b.keep, "keep", "", "a directory in which the beyond suite keeps its data, and finds it loaded the next time")
 	importMegabytes := flag.Int("import", 0, "instead of the suites, time the import of an RDB file of this many megabytes")
 	flag.Parse()
-	selected, err := regexp.Compile(*only)
-	if err != nil {
+	b.duration = time.Duration(*seconds * float64(time.Second))
+	b.programs, b.cairnArgs = strings.Split(*servers, ","), strings.Fields(*cairnArgs)
+	if b.selected, err = regexp.Compile(*only); err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp("", "cairn-bench")
-	if err != nil {
+	if b.dir, err = os.MkdirTemp("", "cairn-bench"); err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	if *cairn == "" {
-		if *cairn, err = harness.BuildCairn(filepath.Join(dir, "bin")); err != nil {
+	defer func() { _ = os.RemoveAll(b.dir) }()
+	if b.cairn == "" {
+		if b.cairn, err = harness.BuildCairn(filepath.Join(b.dir, "bin")); err != nil {
 			return err
 		}
 	}
 	if *importMegabytes > 0 {
-		return measureImport(*cairn, dir, *importMegabytes)
-	}
-	field := slices.DeleteFunc(contenders(*cairn, strings.Fields(*cairnArgs)), func(c contender) bool {
-		return !slices.Contains(strings.Split(*servers, ","), c.name)
-	})
-	if len(field) == 0 {
-		return fmt.Errorf("no such servers: %s", *servers)
+		return measureImport(b.cairn, b.dir, *importMegabytes)
 	}
 	runtime.GOMAXPROCS(max(1, runtime.NumCPU()/2)) // Leaves the server at least half the machine.
-	for _, s := range suites() {
-		if err := s.matching(selected).run(field, defaults, dir); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// suite is the scenarios of one table.
-type suite struct {
-	name      string
-	scenarios []scenario
-}
-
-// scenario is steps that run one after the other on the same data.
-type scenario struct {
-	steps   []step
-	without string // A server that is left out.
-}
-
-func (s suite) matching(selected *regexp.Regexp) suite {
-	s.scenarios = slices.DeleteFunc(s.scenarios, func(candidate scenario) bool {
-		return !slices.ContainsFunc(candidate.names(), func(name string) bool { return selected.MatchString(s.name + "/" + name) })
-	})
-	return s
-}
-
-func (s scenario) names() []string {
-	var names []string
-	for _, step := range s.steps {
-		if step.name != "" {
-			names = append(names, step.name)
-		}
-	}
-	return names
-}
-
-func (s suite) run(field []contender, defaults step, dir string) error {
-	if len(s.scenarios) == 0 {
-		return nil
-	}
-	var r report
-	for _, c := range field {
-		r.servers = append(r.servers, c.name)
-	}
-	r.begin(s.name)
-	for _, scenario := range s.scenarios {
-		rows := make([][]outcome, len(scenario.names()))
-		for _, c := range field {
-			outcomes, err := make([]outcome, len(rows)), error(nil)
-			if c.name != scenario.without {
-				outcomes, err = c.measure(scenario, defaults, dir)
-			}
-			if err != nil {
-				return err
-			}
-			for i, o := range outcomes {
-				rows[i] = append(rows[i], o)
-			}
-		}
-		for i, name := range scenario.names() {
-			r.row(name, rows[i])
-		}
-	}
-	r.end()
-	return nil
+	return b.run()
 }

@@ -1,77 +1,156 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"math"
+	"os"
+	"slices"
 	"strings"
 )
 
-// report prints a Markdown table, a row at a time. The first server is the one
-// that the ratios are for.
-type report struct {
-	servers []string
-	ratios  map[string][]float64 // By peer.
+// mostRSS is the share of maxmemory that cairn's peak should stay within.
+const mostRSS = 1.25
+
+// row is a step, and its outcome on each server of the field.
+type row struct {
+	step
+	outcomes []outcome
 }
 
-func (r *report) begin(suite string) {
-	r.ratios = map[string][]float64{}
-	columns := []string{suite}
-	for _, server := range r.servers {
-		columns = append(columns, server+" op/s", "p99 ms", "CPU µs")
+// ratio is how many times better the first server did than another, or 0 if either has no figure.
+func (r row) ratio(peer int) float64 {
+	ours, theirs := r.outcomes[0], r.outcomes[peer]
+	switch {
+	case ours.err != nil || theirs.err != nil || ours.figure == 0 || theirs.figure == 0:
+		return 0
+	case ours.unit == perSecond:
+		return ours.figure / theirs.figure
 	}
-	for _, peer := range r.servers[1:] {
-		columns = append(columns, "vs "+peer)
+	return theirs.figure / ours.figure
+}
+
+// report prints a Markdown table, a row at a time.
+type report struct {
+	suite
+	rows []row
+}
+
+func beginReport(s suite) *report {
+	columns := []string{s.name}
+	for _, c := range s.field {
+		columns = append(columns, c.name, "p99 ms", "CPU µs", "RSS MB")
+	}
+	for _, peer := range s.field[1:] {
+		columns = append(columns, "vs "+peer.name)
 	}
 	fmt.Println()
-	printRow(columns)
-	fmt.Println("|---" + strings.Repeat("|--:", len(columns)-1) + "|")
+	printRow(append(columns, "notes"))
+	fmt.Println("|---" + strings.Repeat("|--:", len(columns)-1) + "|---|")
+	return &report{suite: s}
 }
 
-// row takes a zero outcome for a server that was left out.
-func (r *report) row(name string, outcomes []outcome) {
-	cells := []string{name}
-	for _, o := range outcomes {
-		if o.operations == 0 {
-			cells = append(cells, "", "", "")
-			continue
-		}
-		cells = append(cells, thousands(o.rate()), fmt.Sprintf("%.1f", o.p99.Seconds()*1e3),
-			fmt.Sprintf("%.1f", o.cpu.Seconds()*1e6/float64(o.operations)))
+func (r *report) add(row row) {
+	notes := r.notes(row)
+	measured := slices.ContainsFunc(row.outcomes, func(o outcome) bool { return o.unit != "" })
+	if (row.name == "" || !measured) && len(notes) == 0 {
+		return
 	}
-	for i, peer := range r.servers[1:] {
-		cell := ""
-		if outcomes[0].operations > 0 && outcomes[i+1].operations > 0 {
-			ratio := outcomes[0].rate() / outcomes[i+1].rate()
-			cell, r.ratios[peer] = fmt.Sprintf("%.2f", ratio), append(r.ratios[peer], ratio)
+	cells := []string{cmp.Or(row.name, "(preparing)")}
+	for _, o := range row.outcomes {
+		cells = append(cells, o.cells()...)
+	}
+	for i := 1; i < len(r.field); i++ {
+		cell := unlessZero("%.2f", row.ratio(i))
+		if floor := row.floors[r.field[i].name]; floor > 0 {
+			cell += fmt.Sprintf(" (≥%g)", floor)
 		}
 		cells = append(cells, cell)
 	}
-	printRow(cells)
+	printRow(append(cells, strings.Join(notes, "; ")))
+	if row.name != "" {
+		r.rows = append(r.rows, row)
+	}
+}
+
+// notes are a row's failures, and the targets that it misses.
+func (r *report) notes(row row) (notes []string) {
+	for i, o := range row.outcomes {
+		name := r.field[i].name
+		if errors.Is(o.err, os.ErrDeadlineExceeded) {
+			notes = append(notes, name+" timed out")
+		} else if o.err != nil {
+			notes = append(notes, fmt.Sprintf("%s failed: %.200s", name, strings.Join(strings.Fields(o.err.Error()), " ")))
+		}
+		if ratio := row.ratio(i); ratio > 0 && ratio < row.floors[name] {
+			notes = append(notes, "MISS vs "+name)
+		}
+		if o.budget > 0 && o.rss > mostRSS*o.budget {
+			notes = append(notes, fmt.Sprintf("MISS: RSS is %.2f of maxmemory", o.rss/o.budget))
+		}
+		if r.field[i].program == "cairn" && row.ceiling > 0 && o.figure > row.ceiling {
+			notes = append(notes, fmt.Sprintf("MISS: over %g%s", row.ceiling, o.unit))
+		}
+	}
+	return notes
+}
+
+func (o outcome) cells() []string {
+	if o.err != nil || o.unit == "" {
+		return make([]string, 4)
+	}
+	cpu := ""
+	if o.operations > 0 {
+		cpu = fmt.Sprintf("%.1f", o.cpu.Seconds()*1e6/float64(o.operations))
+	}
+	return []string{rounded(o.figure) + o.unit, unlessZero("%.1f", o.p99.Seconds()*1e3), cpu, unlessZero("%.0f", o.rss)}
 }
 
 func (r *report) end() {
-	for _, peer := range r.servers[1:] {
-		mean, ratios := 1.0, r.ratios[peer]
-		for _, ratio := range ratios {
-			mean *= math.Pow(ratio, 1/float64(len(ratios)))
+	for i := 1; i < len(r.field); i++ {
+		var sum, count float64
+		for _, row := range r.rows {
+			if ratio := row.ratio(i); ratio > 0 && row.outcomes[0].unit == perSecond {
+				sum, count = sum+math.Log(ratio), count+1
+			}
 		}
-		if len(ratios) > 0 {
-			fmt.Printf("\nGeometric mean against %s: %.2f\n", peer, mean)
+		if count > 1 {
+			fmt.Printf("\nGeometric mean of the rates against %s: %.2f\n", r.field[i].name, math.Exp(sum/count))
 		}
+	}
+	var peak outcome
+	for _, row := range r.rows {
+		if o := row.outcomes[0]; o.budget > 0 && o.rss > peak.rss {
+			peak = o
+		}
+	}
+	if peak.rss > 0 {
+		fmt.Printf("\ncairn's peak RSS: %.0f MB, %.2f of maxmemory (≤%g)\n", peak.rss, peak.rss/peak.budget, mostRSS)
 	}
 }
 
 func printRow(cells []string) {
-	line := fmt.Sprintf("| %-28s |", cells[0])
+	line := fmt.Sprintf("| %-40s |", cells[0])
 	for _, cell := range cells[1:] {
 		line += fmt.Sprintf(" %7s |", cell)
 	}
 	fmt.Println(line)
 }
 
-func thousands(rate float64) string {
-	if rate < 10_000 {
-		return fmt.Sprintf("%.0f", rate)
+func unlessZero(format string, value float64) string {
+	if value == 0 {
+		return ""
 	}
-	return fmt.Sprintf("%.0fk", rate/1000)
+	return fmt.Sprintf(format, value)
+}
+
+func rounded(figure float64) string {
+	switch {
+	case figure < 100:
+		return fmt.Sprintf("%.3g", figure)
+	case figure < 10_000:
+		return fmt.Sprintf("%.0f", figure)
+	}
+	return fmt.Sprintf("%.0fk", figure/1000)
 }

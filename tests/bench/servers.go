@@ -1,11 +1,12 @@
 package main
 
 import (
-	"fmt"
+	"cmp"
 	"os"
-	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"cairn/tests/harness"
@@ -13,53 +14,100 @@ import (
 
 // contender is a server and the settings that it is measured with.
 type contender struct {
-	name, program string
-	args          []string
+	name    string
+	program string // As -servers names it.
+	args    []string
 }
 
-func contenders(cairn string, cairnArgs []string) []contender {
-	return []contender{
-		{"cairn", cairn, cairnArgs},
-		{"kvrocks", "kvrocks", []string{"--workers", "2"}},
-		{"redis", "redis-server", []string{"--save", "", "--appendonly", "yes", "--appendfsync", "always"}},
-	}
+var (
+	cairn    = contender{name: "cairn", program: "cairn"}
+	kvrocks  = contender{name: "kvrocks", program: "kvrocks"}.with("--workers 2")
+	redis    = contender{name: "redis", program: "redis", args: []string{"--save", ""}}.with("--appendonly yes --appendfsync always")
+	everyone = []contender{cairn, kvrocks, redis}
+	// confined have little memory. Kvrocks's write buffers come on top of its cache.
+	confined = []contender{cairn.with("--maxmemory 256mb"), kvrocks.with("--rocksdb.block_cache_size 128")}
+)
+
+func (c contender) with(args string) contender {
+	c.args = slices.Concat(c.args, strings.Fields(args))
+	return c
 }
 
-// measure runs a scenario on a new server, and returns the outcome of each named step.
-func (c contender) measure(s scenario, defaults step, parent string) (outcomes []outcome, err error) {
-	dir := filepath.Join(parent, c.name)
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return nil, err
+// node is a contender that is running.
+type node struct {
+	contender
+	*harness.Process
+	bench  *bench
+	dir    string
+	budget float64       // cairn's maxmemory, in MB.
+	crews  atomic.Uint64 // How many have run.
+}
+
+func (n *node) start() error {
+	program, args := n.program, n.args
+	switch program {
+	case "cairn":
+		program, args = n.bench.cairn, slices.Concat(args, n.bench.cairnArgs)
+	case "redis":
+		program = "redis-server"
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	server, err := harness.Launch(c.program, dir, c.args...)
+	if err := os.MkdirAll(n.dir, 0o700); err != nil {
+		return err
+	}
+	process, err := harness.Launch(program, n.dir, args...)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer server.Kill()
-	for _, step := range s.steps {
-		before := cpuTime(server.PID())
-		o, err := step.run(server.Address, defaults)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", c.name, err)
-		}
-		if o.cpu = cpuTime(server.PID()) - before; step.name != "" {
-			outcomes = append(outcomes, o)
-		}
+	if n.Process = process; n.program == "cairn" {
+		bytes, _ := strconv.ParseFloat(n.info("memory")["maxmemory"], 64)
+		n.budget = bytes / megabyte
 	}
-	return outcomes, nil
+	return nil
 }
 
-// cpuTime is a process's user and system time, or 0 on a system without /proc.
-func cpuTime(pid int) time.Duration {
-	const userField, tick = 11, 10 * time.Millisecond
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	_, afterName, _ := strings.Cut(string(stat), ") ")
-	fields := strings.Fields(afterName)
-	if len(fields) <= userField+1 {
-		return 0
+func (n *node) restart() error {
+	n.Kill()
+	return n.start()
+}
+
+func (n *node) end(gently bool) {
+	if gently {
+		_ = n.Stop() // Otherwise the next start recovers.
 	}
-	user, _ := strconv.Atoi(fields[userField])
-	system, _ := strconv.Atoi(fields[userField+1])
-	return time.Duration(user+system) * tick
+	n.Kill()
+}
+
+// do runs one command. An error reply is an error.
+func (n *node) do(args ...string) (harness.Reply, error) {
+	conn, err := harness.Dial(n.Address)
+	if err != nil {
+		return harness.Reply{}, err
+	}
+	reply, err := conn.Do(args...)
+	if reply.IsError() {
+		err = refusal(reply.Text)
+	}
+	return reply, cmp.Or(err, conn.Close())
+}
+
+// info returns a section of INFO, which is empty if the server does not answer.
+func (n *node) info(section string) map[string]string {
+	reply, _ := n.do("INFO", section)
+	fields := map[string]string{}
+	for line := range strings.SplitSeq(reply.Text, "\r\n") {
+		name, value, _ := strings.Cut(line, ":")
+		fields[name] = value
+	}
+	return fields
+}
+
+// settle waits, within -settle, for a second in which the server uses under a tenth of a core.
+func (n *node) settle() {
+	for start := time.Now(); time.Since(start) < n.bench.settleLimit; {
+		before := cpuTime(n.PID())
+		time.Sleep(time.Second)
+		if cpuTime(n.PID())-before < time.Second/10 {
+			return
+		}
+	}
 }

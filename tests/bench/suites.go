@@ -11,8 +11,8 @@ const keys = 200_000
 
 func steps(list ...step) scenario { return scenario{steps: list} }
 
-func suites() []suite {
-	return []suite{coreSuite(), rankSuite(), typesSuite(), appendSuite(), applicationSuite()}
+func (b *bench) suites() []suite {
+	return []suite{coreSuite(), rankSuite(), typesSuite(), appendSuite(), applicationSuite(), b.beyondSuite()}
 }
 
 func coreSuite() suite {
@@ -20,7 +20,7 @@ func coreSuite() suite {
 	for i := range 10 {
 		fmt.Fprintf(&fields, " field%d {x16}", i)
 	}
-	return suite{name: "core", scenarios: []scenario{
+	return suite{name: "core", field: everyone, scenarios: []scenario{
 		steps(
 			step{name: "SET", operation: "SET key:{200000} {x32}"},
 			step{operation: "SET key:{#200000} {x32}", operations: keys},
@@ -50,7 +50,7 @@ func coreSuite() suite {
 // rankSuite shows that ranks cost O(log n). In Kvrocks they cost O(n), and the suite would take days.
 func rankSuite() suite {
 	const members = 2_000_000
-	return suite{name: "ranks", scenarios: []scenario{{without: "kvrocks", steps: []step{
+	return suite{name: "ranks", field: []contender{cairn, redis}, scenarios: []scenario{{steps: []step{
 		{operation: "ZADD zset {1000000000} member:{#2000000}", operations: members},
 		{name: "ZSCORE", operation: "ZSCORE zset member:{2000000}"},
 		{name: "ZRANK", operation: "ZRANK zset member:{2000000}"},
@@ -65,7 +65,7 @@ const fewer = 200_000
 
 func typesSuite() suite {
 	const near = "13.{1000} 52.{1000}" // Within about 70 by 110 km.
-	return suite{name: "types", scenarios: []scenario{
+	return suite{name: "types", field: everyone, scenarios: []scenario{
 		steps(step{name: "XADD, small keys", operation: "XADD stream:{200000} * field {x16}"}),
 		steps(step{name: "XADD, one key", operation: "XADD stream * field {x16}"}),
 		streamReads("small keys", "stream:{#20000}", 20_000, "- + COUNT 10"),
@@ -113,7 +113,7 @@ func streamReads(size, key string, streams int, xrange string) scenario {
 
 // appendSuite shows that APPEND does not slow with the string's length. Kvrocks rewrites it all.
 func appendSuite() suite {
-	return suite{name: "append", scenarios: []scenario{{without: "kvrocks", steps: []step{
+	return suite{name: "append", field: []contender{cairn, redis}, scenarios: []scenario{{steps: []step{
 		{operation: "APPEND short {x1000}", operations: 1000},
 		{operation: "APPEND long {x1000}", operations: 100_000},
 		{name: "APPEND to 1 MB", operation: "APPEND short x"},
@@ -128,7 +128,7 @@ const rateLimiter = `local n = redis.call('INCR', KEYS[1]) if n == 1 then redis.
 func applicationSuite() suite {
 	const transaction = "MULTI; SET a:{200000} {x32}; GET a:{=}; INCR b:{=}; EXPIRE b:{=} 3600; HSET c:{=} field {x16}; " +
 		"HGET c:{=} field; LPUSH d:{=} {x16}; LTRIM d:{=} 0 9; SADD e:{=} {10}; ZADD f:{=} {1000} m{10}; EXEC"
-	return suite{name: "applications", scenarios: []scenario{
+	return suite{name: "applications", field: everyone, scenarios: []scenario{
 		steps(step{name: "transaction of ten", operation: transaction, operations: fewer / 2, pipeline: 4}),
 		steps(
 			step{operation: `SCRIPT LOAD "` + rateLimiter + `"`, operations: 1},

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"encoding/binary"
+	"math"
+	"math/bits"
 	"math/rand/v2"
 	"regexp"
 	"strconv"
@@ -14,10 +17,13 @@ import (
 // width to fill in. In its text, ";" separates commands, and
 //
 //	{500}   is a random number below 500
+//	{z500}  is a number below 500 with Zipf's distribution, the popular ones scattered
 //	{=}     is the operation's first random number again
 //	{#500}  is the operation's number, modulo 500, in a scattered order
 //	{/500}  is the operation's number divided by 500
 //	{x20}   is 20 fixed random letters
+//	{?20}   is 20 random bytes, new each time
+//	{@20}   is 20 random bytes that follow from the number before them
 type template struct {
 	wire     []byte
 	fields   []field
@@ -28,9 +34,10 @@ type field struct {
 	kind       byte
 	bound      uint64
 	at, digits int
+	zipf       zipf
 }
 
-var placeholder = regexp.MustCompile(`\{([#/x=]?)(\d*)\}`)
+var placeholder = regexp.MustCompile(`\{([#/x=z?@]?)(\d*)\}`)
 
 // marker stands for a digit until the wire form has been laid out.
 const marker = "\x01"
@@ -48,6 +55,10 @@ func parseTemplate(text string) *template {
 			f.digits = t.fields[0].digits
 		case '/':
 			f.digits = 7
+		case '?', '@':
+			f.digits = int(bound)
+		case 'z':
+			f.zipf = newZipf(bound)
 		}
 		t.fields = append(t.fields, f)
 		return strings.Repeat(marker, f.digits)
@@ -78,16 +89,28 @@ func letters(n int) string {
 
 // appendOperation appends the commands of the operation with this number.
 func (t *template) appendOperation(dst []byte, number uint64, rng *rand.Rand) []byte {
-	// A prime above every bound, so that multiplying by it permutes the numbers.
-	const scatter = 2_654_435_761
+	// Primes above every bound, so that multiplying by one permutes the numbers.
+	// With two, a key's popularity does not follow from when it was loaded.
+	const scatter, scatterRanks = 2_654_435_761, 3_266_489_917
 	start := len(dst)
 	dst = append(dst, t.wire...)
-	var first uint64
-	for i, f := range t.fields {
-		n := first
+	var first, n uint64
+	for i := range t.fields {
+		f := &t.fields[i]
+		text := dst[start+f.at:][:f.digits]
 		switch f.kind {
+		case '?':
+			fillRandom(text, rng.Uint64())
+			continue
+		case '@':
+			fillRandom(text, n*scatter)
+			continue
+		case '=':
+			n = first
 		case 'r':
 			n = rng.Uint64N(f.bound)
+		case 'z':
+			n = f.zipf.rank(rng.Float64()) * scatterRanks % f.bound
 		case '#':
 			n = number % f.bound * scatter % f.bound
 		case '/':
@@ -96,9 +119,40 @@ func (t *template) appendOperation(dst []byte, number uint64, rng *rand.Rand) []
 		if i == 0 {
 			first = n
 		}
-		for at := start + f.at + f.digits - 1; at >= start+f.at; at-- {
-			dst[at], n = '0'+byte(n%10), n/10
+		for at, rest := len(text)-1, n; at >= 0; at, rest = at-1, rest/10 {
+			text[at] = '0' + byte(rest%10)
 		}
 	}
 	return dst
+}
+
+// fillRandom is wyrand, which fills several gigabytes a second. The standard
+// library's generators would take a good share of the machine from the server.
+func fillRandom(dst []byte, seed uint64) {
+	next := func() uint64 {
+		seed += 0xa0761d6478bd642f
+		high, low := bits.Mul64(seed, seed^0xe7037ed1a0b428db)
+		return high ^ low
+	}
+	for ; len(dst) >= 8; dst = dst[8:] {
+		binary.LittleEndian.PutUint64(dst, next())
+	}
+	for i := range dst {
+		dst[i] = byte(next())
+	}
+}
+
+// zipf draws rank k, from 0, with a weight of about 1/(k+1)^theta, by inverting
+// the weight's integral. rand.Zipf takes only exponents above 1.
+type zipf struct{ low, high float64 }
+
+const theta = 0.99
+
+func newZipf(ranks uint64) zipf {
+	const from = 0.55 // The integral from here to 1.5 is the first rank's weight.
+	return zipf{math.Pow(from, 1-theta), math.Pow(float64(ranks)+0.5, 1-theta)}
+}
+
+func (z zipf) rank(uniform float64) uint64 {
+	return uint64(math.Pow(z.low+uniform*(z.high-z.low), 1/(1-theta)) - 0.5)
 }

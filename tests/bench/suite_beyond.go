@@ -1,0 +1,91 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+)
+
+// shape is a way to hold items of data. In its templates ITEM stands for an
+// item's number, SIZE for its bytes and PART for a quarter of them.
+type shape struct{ name, load, read, overwrite string }
+
+var (
+	stringShape = shape{"strings", "SET key:ITEM {?SIZE}", "GET key:ITEM", "SET key:ITEM {?SIZE}"}
+	hashShape   = shape{"hashes", "HSET key:ITEM f0 {?PART} f1 {?PART} f2 {?PART} f3 {?PART}", "HGETALL key:ITEM", "HSET key:ITEM f{4} {?PART}"}
+	zsetShape   = shape{"sorted set", "ZADD key {1000000000} ITEM{@SIZE}", "ZSCORE key ITEM{@SIZE}", "ZADD key {1000000000} ITEM{@SIZE}"}
+)
+
+// dataset is a number of items of one shape and size, all of random bytes.
+type dataset struct {
+	shape
+	size, items int
+}
+
+func (s shape) sized(size, megabytes int) dataset {
+	return dataset{s, size, max(1, megabytes*megabyte/size)}
+}
+
+// The orders in which steps visit items, as the marks of their placeholders.
+const eachOnce, uniform, zipfian = "#", "", "z"
+
+// step fills in one of the shape's templates.
+func (d dataset) step(template, order string) step {
+	s := step{operation: strings.NewReplacer("ITEM", fmt.Sprintf("{%s%d}", order, d.items),
+		"SIZE", fmt.Sprint(d.size), "PART", fmt.Sprint(d.size/4)).Replace(template), hits: true}
+	if d.size > 16<<10 {
+		s.pipeline = 2 // A longer one would measure buffering.
+	}
+	return s
+}
+
+func (d dataset) loading(name string) step {
+	s := d.step(d.load, eachOnce)
+	s.name, s.operations = name, d.items
+	return s
+}
+
+func (b *bench) beyondSuite() suite {
+	s := suite{name: "beyond", field: confined}
+	for _, shape := range []shape{stringShape, hashShape, zsetShape} {
+		for _, size := range []struct {
+			name  string
+			bytes int
+		}{{"200 B", 200}, {"4 KB", 4 << 10}, {"100 KB", 100 << 10}} {
+			d, name := shape.sized(size.bytes, b.megabytes), shape.name+", "+size.name+", "
+			load := d.loading(name + "load")
+			load.floors = floors{"kvrocks": 1.5}
+			scenario := steps(load, b.disk(name+"disk", false), b.disk(name+"disk with logs", true))
+			scenario.steps = append(scenario.steps, b.visits(d, name, false)...)
+			scenario.steps = append(scenario.steps, b.visits(d, name+"cold ", true)...)
+			scenario.keptAs = fmt.Sprintf("%s-%dx%d", strings.Fields(shape.name)[0], d.items, d.size)
+			s.scenarios = append(s.scenarios, scenario)
+		}
+	}
+	return s
+}
+
+// visits are the timed reads and overwrites of loaded data.
+func (b *bench) visits(d dataset, prefix string, cold bool) []step {
+	visit := func(name, template, order string, floor float64) step {
+		s := d.step(template, order)
+		s.name, s.floors = prefix+name, floors{"kvrocks": floor}
+		s.duration, s.settled, s.cold = b.duration, true, cold
+		return s
+	}
+	return []step{
+		visit("Zipfian reads", d.read, zipfian, 2),
+		visit("uniform reads", d.read, uniform, 1.3),
+		visit("overwrites", d.overwrite, uniform, 1.3),
+	}
+}
+
+func (b *bench) disk(name string, logs bool) step {
+	s := step{name: name, duration: b.duration, settled: true, action: func(n *node, _ step) (outcome, error) {
+		used, err := diskUsed(n.dir, logs)
+		return outcome{figure: used, unit: " MB"}, err
+	}}
+	if !logs {
+		s.floors = floors{"kvrocks": 1}
+	}
+	return s
+}
