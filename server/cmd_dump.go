@@ -93,7 +93,7 @@ func restoreKey(c *call) error {
 		deadline += c.tx.Now() // As in Redis, a sum that overflows has passed.
 	}
 	c.out.OK()
-	if !draft.Exists() || deadline != 0 && deadline <= c.tx.Now() {
+	if !draft.Exists() || deadline != 0 && deadline <= c.tx.ExpiryTime() {
 		key.Delete()
 		return nil
 	}

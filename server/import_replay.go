@@ -39,26 +39,36 @@ func newReplayer(store *storage.Store, options storage.Options) (replayer, error
 func (r replayer) close() { r.server.stop() }
 
 // replay fails if the command does, since the data would no longer be what Redis had.
-func (r replayer) replay(args [][]byte) (err error) {
-	command := lookup(replayedForms, args[0])
+func (r replayer) replay(args [][]byte) error {
+	command, err := replayedCommand(args)
 	if command == nil {
-		if command, err = findCommand(args); err != nil {
-			return err
-		}
-	}
-	switch name := command.fullName; {
-	case len(args) < -command.arity:
-		return command.errArity()
-	case name == "script|load", name == "script|flush", name == "publish", name == "spublish", name == "ping":
-		return nil // Older versions log these, though they change no data.
-	case command.group == "scripting" && command.flags&write == 0:
-		return errors.New("scripts are not replayed; have Redis run BGREWRITEAOF first")
-	case name == "migrate", command.flags&write == 0 && name != "select" && name != "pfcount":
-		return errors.New("it is not a command that changes data")
-	case name == "hpexpireat", name == "hsetex":
-		capFieldDeadline(name, args)
+		return err
 	}
 	defer r.out.Reset()
 	r.frame = frame{command: command, args: args, within: withinExec} // There, nothing blocks.
 	return cmp.Or(r.execute(), r.failure)
+}
+
+// replayedCommand returns the row that runs what Redis has logged or sent to a
+// replica, or nil if there is nothing to run.
+func replayedCommand(args [][]byte) (command *command, err error) {
+	if command = lookup(replayedForms, args[0]); command == nil {
+		if command, err = findCommand(args); err != nil {
+			return nil, err
+		}
+	}
+	switch name := command.fullName; {
+	case len(args) < -command.arity:
+		return nil, command.errArity()
+	case name == "script|load", name == "script|flush", name == "ping":
+		return nil, nil // Older versions log these, though they change no data.
+	case name == "publish", name == "spublish", name == "select", name == "pfcount":
+	case command.group == "scripting" && command.flags&write == 0:
+		return nil, errors.New("scripts are not replayed, but only their effects, as BGREWRITEAOF or lua-replicate-commands has Redis write them")
+	case name == "migrate", command.flags&write == 0:
+		return nil, errors.New("it is not a command that changes data")
+	case name == "hpexpireat", name == "hsetex":
+		capFieldDeadline(name, args)
+	}
+	return command, nil
 }

@@ -23,7 +23,8 @@ type Tx struct {
 	silent            bool
 	droppedGeneration uint64
 
-	restarts int
+	restarts        int
+	expirySuspended bool
 
 	overlay overlay
 	ops     []byte // The log record's edits so far.
@@ -207,7 +208,7 @@ func (tx *Tx) Now() int64 {
 
 // ExpiryTime is what deadlines are compared with: Now, or 0 after SuspendExpiry.
 func (tx *Tx) ExpiryTime() int64 {
-	if tx.store.expirySuspended {
+	if tx.expirySuspended || tx.store.expirySuspended {
 		return 0
 	}
 	return tx.Now()
@@ -216,6 +217,10 @@ func (tx *Tx) ExpiryTime() int64 {
 // SuspendExpiry lets no deadline pass in a store that Build is filling, so that
 // commands can be replayed long after they first ran. No transaction may be running.
 func (s *Store) SuspendExpiry() { s.expirySuspended = true }
+
+// SuspendExpiry lets no deadline pass for this runner's transactions, while others
+// see it pass. It is for commands from a primary that sends its deletions too.
+func (tx *Tx) SuspendExpiry() { tx.expirySuspended = true }
 
 // DB is the database that Key looks in.
 func (tx *Tx) DB() int { return tx.db }
