@@ -119,6 +119,8 @@ func (l *fileLoader) record() {
 	case rdb.OpSelect:
 		if db := l.Length(); db < uint64(l.store.Databases()) {
 			l.db = int(db)
+		} else if l.store.Mode() == storage.Cluster {
+			l.Fail(fmt.Errorf("the file has database %d, but a cluster has only database 0", db))
 		} else {
 			l.Fail(fmt.Errorf("the file has database %d, but the setting databases is %d", db, l.store.Databases()))
 		}

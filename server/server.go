@@ -88,7 +88,7 @@ func Start(options Options) (*Server, error) {
 		return nil, err
 	}
 	storeOptions := storage.Options{
-		Dir: config.Dir, Databases: config.Databases, Settings: storeSettings(config),
+		Dir: config.Dir, Databases: config.Databases, Mode: StoreMode(config), Settings: storeSettings(config),
 		OnCommit: s.committed, Log: s.log, FS: options.FS, Now: options.Now,
 	}
 	lastUsed := lastUseOf(storeOptions)
@@ -114,6 +114,14 @@ func Start(options Options) (*Server, error) {
 	s.tasks.Go(s.tick)
 	go s.supervise()
 	return s, nil
+}
+
+// StoreMode is the mode of the data that a server with these settings keeps.
+func StoreMode(config *conf.Config) storage.Mode {
+	if config.Cluster.Enabled {
+		return storage.Cluster
+	}
+	return storage.Standalone
 }
 
 func storeSettings(config *conf.Config) storage.Settings {

@@ -76,7 +76,7 @@ func (from Restoration) replay(s *Store) error {
 
 func build(options Options, addFiles func(*directory) error, fill func(*Store) error) (err error) {
 	options = options.withDefaults()
-	dir, err := openDirectory(options.FS, options.Dir, true)
+	dir, err := openDirectory(options.FS, options.Dir, options.Mode, true)
 	if err != nil {
 		return err
 	}

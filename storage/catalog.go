@@ -32,6 +32,7 @@ type catalog struct {
 	time      int64    // Of the last record, in Unix milliseconds.
 	nextID    uint64   // As of the checkpoint; Store.nextID is current.
 	histories []History
+	mode      Mode
 	// namespaces is indexed by database. Only a transaction that locks the whole
 	// store changes it, so any transaction may read it.
 	namespaces []uint64
@@ -41,6 +42,7 @@ type catalog struct {
 // space is a namespace that a database is bound to.
 type space struct {
 	Counts
+	slots *slotCounts // Only in a cluster.
 	// No expiry hint is filed before due, so the sweeper never seeks across the
 	// tombstones that it left. It is a hint's key, or nil for the very first.
 	due []byte
@@ -85,7 +87,9 @@ func (c *catalog) apply(f *effects, time int64, end Position) {
 			c.grow(int(change.namespace) + 1)
 		}
 		if s := c.spaces[change.namespace]; s != nil {
-			s.add(change.Counts)
+			if s.add(change.Counts); c.mode == Cluster {
+				s.addToSlot(change.slot, change.Keys)
+			}
 		}
 	}
 }
@@ -118,10 +122,11 @@ func (c *catalog) encode() []byte {
 		b = appendBytes(b, h.ID)
 		put(uint64(h.Start))
 	}
-	put(uint64(len(c.namespaces)))
+	put(uint64(c.mode), uint64(len(c.namespaces)))
 	for _, namespace := range c.namespaces {
 		counts := c.counts(namespace)
 		put(namespace, uint64(counts.Keys), uint64(counts.Expiring))
+		b = c.spaces[namespace].slots.appendTo(b)
 	}
 	return b
 }
@@ -132,10 +137,12 @@ func decodeCatalog(d decoder) catalog {
 	for range d.int() {
 		c.histories = append(c.histories, History{string(d.bytes()), Position(d.uint())})
 	}
+	c.mode = Mode(d.int())
 	for range d.int() {
 		namespace := d.uint()
 		c.namespaces = append(c.namespaces, namespace)
 		c.spaces[namespace] = &space{Counts: Counts{int64(d.uint()), int64(d.uint())}}
+		c.spaces[namespace].decodeSlots(&d)
 	}
 	return c
 }

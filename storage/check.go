@@ -43,7 +43,7 @@ func Check(options Options, checkKey func(Key) error) (report Report, err error)
 	}
 	c := checker{
 		store: s, tx: s.NewTx(), checkKey: checkKey, report: Report{Position: s.catalog.position},
-		counts: map[uint64]Counts{}, pages: map[uint64]int{}, doomed: map[uint64]bool{}, flushed: map[uint64]bool{},
+		counts: map[uint64]Counts{}, pages: map[uint64]int{}, doomed: map[uint64]bool{}, flushed: map[uint64]bool{}, slots: map[tally]int64{},
 	}
 	c.walk(tagGarbage, c.checkGarbage)
 	c.garbage = newSpanSet(c.garbage)
@@ -52,6 +52,7 @@ func Check(options Options, checkKey func(Key) error) (report Report, err error)
 	c.walk(tagPage, c.checkPage)
 	c.walk(tagGlobal, checkGlobal)
 	c.checkTotals()
+	c.checkSlotTotals()
 	return c.report, errors.Join(c.problems...)
 }
 
@@ -63,10 +64,11 @@ type checker struct {
 	problems []error
 
 	counts  map[uint64]Counts // By namespace.
-	flushed map[uint64]bool   // Namespaces that await the collector.
-	doomed  map[uint64]bool   // Their collections.
-	garbage spanSet           // Other pages that await it.
-	pages   map[uint64]int    // By collection: pages reached, less pages stored.
+	slots   map[tally]int64
+	flushed map[uint64]bool // Namespaces that await the collector.
+	doomed  map[uint64]bool // Their collections.
+	garbage spanSet         // Other pages that await it.
+	pages   map[uint64]int  // By collection: pages reached, less pages stored.
 }
 
 func (c *checker) note(err error) {
@@ -142,12 +144,12 @@ func (c *checker) checkRoot(key, root []byte) error {
 			c.pages[h.id]++
 		}
 	}
-	return c.checkKey(k)
+	return cmp.Or(c.checkSlot(key), c.checkKey(k))
 }
 
 func (c *checker) checkHint(key, _ []byte) error {
 	namespace, at, name := splitHintKey(key)
-	root, exists := c.tx.read(appendRootKey(nil, namespace, name))
+	root, exists := c.tx.read(c.store.appendRootKey(nil, namespace, name))
 	if !c.flushed[namespace] && (!exists || decodeRootHeader(root).filed != at) {
 		return corruptf("the expiry index has a stray hint for %.100q", name)
 	}

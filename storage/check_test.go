@@ -15,7 +15,7 @@ func TestCheckFindsDamage(t *testing.T) {
 	for want, damage := range map[string]func(*Tx, Key){
 		"is missing":            func(tx *Tx, k Key) { tx.deletePage(firstLeaf(k)) },
 		"more pages":            func(tx *Tx, k Key) { tx.createPage(k.id(), []byte("stray")) },
-		"database 0 counts":     func(tx *Tx, _ Key) { tx.count(0, Counts{Keys: 1}) },
+		"database 0 counts":     func(tx *Tx, _ Key) { tx.count(tally{}, Counts{Keys: 1}) },
 		"stray hint":            func(tx *Tx, _ Key) { tx.put(tx.overlay.open(appendHintKey(nil, 0, 5, []byte("k"))), nil, nil) },
 		"from the expiry index": func(tx *Tx, _ Key) { tx.delete(tx.overlay.open(appendHintKey(nil, 0, 9e9, []byte("k")))) },
 		"out of order":          func(_ *Tx, k Key) { k.Tree(0).InsertAt(500, nil) },

@@ -49,28 +49,31 @@ func (tx *Tx) Swap(a, b int) {
 }
 
 // foldEffects leaves one binding for each database and one count for each
-// namespace in use, so that searching them does not slow a long transaction.
+// slot of a namespace in use, so that searching them does not slow a long transaction.
 // It must come between two steps.
 func (tx *Tx) foldEffects() {
 	f := &tx.effects
 	if len(f.counts)+len(f.bindings) < 2*f.folded {
 		return
 	}
-	bound, changes := map[int]uint64{}, map[uint64]Counts{}
+	bound, changes := map[int]uint64{}, map[uint64]map[int]Counts{}
 	for _, b := range f.bindings {
 		bound[b.db] = b.namespace
 	}
 	for _, c := range f.counts {
-		c.add(changes[c.namespace])
-		changes[c.namespace] = c.Counts
+		if changes[c.namespace] == nil {
+			changes[c.namespace] = map[int]Counts{}
+		}
+		c.add(changes[c.namespace][c.slot])
+		changes[c.namespace][c.slot] = c.Counts
 	}
 	f.bindings, f.counts = f.bindings[:0], f.counts[:0]
 	for db, namespace := range tx.store.catalog.namespaces {
 		if rebound, ok := bound[db]; ok {
 			namespace, f.bindings = rebound, append(f.bindings, binding{db, rebound})
 		}
-		if change, ok := changes[namespace]; ok {
-			f.counts = append(f.counts, countChange{namespace, change})
+		for slot, change := range changes[namespace] {
+			f.counts = append(f.counts, countChange{tally{namespace, slot}, change})
 		}
 	}
 	f.folded = len(f.counts) + len(f.bindings)

@@ -23,7 +23,6 @@ const Folder = "cairn-data"
 
 const (
 	formatFile    = "FORMAT"
-	formatPrefix  = "cairn standalone "
 	lockFile      = "LOCK"
 	cleanFile     = "CLEAN"    // Exists only between a clean stop and the next start.
 	buildingFile  = "BUILDING" // Exists until an import or a restore is complete.
@@ -37,6 +36,7 @@ type directory struct {
 	fs    vfs.FS
 	root  string
 	lock  io.Closer
+	mode  Mode
 	isNew bool // It has no data: no format file yet, or only an unfinished build.
 }
 
@@ -44,8 +44,9 @@ func directoryIn(files vfs.FS, parent string) directory {
 	return directory{fs: files, root: files.PathJoin(parent, Folder)}
 }
 
-func openDirectory(files vfs.FS, parent string, create bool) (directory, error) {
+func openDirectory(files vfs.FS, parent string, mode Mode, create bool) (directory, error) {
 	d := directoryIn(files, parent)
+	d.mode = mode
 	if create {
 		if err := d.create(parent); err != nil {
 			return d, fmt.Errorf("create %s: %w", d.root, err)
@@ -114,7 +115,11 @@ func (d *directory) checkFormat() error {
 		return err
 	}
 	text := strings.TrimSpace(string(content))
-	number, known := strings.CutPrefix(text, formatPrefix)
+	mode := Standalone
+	if strings.HasPrefix(text, Cluster.formatPrefix()) {
+		mode = Cluster
+	}
+	number, known := strings.CutPrefix(text, mode.formatPrefix())
 	version, err := strconv.Atoi(number)
 	switch {
 	case !known || err != nil || version < 1:
@@ -122,7 +127,7 @@ func (d *directory) checkFormat() error {
 	case version > FormatVersion:
 		return fmt.Errorf("%s is in format %d, but this cairn reads only up to format %d: upgrade cairn", d.root, version, FormatVersion)
 	}
-	return nil
+	return d.adoptMode(mode)
 }
 
 // writeFile makes a small file appear whole and durably.
@@ -145,7 +150,7 @@ func (d *directory) writeFile(name, content string) error {
 // begin readies the folder for writing, and reports whether the last stop was clean.
 func (d *directory) begin() (wasClean bool, err error) {
 	if d.isNew {
-		if err := d.writeFile(formatFile, formatPrefix+strconv.Itoa(FormatVersion)+"\n"); err != nil {
+		if err := d.writeFormat(); err != nil {
 			return false, err
 		}
 	}

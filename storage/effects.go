@@ -25,8 +25,14 @@ type effects struct {
 type effectsMark struct{ drops, counts, bindings, events, messages, idleFlushes int }
 
 type countChange struct {
-	namespace uint64
+	tally
 	Counts
+}
+
+// tally is what keys are counted by.
+type tally struct {
+	namespace uint64
+	slot      int
 }
 
 // binding gives a database another namespace.
@@ -126,7 +132,7 @@ func (tx *Tx) raise(root *entry, name string) {
 	if f.replaced == root {
 		replaced, f.replaced = f.replacedType, nil
 	}
-	if last := len(events) - 1; root.draft || tx.silent || replaced == 0 && last >= tx.mark.effects.events &&
+	if last := len(events) - 1; tx.unheard(root) || replaced == 0 && last >= tx.mark.effects.events &&
 		events[last].root == root && events[last].DB == root.db && events[last].Name == name {
 		return
 	}
@@ -135,7 +141,7 @@ func (tx *Tx) raise(root *entry, name string) {
 
 // RaiseExpired is like Raise, for an event by which some parts of the value expire.
 func (k Key) RaiseExpired(event string, parts int) {
-	if k.Raise(event); !k.root.draft {
+	if k.Raise(event); !k.tx.unheard(k.root) {
 		k.tx.effects.events[len(k.tx.effects.events)-1].Expired += parts
 	}
 }
@@ -143,13 +149,13 @@ func (k Key) RaiseExpired(event string, parts int) {
 // drop deletes all records in a span. Nothing may read or write there again.
 func (tx *Tx) drop(keys span) { tx.effects.drops = append(tx.effects.drops, keys) }
 
-func (tx *Tx) count(namespace uint64, change Counts) {
+func (tx *Tx) count(of tally, change Counts) {
 	counts := tx.effects.counts
-	if last := len(counts) - 1; last >= tx.mark.effects.counts && counts[last].namespace == namespace {
+	if last := len(counts) - 1; last >= tx.mark.effects.counts && counts[last].tally == of {
 		counts[last].add(change)
 		return
 	}
-	tx.effects.counts = append(counts, countChange{namespace, change})
+	tx.effects.counts = append(counts, countChange{of, change})
 }
 
 func (f *effects) mark() effectsMark {
@@ -183,7 +189,7 @@ func (tx *Tx) logEffects() {
 		tx.ops = binary.AppendUvarint(appendNumber(append(tx.ops, opBind), b.db), b.namespace)
 	}
 	for _, c := range f.counts {
-		tx.ops = binary.AppendUvarint(append(tx.ops, opCount), c.namespace)
+		tx.ops = appendNumber(binary.AppendUvarint(append(tx.ops, opCount), c.namespace), c.slot)
 		tx.ops = binary.AppendVarint(binary.AppendVarint(tx.ops, c.Keys), c.Expiring)
 	}
 	if f.history != "" {

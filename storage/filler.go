@@ -53,7 +53,7 @@ func (tx *Tx) dropCleanRecords() {
 // Key must be the only way in which Run's body opens a key.
 func (f *Filler) Key(db int, name []byte) Key {
 	if tx := f.tx; len(f.opened) > 0 {
-		tx.keyRoom = appendRootKey(tx.keyRoom[:0], tx.namespace(db), name)
+		tx.keyRoom = tx.store.appendRootKey(tx.keyRoom[:0], tx.namespace(db), name)
 		hash := hashKey(tx.keyRoom)
 		word := &f.opened[hash>>32*uint64(len(f.opened))>>32]
 		bits := uint64(1)<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)

@@ -13,7 +13,7 @@ func (tx *Tx) Key(name []byte) Key { return tx.KeyIn(tx.db, name) }
 // KeyIn opens a key of any database.
 func (tx *Tx) KeyIn(db int, name []byte) Key {
 	tx.requireKey(name)
-	tx.keyRoom = appendRootKey(tx.keyRoom[:0], tx.namespace(db), name)
+	tx.keyRoom = tx.store.appendRootKey(tx.keyRoom[:0], tx.namespace(db), name)
 	k := Key{tx, tx.overlay.open(tx.keyRoom)}
 	k.root.db = db
 	tx.load(k.root)
@@ -158,7 +158,7 @@ func (k Key) account(from, to rootHeader) {
 	tx := k.tx
 	namespace, name := splitRootKey(k.root.key)
 	if before != after {
-		tx.count(namespace, Counts{after.Keys - before.Keys, after.Expiring - before.Expiring})
+		tx.count(tally{namespace, slotOfRoot(k.root.key)}, Counts{after.Keys - before.Keys, after.Expiring - before.Expiring})
 	}
 	if from.filed == to.filed {
 		return

@@ -29,9 +29,17 @@ func namespaceSpan(tag byte, namespace uint64) span {
 	return prefixSpan(appendNamespace(nil, tag, namespace))
 }
 
-// appendRootKey writes slot 0: only a cluster sorts keys by slot.
-func appendRootKey(dst []byte, namespace uint64, name []byte) []byte {
-	return append(append(appendNamespace(dst, tagRoot, namespace), 0, 0), name...)
+func appendSlot(dst []byte, namespace uint64, slot int) []byte {
+	return be.AppendUint16(appendNamespace(dst, tagRoot, namespace), uint16(slot))
+}
+
+func (s *Store) appendRootKey(dst []byte, namespace uint64, name []byte) []byte {
+	return append(appendSlot(dst, namespace, s.slotOf(name)), name...)
+}
+
+func slotOfRoot(key []byte) int {
+	_, n := binary.Uvarint(key[1:])
+	return int(be.Uint16(key[1+n:]))
 }
 
 func splitRootKey(key []byte) (namespace uint64, name []byte) {

@@ -17,6 +17,7 @@ type Options struct {
 	Dir string
 	// Databases is how many databases there are. The default is 16.
 	Databases int
+	Mode      Mode
 	Settings
 	// OnCommit is called after each commit, while its keys are still locked. It
 	// must be quick, and must not start a transaction.

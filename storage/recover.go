@@ -49,7 +49,6 @@ func (s *Store) storedCatalog() (c catalog, err error) {
 	if err != nil {
 		return c, fmt.Errorf("read the last checkpoint: %w", err)
 	}
-	c.grow(s.databases)
 	return c, nil
 }
 
@@ -58,7 +57,10 @@ func (s *Store) loadCatalog() (err error) {
 	s.catalog, err = s.storedCatalog()
 	s.nextID.Store(s.catalog.nextID)
 	s.dirty = &epoch{firstGeneration: s.generation, start: s.catalog.position}
-	return err
+	if err != nil {
+		return err
+	}
+	return s.settleMode()
 }
 
 // replay applies the log after the last checkpoint.

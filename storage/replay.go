@@ -51,7 +51,7 @@ func (r *replayer) applyOp(d *decoder) {
 	case opDrop:
 		tx.drop(span{bytes.Clone(d.bytes()), bytes.Clone(d.bytes())})
 	case opCount:
-		tx.effects.counts = append(tx.effects.counts, countChange{d.uint(), Counts{d.signed(), d.signed()}})
+		tx.effects.counts = append(tx.effects.counts, countChange{tally{d.uint(), d.int()}, Counts{d.signed(), d.signed()}})
 	case opBind:
 		tx.effects.bindings = append(tx.effects.bindings, binding{d.int(), d.uint()})
 	case opHistory:

@@ -12,12 +12,12 @@ import (
 // KeyVisitor receives a key's name, valid only during the call, and its type.
 type KeyVisitor func(name []byte, kind Type)
 
-// Scan looks at up to count keys of the current database that begin with prefix,
-// in order from the name from on, and visits those that have not expired. It
+// Scan looks at up to count keys of the current database, in the store's order from
+// the name from on, and visits those that begin with prefix and have not expired. It
 // returns the name to go on from, and false when there is none.
 func (tx *Tx) Scan(prefix, from []byte, count int, visit KeyVisitor) (next []byte, more bool) {
 	keys := tx.rootSpan(prefix)
-	if start := appendRootKey(nil, tx.namespace(tx.db), from); bytes.Compare(start, keys.start) > 0 {
+	if start := tx.store.appendRootKey(nil, tx.namespace(tx.db), from); bytes.Compare(start, keys.start) > 0 {
 		keys.start = start
 	}
 	tx.walkRoots(keys, count, func(key, root []byte) bool {
@@ -27,7 +27,7 @@ func (tx *Tx) Scan(prefix, from []byte, count int, visit KeyVisitor) (next []byt
 			return false
 		}
 		count--
-		tx.visitRoot(key, root, visit)
+		tx.visitRoot(key, root, prefix, visit)
 		return true
 	})
 	return next, more
@@ -39,7 +39,7 @@ func (tx *Tx) Keys(prefix []byte, visit KeyVisitor) {
 	keys := tx.rootSpan(prefix)
 	own, _ := tx.writtenRoots(keys, math.MaxInt)
 	must(tx.store.walkView(keys, own, func(key, root []byte) bool {
-		tx.visitRoot(key, root, visit)
+		tx.visitRoot(key, root, prefix, visit)
 		return true
 	}))
 }
@@ -65,7 +65,7 @@ func (tx *Tx) RandomKey() (name []byte, found bool) {
 	skip := rand.N(int(min(total, maxSkip)))
 	for _, part := range []span{{start, keys.end}, {keys.start, start}} {
 		tx.walkRoots(part, skip, func(key, root []byte) bool {
-			tx.visitRoot(key, root, func(candidate []byte, _ Type) {
+			tx.visitRoot(key, root, nil, func(candidate []byte, _ Type) {
 				name, found, skip = append(name[:0], candidate...), true, skip-1
 			})
 			return skip >= 0
@@ -74,7 +74,7 @@ func (tx *Tx) RandomKey() (name []byte, found bool) {
 			break
 		}
 	}
-	s.swapLastPick(namespace, appendRootKey(nil, namespace, name))
+	s.swapLastPick(namespace, s.appendRootKey(nil, namespace, name))
 	return name, found
 }
 
@@ -90,14 +90,14 @@ func (s *Store) swapLastPick(namespace uint64, key []byte) []byte {
 
 func (tx *Tx) rootSpan(prefix []byte) span {
 	tx.requireKeyless()
-	return prefixSpan(appendRootKey(nil, tx.namespace(tx.db), prefix))
+	return tx.store.prefixedRoots(tx.namespace(tx.db), prefix)
 }
 
-func (tx *Tx) visitRoot(key, root []byte, visit KeyVisitor) {
+func (tx *Tx) visitRoot(key, root, prefix []byte, visit KeyVisitor) {
 	_, name := splitRootKey(key)
 	if h := decodeRootHeader(root); tx.expired(h) {
 		tx.noteLapsed(tx.db, name, nil)
-	} else {
+	} else if bytes.HasPrefix(name, prefix) {
 		visit(name, h.kind)
 	}
 }

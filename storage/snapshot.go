@@ -43,6 +43,7 @@ func (s *Store) atCheckpoint(use func(catalog) error) error {
 	if err != nil {
 		return err
 	}
+	c.grow(s.databases)
 	c.time = max(c.time, now)
 	return use(c)
 }
@@ -51,7 +52,7 @@ func (s *Store) atCheckpoint(use func(catalog) error) error {
 func (s *Snapshot) Time() int64 { return s.catalog.time }
 
 // Databases is how many databases there are.
-func (s *Snapshot) Databases() int { return len(s.catalog.namespaces) }
+func (s *Snapshot) Databases() int { return s.tx.store.Mode().visible(len(s.catalog.namespaces)) }
 
 // Count is the size of a database, with keys that have expired but were not yet deleted.
 func (s *Snapshot) Count(db int) Counts { return s.catalog.counts(s.catalog.namespaces[db]) }

@@ -32,7 +32,7 @@ func (s *Store) Stats() Stats {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, namespace := range s.catalog.namespaces[:s.databases] {
+	for _, namespace := range s.catalog.namespaces[:s.Databases()] {
 		stats.Databases = append(stats.Databases, s.catalog.counts(namespace))
 	}
 	stats.LogEnd, stats.Checkpoints, stats.CheckpointErr = s.catalog.position, s.checkpoints, s.checkpointErr

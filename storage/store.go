@@ -87,7 +87,7 @@ func Open(options Options) (*Store, error) {
 }
 
 func openFiles(options Options, readOnly bool) (*Store, error) {
-	dir, err := openDirectory(options.FS, options.Dir, !readOnly)
+	dir, err := openDirectory(options.FS, options.Dir, options.Mode, !readOnly)
 	if err != nil {
 		return nil, err
 	}
@@ -168,8 +168,8 @@ func (s *Store) end() Position {
 // Now is the store's clock, in Unix milliseconds.
 func (s *Store) Now() int64 { return s.now().UnixMilli() }
 
-// Databases is how many databases there are.
-func (s *Store) Databases() int { return s.databases }
+// Databases is how many databases clients have.
+func (s *Store) Databases() int { return s.Mode().visible(s.databases) }
 
 // ScratchDir is a private folder for temporary files. It is emptied at each start.
 func (s *Store) ScratchDir() string { return s.dir.path(scratchFolder) }

@@ -46,7 +46,7 @@ func Run(ctx context.Context, store *storage.Store, log *slog.Logger, supervise 
 
 // Sweep handles one batch of each database, and reports whether more may be due.
 func Sweep(store *storage.Store, tx *storage.Tx) (more bool, err error) {
-	for db := range store.Databases() {
+	for db := range store.AllDatabases() {
 		names, err := store.DueKeys(db, batchKeys)
 		if err != nil {
 			return false, err

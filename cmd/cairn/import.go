@@ -25,6 +25,7 @@ or the appendonlydir that holds it.`,
 		Args: cobra.ExactArgs(1),
 	}
 	storeOptions := storeFlags(command)
+	command.Flags().String("cluster-enabled", "no", "the server's cluster-enabled setting")
 	loadTruncated := command.Flags().String("aof-load-truncated", "yes", "whether to import an AOF without the unfinished command or transaction at its end")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		options, err := storeOptions()

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cairn/conf"
+	"cairn/server"
 	"cairn/storage"
 )
 
@@ -19,8 +20,8 @@ func storeFlags(command *cobra.Command) func() (storage.Options, error) {
 	flags.String("databases", "16", "the server's databases setting")
 	return func() (storage.Options, error) {
 		var args []string
-		for _, name := range []string{"dir", "maxmemory", "databases"} {
-			if flag := flags.Lookup(name); flag.Changed {
+		for _, name := range []string{"dir", "maxmemory", "databases", "cluster-enabled"} {
+			if flag := flags.Lookup(name); flag != nil && flag.Changed {
 				args = append(args, "--"+name+"="+flag.Value.String())
 			}
 		}
@@ -29,8 +30,12 @@ func storeFlags(command *cobra.Command) func() (storage.Options, error) {
 			return storage.Options{}, err
 		}
 		limitMemory(config.MaxMemory, config.MaxMemory)
+		mode := storage.AnyMode
+		if flags.Lookup("cluster-enabled") != nil {
+			mode = server.StoreMode(config)
+		}
 		return storage.Options{
-			Dir: config.Dir, Databases: config.Databases,
+			Dir: config.Dir, Databases: config.Databases, Mode: mode,
 			Settings: storage.Settings{MemoryBytes: config.MaxMemory, BacklogBytes: config.ReplBacklogSize},
 			Log:      slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 		}, nil
