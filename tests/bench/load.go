@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -19,10 +20,14 @@ const (
 	timedGrace   = 10 // Times the step's duration, and a second.
 )
 
+const endless = math.MaxInt // Operations.
+
 // refusal is a reply that a step must not get. The server is still sound.
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
+
+func isRefusal(err error) bool { return errors.As(err, new(refusal)) }
 
 // crew is the connections of one step.
 type crew struct {
@@ -86,9 +91,24 @@ func (n *node) load(s step, stop <-chan struct{}) (outcome, error) {
 	}, nil
 }
 
+// loadMeanwhile sends a step's operations until stop is called.
+func (n *node) loadMeanwhile(s step) (stop func() (outcome, error)) {
+	var o outcome
+	var err error
+	var running sync.WaitGroup
+	stopping := make(chan struct{})
+	s.operations, s.duration = endless, 0
+	running.Go(func() { o, err = n.load(s, stopping) })
+	return func() (outcome, error) {
+		close(stopping)
+		running.Wait()
+		return o, err
+	}
+}
+
 func (s step) withDefaults(defaults step) step {
 	if s.duration > 0 {
-		defaults.operations = math.MaxInt
+		defaults.operations = endless
 	}
 	s.operations = cmp.Or(s.operations, defaults.operations)
 	s.connections = cmp.Or(s.connections, defaults.connections)
@@ -145,7 +165,7 @@ func (c *crew) work(conn *harness.Conn, index uint64) {
 
 func (c *crew) send(conn *harness.Conn, in *bufio.Reader, rng *rand.Rand) (trips []time.Duration, done int, err error) {
 	var request []byte
-	for err == nil && !c.stopped.Load() {
+	for err == nil && (done == 0 || !c.stopped.Load()) {
 		first := int(c.next.Add(int64(c.pipeline))) - c.pipeline
 		count := min(c.pipeline, c.operations-first)
 		if count <= 0 {
@@ -153,7 +173,7 @@ func (c *crew) send(conn *harness.Conn, in *bufio.Reader, rng *rand.Rand) (trips
 		}
 		request = request[:0]
 		for i := range count {
-			request = c.template.appendOperation(request, uint64(first+i), rng)
+			request = c.template.appendOperation(request, uint64(c.from+first+i), rng)
 		}
 		start := c.awaitTurn(first)
 		if _, err = conn.Write(request); err == nil {

@@ -25,6 +25,7 @@ type bench struct {
 	programs         []string // Those to measure.
 	cairn, dir, keep string
 	cairnArgs        []string
+	recordPath       string
 	failures         int // cairn's.
 }
 
@@ -47,7 +48,8 @@ func run() (err error) {
 	servers := flag.String("servers", "cairn,kvrocks,redis", "the servers to measure")
 	flag.StringVar(&b.cairn, "cairn", "", "a cairn binary to use instead of building one")
 	cairnArgs := flag.String("cairn-args", "", "more arguments for cairn")
-	flag.StringVar(&b.keep, "keep", "", "a directory in which the beyond suite keeps its data, and finds it loaded the next time")
+	flag.StringVar(&b.keep, "keep", "", "a directory in which the beyond and restart suites keep their data, and find it loaded the next time")
+	flag.StringVar(&b.recordPath, "record", "", "a CSV file to merge the figures into; their chart is drawn beside it")
 	importMegabytes := flag.Int("import", 0, "instead of the suites, time the import of an RDB file of this many megabytes")
 	flag.Parse()
 	b.duration = time.Duration(*seconds * float64(time.Second))

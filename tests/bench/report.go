@@ -78,10 +78,13 @@ func (r *report) add(row row) {
 func (r *report) notes(row row) (notes []string) {
 	for i, o := range row.outcomes {
 		name := r.field[i].name
-		if errors.Is(o.err, os.ErrDeadlineExceeded) {
-			notes = append(notes, name+" timed out")
-		} else if o.err != nil {
-			notes = append(notes, fmt.Sprintf("%s failed: %.200s", name, strings.Join(strings.Fields(o.err.Error()), " ")))
+		if o.err != nil {
+			notes = append(notes, name+" FAILED: "+o.failure())
+		}
+		if o.missed {
+			notes = append(notes, "MISS: "+o.remark)
+		} else if o.remark != "" && o.err == nil {
+			notes = append(notes, name+": "+o.remark)
 		}
 		if ratio := row.ratio(i); ratio > 0 && ratio < row.floors[name] {
 			notes = append(notes, "MISS vs "+name)
@@ -119,6 +122,7 @@ func (r *report) end() {
 			fmt.Printf("\nGeometric mean of the rates against %s: %.2f\n", r.field[i].name, math.Exp(sum/count))
 		}
 	}
+	r.listMisses()
 	var peak outcome
 	for _, row := range r.rows {
 		if o := row.outcomes[0]; o.budget > 0 && o.rss > peak.rss {
@@ -128,6 +132,40 @@ func (r *report) end() {
 	if peak.rss > 0 {
 		fmt.Printf("\ncairn's peak RSS: %.0f MB, %.2f of maxmemory (≤%g)\n", peak.rss, peak.rss/peak.budget, mostRSS)
 	}
+}
+
+// listMisses gathers what is hard to find in a long table.
+func (r *report) listMisses() {
+	list := func(heading string, items []string) {
+		if len(items) > 0 {
+			fmt.Printf("\n%s:\n- %s\n", heading, strings.Join(items, "\n- "))
+		}
+	}
+	for i, c := range r.field {
+		var under, missed, failed []string
+		for _, row := range slices.SortedStableFunc(slices.Values(r.rows), func(a, b row) int { return cmp.Compare(a.ratio(i), b.ratio(i)) }) {
+			o, ratio := row.outcomes[i], row.ratio(i)
+			switch {
+			case o.err != nil:
+				failed = append(failed, row.name+": "+o.failure())
+			case o.missed:
+				missed = append(missed, row.name+": "+o.remark)
+			case ratio > 0 && ratio < row.floors[c.name]:
+				under = append(under, fmt.Sprintf("%s: %.2f (≥%g)", row.name, ratio, row.floors[c.name]))
+			}
+		}
+		list("Under the floor against "+c.name+", worst first", under)
+		list("Missed by "+c.name, missed)
+		list("Failed on "+c.name, failed)
+	}
+}
+
+func (o outcome) failure() string {
+	if errors.Is(o.err, os.ErrDeadlineExceeded) {
+		return "timed out"
+	}
+	text, _, _ := strings.Cut(o.err.Error(), ", with args") // They may be binary.
+	return fmt.Sprintf("%.200s", strings.Join(strings.Fields(text), " "))
 }
 
 func printRow(cells []string) {

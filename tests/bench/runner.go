@@ -13,6 +13,7 @@ import (
 // suite is the scenarios of one table.
 type suite struct {
 	name      string
+	title     string      // Of its line in the chart, unless a step has its own.
 	field     []contender // The ratios are for the first.
 	scenarios []scenario
 }
@@ -31,6 +32,7 @@ type step struct {
 	operation string // A template.
 	// The defaults are those of the flags.
 	operations, connections, pipeline int
+	from                              int // The number of the first operation.
 	// duration makes the step timed. Later steps do not depend on such a step, so it may be skipped, or fail.
 	duration time.Duration
 	pace     float64 // Operations offered in a second. 0 is as many as the server takes.
@@ -44,9 +46,12 @@ type step struct {
 	settled bool
 	// cold keeps the server's data out of the page cache.
 	cold bool
+	// watched makes the figure the longest wait of a light client meanwhile.
+	watched bool
 	// action replaces the sending of operations.
 	action func(*node, step) (outcome, error)
 
+	title   string // Of its line in the chart.
 	floors  floors
 	ceiling float64 // The most that cairn's figure should be.
 }
@@ -62,18 +67,26 @@ type outcome struct {
 	p99, longest time.Duration // Of a pipeline's round trip.
 	cpu          time.Duration // The server's.
 	rss, budget  float64       // The peak, and cairn's maxmemory, in MB.
+	remark       string
+	missed       bool // The remark tells of a missed target.
 	err          error
 }
 
 // perSecond is the one unit of which more is better.
 const perSecond = "/s"
 
+func inSeconds(d time.Duration) outcome { return outcome{figure: d.Seconds(), unit: " s"} }
+
+func inMilliseconds(d time.Duration) outcome { return outcome{figure: d.Seconds() * 1e3, unit: " ms"} }
+
 func (b *bench) run() error {
 	ran := false
 	for _, s := range b.suites() {
 		if s = b.narrow(s); len(s.field) > 0 && len(s.scenarios) > 0 {
-			b.runSuite(s)
 			ran = true
+			if err := b.record(b.runSuite(s)); err != nil {
+				return err
+			}
 		}
 	}
 	if !ran {
@@ -87,7 +100,7 @@ func (b *bench) run() error {
 
 // narrow leaves what the flags select, and the steps that it may depend on.
 func (b *bench) narrow(s suite) suite {
-	narrowed := suite{name: s.name}
+	narrowed := suite{name: s.name, title: s.title}
 	for _, c := range s.field {
 		if slices.Contains(b.programs, c.program) {
 			narrowed.field = append(narrowed.field, c)
@@ -111,7 +124,7 @@ func (b *bench) narrow(s suite) suite {
 	return narrowed
 }
 
-func (b *bench) runSuite(s suite) {
+func (b *bench) runSuite(s suite) *report {
 	r := beginReport(s)
 	for _, scenario := range s.scenarios {
 		rows := make([]row, len(scenario.steps))
@@ -128,6 +141,7 @@ func (b *bench) runSuite(s suite) {
 		}
 	}
 	r.end()
+	return r
 }
 
 // measure runs a scenario on a new server, and returns an outcome for each step.
@@ -162,7 +176,7 @@ func (b *bench) measure(c contender, s scenario) []outcome {
 		}
 		o.err = err
 		outcomes[i] = o
-		if err != nil && (step.duration == 0 || !errors.As(err, new(refusal)) && n.restart() != nil) {
+		if err != nil && (step.duration == 0 || !isRefusal(err) && n.restart() != nil) {
 			break
 		}
 	}
@@ -180,14 +194,34 @@ func (n *node) perform(s step) (o outcome, err error) {
 		}
 		defer stop()
 	}
-	before := cpuTime(n.PID())
-	if s.action != nil {
-		o, err = s.action(n, s)
+	before := n.cpuTime()
+	if s.watched {
+		o, err = n.watch(s)
 	} else {
-		o, err = n.load(s, nil)
+		o, err = n.act(s)
 	}
-	o.cpu, o.budget = cpuTime(n.PID())-before, n.budget
-	// Taken last, so that a row's peak includes the settling before it.
-	o.rss = cmp.Or(o.rss, takePeakRSS(n.PID()))
+	o.cpu, o.budget = n.cpuTime()-before, n.budget
+	o.rss = takePeakRSS(n.PID()) // Since the last step, so it includes the settling.
+	if n.replica != nil {
+		rss := takePeakRSS(n.replica.PID())
+		o.remark += fmt.Sprintf(", RSS %.0f MB on the primary and %.0f on the replica", o.rss, rss)
+		o.rss = max(o.rss, rss)
+	}
 	return o, err
+}
+
+func (n *node) act(s step) (outcome, error) {
+	if s.action != nil {
+		return s.action(n, s)
+	}
+	return n.load(s, nil)
+}
+
+func (n *node) watch(s step) (outcome, error) {
+	stop := n.loadMeanwhile(step{operation: "SET light:{1000} {x16}; GET light:{1000}", connections: 1, pipeline: 1, pace: 200})
+	_, err := n.act(s)
+	light, lightErr := stop()
+	o := inMilliseconds(light.longest)
+	o.p99 = light.p99
+	return o, cmp.Or(err, lightErr)
 }

@@ -14,9 +14,10 @@ import (
 
 // contender is a server and the settings that it is measured with.
 type contender struct {
-	name    string
-	program string // As -servers names it.
-	args    []string
+	name      string
+	program   string // As -servers names it.
+	args      []string
+	clustered bool // It is a cluster of one node.
 }
 
 var (
@@ -37,10 +38,11 @@ func (c contender) with(args string) contender {
 type node struct {
 	contender
 	*harness.Process
-	bench  *bench
-	dir    string
-	budget float64       // cairn's maxmemory, in MB.
-	crews  atomic.Uint64 // How many have run.
+	bench   *bench
+	replica *node
+	dir     string
+	budget  float64       // cairn's maxmemory, in MB.
+	crews   atomic.Uint64 // How many have run.
 }
 
 func (n *node) start() error {
@@ -51,6 +53,13 @@ func (n *node) start() error {
 	case "redis":
 		program = "redis-server"
 	}
+	if n.clustered {
+		bus, err := harness.FreePort()
+		if err != nil {
+			return err
+		}
+		args = append(args, "--cluster-enabled", "yes", "--cluster-port", bus)
+	}
 	if err := os.MkdirAll(n.dir, 0o700); err != nil {
 		return err
 	}
@@ -59,8 +68,7 @@ func (n *node) start() error {
 		return err
 	}
 	if n.Process = process; n.program == "cairn" {
-		bytes, _ := strconv.ParseFloat(n.info("memory")["maxmemory"], 64)
-		n.budget = bytes / megabyte
+		n.budget = number(n.info("memory")["maxmemory"]) / megabyte
 	}
 	return nil
 }
@@ -71,10 +79,22 @@ func (n *node) restart() error {
 }
 
 func (n *node) end(gently bool) {
+	if n.replica != nil {
+		n.replica.Kill()
+		_ = os.RemoveAll(n.replica.dir) // It lies in the run's temporary directory.
+	}
 	if gently {
 		_ = n.Stop() // Otherwise the next start recovers.
 	}
 	n.Kill()
+}
+
+// cpuTime includes the replica's.
+func (n *node) cpuTime() time.Duration {
+	if n.replica != nil {
+		return cpuTime(n.PID()) + n.replica.cpuTime()
+	}
+	return cpuTime(n.PID())
 }
 
 // do runs one command. An error reply is an error.
@@ -104,10 +124,26 @@ func (n *node) info(section string) map[string]string {
 // settle waits, within -settle, for a second in which the server uses under a tenth of a core.
 func (n *node) settle() {
 	for start := time.Now(); time.Since(start) < n.bench.settleLimit; {
-		before := cpuTime(n.PID())
+		before := n.cpuTime()
 		time.Sleep(time.Second)
-		if cpuTime(n.PID())-before < time.Second/10 {
+		if n.cpuTime()-before < time.Second/10 {
 			return
 		}
 	}
+}
+
+// number is 0 for a field that is missing.
+func number(field string) float64 {
+	value, _ := strconv.ParseFloat(field, 64)
+	return value
+}
+
+// await reports whether something happened within the limit.
+func await(limit time.Duration, happened func() bool) bool {
+	for start := time.Now(); !happened(); time.Sleep(20 * time.Millisecond) {
+		if time.Since(start) > limit {
+			return false
+		}
+	}
+	return true
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -10,9 +11,10 @@ import (
 type shape struct{ name, load, read, overwrite string }
 
 var (
-	stringShape = shape{"strings", "SET key:ITEM {?SIZE}", "GET key:ITEM", "SET key:ITEM {?SIZE}"}
-	hashShape   = shape{"hashes", "HSET key:ITEM f0 {?PART} f1 {?PART} f2 {?PART} f3 {?PART}", "HGETALL key:ITEM", "HSET key:ITEM f{4} {?PART}"}
-	zsetShape   = shape{"sorted set", "ZADD key {1000000000} ITEM{@SIZE}", "ZSCORE key ITEM{@SIZE}", "ZADD key {1000000000} ITEM{@SIZE}"}
+	stringShape   = shape{"strings", "SET key:ITEM {?SIZE}", "GET key:ITEM", "SET key:ITEM {?SIZE}"}
+	hashShape     = shape{"hashes", "HSET key:ITEM f0 {?PART} f1 {?PART} f2 {?PART} f3 {?PART}", "HGETALL key:ITEM", "HSET key:ITEM f{4} {?PART}"}
+	hugeHashShape = shape{name: "one hash", load: "HSET key ITEM {?SIZE}"}
+	zsetShape     = shape{"sorted set", "ZADD key {1000000000} ITEM{@SIZE}", "ZSCORE key ITEM{@SIZE}", "ZADD key {1000000000} ITEM{@SIZE}"}
 )
 
 // dataset is a number of items of one shape and size, all of random bytes.
@@ -44,6 +46,13 @@ func (d dataset) loading(name string) step {
 	return s
 }
 
+func (d dataset) folder() string {
+	return fmt.Sprintf("%s-%dx%d", strings.Fields(d.name)[0], d.items, d.size)
+}
+
+// gigabyte is 1000 MB, scaled by -megabytes.
+func (b *bench) gigabyte() int { return b.megabytes * 2 / 5 }
+
 func (b *bench) beyondSuite() suite {
 	s := suite{name: "beyond", field: confined}
 	for _, shape := range []shape{stringShape, hashShape, zsetShape} {
@@ -53,11 +62,10 @@ func (b *bench) beyondSuite() suite {
 		}{{"200 B", 200}, {"4 KB", 4 << 10}, {"100 KB", 100 << 10}} {
 			d, name := shape.sized(size.bytes, b.megabytes), shape.name+", "+size.name+", "
 			load := d.loading(name + "load")
-			load.floors = floors{"kvrocks": 1.5}
-			scenario := steps(load, b.disk(name+"disk", false), b.disk(name+"disk with logs", true))
-			scenario.steps = append(scenario.steps, b.visits(d, name, false)...)
-			scenario.steps = append(scenario.steps, b.visits(d, name+"cold ", true)...)
-			scenario.keptAs = fmt.Sprintf("%s-%dx%d", strings.Fields(shape.name)[0], d.items, d.size)
+			load.title, load.floors = "Beyond memory: load", floors{"kvrocks": 1.5}
+			scenario := scenario{keptAs: d.folder(), steps: slices.Concat(
+				[]step{load, b.disk(name+"disk", false), b.disk(name+"disk with logs", true)},
+				b.visits(d, name, false), b.visits(d, name+"cold ", true))}
 			s.scenarios = append(s.scenarios, scenario)
 		}
 	}
@@ -68,7 +76,10 @@ func (b *bench) beyondSuite() suite {
 func (b *bench) visits(d dataset, prefix string, cold bool) []step {
 	visit := func(name, template, order string, floor float64) step {
 		s := d.step(template, order)
-		s.name, s.floors = prefix+name, floors{"kvrocks": floor}
+		s.name, s.title, s.floors = prefix+name, "Beyond memory: "+name, floors{"kvrocks": floor}
+		if cold {
+			s.title += ", cold"
+		}
 		s.duration, s.settled, s.cold = b.duration, true, cold
 		return s
 	}
@@ -85,7 +96,23 @@ func (b *bench) disk(name string, logs bool) step {
 		return outcome{figure: used, unit: " MB"}, err
 	}}
 	if !logs {
-		s.floors = floors{"kvrocks": 1}
+		s.title, s.floors = "Beyond memory: disk used", floors{"kvrocks": 1}
+	}
+	return s
+}
+
+// keysSuite has many keys with tiny values, so that what a key itself costs in memory shows.
+func (b *bench) keysSuite() suite {
+	s := suite{name: "keys", title: "Millions of tiny keys", field: confined}
+	for _, times := range []int{2, 10} {
+		d := dataset{stringShape, 8, times * b.defaults.operations}
+		name := fmt.Sprintf("%g million, ", float64(d.items)/1e6)
+		scenario := steps(d.loading(name + "load"))
+		for _, visit := range b.visits(d, name, false) {
+			visit.title, visit.floors = "", nil
+			scenario.steps = append(scenario.steps, visit)
+		}
+		s.scenarios = append(s.scenarios, scenario)
 	}
 	return s
 }

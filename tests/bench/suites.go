@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/sha1"
 	"fmt"
 	"strings"
@@ -12,7 +13,10 @@ const keys = 200_000
 func steps(list ...step) scenario { return scenario{steps: list} }
 
 func (b *bench) suites() []suite {
-	return []suite{coreSuite(), rankSuite(), typesSuite(), appendSuite(), applicationSuite(), b.beyondSuite()}
+	return []suite{
+		coreSuite(), rankSuite(), typesSuite(), appendSuite(), applicationSuite(), b.unpipelinedSuite(), b.sweepSuite(),
+		b.beyondSuite(), b.keysSuite(), b.latencySuite(), b.queuesSuite(), b.spaceSuite(), b.restartSuite(), b.replicationSuite(), clusterSuite(),
+	}
 }
 
 func coreSuite() suite {
@@ -20,7 +24,7 @@ func coreSuite() suite {
 	for i := range 10 {
 		fmt.Fprintf(&fields, " field%d {x16}", i)
 	}
-	return suite{name: "core", field: everyone, scenarios: []scenario{
+	return suite{name: "core", title: "Core commands", field: everyone, scenarios: []scenario{
 		steps(
 			step{name: "SET", operation: "SET key:{200000} {x32}"},
 			step{operation: "SET key:{#200000} {x32}", operations: keys},
@@ -47,6 +51,30 @@ func coreSuite() suite {
 	}}
 }
 
+// coreWith is the core suite's scenarios, with each measured step adjusted.
+func coreWith(adjust func(*step)) []scenario {
+	scenarios := coreSuite().scenarios
+	for _, s := range scenarios {
+		for i := range s.steps {
+			if s.steps[i].name != "" {
+				adjust(&s.steps[i])
+			}
+		}
+	}
+	return scenarios
+}
+
+// unpipelinedSuite has every server sync before it replies.
+func (b *bench) unpipelinedSuite() suite {
+	syncing := contender{name: "kvrocks", program: "kvrocks"}.with("--workers 8 --rocksdb.write_options.sync yes")
+	return suite{name: "unpipelined", title: "No pipeline, Kvrocks syncing too", field: []contender{cairn, syncing, redis}, scenarios: coreWith(func(s *step) {
+		s.pipeline, s.operations, s.floors = 1, cmp.Or(s.operations, max(1, b.defaults.operations/5)), floors{"redis": 0.9}
+		if !strings.Contains(s.name, "GET") {
+			s.floors["kvrocks"] = 2.5
+		}
+	})}
+}
+
 // rankSuite shows that ranks cost O(log n). In Kvrocks they cost O(n), and the suite would take days.
 func rankSuite() suite {
 	const members = 2_000_000
@@ -65,7 +93,7 @@ const fewer = 200_000
 
 func typesSuite() suite {
 	const near = "13.{1000} 52.{1000}" // Within about 70 by 110 km.
-	return suite{name: "types", field: everyone, scenarios: []scenario{
+	return suite{name: "types", title: "Other types", field: everyone, scenarios: []scenario{
 		steps(step{name: "XADD, small keys", operation: "XADD stream:{200000} * field {x16}"}),
 		steps(step{name: "XADD, one key", operation: "XADD stream * field {x16}"}),
 		streamReads("small keys", "stream:{#20000}", 20_000, "- + COUNT 10"),
@@ -128,7 +156,7 @@ const rateLimiter = `local n = redis.call('INCR', KEYS[1]) if n == 1 then redis.
 func applicationSuite() suite {
 	const transaction = "MULTI; SET a:{200000} {x32}; GET a:{=}; INCR b:{=}; EXPIRE b:{=} 3600; HSET c:{=} field {x16}; " +
 		"HGET c:{=} field; LPUSH d:{=} {x16}; LTRIM d:{=} 0 9; SADD e:{=} {10}; ZADD f:{=} {1000} m{10}; EXEC"
-	return suite{name: "applications", field: everyone, scenarios: []scenario{
+	return suite{name: "applications", title: "Application patterns", field: everyone, scenarios: []scenario{
 		steps(step{name: "transaction of ten", operation: transaction, operations: fewer / 2, pipeline: 4}),
 		steps(
 			step{operation: `SCRIPT LOAD "` + rateLimiter + `"`, operations: 1},

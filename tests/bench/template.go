@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,8 +19,9 @@ import (
 //
 //	{500}   is a random number below 500
 //	{z500}  is a number below 500 with Zipf's distribution, the popular ones scattered
-//	{=}     is the operation's first random number again
-//	{#500}  is the operation's number, modulo 500, in a scattered order
+//	{=}     is the operation's first number again, and {=500} its first below 500
+//	{+500}  is the operation's number, modulo 500
+//	{#500}  is the same in a scattered order
 //	{/500}  is the operation's number divided by 500
 //	{x20}   is 20 fixed random letters
 //	{?20}   is 20 random bytes, new each time
@@ -35,12 +37,15 @@ type field struct {
 	bound      uint64
 	at, digits int
 	zipf       zipf
+	repeats    int // The index of the field that an "=" repeats.
 }
 
-var placeholder = regexp.MustCompile(`\{([#/x=z?@]?)(\d*)\}`)
+var placeholder = regexp.MustCompile(`\{([#/x=z?@+]?)(\d*)\}`)
 
 // marker stands for a digit until the wire form has been laid out.
 const marker = "\x01"
+
+const quotientDigits = 7
 
 func parseTemplate(text string) *template {
 	t := &template{}
@@ -52,9 +57,10 @@ func parseTemplate(text string) *template {
 		case 'x':
 			return letters(int(bound))
 		case '=':
-			f.digits = t.fields[0].digits
+			f.repeats = slices.IndexFunc(t.fields, func(earlier field) bool { return bound == 0 || earlier.bound == bound })
+			f.digits = t.fields[f.repeats].digits
 		case '/':
-			f.digits = 7
+			f.digits = quotientDigits
 		case '?', '@':
 			f.digits = int(bound)
 		case 'z':
@@ -94,7 +100,7 @@ func (t *template) appendOperation(dst []byte, number uint64, rng *rand.Rand) []
 	const scatter, scatterRanks = 2_654_435_761, 3_266_489_917
 	start := len(dst)
 	dst = append(dst, t.wire...)
-	var first, n uint64
+	var n uint64
 	for i := range t.fields {
 		f := &t.fields[i]
 		text := dst[start+f.at:][:f.digits]
@@ -106,7 +112,10 @@ func (t *template) appendOperation(dst []byte, number uint64, rng *rand.Rand) []
 			fillRandom(text, n*scatter)
 			continue
 		case '=':
-			n = first
+			copy(text, dst[start+t.fields[f.repeats].at:])
+			continue
+		case '+':
+			n = number % f.bound
 		case 'r':
 			n = rng.Uint64N(f.bound)
 		case 'z':
@@ -115,9 +124,6 @@ func (t *template) appendOperation(dst []byte, number uint64, rng *rand.Rand) []
 			n = number % f.bound * scatter % f.bound
 		case '/':
 			n = number / f.bound
-		}
-		if i == 0 {
-			first = n
 		}
 		for at, rest := len(text)-1, n; at >= 0; at, rest = at-1, rest/10 {
 			text[at] = '0' + byte(rest%10)
