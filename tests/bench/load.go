@@ -198,6 +198,7 @@ func (c *crew) awaitTurn(number int) time.Time {
 		}
 		time.Sleep(time.Until(due))
 	}
+	time.Sleep(c.pause)
 	return time.Now()
 }
 

@@ -35,8 +35,9 @@ type step struct {
 	from                              int // The number of the first operation.
 	// duration makes the step timed. Later steps do not depend on such a step, so it may be skipped, or fail.
 	duration time.Duration
-	pace     float64 // Operations offered in a second. 0 is as many as the server takes.
-	hits     bool    // A null or an empty reply is an error.
+	pace     float64       // Operations offered in a second. 0 is as many as the server takes.
+	pause    time.Duration // Between a connection's pipelines.
+	hits     bool          // A null or an empty reply is an error.
 	// beside are more clients, which must finish too.
 	beside *step
 	// listens makes each connection send the operation once, and then read one
@@ -218,7 +219,7 @@ func (n *node) act(s step) (outcome, error) {
 }
 
 func (n *node) watch(s step) (outcome, error) {
-	stop := n.loadMeanwhile(step{operation: "SET light:{1000} {x16}; GET light:{1000}", connections: 1, pipeline: 1, pace: 200})
+	stop := n.loadMeanwhile(step{operation: "SET light:{1000} {x16}; GET light:{1000}", connections: 1, pipeline: 1, pause: 5 * time.Millisecond})
 	_, err := n.act(s)
 	light, lightErr := stop()
 	o := inMilliseconds(light.longest)
