@@ -32,9 +32,22 @@ func ReadPayload(key storage.Key, payload []byte, limit int64) error {
 		return err
 	}
 	d := decoder{Reader: rdb.NewReader(bytes.NewReader(body)), valkey: rdb.IsValkeys(payload)}
+	d.payloadValue(key, limit)
+	return d.Err()
+}
+
+// StreamPayload is ReadPayload for a payload of any length that WritePayload wrote.
+func StreamPayload(key storage.Key, payload io.Reader, limit int64) error {
+	d := decoder{Reader: rdb.NewReader(payload)}
+	d.BeginPayload()
+	d.payloadValue(key, limit)
+	d.EndPayload()
+	return d.Err()
+}
+
+func (d *decoder) payloadValue(key storage.Key, limit int64) {
 	d.Limit = min(d.Limit, uint64(limit))
 	if empty := d.value(d.Uint8(), key); empty {
 		d.malformed("the collection is empty")
 	}
-	return d.Err()
 }

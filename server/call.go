@@ -25,6 +25,7 @@ type call struct {
 	clock      time.Duration
 	tally      tally
 	steps      stepLog
+	routing    routing
 }
 
 // frame is the running command. EXEC and scripts run others within theirs.

@@ -34,6 +34,8 @@ type client struct {
 	backup      clientBackup
 	messaging   clientMessaging
 	operations  clientOperations
+	parts       payloadParts
+	routing     clientRouting
 	sync        syncRequest
 	transaction clientTransaction
 
@@ -129,6 +131,7 @@ func (c *client) release() {
 	c.releaseMessaging()
 	c.releaseOperations()
 	c.releaseBackup()
+	c.releaseRouting()
 }
 
 func (c *client) close() { _ = c.conn.Close() } // There is no one left to tell of an error.

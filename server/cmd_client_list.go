@@ -88,7 +88,7 @@ func (c *client) flagLetters(a activity) string {
 	}
 	return cmp.Or(letter("O", c.operations.monitoring.Load())+letter("P", c.isSubscriber())+letter("x", a.inMulti)+
 		letter("b", a.paused || c.waiter.Load() != nil)+c.trackingFlags()+letter("d", c.transaction.watcher.changed.Load())+
-		letter("c", a.closing)+letter("U", c.isOnUnixSocket())+letter("e", a.noEvict)+letter("T", a.noTouch), "N")
+		letter("c", a.closing)+letter("U", c.isOnUnixSocket())+letter("r", c.routing.readOnly.Load())+letter("e", a.noEvict)+letter("T", a.noTouch), "N")
 }
 
 // line is the client's in CLIENT LIST. No client has a reply buffer of its own,

@@ -1,6 +1,9 @@
 package server
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // keyFlagNames follow the order of the constants.
 var keyFlagNames = []string{"RO", "RW", "OW", "RM", "access", "update", "insert", "delete", "not_key", "incomplete", "variable_flags"}
@@ -13,7 +16,8 @@ type keyRange struct {
 
 // keyRange joins the specifications that have fixed places and follow each other.
 func (c *command) keyRange() (r keyRange) {
-	for _, spec := range c.keys {
+	for _, actual := range c.keys {
+		spec := cmp.Or(actual.listedAs, &actual)
 		fixed := spec.find == nil && spec.keyword == "" && !spec.counted
 		adjoins := (spec.step == 1 || len(c.keys) == 1) && (r.first == 0 || spec.index == r.last+1)
 		r.movable = r.movable || !fixed || !adjoins || spec.flags&keyIncomplete != 0
@@ -31,6 +35,7 @@ func (c *command) keyRange() (r keyRange) {
 }
 
 func (c *call) describeKeySpec(spec *keySpec) {
+	spec = cmp.Or(spec.listedAs, spec)
 	c.out.Map(3)
 	c.out.BulkString("flags")
 	c.statuses(c.out.Set, bitNames(spec.flags, keyFlagNames))

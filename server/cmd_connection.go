@@ -1,6 +1,8 @@
 package server
 
 import (
+	"cmp"
+	"errors"
 	"math"
 
 	"cairn/server/acl"
@@ -47,7 +49,9 @@ func (c *call) parseDB(arg []byte) (int, error) {
 
 func selectDB(c *call) error {
 	db, err := c.parseDB(c.args[1])
-	if err != nil {
+	if errors.Is(err, errDBIndex) {
+		return cmp.Or(c.refuseInCluster("SELECT"), err)
+	} else if err != nil {
 		return err
 	}
 	c.client.db = db
@@ -155,7 +159,7 @@ func hello(c *call) error {
 	c.textField("version", redisVersion)
 	c.intField("proto", h.protocol)
 	c.intField("id", c.client.id)
-	c.textField("mode", "standalone")
+	c.textField("mode", c.server.store.Mode().String())
 	c.textField("role", "master")
 	c.out.BulkString("modules")
 	c.out.Array(0)

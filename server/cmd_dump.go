@@ -8,7 +8,10 @@ import (
 	"cairn/dump"
 )
 
-const errBadPayload replyError = "ERR Bad data format"
+const (
+	errBadPayload replyError = "ERR Bad data format"
+	errBusyKey    replyError = "BUSYKEY Target key name already exists."
+)
 
 func init() {
 	const usage = "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]"
@@ -77,8 +80,9 @@ func restoreKey(c *call) error {
 		return err
 	}
 	key, draft := c.tx.Key(c.args[1]), c.tx.Draft()
-	if key.Exists() && !replace {
-		return replyError("BUSYKEY Target key name already exists.")
+	// The copy that an unfinished MIGRATE left on another node must not be moved back unasked.
+	if !replace && (key.Exists() || c.command.flags&asking != 0 && c.isDeparting(c.args[1])) {
+		return errBusyKey
 	}
 	deadline, err := parseInt(c.args[2])
 	if err != nil {
@@ -86,8 +90,8 @@ func restoreKey(c *call) error {
 	} else if deadline < 0 {
 		return replyError("ERR Invalid TTL value, must be >= 0")
 	}
-	if err := dump.ReadPayload(draft, c.args[3], c.server.config.Load().ProtoMaxBulkLen); err != nil {
-		return payloadError(err)
+	if err := c.readPayload(draft, c.args[3]); err != nil {
+		return err
 	}
 	if deadline != 0 && !absolute {
 		deadline += c.tx.Now() // As in Redis, a sum that overflows has passed.

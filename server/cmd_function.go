@@ -50,7 +50,7 @@ func fcall(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.runScript(func(engine *script.Engine) error { return engine.Call(registry, function, &request) })
+	return c.runScript(function.Flags, func(engine *script.Engine) error { return engine.Call(registry, function, &request) })
 }
 
 func functionOnlyReads(s *Server, args [][]byte) bool {

@@ -87,6 +87,9 @@ func claimKey(key storage.Key, replace bool) bool {
 }
 
 func moveKey(c *call) error {
+	if err := c.refuseInCluster("MOVE"); err != nil {
+		return err
+	}
 	db, err := c.parseDB(c.args[2])
 	if err != nil {
 		return err

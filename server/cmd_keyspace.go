@@ -60,6 +60,9 @@ func (c *call) flushDatabases(from, to int) error {
 }
 
 func swapdb(c *call) error {
+	if err := c.refuseInCluster("SWAPDB"); err != nil {
+		return err
+	}
 	first, err := parseIntBetween(c.args[1], math.MinInt32, math.MaxInt32, replyError("ERR invalid first DB index"))
 	if err != nil {
 		return err

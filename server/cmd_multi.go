@@ -106,10 +106,18 @@ func exec(c *call) error {
 		access = max(access, q.command.access())
 		c.keys = q.command.appendKeys(c.keys, t.args[q.from:q.to])
 	}
-	err := c.tx.Run(access, db, c.keys, func() error {
+	body := func() error {
 		c.client.db = db
+		if err := c.checkKeys(access); err != nil {
+			return err
+		}
 		return c.runQueued(t)
-	})
+	}
+	err := c.tx.Run(access, db, c.keys, body)
+	// Once a script has met a busy key, steps that cannot be repeated may have run.
+	for err != nil && !abortsTransaction(err) && c.outwaitMigration(err) {
+		err = c.tx.Run(access, db, c.keys, body)
+	}
 	if err != nil {
 		c.client.db = db
 	}

@@ -94,7 +94,7 @@ func (c *call) evaluate(find func() (*script.Script, error)) error {
 	if err != nil {
 		return err
 	}
-	return c.runScript(func(engine *script.Engine) error { return engine.Eval(found, &request) })
+	return c.runScript(found.Flags, func(engine *script.Engine) error { return engine.Eval(found, &request) })
 }
 
 func sourceOnlyReads(_ *Server, args [][]byte) bool {

@@ -64,10 +64,19 @@ func (r *sortRequest) take(c *call, args [][]byte) (used int, err error) {
 	case is(word, "BY") && len(args) > 1:
 		r.By = types.ParseSortPattern(args[1])
 		r.Unsorted = r.Unsorted || !r.By.NamesKeys()
-		if r.By.NamesKeys() && !c.mayReadAnyKey() {
+		if !r.By.NamesKeys() {
+			break
+		}
+		if err := c.checkSortPattern("BY", args[1]); err != nil {
+			return 0, err
+		}
+		if !c.mayReadAnyKey() {
 			return 0, replyError("ERR BY option of SORT denied due to insufficient ACL permissions.")
 		}
 	case is(word, "GET") && len(args) > 1:
+		if err := c.checkSortPattern("GET", args[1]); err != nil && string(args[1]) != "#" {
+			return 0, err
+		}
 		if !c.mayReadAnyKey() {
 			return 0, replyError("ERR GET option of SORT denied due to insufficient ACL permissions.")
 		}

@@ -13,15 +13,9 @@ func init() {
 		{name: "cluster", arity: -2, summary: "Holds the commands of cluster mode.", subcommands: []command{
 			question("info", varies), question("nodes", varies), question("slots", varies), question("shards", varies),
 			question("links", varies), question("myid", nil), question("myshardid", varies),
-			{name: "keyslot", arity: 3, flags: loading | stale, run: clusterDisabled, usage: "name", summary: outsideCluster},
-			{name: "countkeysinslot", arity: 3, flags: stale, run: clusterDisabled, usage: "slot", summary: outsideCluster},
-			{name: "getkeysinslot", arity: 4, flags: stale, tips: varies, run: clusterDisabled, usage: "slot count", summary: outsideCluster},
 			{name: "reset", arity: -2, flags: admin | noScript | stale, run: clusterDisabled, usage: "[HARD | SOFT]", summary: outsideCluster},
 			helpRow(),
 		}},
-		{name: "readonly", arity: 1, flags: loading | stale | fast, categories: connection, run: clusterDisabled, summary: outsideCluster},
-		{name: "readwrite", arity: 1, flags: loading | stale | fast, categories: connection, run: clusterDisabled, summary: outsideCluster},
-		{name: "asking", arity: 1, flags: fast, categories: connection, run: clusterDisabled, summary: outsideCluster},
 	})
 	register("server", []command{
 		{name: "role", arity: 1, flags: noScript | loading | stale | fast, categories: []string{"admin", "dangerous"}, run: role,

@@ -17,7 +17,9 @@ type command struct {
 	mayWrite bool
 	// controlsTransaction runs the command at once after MULTI, instead of queueing it.
 	controlsTransaction bool
-	keys                []keySpec
+	// ownsTransactions leaves it to the handler to run its transactions.
+	ownsTransactions bool
+	keys             []keySpec
 	// event is what the command's writes raise. The default is its name.
 	event string
 	// secret reports whether args[i] must be hidden from MONITOR and the slow log. See secretFrom.

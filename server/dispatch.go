@@ -39,6 +39,7 @@ func (c *call) dispatch(args [][]byte) {
 		}
 	}
 	c.afterRequestMessaging(command)
+	c.afterRequestRouting(command)
 	c.afterRequestOperations(command, start)
 }
 
@@ -51,6 +52,9 @@ func (c *call) admit(command *command, args [][]byte) error {
 		return replyError("ERR Command not allowed inside a transaction")
 	}
 	if err := c.authorize(command, args, topLevel); err != nil {
+		return err
+	}
+	if err := c.admitInCluster(command, args); err != nil {
 		return err
 	}
 	if err := c.admitWhileSubscribed(command); err != nil {
@@ -78,6 +82,8 @@ func (c *call) reject(command *command, args [][]byte, err error) {
 		c.server.stats.commands[command.index].rejected.Add(1)
 		if command.name == "exec" {
 			c.client.endTransaction()
+		}
+		if command.name == "exec" && !isRedirection(err) {
 			err = errorf("EXECABORT Transaction discarded because of: %s", strings.TrimPrefix(errorText(err), "ERR "))
 		}
 	}
@@ -86,16 +92,22 @@ func (c *call) reject(command *command, args [][]byte, err error) {
 
 // execute runs the frame's command in a transaction of its own, if it needs one.
 func (c *call) execute() error {
-	if !c.command.usesStore() {
+	if !c.command.usesStore() || c.command.ownsTransactions {
 		return c.command.run(c)
 	}
 	c.keys = c.command.appendKeys(c.keys[:0], c.args)
 	for {
 		err := c.tx.Run(c.command.access(), c.client.db, c.keys, c.runHandler)
-		if err == nil || !errors.Is(err, errOthersWait) {
+		switch {
+		case err == nil:
+			return nil
+		case errors.Is(err, errOthersWait):
+			c.server.serveWaiters()
+		case c.serving != nil:
+			return c.deferWaiter(err)
+		case !c.outwaitMigration(err):
 			return err
 		}
-		c.server.serveWaiters()
 	}
 }
 
@@ -107,6 +119,11 @@ func (c *call) handle() error {
 	c.tx.SetEvent(c.command.event)
 	if c.command.flags&blocking != 0 && c.within == topLevel {
 		if err := c.checkTurn(); err != nil {
+			return err
+		}
+	}
+	if c.within == topLevel {
+		if err := c.checkKeys(c.command.access()); err != nil {
 			return err
 		}
 	}

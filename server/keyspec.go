@@ -16,6 +16,8 @@ type keySpec struct {
 	last, step, share int
 	// find replaces all of the above, for syntax that they cannot express.
 	find func(args [][]byte) (first, last int)
+	// listedAs, if set, is what COMMAND shows in its place.
+	listedAs *keySpec
 }
 
 type keyFlags uint16

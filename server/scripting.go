@@ -64,7 +64,10 @@ func (c *call) scriptRequest(keyCount int64) (script.Request, error) {
 }
 
 // runScript keeps a script's SELECT to itself, and answers its error.
-func (c *call) runScript(run func(*script.Engine) error) error {
+func (c *call) runScript(flags script.Flags, run func(*script.Engine) error) error {
+	if err := c.admitScriptInCluster(flags); err != nil {
+		return err
+	}
 	db := c.client.db
 	defer func() {
 		c.client.db = db
@@ -94,6 +97,9 @@ func (h scriptHost) Call(args [][]byte, out *reply.Writer, readOnly bool) error 
 	command, err := h.admit(args, readOnly)
 	if err == nil {
 		err = c.nested(command, args, withinScript)
+		if busy := c.server.migrations.busy.checkCall(command, args); busy != nil {
+			return busy
+		}
 	} else if command != nil {
 		c.server.stats.commands[command.index].rejected.Add(1)
 	}
@@ -125,7 +131,7 @@ func (h scriptHost) admit(args [][]byte, readOnly bool) (*command, error) {
 	if readOnly && command.access() == storage.Write {
 		return command, replyError("ERR Write commands are not allowed from read-only scripts.")
 	}
-	return command, nil
+	return command, h.c.routeScriptCall(command, args)
 }
 
 func (h scriptHost) Permits(args [][]byte) (bool, error) {

@@ -56,6 +56,7 @@ type Server struct {
 
 	access     accessControl
 	messaging  messaging
+	migrations migrations
 	operations operations
 	saves      saves
 	scripting  scripting
@@ -150,6 +151,7 @@ func (s *Server) configure(config *conf.Config) {
 // committed hears of every transaction that wrote, while its keys are locked.
 func (s *Server) committed(commit storage.Commit) {
 	s.watches.touch(commit)
+	s.migrations.busy.touch(commit)
 	s.announce(commit)
 	if s.waiters.signal(commit) && commit.Origin == 0 {
 		s.tasks.Go(s.serveWaiters) // No client's goroutine will.

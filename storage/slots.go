@@ -51,6 +51,9 @@ func (s *Store) prefixedRoots(namespace uint64, prefix []byte) span {
 	return prefixSpan(s.appendRootKey(nil, namespace, prefix))
 }
 
+// Hold locks a key without reading it.
+func (tx *Tx) Hold(name []byte) { tx.requireKey(name) }
+
 // ExistsIn reports whether a key of any database exists, and counts as neither a hit nor a miss.
 func (tx *Tx) ExistsIn(db int, name []byte) bool {
 	defer tx.Select(tx.db)
