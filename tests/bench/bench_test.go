@@ -102,8 +102,8 @@ func TestRecordMergesRuns(t *testing.T) {
 	dir := t.TempDir()
 	b := &bench{recordPath: filepath.Join(dir, "figures.csv")}
 	record := func(name string, ours float64) {
-		r := &report{suite{name: "core", title: "Core", field: confined},
-			[]row{{step{name: name}, []outcome{{figure: ours, unit: perSecond}, {figure: 100, unit: perSecond}}}}}
+		r := &report{suite: suite{name: "core", title: "Core", field: confined},
+			rows: []row{{step{name: name}, []outcome{{figure: ours, unit: perSecond}, {figure: 100, unit: perSecond}}}}}
 		if err := b.record(r); err != nil {
 			t.Fatal(err)
 		}

@@ -6,10 +6,12 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"strings"
+	"syscall"
 	"time"
 
 	"cairn/tests/harness"
@@ -34,6 +36,17 @@ func main() {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
+}
+
+// removeOnSignal keeps an interrupted run from leaving gigabytes behind.
+func removeOnSignal(dir string) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	<-signals
+	for range 3 { // A server may still be adding files.
+		_ = os.RemoveAll(dir)
+	}
+	os.Exit(1)
 }
 
 func run() (err error) {
@@ -61,6 +74,7 @@ func run() (err error) {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(b.dir) }()
+	go removeOnSignal(b.dir)
 	if b.cairn == "" {
 		if b.cairn, err = harness.BuildCairn(filepath.Join(b.dir, "bin")); err != nil {
 			return err

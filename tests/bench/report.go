@@ -35,6 +35,7 @@ func (r row) ratio(peer int) float64 {
 type report struct {
 	suite
 	rows []row
+	peak outcome // cairn's with the most RSS, also among the steps that only prepare.
 }
 
 func beginReport(s suite) *report {
@@ -52,9 +53,14 @@ func beginReport(s suite) *report {
 }
 
 func (r *report) add(row row) {
-	notes := r.notes(row)
+	for _, o := range row.outcomes {
+		if o.budget > 0 && o.rss > r.peak.rss {
+			r.peak = o
+		}
+	}
 	measured := slices.ContainsFunc(row.outcomes, func(o outcome) bool { return o.unit != "" })
-	if (row.name == "" || !measured) && len(notes) == 0 {
+	wrong := slices.ContainsFunc(row.outcomes, func(o outcome) bool { return o.err != nil || o.overBudget() })
+	if (row.name == "" || !measured) && !wrong {
 		return
 	}
 	cells := []string{cmp.Or(row.name, "(preparing)")}
@@ -68,7 +74,7 @@ func (r *report) add(row row) {
 		}
 		cells = append(cells, cell)
 	}
-	printRow(append(cells, strings.Join(notes, "; ")))
+	printRow(append(cells, strings.Join(r.notes(row), "; ")))
 	if row.name != "" {
 		r.rows = append(r.rows, row)
 	}
@@ -89,7 +95,7 @@ func (r *report) notes(row row) (notes []string) {
 		if ratio := row.ratio(i); ratio > 0 && ratio < row.floors[name] {
 			notes = append(notes, "MISS vs "+name)
 		}
-		if o.budget > 0 && o.rss > mostRSS*o.budget {
+		if o.overBudget() {
 			notes = append(notes, fmt.Sprintf("MISS: RSS is %.2f of maxmemory", o.rss/o.budget))
 		}
 		if r.field[i].program == "cairn" && row.ceiling > 0 && o.figure > row.ceiling {
@@ -98,6 +104,8 @@ func (r *report) notes(row row) (notes []string) {
 	}
 	return notes
 }
+
+func (o outcome) overBudget() bool { return o.budget > 0 && o.rss > mostRSS*o.budget }
 
 func (o outcome) cells() []string {
 	if o.err != nil || o.unit == "" {
@@ -123,13 +131,7 @@ func (r *report) end() {
 		}
 	}
 	r.listMisses()
-	var peak outcome
-	for _, row := range r.rows {
-		if o := row.outcomes[0]; o.budget > 0 && o.rss > peak.rss {
-			peak = o
-		}
-	}
-	if peak.rss > 0 {
+	if peak := r.peak; peak.rss > 0 {
 		fmt.Printf("\ncairn's peak RSS: %.0f MB, %.2f of maxmemory (≤%g)\n", peak.rss, peak.rss/peak.budget, mostRSS)
 	}
 }

@@ -39,11 +39,10 @@ func takePeakRSS(pid int) float64 {
 	return kilobytes / 1024
 }
 
-// eachFile visits a server's files, which may vanish meanwhile. Both cairn and
-// Kvrocks end the names of their write-ahead logs in ".log".
+// eachFile visits a server's files, which may vanish meanwhile.
 func eachFile(dir string, logs bool, visit func(path string) error) error {
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() && (logs || filepath.Ext(path) != ".log") {
+		if err == nil && entry.Type().IsRegular() && (logs || !isLog(path)) {
 			err = visit(path)
 		}
 		if errors.Is(err, fs.ErrNotExist) {
@@ -51,6 +50,11 @@ func eachFile(dir string, logs bool, visit func(path string) error) error {
 		}
 		return err
 	})
+}
+
+// isLog knows the write-ahead logs of both servers, and the spare segment in cairn's folder of them.
+func isLog(path string) bool {
+	return filepath.Ext(path) == ".log" || filepath.Base(filepath.Dir(path)) == "log"
 }
 
 // diskUsed is the blocks of a server's files, in MB.
