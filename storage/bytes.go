@@ -3,10 +3,11 @@ package storage
 import "iter"
 
 const (
-	// maxInlineBytes is the longest string kept in its root. It holds a dense HyperLogLog.
-	maxInlineBytes = 16 << 10
-	// ChunkBytes is the size of the pieces of a longer string.
-	ChunkBytes = 8 << 10
+	// maxInlineBytes is the longest string kept in its root. It holds a sparse HyperLogLog.
+	// Roots arrive in any order and are compacted again and again; new chunks are not.
+	maxInlineBytes = 3 << 10
+	// ChunkBytes is the size of the pieces of a longer string. One holds a dense HyperLogLog.
+	ChunkBytes = 16 << 10
 )
 
 var zeroChunk [ChunkBytes]byte

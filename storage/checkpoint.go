@@ -18,6 +18,7 @@ type frozenEpoch struct {
 	end            Position
 	lastGeneration uint64
 	catalog        []byte
+	firstNewID     uint64 // The next id as of the checkpoint before.
 }
 
 // Checkpoint moves everything committed so far to Pebble, and trims the log.
@@ -46,8 +47,9 @@ func (s *Store) freeze() bool {
 	if s.catalog.position == s.dirty.start {
 		return false
 	}
+	firstNewID := s.catalog.nextID
 	s.catalog.nextID = s.nextID.Load()
-	s.frozen = &frozenEpoch{s.dirty, s.catalog.position, s.generation, s.catalog.encode()}
+	s.frozen = &frozenEpoch{s.dirty, s.catalog.position, s.generation, s.catalog.encode(), firstNewID}
 	s.generation++
 	s.dirty = &epoch{firstGeneration: s.generation, start: s.catalog.position}
 	s.updatePressure()
@@ -96,7 +98,7 @@ func (s *Store) ingest(frozen *frozenEpoch) error {
 		sortRecords(records[sorted:])
 	}
 	s.noteStale(records, drops)
-	if err := s.tables.ingest(records, drops); err != nil {
+	if err := s.tables.ingest(records, drops, frozen.firstNewID); err != nil {
 		return fmt.Errorf("write a checkpoint: %w", err)
 	}
 	return nil
@@ -146,7 +148,6 @@ func (s *Store) admitWrite() error {
 
 // checkpointIfDue is the checkpointer's task.
 func (s *Store) checkpointIfDue() error {
-	s.tables.closeIdleReaders()
 	s.mu.Lock()
 	due := s.full || s.checkpointErr != nil
 	s.mu.Unlock()

@@ -51,7 +51,7 @@ func TestALongTransactionHoldsOnlyWhatItWrote(t *testing.T) {
 }
 
 func TestPendingBytesCountsCopies(t *testing.T) {
-	const keys, size = 20, 10_000
+	const keys, size = 20, maxInlineBytes
 	f := newFixture(t)
 	f.setMany(keys, strings.Repeat("v", size))
 	f.write(func(tx *Tx) {

@@ -54,7 +54,8 @@ func (o Options) withDefaults() Options {
 // connections, and for the headroom that Go's collector needs.
 type limits struct {
 	cacheBytes      int64 // Records, dirty ones included.
-	blockCacheBytes int64 // Pebble's blocks: mostly filters and indexes.
+	indexBytes      int64 // The tables' indexes and filters.
+	blockCacheBytes int64 // Pebble's blocks, for scans.
 	// An epoch is checkpointed when its records or its log reach these sizes.
 	// Their ceilings bound the time that a restart spends replaying.
 	epochBytes, epochLogBytes int64
@@ -69,6 +70,7 @@ type limits struct {
 func limitsFor(memoryBytes int64) *limits {
 	return &limits{
 		cacheBytes:      memoryBytes * 3 / 8,
+		indexBytes:      max(memoryBytes/7, 1<<20),
 		blockCacheBytes: BlockCacheBytes(memoryBytes),
 		epochBytes:      min(memoryBytes/8, 192<<20),
 		epochLogBytes:   min(memoryBytes/2, 128<<20),
@@ -81,11 +83,11 @@ func limitsFor(memoryBytes int64) *limits {
 
 // BlockCacheBytes is Pebble's share of a memory budget. With cgo it lies outside the Go heap.
 // Pebble takes its memtables out of it, so a very small one would hold nothing.
-func BlockCacheBytes(memoryBytes int64) int64 { return max(memoryBytes/6, 4<<20) }
+func BlockCacheBytes(memoryBytes int64) int64 { return max(memoryBytes/32, 4<<20) }
 
 func (s *Store) limits() *limits { return s.currentLimits.Load() }
 
-// Configure applies new settings. Pebble's block cache keeps its size until the next Open.
+// Configure applies new settings. The caches of the tables keep their sizes until the next Open.
 func (s *Store) Configure(settings Settings) {
 	limits := limitsFor(settings.MemoryBytes)
 	s.currentLimits.Store(limits)

@@ -82,7 +82,7 @@ func (s *Store) reclaimSpace() error {
 	s.forgetOldGaps()
 	end, dirty := s.catalog.position, s.dirty
 	quiet := end-r.lastEnd < minReclaimBytes
-	due := len(dirty.drops) > 0 || quiet && (dirty.bytes > minReclaimBytes || dirty.deletions*maxInlineBytes > minReclaimBytes)
+	due := len(dirty.drops) > 0 || quiet && (dirty.bytes > minReclaimBytes || dirty.deletions*ChunkBytes > minReclaimBytes)
 	s.mu.Unlock()
 	r.lastEnd = end
 	if due {

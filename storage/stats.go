@@ -22,7 +22,7 @@ type Stats struct {
 func (s *Store) Stats() Stats {
 	metrics := s.tables.db.Metrics()
 	stats := Stats{
-		BlockCacheBytes: metrics.BlockCache.Size,
+		BlockCacheBytes: metrics.BlockCache.Size + s.tables.points.MemoryBytes(),
 		LogSynced:       s.wal.Synced(), LogSyncs: s.wal.Syncs(),
 		TableBytes:  int64(metrics.DiskSpaceUsage()),
 		Compactions: metrics.Compact.Count, CompactionDebtBytes: int64(metrics.Compact.EstimatedDebt),

@@ -108,7 +108,7 @@ func newStore(dir directory, options Options, readOnly bool) (s *Store, err erro
 	}
 	s.roomMade.L = &s.mu
 	s.Configure(options.Settings)
-	if s.tables, err = openTables(dir, s.limits().blockCacheBytes, readOnly, s.log); err != nil {
+	if s.tables, err = openTables(dir, s.limits(), readOnly, s.log); err != nil {
 		return nil, err
 	}
 	s.closing, s.beginClosing = context.WithCancel(context.Background())

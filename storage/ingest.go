@@ -1,0 +1,98 @@
+package storage
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// minPartBytes is the least that is worth tables of its own.
+const minPartBytes = 1 << 20
+
+// ingest adds sorted records and range deletions: durably, and all or none.
+// No record may lie within a deleted range. Ids from firstNewID on are not in the tables yet.
+func (t *tables) ingest(records []*record, drops spanSet, firstNewID uint64) error {
+	var paths []string
+	for _, end := range partEnds(records, firstNewID) {
+		part, partDrops := records[:recordsBefore(records, end)], drops
+		if records, drops = records[len(part):], nil; len(records) > 0 {
+			n, _ := slices.BinarySearchFunc(partDrops, end, func(d span, end []byte) int { return bytes.Compare(d.start, end) })
+			partDrops, drops = partDrops[:n], partDrops[n:]
+		}
+		for len(part)+len(partDrops) > 0 {
+			path := t.dir.fs.PathJoin(t.dir.path(scratchFolder), fmt.Sprintf("checkpoint-%d.sst", len(paths)))
+			paths = append(paths, path)
+			var err error
+			if part, partDrops, err = t.writeTable(path, part, partDrops); err != nil {
+				return err
+			}
+		}
+	}
+	if err := t.db.Ingest(context.Background(), paths); err != nil {
+		return err
+	}
+	return t.points.Refresh()
+}
+
+// partEnds returns the keys before which a table must end. Pebble places a table
+// as deep as it overlaps nothing, so the pages of new values, kept apart from the
+// rest, go straight to the bottom and are not rewritten on the way.
+func partEnds(records []*record, firstNewID uint64) [][]byte {
+	bounds := [][]byte{{tagPage}, pageID{id: firstNewID}.appendKey(nil), {tagRoot}, {tagCount}}
+	large := make([]bool, len(bounds))
+	for i, bound := range bounds {
+		n, size := recordsBefore(records, bound), 0
+		for _, r := range records[:n] {
+			if size += r.storedBytes(); size >= minPartBytes {
+				large[i] = true
+				break
+			}
+		}
+		records = records[n:]
+	}
+	var ends [][]byte
+	for i, bound := range bounds {
+		if i == len(bounds)-1 || large[i] || large[i+1] {
+			ends = append(ends, bound)
+		}
+	}
+	return ends
+}
+
+func recordsBefore(records []*record, key []byte) int {
+	n, _ := slices.BinarySearchFunc(records, key, func(r *record, key []byte) int { return bytes.Compare(r.key(), key) })
+	return n
+}
+
+func (r *record) storedBytes() int { return len(r.key()) + len(r.value()) }
+
+// writeTable fills one table, and returns what is left for the next.
+func (t *tables) writeTable(path string, records []*record, drops spanSet) ([]*record, spanSet, error) {
+	file, err := t.options.FS.Create(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Syncing as it goes keeps the log's syncs from queueing behind a whole table.
+	file = vfs.NewSyncingFile(file, vfs.SyncingFileOptions{BytesPerSync: t.options.BytesPerSync})
+	w := sstable.NewWriter(objstorageprovider.NewFileWritable(file), t.options.MakeWriterOptions(0, t.db.TableFormat()))
+	for size := 0; err == nil && size < tableBytes && len(records)+len(drops) > 0; {
+		if len(records) == 0 || len(drops) > 0 && bytes.Compare(drops[0].start, records[0].key()) < 0 {
+			err, drops = w.DeleteRange(drops[0].start, drops[0].end), drops[1:]
+			continue
+		}
+		r := records[0]
+		if r.exists() {
+			err = w.Set(r.key(), r.value())
+		} else {
+			err = w.Delete(r.key())
+		}
+		records, size = records[1:], size+r.storedBytes()
+	}
+	return records, drops, cmp.Or(err, w.Close())
+}

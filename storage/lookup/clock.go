@@ -1,0 +1,81 @@
+package lookup
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// clock bounds the total weight of things that can be loaded again, by CLOCK eviction.
+type clock struct {
+	limit int64
+
+	mu      sync.Mutex
+	weight  int64
+	members []member
+	hand    int
+}
+
+type member struct {
+	used   *mark
+	weight int64
+	evict  func()
+}
+
+// mark says that something was used since the hand last passed it.
+type mark struct{ atomic.Bool }
+
+// touch writes only when it must, since all processors read the mark.
+func (m *mark) touch() {
+	if !m.Load() {
+		m.Store(true)
+	}
+}
+
+func (c *clock) admit(m member) {
+	var evicted []member
+	c.mu.Lock()
+	// The steps are bounded because readers may set marks as fast as they are cleared.
+	for steps := 0; c.weight+m.weight > c.limit && len(c.members) > 0; steps++ {
+		c.hand = (c.hand + 1) % len(c.members)
+		if victim := c.members[c.hand]; !victim.used.Swap(false) || steps > len(c.members) {
+			last := len(c.members) - 1
+			c.members[c.hand], c.members[last] = c.members[last], member{}
+			c.members, c.weight, evicted = c.members[:last], c.weight-victim.weight, append(evicted, victim)
+		}
+	}
+	c.members, c.weight = append(c.members, m), c.weight+m.weight
+	c.mu.Unlock()
+	for _, victim := range evicted {
+		victim.evict()
+	}
+}
+
+func (c *clock) size() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.weight
+}
+
+// cached is a place for a block that a clock may empty.
+type cached[T any] struct {
+	value atomic.Pointer[T]
+	used  mark
+}
+
+func (c *cached[T]) get() *T {
+	value := c.value.Load()
+	if value != nil {
+		c.used.touch()
+	}
+	return value
+}
+
+// put keeps value, unless another reader was faster.
+func (c *cached[T]) put(value *T, bytes int, within *clock) {
+	if c.value.CompareAndSwap(nil, value) {
+		c.used.touch()
+		within.admit(member{&c.used, int64(bytes), c.clear})
+	}
+}
+
+func (c *cached[T]) clear() { c.value.Store(nil) }

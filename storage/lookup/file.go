@@ -1,0 +1,137 @@
+package lookup
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"slices"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/sstable/block"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// file is a table's file, which is open only while it is among those used last.
+type file struct {
+	mu      sync.RWMutex
+	open    vfs.File
+	retired bool
+	used    mark
+}
+
+// layout is where a table's parts lie.
+type layout struct {
+	index, filter block.Handle
+	// partitions is how many blocks the index points to, or 0 if it points to the data.
+	partitions int
+	checksum   block.ChecksumType
+}
+
+func (t *table) readLayout() (*layout, error) {
+	opened, err := t.reader.options.FS.Open(t.path)
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close() //nolint:errcheck // It was only read.
+	readable, err := sstable.NewSimpleReadable(opened)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := sstable.NewReader(context.Background(), readable, t.reader.options.MakeReaderOptions())
+	if err != nil {
+		return nil, err
+	}
+	parts, err := reader.Layout()
+	if err != nil {
+		return nil, err
+	}
+	l := &layout{index: parts.TopIndex, partitions: len(parts.Index), checksum: reader.BlockReader().ChecksumType()}
+	if parts.TopIndex.Length == 0 {
+		l.index, l.partitions = parts.Index[0], 0
+	}
+	if len(parts.Filter) > 0 {
+		l.filter = parts.Filter[0].Handle
+	}
+	return l, nil
+}
+
+// blockBuffers are the room for a block as it is stored, and for it decompressed.
+type blockBuffers struct{ stored, expanded []byte }
+
+// readBlock returns a verified block, which lies in one of the buffers.
+func (t *table) readBlock(l *layout, at block.Handle, into *blockBuffers) ([]byte, error) {
+	into.stored = resize(into.stored, int(at.Length)+block.TrailerLen)
+	if err := t.readAt(into.stored, int64(at.Offset)); err != nil {
+		return nil, err
+	}
+	if err := block.ValidateChecksum(l.checksum, into.stored, at); err != nil {
+		return nil, err
+	}
+	content, compression := into.stored[:at.Length], block.CompressionIndicator(into.stored[at.Length])
+	if compression == block.NoCompressionIndicator {
+		return content, nil
+	}
+	length, err := block.DecompressedLen(compression, content)
+	if err != nil {
+		return nil, err
+	}
+	into.expanded = resize(into.expanded, length)
+	return into.expanded, block.DecompressInto(compression, content, into.expanded)
+}
+
+// resize asks for a multiple of eight, which makes the allocator align the block as its decoder needs.
+func resize(buffer []byte, length int) []byte {
+	return slices.Grow(buffer[:0], (length+7)&^7)[:length]
+}
+
+func (t *table) readAt(buffer []byte, offset int64) error {
+	f := &t.file
+	for {
+		f.mu.RLock()
+		if f.open != nil {
+			_, err := f.open.ReadAt(buffer, offset)
+			f.mu.RUnlock()
+			f.used.touch()
+			return err
+		}
+		f.mu.RUnlock()
+		if err := t.openFile(); err != nil {
+			return err
+		}
+	}
+}
+
+func (t *table) openFile() (err error) {
+	f := &t.file
+	f.mu.Lock()
+	var opened vfs.File
+	if f.retired {
+		err = fs.ErrNotExist
+	} else if f.open == nil {
+		if opened, err = t.reader.options.FS.Open(t.path, vfs.RandomReadsOption); err == nil {
+			f.open = opened
+		}
+	}
+	f.mu.Unlock()
+	if err == nil && opened != nil {
+		f.used.touch()
+		t.reader.files.admit(member{&f.used, 1, func() { f.close(false) }})
+	}
+	return err
+}
+
+func (f *file) close(forGood bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.open != nil {
+		_ = f.open.Close() // It was only read.
+	}
+	f.open, f.retired = nil, cmp.Or(f.retired, forGood)
+}
+
+func (t *table) isRetired() bool {
+	t.file.mu.RLock()
+	defer t.file.mu.RUnlock()
+	return t.file.retired
+}

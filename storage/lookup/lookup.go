@@ -1,0 +1,196 @@
+// Package lookup reads single keys straight from a Pebble database's tables.
+//
+// Pebble's own reads open an iterator in every level and pass each block through
+// a cache, which costs several times what the read itself does. Here a table that
+// lacks the key costs a probe of its filter, and the one that has it one pread.
+// The blocks are still decoded by Pebble's packages.
+//
+// It suits only a database like cairn's: written by ingestion alone, without
+// merges, snapshots or separated values. Range deletions are not applied, so
+// keys within one must never be asked for again.
+package lookup
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"slices"
+	"sort"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// refreshDelay gathers the deletions of one compaction.
+const refreshDelay = 20 * time.Millisecond
+
+// Limits bound what a Reader holds.
+type Limits struct {
+	MemoryBytes int64 // For indexes and filters.
+	OpenFiles   int
+}
+
+// Reader is safe for concurrent use.
+type Reader struct {
+	db      *pebble.DB
+	options *pebble.Options
+	dir     string
+
+	blocks, files clock
+	searches      sync.Pool // Of *search.
+	view          atomic.Pointer[view]
+	refreshDue    atomic.Bool
+
+	mu     sync.Mutex // Orders refreshes.
+	tables map[uint64]*table
+	closed bool
+}
+
+// view is the tables at one moment, as runs from the newest to the oldest.
+type view []run
+
+// run is tables in the order of their keys, which do not overlap.
+type run []placedTable
+
+type placedTable struct {
+	first, last []byte
+	*table
+}
+
+// New reads db, which was opened in dir with options.
+func New(db *pebble.DB, options *pebble.Options, dir string, limits Limits) (*Reader, error) {
+	r := &Reader{db: db, options: options, dir: dir}
+	r.blocks.limit, r.files.limit = limits.MemoryBytes, int64(limits.OpenFiles)
+	r.searches.New = func() any { return newSearch(options) }
+	return r, r.Refresh()
+}
+
+// Get calls use with the key's value, if it has one. The value is valid only during the call.
+func (r *Reader) Get(key []byte, use func(value []byte)) error {
+	s := r.searches.Get().(*search)
+	defer r.searches.Put(s)
+	defer s.shrink()
+	for {
+		current := r.view.Load()
+		value, found, err := current.find(s, key)
+		if found {
+			use(value)
+		}
+		var failure *Error
+		if err == nil || !errors.Is(err, fs.ErrNotExist) || !errors.As(err, &failure) {
+			return err
+		}
+		// A compaction may have replaced the table.
+		if refreshErr := r.Refresh(); refreshErr != nil || !failure.table.isRetired() {
+			return errors.Join(err, refreshErr)
+		}
+	}
+}
+
+func (v *view) find(s *search, key []byte) (value []byte, found bool, err error) {
+	for _, tables := range *v {
+		i := sort.Search(len(tables), func(i int) bool { return bytes.Compare(tables[i].first, key) > 0 }) - 1
+		if i < 0 || bytes.Compare(key, tables[i].last) > 0 {
+			continue
+		}
+		switch value, answer, err := tables[i].find(s, key); {
+		case err != nil:
+			return nil, false, &Error{tables[i].path, err, tables[i].table}
+		case answer != unknown:
+			return value, answer == present, nil
+		}
+	}
+	return nil, false, nil
+}
+
+// Refresh makes later reads see the newest tables, and lets go of the others.
+// It must follow each ingestion.
+func (r *Reader) Refresh() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return nil
+	}
+	levels, err := r.db.SSTables()
+	if err != nil {
+		return err
+	}
+	var next view
+	tables := make(map[uint64]*table, len(r.tables))
+	for _, level := range levels {
+		for _, run := range slices.Backward(r.runsOf(level, tables)) {
+			next = append(next, run)
+		}
+	}
+	r.view.Store(&next)
+	r.replaceTables(tables)
+	return nil
+}
+
+// RefreshSoon refreshes in the background, so that the space of deleted tables comes back.
+func (r *Reader) RefreshSoon() {
+	if !r.refreshDue.Swap(true) {
+		time.AfterFunc(refreshDelay, func() {
+			r.refreshDue.Store(false)
+			_ = r.Refresh() // Reads go on with the tables that they have.
+		})
+	}
+}
+
+// runsOf returns a level's runs from the oldest to the newest, and enters their
+// tables in kept. Only level 0, which is listed by age, has more than one.
+func (r *Reader) runsOf(level []pebble.SSTableInfo, kept map[uint64]*table) []run {
+	var runs []run
+	for i, info := range level {
+		number := uint64(info.BackingSSTNum)
+		if kept[number] == nil {
+			if kept[number] = r.tables[number]; kept[number] == nil {
+				kept[number] = &table{reader: r, path: r.options.FS.PathJoin(r.dir, info.BackingSSTNum.String()+".sst")}
+			}
+		}
+		if i == 0 || !precedes(level[i-1].Largest, info.Smallest) {
+			runs = append(runs, nil)
+		}
+		runs[len(runs)-1] = append(runs[len(runs)-1], placedTable{info.Smallest.UserKey, info.Largest.UserKey, kept[number]})
+	}
+	return runs
+}
+
+func precedes(end, start pebble.InternalKey) bool {
+	order := bytes.Compare(end.UserKey, start.UserKey)
+	return order < 0 || order == 0 && end.IsExclusiveSentinel()
+}
+
+// replaceTables needs r.mu.
+func (r *Reader) replaceTables(tables map[uint64]*table) {
+	for number, t := range r.tables {
+		if tables[number] == nil {
+			t.retire()
+		}
+	}
+	r.tables = tables
+}
+
+// MemoryBytes is the size of the indexes and filters that are held.
+func (r *Reader) MemoryBytes() int64 { return r.blocks.size() }
+
+// Close must come before the database's. No read may be running.
+func (r *Reader) Close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closed = true
+	r.replaceTables(nil)
+}
+
+// Error is a failure to read a table.
+type Error struct {
+	Path  string
+	Err   error
+	table *table
+}
+
+func (e *Error) Error() string { return e.Path + ": " + e.Err.Error() }
+
+func (e *Error) Unwrap() error { return e.Err }

@@ -1,0 +1,169 @@
+package lookup
+
+import (
+	"bytes"
+	"fmt"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable/block"
+	"github.com/cockroachdb/pebble/v2/sstable/colblk"
+)
+
+const (
+	// wastedReadBytes of a filter cost about as much to load as one read that finds nothing.
+	wastedReadBytes = 4 << 10
+	// keptBufferBytes is the largest buffer that one search leaves to the next.
+	keptBufferBytes = 256 << 10
+)
+
+// table is one of Pebble's files. Its parts are loaded as they are needed.
+type table struct {
+	reader *Reader
+	path   string
+	file   file
+	layout atomic.Pointer[layout]
+	index  cached[indexBlock]
+	filter cached[[]byte]
+	// wastedReads counts the reads that the filter would have spared. It is loaded
+	// only once they have cost as much as loading it. So a table that has the keys
+	// asked for takes no memory for one, and a lack of memory at most doubles the cost.
+	wastedReads atomic.Uint64
+}
+
+type indexBlock struct {
+	decoder    colblk.IndexBlockDecoder
+	partitions []cached[indexBlock] // Of a top index that has any.
+}
+
+// answer is what a table knows of a key.
+type answer uint8
+
+const (
+	unknown answer = iota
+	present
+	deleted
+)
+
+// search is the reusable state of one look-up.
+type search struct {
+	comparer *pebble.Comparer
+	schema   *colblk.KeySchema
+	buffers  blockBuffers
+	index    colblk.IndexIter
+	decoder  colblk.DataBlockDecoder
+	rows     colblk.DataBlockIter
+}
+
+func newSearch(options *pebble.Options) *search {
+	s := &search{comparer: options.Comparer, schema: options.KeySchemas[options.KeySchema]}
+	s.rows.InitOnce(s.schema, s.comparer, nil)
+	return s
+}
+
+func (s *search) shrink() {
+	if cap(s.buffers.stored)+cap(s.buffers.expanded) > keptBufferBytes {
+		*s = search{comparer: s.comparer, schema: s.schema}
+		s.rows.InitOnce(s.schema, s.comparer, nil)
+	}
+}
+
+func (t *table) find(s *search, key []byte) (value []byte, a answer, err error) {
+	filter := t.filter.get()
+	if filter != nil && !bloom.FilterPolicy(0).MayContain(pebble.TableFilter, *filter, key) {
+		return nil, unknown, nil
+	}
+	l := t.layout.Load()
+	if l == nil {
+		if l, err = t.readLayout(); err != nil {
+			return nil, unknown, err
+		}
+		t.layout.Store(l)
+	}
+	at, within, err := t.locate(s, l, key)
+	if err != nil || !within {
+		return nil, unknown, err
+	}
+	data, err := t.readBlock(l, at, &s.buffers)
+	if err != nil {
+		return nil, unknown, err
+	}
+	if value, a, err = s.findInBlock(data, key); err == nil && a == unknown && filter == nil {
+		err = t.noteWastedRead(l)
+	}
+	return value, a, err
+}
+
+// locate returns the data block that would hold key, unless it lies past them all.
+func (t *table) locate(s *search, l *layout, key []byte) (at block.Handle, within bool, err error) {
+	place, partitions := &t.index, l.partitions
+	for at = l.index; ; partitions = 0 {
+		index := place.get()
+		if index == nil {
+			if index, err = t.loadIndex(l, at, partitions, place); err != nil {
+				return at, false, err
+			}
+		}
+		s.index.InitWithDecoder(s.comparer, &index.decoder, block.NoTransforms)
+		if !s.index.SeekGE(key) {
+			return at, false, nil
+		}
+		next, err := s.index.BlockHandleWithProperties()
+		if at = next.Handle; err != nil || partitions == 0 {
+			return at, true, err
+		}
+		place = &index.partitions[s.index.RowIndex()]
+	}
+}
+
+func (t *table) loadIndex(l *layout, at block.Handle, partitions int, place *cached[indexBlock]) (*indexBlock, error) {
+	data, err := t.readBlock(l, at, new(blockBuffers))
+	if err != nil {
+		return nil, err
+	}
+	index := &indexBlock{partitions: make([]cached[indexBlock], partitions)}
+	index.decoder.Init(data)
+	place.put(index, cap(data)+int(unsafe.Sizeof(*index))+partitions*int(unsafe.Sizeof(*place)), &t.reader.blocks)
+	return index, nil
+}
+
+func (s *search) findInBlock(data, key []byte) ([]byte, answer, error) {
+	s.decoder.Init(s.schema, data)
+	if err := s.rows.Init(&s.decoder, block.NoTransforms); err != nil {
+		return nil, unknown, err
+	}
+	row := s.rows.SeekGE(key, 0)
+	if row == nil || !bytes.Equal(row.K.UserKey, key) {
+		return nil, unknown, nil
+	}
+	switch row.Kind() {
+	case pebble.InternalKeyKindSet, pebble.InternalKeyKindSetWithDelete:
+		return row.InPlaceValue(), present, nil
+	case pebble.InternalKeyKindDelete, pebble.InternalKeyKindDeleteSized:
+		return nil, deleted, nil
+	default:
+		return nil, unknown, fmt.Errorf("%w: a key of kind %s", pebble.ErrCorruption, row.Kind())
+	}
+}
+
+func (t *table) noteWastedRead(l *layout) error {
+	blocks := &t.reader.blocks
+	if size := l.filter.Length; size == 0 || int64(size) > blocks.limit/4 || t.wastedReads.Add(1) != size/wastedReadBytes+1 {
+		return nil
+	}
+	defer t.wastedReads.Store(0)
+	filter, err := t.readBlock(l, l.filter, new(blockBuffers))
+	if err == nil {
+		t.filter.put(&filter, cap(filter), blocks)
+	}
+	return err
+}
+
+// retire lets go of a table that Pebble no longer has.
+func (t *table) retire() {
+	t.file.close(true)
+	t.index.clear()
+	t.filter.clear()
+}
