@@ -17,7 +17,7 @@ import (
 // These end a step that has stalled.
 const (
 	countedLimit = 15 * time.Minute
-	timedGrace   = 10 // Times the step's duration, and a second.
+	timedGrace   = 10 // Times the step's duration, and five seconds.
 )
 
 const endless = math.MaxInt // Operations.
@@ -119,7 +119,7 @@ func (s step) withDefaults(defaults step) step {
 func (c *crew) connect(address string) error {
 	limit := countedLimit
 	if c.duration > 0 {
-		limit = timedGrace*c.duration + time.Second
+		limit = timedGrace*c.duration + 5*time.Second
 	}
 	for range c.connections {
 		conn, err := harness.Dial(address)

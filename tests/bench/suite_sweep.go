@@ -124,17 +124,19 @@ func saturate(n *node, s step) (outcome, error) {
 		s.operation = strings.Replace(s.operation, "$dump", `"\x`+strings.ReplaceAll(fmt.Sprintf("% x", dump.Text), " ", `\x`)+`"`, 1)
 	}
 	const slowRound = 25 * time.Millisecond
-	alone := s.connections
-	for _, level := range [][2]int{{2, 1}, {4, 4}, {16, 8}, {16, 32}} {
-		s.connections, s.pipeline = cmp.Or(alone, level[0]), level[1]
+	alone, levels, slowRounds := s.connections, [][2]int{{2, 1}, {4, 4}, {16, 8}, {16, 32}}, 0
+	for len(levels) > 0 && slowRounds < 2 { // The first slow round may be a cache filling.
+		s.connections, s.pipeline = cmp.Or(alone, levels[0][0]), levels[0][1]
 		round := s
 		round.operations = s.connections * s.pipeline
 		trial, err := n.load(round, nil)
-		if err != nil || trial.longest > max(s.duration, slowRound) {
+		if err != nil {
 			return trial, err
 		}
-		if s.from += trial.operations; trial.longest > slowRound {
-			break
+		if s.from += trial.operations; trial.longest <= slowRound {
+			levels = levels[1:]
+		} else if slowRounds++; slowRounds == 2 && trial.longest > s.duration {
+			return trial, nil
 		}
 	}
 	return n.load(s, nil)
