@@ -38,6 +38,7 @@ type Config struct {
 	ReplBacklogSize int64
 	RelaxedSync     bool // Whether appendfsync is everysec or no.
 	Snapshots       Snapshots
+	Replication     Replication
 
 	RequirePass            string
 	Users                  []UserLine

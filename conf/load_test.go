@@ -105,7 +105,7 @@ func TestErrorsNamePlaceAndCause(t *testing.T) {
 		{"f", "\nloadmodule x.so", `f:2: "loadmodule": cairn does not support modules`},
 		{"f", "tls-key-file-pass secret", `f:1: "tls-key-file-pass": cairn does not support encrypted keys`},
 		{"f", "user", `f:1: "user": the user's name is missing`},
-		{"f", "slaveof localhost 1", `f:1: "slaveof": cairn does not support replication`},
+		{"f", "slave-read-only no", `f:1: "slave-read-only": cairn does not support writable replicas`},
 		{"f", "include gone", `f:1: "include": open gone: no such file`},
 		{"f", "include f", "does a file include itself?"},
 		{"f.yaml", "port: 1\nprot: 2", `f.yaml:2: "prot": unknown setting`},

@@ -78,7 +78,7 @@ func (c *Config) rewritten(content []byte, userLines []string) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		wrong := slices.DeleteFunc(slices.Clone(settings), func(s *setting) bool { return s.get(loaded) == s.get(c) })
+		wrong := slices.DeleteFunc(slices.Clone(settings), func(s *setting) bool { return s.get(loaded) == s.get(c) && s.isStated(loaded) == s.isStated(c) })
 		if len(wrong) == 0 {
 			// A second definition of a user would stop the next start.
 			if len(loaded.Users) != len(userLines) || slices.ContainsFunc(c.Users, UserLine.isOutsideFiles) {

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-var effectiveSettings = slices.Concat(generalSettings, snapshotSettings, accessSettings, clusterSettings)
+var effectiveSettings = slices.Concat(generalSettings, snapshotSettings, accessSettings, replicationSettings, clusterSettings)
 
 var generalSettings = []*setting{
 	effective("bind", "127.0.0.1 -::1", addresses, func(c *Config) *[]string { return &c.Bind },
@@ -111,11 +111,7 @@ var refusedSettings = []*setting{
 	refused("tls-ciphers", "", text, "choosing ciphers"),
 	refused("tls-ciphersuites", "", text, "choosing ciphers"),
 	refused("tls-key-file-pass", "", text, "encrypted keys").secret(),
-	refused("tls-replication", "no", yesNo, "replication"),
-	refused("replicaof", "", primary, "replication").also("slaveof").immutable(),
-	refused("masterauth", "", text, "replication").secret(),
-	refused("masteruser", "", text, "replication").secret(),
-	refused("min-replicas-to-write", "0", natural, "replication").also("min-slaves-to-write"),
+	refused("replica-read-only", "yes", yesNo, "writable replicas").also("slave-read-only"),
 	refused("syslog-enabled", "no", yesNo, "syslog").immutable(),
 }
 

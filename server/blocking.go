@@ -24,6 +24,8 @@ type wait struct {
 	timeout     time.Duration // 0 is for ever.
 	// onTimeout, if set, writes the reply in place of a null array.
 	onTimeout func(*reply.Writer)
+	// onEnd, if set, is called when the wait ends.
+	onEnd func()
 	// args, if set, replace the command's when it is tried again.
 	args [][]byte
 }
@@ -167,7 +169,9 @@ func (w *waiter) count(err error) {
 
 // finish needs w.mu.
 func (w *waiter) finish() {
-	w.done = true
+	if w.done = true; w.onEnd != nil {
+		w.onEnd()
+	}
 	w.client.server.waiters.remove(w)
 	_ = w.client.conn.SetReadDeadline(time.Now()) // Wakes await. It fails only if that has ended.
 }

@@ -87,6 +87,7 @@ func (c *call) failKeepingWrites(err error) {
 func (c *call) flush() {
 	c.server.messaging.hub.Flush()
 	after := c.tx.TakePosition()
+	c.client.replication.seen = max(c.client.replication.seen, after)
 	if c.out.Mark() == 0 {
 		return
 	}

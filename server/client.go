@@ -36,6 +36,7 @@ type client struct {
 	operations  clientOperations
 	parts       payloadParts
 	routing     clientRouting
+	replication clientReplication
 	sync        syncRequest
 	transaction clientTransaction
 
@@ -53,6 +54,7 @@ type client struct {
 func newClient(s *Server, conn net.Conn) *client {
 	c := &client{server: s, conn: conn}
 	c.outbox.init(c)
+	c.replication.ticket = s.replication.node.Ticket()
 	c.resetAccess()
 	c.markActive()
 	c.operations.connected = s.uptime()
@@ -98,6 +100,7 @@ func (c *client) serve() {
 	c.release()
 	c.operations.ended.Store(true)
 	c.outbox.finish()
+	c.feedIfReplica()
 	c.server.clients.remove(c)
 	if c.awaitsStop {
 		go func() {

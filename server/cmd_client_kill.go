@@ -27,7 +27,7 @@ func clientKill(c *call) error {
 		}
 		filters[strings.ToUpper(string(option[0]))] = filter
 	}
-	c.out.Int(c.killClients(slices.Collect(maps.Values(filters))...))
+	c.out.Int(c.killClients(slices.Collect(maps.Values(filters))...) + c.killPrimaryLink())
 	return nil
 }
 

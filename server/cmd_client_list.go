@@ -86,9 +86,9 @@ func (c *client) flagLetters(a activity) string {
 		}
 		return ""
 	}
-	return cmp.Or(letter("O", c.operations.monitoring.Load())+letter("P", c.isSubscriber())+letter("x", a.inMulti)+
+	return cmp.Or(letter("O", c.operations.monitoring.Load())+letter("S", c.isReplica())+letter("P", c.isSubscriber())+letter("x", a.inMulti)+
 		letter("b", a.paused || c.waiter.Load() != nil)+c.trackingFlags()+letter("d", c.transaction.watcher.changed.Load())+
-		letter("c", a.closing)+letter("U", c.isOnUnixSocket())+letter("r", c.routing.readOnly.Load())+letter("e", a.noEvict)+letter("T", a.noTouch), "N")
+		letter("c", a.closing && !c.isReplica())+letter("U", c.isOnUnixSocket())+letter("r", c.routing.readOnly.Load())+letter("e", a.noEvict)+letter("T", a.noTouch), "N")
 }
 
 // line is the client's in CLIENT LIST. No client has a reply buffer of its own,
@@ -184,10 +184,12 @@ type clientFilter func(*client) bool
 func parseClientType(name []byte) (clientFilter, error) {
 	switch {
 	case is(name, "NORMAL"):
-		return func(c *client) bool { return !c.isSubscriber() }, nil
+		return func(c *client) bool { return !c.isSubscriber() && !c.isReplica() }, nil
 	case is(name, "PUBSUB"):
 		return (*client).isSubscriber, nil
-	case is(name, "MASTER"), is(name, "REPLICA"), is(name, "SLAVE"):
+	case is(name, "REPLICA"), is(name, "SLAVE"):
+		return (*client).isReplica, nil
+	case is(name, "MASTER"): // A replica's link to its primary is not among the clients.
 		return func(*client) bool { return false }, nil
 	}
 	return nil, errorf("ERR Unknown client type '%s'", quoteArg(name, len(name)))

@@ -160,7 +160,7 @@ func hello(c *call) error {
 	c.intField("proto", h.protocol)
 	c.intField("id", c.client.id)
 	c.textField("mode", c.server.store.Mode().String())
-	c.textField("role", "master")
+	c.textField("role", c.server.roleName())
 	c.out.BulkString("modules")
 	c.out.Array(0)
 	return nil

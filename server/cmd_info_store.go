@@ -5,7 +5,6 @@ import "strconv"
 func init() {
 	addInfo("Persistence", persistenceInfo)
 	addInfo("Storage", storageInfo)
-	addInfo("Replication", replicationInfo)
 	addInfo("Cluster", func(r *infoReport) { r.number("cluster_enabled", 0) })
 	addInfo("Keyspace", keyspaceInfo)
 }
@@ -37,19 +36,6 @@ func storageInfo(r *infoReport) {
 	r.number("table_bytes", stats.TableBytes)
 	r.number("compactions", stats.Compactions)
 	r.number("compaction_debt_bytes", stats.CompactionDebtBytes)
-}
-
-func replicationInfo(r *infoReport) {
-	stats, histories := r.storeStats(), r.server.store.Histories()
-	r.text("role", "master")
-	r.number("connected_slaves", 0)
-	r.text("master_failover_state", "no-failover")
-	r.text("master_replid", histories[len(histories)-1].ID)
-	r.number("master_repl_offset", int64(stats.LogEnd))
-	r.number("repl_backlog_active", 1)
-	r.number("repl_backlog_size", r.server.config.Load().ReplBacklogSize)
-	r.number("repl_backlog_first_byte_offset", int64(stats.LogStart))
-	r.number("repl_backlog_histlen", int64(stats.LogEnd-stats.LogStart))
 }
 
 // keyspaceInfo has no avg_ttl, since nothing estimates one.

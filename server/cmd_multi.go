@@ -103,7 +103,7 @@ func exec(c *call) error {
 	access, db := storage.Read, c.client.db
 	c.keys = t.watcher.appendKeys(c.keys[:0])
 	for _, q := range t.queued {
-		access = max(access, q.command.access())
+		access = max(access, c.accessFor(q.command))
 		c.keys = q.command.appendKeys(c.keys, t.args[q.from:q.to])
 	}
 	body := func() error {

@@ -83,6 +83,7 @@ func subscribe(kind pubsub.Kind) func(*call) error {
 			subscriber.Receiver = c.client
 		}
 		for _, name := range c.args[1:] {
+			c.noteChannel(name)
 			c.server.messaging.hub.Subscribe(subscriber, kind, string(name), func() { c.confirm(kind, name, true) })
 		}
 		c.recheckSubscription()
@@ -132,6 +133,7 @@ func (c *call) confirm(kind pubsub.Kind, name []byte, named bool) {
 func publish(sharded bool) func(*call) error {
 	return func(c *call) error {
 		message := storage.Message{Sharded: sharded, Channel: c.args[1], Payload: c.args[2]}
+		c.noteChannel(message.Channel)
 		c.tx.Publish(message)
 		c.out.Int(c.server.messaging.hub.CountReceivers(message))
 		return nil

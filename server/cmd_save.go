@@ -1,10 +1,7 @@
 package server
 
 import (
-	"math"
 	"time"
-
-	"cairn/server/reply"
 )
 
 const errRewriteInProgress replyError = "ERR Background append only file rewriting already in progress"
@@ -21,11 +18,6 @@ func init() {
 			summary: "Returns the Unix time of the last snapshot, or else of the server's start."},
 		{name: "bgrewriteaof", arity: 1, flags: flags, run: bgRewriteAOF,
 			summary: "Takes a checkpoint in the background, and trims the log."},
-	})
-	register("generic", []command{
-		{name: "waitaof", arity: 4, flags: blocking, categories: []string{"connection"},
-			tips: []string{"request_policy:all_shards", "response_policy:agg_min"}, run: waitAOF,
-			usage: "numlocal numreplicas timeout", summary: "Syncs the log, whatever appendfsync says."},
 	})
 	addInfo("Persistence", savesInfo)
 }
@@ -74,39 +66,6 @@ func lastSave(c *call) error {
 	c.server.saves.mu.Lock()
 	defer c.server.saves.mu.Unlock()
 	c.out.Int64(c.server.lastSaveTime().Unix())
-	return nil
-}
-
-func waitAOF(c *call) error {
-	if _, err := parseIntBetween(c.args[1], 0, 1, nil); err != nil {
-		return err
-	}
-	replicas, err := parseIntBetween(c.args[2], 0, math.MaxInt64, errNotPositive)
-	if err != nil {
-		return err
-	}
-	timeout, err := parseMilliseconds(c.args[3])
-	if err != nil {
-		return err
-	}
-	answer := func(out *reply.Writer) {
-		out.Array(2)
-		out.Int(1)
-		out.Int(0)
-	}
-	if !c.mayBlock() { // The enclosing transaction has yet to reach the log.
-		c.afterRequest(func() {
-			if _, _, err := c.server.store.SyncLog(); err != nil {
-				c.out.Reset()
-				c.client.closing = true
-			}
-		})
-	} else if _, _, err := c.server.store.SyncLog(); err != nil {
-		return err
-	} else if replicas > 0 {
-		return c.block(wait{timeout: timeout, onTimeout: answer})
-	}
-	answer(c.out)
 	return nil
 }
 

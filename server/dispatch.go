@@ -57,6 +57,9 @@ func (c *call) admit(command *command, args [][]byte) error {
 	if err := c.admitInCluster(command, args); err != nil {
 		return err
 	}
+	if err := c.admitWhileReplicating(command); err != nil {
+		return err
+	}
 	if err := c.admitWhileSubscribed(command); err != nil {
 		return err
 	}
@@ -97,7 +100,7 @@ func (c *call) execute() error {
 	}
 	c.keys = c.command.appendKeys(c.keys[:0], c.args)
 	for {
-		err := c.tx.Run(c.command.access(), c.client.db, c.keys, c.runHandler)
+		err := c.tx.Run(c.accessFor(c.command), c.client.db, c.keys, c.runHandler)
 		switch {
 		case err == nil:
 			return nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"cairn/storage"
 	"cairn/types"
 )
 
@@ -22,6 +23,9 @@ func errorf(format string, args ...any) error { return replyError(fmt.Sprintf(fo
 func errorText(err error) string {
 	if text, ok := errors.AsType[replyError](err); ok {
 		return string(text)
+	}
+	if errors.Is(err, storage.ErrFollowing) {
+		return string(errReadOnly)
 	}
 	return "ERR " + err.Error()
 }

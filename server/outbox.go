@@ -62,7 +62,7 @@ func (o *outbox) init(c *client) {
 // reports false if the connection is of no more use.
 func (o *outbox) send(output *reply.Writer, after storage.Position) (empty *reply.Writer, ok bool) {
 	s := o.client.server
-	if !o.admit(output.Mark()) || s.store.WaitDurable(after) != nil {
+	if !o.admit(output.Mark()) || o.client.confirm(after) != nil {
 		output.Reset()
 		return output, false
 	}
@@ -147,7 +147,7 @@ func (o *outbox) drain() {
 
 func (o *outbox) write(p parcel) error {
 	c := o.client
-	err := c.server.store.WaitDurable(p.after)
+	err := c.confirm(p.after)
 	if err == nil {
 		_, err = p.output.WriteTo(o)
 	}

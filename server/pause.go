@@ -28,6 +28,8 @@ type pause struct {
 	until time.Time
 	timer *time.Timer
 	held  map[*client]bool
+	// failovers hold writes back too, whatever CLIENT UNPAUSE says.
+	failovers int
 }
 
 // postponedCommand is a command that waits for the end of a pause.
@@ -85,11 +87,21 @@ func (s *Server) endPause() {
 	}
 	p.until, p.timer = time.Time{}, nil
 	s.store.KeepExpired(false)
-	p.mode.Store(pausedNothing)
+	p.mode.Store(int32(min(p.failovers, int(pausedWrites))))
 	for c := range p.held {
 		_ = c.conn.SetReadDeadline(time.Now()) // Wakes sitOutPause. It fails only if that has ended.
 	}
 	p.held = nil
+}
+
+// countFailover begins or ends the pause of a failover.
+func (s *Server) countFailover(change int) {
+	p := &s.operations.pause
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.failovers += change; p.timer == nil {
+		s.endPause()
+	}
 }
 
 // awaitQuiet returns when what was admitted before a pause has run.

@@ -68,6 +68,9 @@ func (c *call) runScript(flags script.Flags, run func(*script.Engine) error) err
 	if err := c.admitScriptInCluster(flags); err != nil {
 		return err
 	}
+	if err := c.admitScriptWhileReplicating(flags); err != nil {
+		return err
+	}
 	db := c.client.db
 	defer func() {
 		c.client.db = db
@@ -130,6 +133,9 @@ func (h scriptHost) admit(args [][]byte, readOnly bool) (*command, error) {
 	}
 	if readOnly && command.access() == storage.Write {
 		return command, replyError("ERR Write commands are not allowed from read-only scripts.")
+	}
+	if err := h.c.admitInScript(command); err != nil {
+		return command, err
 	}
 	return command, h.c.routeScriptCall(command, args)
 }

@@ -54,14 +54,15 @@ type Server struct {
 	tcpListeners []net.Listener
 	unixListener net.Listener
 
-	access     accessControl
-	messaging  messaging
-	migrations migrations
-	operations operations
-	saves      saves
-	scripting  scripting
-	watches    watchTable
-	waiters    waiterTable
+	access      accessControl
+	messaging   messaging
+	migrations  migrations
+	operations  operations
+	replication replicationState
+	saves       saves
+	scripting   scripting
+	watches     watchTable
+	waiters     waiterTable
 
 	cluster *cluster.Node // Nil outside cluster mode.
 
@@ -90,7 +91,7 @@ func Start(options Options) (*Server, error) {
 	}
 	storeOptions := storage.Options{
 		Dir: config.Dir, Databases: config.Databases, Mode: StoreMode(config), Settings: storeSettings(config),
-		OnCommit: s.committed, Log: s.log, FS: options.FS, Now: options.Now,
+		Upkeep: storage.NoUpkeep, OnCommit: s.committed, Log: s.log, FS: options.FS, Now: options.Now,
 	}
 	lastUsed := lastUseOf(storeOptions)
 	if err := s.importAtFirstStart(cmp.Or(options.Starting, s.stopping), config, storeOptions); err != nil {
@@ -103,11 +104,16 @@ func Start(options Options) (*Server, error) {
 	s.removeUnfinishedSaves(config)
 	s.replies.Dir = s.store.ScratchDir()
 	s.configure(config)
+	if err := s.startReplication(s.replicationOptions(config)); err != nil {
+		return nil, cmp.Or(err, s.store.Close())
+	}
 	if err := s.startCluster(config); err != nil {
+		s.replication.node.Close()
 		return nil, cmp.Or(err, s.store.Close())
 	}
 	if err := s.listen(config); err != nil {
 		s.stopCluster()
+		s.replication.node.Close()
 		return nil, cmp.Or(err, s.store.Close())
 	}
 	s.tasks.Go(func() { ttl.Run(s.stopping, s.store, s.log, s.superviseSweep) })
@@ -144,6 +150,7 @@ func (s *Server) configure(config *conf.Config) {
 	}
 	s.store.Configure(storeSettings(config))
 	s.configureMessaging(config)
+	s.configureReplication(config)
 	s.configureCluster(config)
 	s.replies.Limit.Store(config.MaxMemory / 16)
 }
@@ -197,8 +204,10 @@ func (s *Server) supervise() {
 	}
 	s.stopListening()
 	s.stopCluster()
+	s.drainReplicas()
 	s.clients.interruptAll()
 	s.tasks.Wait()
+	s.replication.node.Close()
 	s.err = cmp.Or(s.err, s.saveAfterStop(), s.store.Close())
 }
 

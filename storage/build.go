@@ -27,7 +27,28 @@ func HasData(options Options) bool {
 
 // Build makes a new store from what fill writes. It writes no log, so that an
 // import is fast. If fill fails or the process dies, there is no store at all.
-func Build(options Options, fill func(*Store) error) error { return build(options, nil, fill) }
+func Build(options Options, fill func(*Store) error) error {
+	return build(options, nil, thenBeginHistory(fill))
+}
+
+// Copy is Build from the files of a Base alone. The store is at the base's place, in its history.
+func Copy(options Options, base func(add func(name string, content io.Reader) error) error) error {
+	return build(options, base, func(s *Store) error {
+		if len(s.catalog.histories) == 0 {
+			return corruptf("the base has no checkpoint")
+		}
+		return nil
+	})
+}
+
+func thenBeginHistory(fill func(*Store) error) func(*Store) error {
+	return func(s *Store) error {
+		if err := fill(s); err != nil {
+			return err
+		}
+		return s.beginHistory()
+	}
+}
 
 // Restoration is where Restore gets its data.
 type Restoration struct {
@@ -42,8 +63,7 @@ type Restoration struct {
 
 // Restore is Build from a base and a log. The store begins a history of its own.
 func Restore(options Options, from Restoration) error {
-	addFiles := func(d *directory) error { return from.Base(d.addTableFile) }
-	return build(options, addFiles, from.replay)
+	return build(options, from.Base, thenBeginHistory(from.replay))
 }
 
 func (from Restoration) replay(s *Store) error {
@@ -74,7 +94,7 @@ func (from Restoration) replay(s *Store) error {
 	}
 }
 
-func build(options Options, addFiles func(*directory) error, fill func(*Store) error) (err error) {
+func build(options Options, base func(add func(string, io.Reader) error) error, fill func(*Store) error) (err error) {
 	options = options.withDefaults()
 	dir, err := openDirectory(options.FS, options.Dir, options.Mode, true)
 	if err != nil {
@@ -90,8 +110,8 @@ func build(options Options, addFiles func(*directory) error, fill func(*Store) e
 	if err := dir.writeFile(buildingFile, ""); err != nil {
 		return err
 	}
-	if _, err = dir.begin(); err == nil && addFiles != nil {
-		err = addFiles(&dir)
+	if _, err = dir.begin(); err == nil && base != nil {
+		err = base(dir.addTableFile)
 	}
 	if err == nil {
 		err = fillDirectory(dir, options, fill)
@@ -115,9 +135,6 @@ func fillDirectory(dir directory, options Options, fill func(*Store) error) erro
 		err = fill(s)
 	}
 	s.stopWorkers()
-	if err == nil {
-		err = s.beginHistory()
-	}
 	if err == nil {
 		err = s.Checkpoint()
 	}

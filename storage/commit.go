@@ -38,10 +38,10 @@ func (tx *Tx) commit() (Position, error) {
 }
 
 // announceUnchanged passes on what a transaction did without changing any data.
-// A crash has nothing to lose of that, so it waits only for earlier changes.
+// A crash has nothing to lose of that, so it waits only for what its sender has written or seen.
 func (tx *Tx) announceUnchanged() {
 	if len(tx.effects.messages)+len(tx.effects.idleFlushes) > 0 {
-		tx.announce(Position(tx.store.lastChange.Load()), nil)
+		tx.announce(tx.seen, nil)
 	}
 }
 
@@ -60,6 +60,9 @@ func (s *Store) append(tx *Tx, now int64, changes bool) (Position, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now = max(now, s.catalog.time)
+	if err := s.claimLog(now); err != nil {
+		return 0, err
+	}
 	var room [2 * binary.MaxVarintLen64]byte
 	head := binary.AppendUvarint(binary.AppendUvarint(room[:0], uint64(now)), s.nextID.Load())
 	end, err := s.catalog.position+Position(len(tx.ops)), error(nil)
@@ -71,6 +74,8 @@ func (s *Store) append(tx *Tx, now int64, changes bool) (Position, error) {
 	}
 	if changes {
 		s.lastChange.Store(uint64(end))
+	} else if s.wal != nil {
+		s.wal.Flush() // Replicas are to get the messages, though nobody waits for them.
 	}
 	s.install(tx, now, end)
 	return end, nil

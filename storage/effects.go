@@ -203,7 +203,7 @@ func (tx *Tx) logEffects() {
 
 func (tx *Tx) logMessages() {
 	for _, m := range tx.effects.messages {
-		if m.local {
+		if m.local || !tx.store.logsMessages() {
 			continue
 		}
 		var sharded byte

@@ -50,6 +50,11 @@ func earliest(a, b int64) int64 {
 func (s *Store) DueKeys(db, limit int) ([][]byte, error) {
 	// Looking a little ahead spares an idle sweeper most of its seeks.
 	const lookAheadMillis = 10_000
+	if s.upkeep() != FullUpkeep {
+		return nil, nil
+	}
+	s.role.contents.RLock()
+	defer s.role.contents.RUnlock()
 	now := s.Now()
 	s.mu.Lock()
 	namespace := s.catalog.namespaces[db]

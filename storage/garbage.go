@@ -1,6 +1,9 @@
 package storage
 
-import "cmp"
+import (
+	"cmp"
+	"errors"
+)
 
 // collectBatch is how many deletions the collector puts in one log record.
 const collectBatch = 1024
@@ -8,6 +11,9 @@ const collectBatch = 1024
 // collectGarbage empties the garbage queue. It works through the log, and each
 // entry goes only with the last of its garbage, so a crash just repeats some work.
 func (s *Store) collectGarbage() error {
+	if s.upkeep() == NoUpkeep {
+		return nil
+	}
 	var queue []garbage
 	err := s.walkLive(tagSpan(tagGarbage), nil, collectBatch, func(key, _ []byte) bool {
 		queue = append(queue, splitGarbageKey(key))
@@ -24,6 +30,9 @@ func (s *Store) collectGarbage() error {
 		if err = cmp.Or(err, s.closing.Err()); err == nil {
 			err = tx.Run(Write, 0, nil, func() error { return tx.collect(g) })
 		}
+	}
+	if errors.Is(err, ErrFollowing) { // The new primary goes on.
+		return nil
 	}
 	return err
 }

@@ -19,6 +19,8 @@ type Options struct {
 	Databases int
 	Mode      Mode
 	Settings
+	// Upkeep holds until SetUpkeep.
+	Upkeep Upkeep
 	// OnCommit is called after each commit, while its keys are still locked. It
 	// must be quick, and must not start a transaction.
 	OnCommit func(Commit)
@@ -93,6 +95,10 @@ func (s *Store) Configure(settings Settings) {
 	s.currentLimits.Store(limits)
 	s.backlogBytes.Store(settings.BacklogBytes)
 	s.relaxedSync.Store(settings.RelaxedSync)
-	s.cache.setLimit(limits.cacheBytes)
-	s.cache.shrink()
+	s.role.contents.RLock()
+	defer s.role.contents.RUnlock()
+	if s.cache != nil {
+		s.cache.setLimit(limits.cacheBytes)
+		s.cache.shrink()
+	}
 }

@@ -248,7 +248,12 @@ func (tx *Tx) createPage(id uint64, value []byte) uint64 {
 func (tx *Tx) deletePage(p pageID) { tx.delete(tx.openPage(p)) }
 
 func (tx *Tx) newID() uint64 {
-	id := tx.store.nextID.Add(1) - 1
+	var id uint64
+	if tx.access == Read {
+		id = tx.newPrivateID()
+	} else {
+		id = tx.store.nextID.Add(1) - 1
+	}
 	if tx.mark.firstID == 0 {
 		tx.mark.firstID = id
 	}

@@ -1,8 +1,6 @@
 package storage
 
 import (
-	"crypto/rand"
-	"encoding/hex"
 	"fmt"
 
 	"cairn/storage/wal"
@@ -31,11 +29,12 @@ func (s *Store) recover() error {
 	if s.wal, err = wal.Open(s.dir.fs, s.dir.path(logFolder), s.catalog.position, s.limits().segmentBytes); err != nil {
 		return err
 	}
-	if wasClean {
-		return nil
+	if len(s.catalog.histories) == 0 {
+		return s.beginHistory()
 	}
 	// A replica may hold records that this log lost, at positions about to be used again.
-	return s.beginHistory()
+	s.role.needsHistory = !wasClean
+	return nil
 }
 
 func (s *Store) storedCatalog() (c catalog, err error) {
@@ -79,10 +78,8 @@ func (s *Store) replay(afterEach func() error) error {
 }
 
 func (s *Store) beginHistory() error {
-	var id [20]byte
-	_, _ = rand.Read(id[:]) // Documented never to fail.
 	tx := s.NewTx()
-	tx.effects.history = hex.EncodeToString(id[:])
+	tx.effects.history = newHistoryID()
 	end, err := tx.commit()
 	if err != nil || s.wal == nil {
 		return err

@@ -8,8 +8,9 @@ import (
 // replayer applies log records. The edits are not idempotent: the store must be
 // exactly as it was before the record.
 type replayer struct {
-	tx    *Tx
-	named []*entry
+	tx         *Tx
+	named      []*entry
+	eventNames map[string]string
 }
 
 // apply redoes the record that ends at position end.
@@ -17,12 +18,7 @@ func (r *replayer) apply(record []byte, end Position) error {
 	tx, s := r.tx, r.tx.store
 	defer tx.reset()
 	err := tx.guard(func() error {
-		d := decoder(record)
-		time, nextID := int64(d.uint()), d.uint()
-		r.named = r.named[:0]
-		for len(d) > 0 {
-			r.applyOp(&d)
-		}
+		time, nextID := r.decode(record)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.nextID.Store(max(s.nextID.Load(), nextID))
@@ -33,6 +29,30 @@ func (r *replayer) apply(record []byte, end Position) error {
 		return fmt.Errorf("replay the record before position %d: %w", end, err)
 	}
 	return nil
+}
+
+// decode makes the transaction the one that wrote the record.
+func (r *replayer) decode(record []byte) (time int64, nextID uint64) {
+	d := decoder(record)
+	time, nextID = int64(d.uint()), d.uint()
+	r.named = r.named[:0]
+	for len(d) > 0 {
+		r.applyOp(&d)
+	}
+	return time, nextID
+}
+
+// eventName allocates a name only when it first comes.
+func (r *replayer) eventName(text []byte) string {
+	const maxNames = 1024
+	name, known := r.eventNames[string(text)]
+	if !known {
+		if name = string(text); r.eventNames == nil || len(r.eventNames) >= maxNames {
+			r.eventNames = map[string]string{}
+		}
+		r.eventNames[name] = name
+	}
+	return name
 }
 
 func (r *replayer) applyOp(d *decoder) {
@@ -57,7 +77,7 @@ func (r *replayer) applyOp(d *decoder) {
 	case opHistory:
 		tx.effects.history = string(d.bytes())
 	case opEvent:
-		e, db, name := r.entry(d), d.int(), string(d.bytes())
+		e, db, name := r.entry(d), d.int(), r.eventName(d.bytes())
 		tx.effects.events = append(tx.effects.events, Event{DB: db, Name: name, root: e})
 	case opMessage:
 		tx.effects.messages = append(tx.effects.messages, Message{Sharded: d.int() != 0, Channel: d.bytes(), Payload: d.bytes(), EventsBefore: len(tx.effects.events)})

@@ -17,6 +17,9 @@ type Snapshot struct {
 
 // Snapshot takes a checkpoint, and keeps what it left in Pebble.
 func (s *Store) Snapshot() (*Snapshot, error) {
+	if err := s.role.snapshots.add(); err != nil {
+		return nil, err
+	}
 	snapshot := &Snapshot{tx: s.NewTx()}
 	snapshot.tx.snapshot = snapshot
 	err := s.atCheckpoint(func(c catalog) (err error) {
@@ -25,6 +28,7 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 		return err
 	})
 	if err != nil {
+		s.role.snapshots.open.Add(-1)
 		return nil, err
 	}
 	return snapshot, nil
@@ -80,17 +84,25 @@ func (s *Snapshot) walk(keys span, visit func(key, value []byte) error) error {
 	}
 	var visitErr error
 	_, err = walkMerged(nil, stored, func(key, value []byte) bool {
-		visitErr = s.tx.guard(func() error { return visit(key, value) })
+		if visitErr = s.tx.store.role.snapshots.check(); visitErr == nil {
+			visitErr = s.tx.guard(func() error { return visit(key, value) })
+		}
 		return visitErr == nil
 	})
 	return cmp.Or(visitErr, err)
 }
 
 // Close lets go of the files.
-func (s *Snapshot) Close() error { return s.reader.Close() }
+func (s *Snapshot) Close() error {
+	defer s.tx.store.role.snapshots.open.Add(-1)
+	return s.reader.Close()
+}
 
 // fetch reads a record from the transaction's snapshot, or else through the cache.
 func (tx *Tx) fetch(hash uint64, key []byte) *record {
+	if tx.large.aside != nil && isPrivatePage(key) {
+		return tx.large.aside.read(key)
+	}
 	if tx.snapshot == nil {
 		return tx.store.fetch(hash, key)
 	}

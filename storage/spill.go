@@ -24,6 +24,10 @@ type largeWrite struct {
 	borrowedBytes    int // Of the memory that transactions share.
 	shadowing        bool
 	intents          []garbage
+
+	// These are a reader's.
+	privateIDs uint64
+	aside      *aside
 }
 
 func (w *largeWrite) beginStep() {
@@ -64,6 +68,10 @@ func (tx *Tx) borrow() bool {
 }
 
 func (tx *Tx) spill() {
+	if tx.access == Read {
+		tx.spillAside()
+		return
+	}
 	must(tx.store.admitWrite())
 	tx.dropCleanRecords()
 	early := tx.store.NewTx()
@@ -87,8 +95,7 @@ func (tx *Tx) spill() {
 		}
 		e.written = false
 	}
-	tx.mark.undo = slices.DeleteFunc(tx.mark.undo, func(u undoEntry) bool { return !u.entry.written })
-	tx.relogStep()
+	tx.forgetSpilled()
 
 	for id, numbers := range freed {
 		list := pageID{id, tx.newID()}
@@ -103,6 +110,12 @@ func (tx *Tx) spill() {
 	_, err := early.commit()
 	must(err)
 	tx.large.pageBytes, tx.large.keptBytes, tx.large.shadowing = 0, len(tx.ops)-tx.mark.ops, true
+}
+
+// forgetSpilled lets go of the entries that no longer count as written.
+func (tx *Tx) forgetSpilled() {
+	tx.mark.undo = slices.DeleteFunc(tx.mark.undo, func(u undoEntry) bool { return !u.entry.written })
+	tx.relogStep()
 }
 
 func (tx *Tx) copyEntry(from *entry) {
@@ -171,6 +184,9 @@ func (tx *Tx) endLargeWrite() {
 	tx.releaseIntents(0)
 	if tx.large.borrowedBytes > 0 {
 		tx.store.borrowedBytes.Add(int64(-tx.large.borrowedBytes))
+	}
+	if tx.large.aside != nil {
+		tx.large.aside.close(tx.store.dir.fs)
 	}
 	tx.large = largeWrite{}
 }

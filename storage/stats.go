@@ -20,6 +20,8 @@ type Stats struct {
 
 // Stats reports sizes and counters.
 func (s *Store) Stats() Stats {
+	s.role.contents.RLock()
+	defer s.role.contents.RUnlock()
 	metrics := s.tables.db.Metrics()
 	stats := Stats{
 		BlockCacheBytes: metrics.BlockCache.Size + s.tables.points.MemoryBytes(),

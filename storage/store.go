@@ -28,6 +28,7 @@ type Store struct {
 	now       func() time.Time
 	onCommit  func(Commit)
 	databases int
+	options   Options // As given to Open.
 
 	expirySuspended bool
 
@@ -38,6 +39,8 @@ type Store struct {
 	overfull      atomic.Bool
 	notesParts    atomic.Bool
 	lastChange    atomic.Uint64 // The position of the last commit that did more than publish.
+
+	role role
 
 	locks lockTable
 	// gate is shared by all transactions, except one that locks the whole store.
@@ -80,10 +83,15 @@ func Open(options Options) (*Store, error) {
 		return nil, cmp.Or(err, s.closeFiles(), s.dir.lock.Close())
 	}
 	s.onCommit = options.OnCommit
+	s.SetUpkeep(options.Upkeep)
+	s.startWorkers()
+	return s, nil
+}
+
+func (s *Store) startWorkers() {
 	s.start("checkpoint", s.checkpointer, retryInterval, s.checkpointIfDue)
 	s.start("collect garbage", s.collector, time.Minute, s.collectGarbage)
 	s.start("reclaim space", nil, reclaimInterval, s.reclaimSpace)
-	return s, nil
 }
 
 func openFiles(options Options, readOnly bool) (*Store, error) {
@@ -93,6 +101,9 @@ func openFiles(options Options, readOnly bool) (*Store, error) {
 	}
 	if dir.has(buildingFile) { // Starting empty would pass for the data that was meant to be here.
 		return nil, cmp.Or(fmt.Errorf("%s: %w", dir.root, ErrUnfinished), dir.lock.Close())
+	}
+	if err := dir.finishReplacing(); err != nil {
+		return nil, cmp.Or(err, dir.lock.Close())
 	}
 	s, err := newStore(dir, options, readOnly)
 	if err != nil {
@@ -104,15 +115,23 @@ func openFiles(options Options, readOnly bool) (*Store, error) {
 func newStore(dir directory, options Options, readOnly bool) (s *Store, err error) {
 	s = &Store{
 		dir: dir, log: options.Log, now: options.Now, databases: options.Databases,
-		cache: newCache(), generation: 1, checkpointer: newWorker(), collector: newWorker(),
+		options: options, checkpointer: newWorker(), collector: newWorker(),
 	}
 	s.roomMade.L = &s.mu
 	s.Configure(options.Settings)
-	if s.tables, err = openTables(dir, s.limits(), readOnly, s.log); err != nil {
+	if err = s.openContents(readOnly); err != nil {
 		return nil, err
 	}
 	s.closing, s.beginClosing = context.WithCancel(context.Background())
 	return s, nil
+}
+
+// openContents opens the tables, under an empty cache. Replace calls it again.
+func (s *Store) openContents(readOnly bool) (err error) {
+	s.cache, s.generation = newCache(), 1
+	s.cache.setLimit(s.limits().cacheBytes)
+	s.tables, err = openTables(s.dir, s.limits(), readOnly, s.log)
+	return err
 }
 
 // Close takes a last checkpoint and releases the directory. No transaction may
@@ -120,7 +139,7 @@ func newStore(dir directory, options Options, readOnly bool) (s *Store, err erro
 func (s *Store) Close() error {
 	s.stopWorkers()
 	err := s.Checkpoint()
-	if err == nil {
+	if err == nil && s.ownsHistory() {
 		err = s.dir.writeFile(cleanFile, "")
 	}
 	return cmp.Or(err, s.closeFiles(), s.dir.lock.Close())

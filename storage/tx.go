@@ -169,7 +169,7 @@ func (k Key) Tidy(tidy func(Key)) {
 }
 
 func (tx *Tx) noteLapsed(db int, name []byte, tidy func(Key)) {
-	if len(tx.lapsed) < maxLapsedKeys && !tx.store.keepsExpired.Load() {
+	if len(tx.lapsed) < maxLapsedKeys && !tx.store.keepsExpired.Load() && tx.store.upkeep() == FullUpkeep {
 		tx.lapsed = append(tx.lapsed, lapsedKey{db, bytes.Clone(name), tidy})
 	}
 }

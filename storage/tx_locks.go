@@ -48,7 +48,7 @@ func (tx *Tx) lock() {
 	if held.exclusive {
 		s.gate.Lock()
 		held.hashes = held.hashes[:0]
-		tx.Observe(s.end())
+		tx.Observe(s.LastChange())
 		return
 	}
 	s.gate.RLock()
@@ -73,7 +73,7 @@ func (tx *Tx) unlock(wrote Position) {
 		return
 	}
 	if held.keyless {
-		tx.Observe(s.end())
+		tx.Observe(s.LastChange())
 	}
 	for _, l := range held.locks {
 		s.locks.stripe(l.hash).unlock(l, tx.access == Write, wrote)

@@ -152,6 +152,12 @@ func TestOnlyAnUncleanStartBeginsAHistory(t *testing.T) {
 	f.write(func(tx *Tx) { tx.Key([]byte("k")).setText("v") })
 	end := f.end()
 	f.crash()
+	f.close()
+	f.open()
+	if f.end() != end {
+		t.Fatal("a start wrote to the log")
+	}
+	f.write(func(tx *Tx) { tx.Key([]byte("k")).setText("w") })
 	if histories := f.Histories(); len(histories) != 2 || histories[1].Start != end || histories[1].ID == histories[0].ID {
 		t.Fatalf("after a crash at %d: %v", end, histories)
 	}

@@ -15,7 +15,8 @@ type Flags uint8
 var flagNames = []string{"no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys"}
 
 const (
-	noWrites Flags = 1 << 0
+	noWrites   Flags = 1 << 0
+	allowStale Flags = 1 << 2
 	// undeclared marks a script without a shebang, which is judged by each command that it calls.
 	undeclared Flags = 1 << 7
 )
@@ -40,6 +41,9 @@ func (f Flags) Names() (names []string) {
 
 // NoWrites reports whether the script has promised only to read.
 func (f Flags) NoWrites() bool { return f&noWrites != 0 }
+
+// AllowsStale reports whether the script may run on a replica whose link is down.
+func (f Flags) AllowsStale() bool { return f&allowStale != 0 }
 
 // FlagsOf returns what a script's shebang declares, which is nothing if it is malformed.
 func FlagsOf(source string) Flags {

@@ -44,6 +44,8 @@ type Log struct {
 	inFlight flight
 	err      error
 
+	restarts      atomic.Int64
+	tasks         chan func() error // For the writer to run between two groups.
 	wake          chan struct{}
 	stop, stopped chan struct{}
 }
@@ -65,6 +67,7 @@ func Open(fs vfs.FS, dir string, end Position, segmentBytes int64) (*Log, error)
 		files:   files,
 		group:   make([]byte, frameHeaderBytes),
 		next:    make(chan struct{}),
+		tasks:   make(chan func() error),
 		wake:    make(chan struct{}, 1),
 		stop:    make(chan struct{}),
 		stopped: make(chan struct{}),
@@ -116,6 +119,10 @@ func (l *Log) Sync(p Position) error { return l.await(p, &l.synced, true) }
 func (l *Log) await(p Position, reached *atomic.Uint64, sync bool) error {
 	for Position(reached.Load()) < p {
 		l.mu.Lock()
+		if p = min(p, l.End()); Position(reached.Load()) >= p { // It may be from before a Restart.
+			l.mu.Unlock()
+			return nil
+		}
 		err, done := l.err, l.inFlight.done
 		if l.inFlight.end < p || sync && !l.inFlight.syncs {
 			done = l.next
@@ -175,6 +182,8 @@ func (l *Log) run() {
 			spare, err = l.writeGroup(spare, false)
 		case <-ticker.C:
 			spare, err = l.writeGroup(spare, true)
+		case task := <-l.tasks:
+			err = task()
 		case <-l.stop:
 			err = ErrClosed
 		}
@@ -230,6 +239,7 @@ func (l *Log) writeFrame(frame []byte, end Position) error {
 		return err
 	}
 	l.written.Store(uint64(end))
+	l.wakeReaders()
 	return nil
 }
 

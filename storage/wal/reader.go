@@ -20,6 +20,9 @@ const maxHeldBytes = 16 << 30
 type Reader struct {
 	log      *Log
 	position atomic.Uint64
+	lost     atomic.Bool // The log has been restarted.
+	written  chan struct{}
+	unsynced bool // It reads on to what is only written.
 
 	frames     frameReader // Its file is nil between segments.
 	offset     int64       // Of the next frame.
@@ -29,14 +32,38 @@ type Reader struct {
 
 // NewReader reads from a position. Next needs one at which a record begins.
 func (l *Log) NewReader(from Position) (*Reader, error) {
-	r := &Reader{log: l}
+	r := &Reader{log: l, written: make(chan struct{}, 1)}
+	restarts := l.restarts.Load()
 	r.position.Store(uint64(from))
 	l.readers.Store(r, struct{}{})
-	if first, _ := l.Extent(); from < first {
+	if first, _ := l.Extent(); from < first || restarts%2 != 0 || restarts != l.restarts.Load() {
 		l.readers.Delete(r)
 		return nil, ErrTrimmed
 	}
 	return r, nil
+}
+
+// FollowWrites lets the reader go as far as the operating system has the log. The
+// channel receives when there may be more.
+func (r *Reader) FollowWrites() <-chan struct{} {
+	r.unsynced = true
+	return r.written
+}
+
+func (r *Reader) limit() Position {
+	if r.unsynced {
+		return r.log.Written()
+	}
+	return r.log.Synced()
+}
+
+func (l *Log) wakeReaders() {
+	for r := range l.readers.Range {
+		select {
+		case r.(*Reader).written <- struct{}{}:
+		default:
+		}
+	}
 }
 
 // Position is that of the next byte.
@@ -57,11 +84,19 @@ func (r *Reader) Read(p []byte) (int, error) {
 // Next returns some whole records, each after its length, or none if it has
 // read all that is synced. They are valid until the next call.
 func (r *Reader) Next() ([]byte, error) {
+	records, err := r.next()
+	if r.lost.Load() {
+		return nil, ErrTrimmed
+	}
+	return records, err
+}
+
+func (r *Reader) next() ([]byte, error) {
 	if rest := r.unread; len(rest) > 0 {
 		r.unread = nil
 		return rest, nil
 	}
-	for position := r.Position(); position < r.log.Synced(); {
+	for position := r.Position(); position < r.limit(); {
 		if err := r.enterSegment(position); err != nil {
 			return nil, err
 		}
@@ -80,6 +115,9 @@ func (r *Reader) Next() ([]byte, error) {
 			r.position.Store(uint64(r.frameStart))
 			return f.payload[position-f.start:], nil
 		}
+	}
+	if cap(r.frames.buffer) > keptBufferBytes {
+		r.frames.buffer = nil
 	}
 	return nil, nil
 }
@@ -128,7 +166,7 @@ func (r *Reader) Close() {
 func (l *Log) oldestHeld(p Position) Position {
 	oldest := p
 	for r := range l.readers.Range {
-		if at := Position(r.(*Reader).position.Load()); at+maxHeldBytes > p {
+		if at := Position(r.(*Reader).position.Load()); at+maxHeldBytes > p && !r.(*Reader).lost.Load() {
 			oldest = min(oldest, at)
 		}
 	}

@@ -1,0 +1,90 @@
+package replication
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"time"
+
+	"cairn/storage"
+)
+
+// Options configures New.
+type Options struct {
+	// Store must have been opened with NoUpkeep.
+	Store *storage.Store
+	Log   *slog.Logger
+	// ID names the node to its primary and to the Arbiter. If empty, the node makes one up and keeps it.
+	ID string
+	// Arbiter, if set, puts the node in cluster mode. It then starts Detached, pairs
+	// only with nodes in that mode, and feeds replicas only as a primary.
+	Arbiter Arbiter
+	// Primary is the address that a standalone node follows from the start, or "".
+	Primary string
+	// NewForeign, if set, is called once for each Follow whose primary proves to be a Redis or a Valkey.
+	NewForeign func() Foreign
+	// OnRole, if set, hears of each call that gives the node a role, but not of New.
+	// It must not change the role.
+	OnRole func(role Role, primary string)
+	Settings
+}
+
+// Settings are the options that can change while a node runs.
+type Settings struct {
+	// AckTimeout is how long an in-sync replica may be silent before it is to leave the set.
+	AckTimeout time.Duration
+	// Heartbeat is how often a primary asks for an acknowledgement. The default is 100 ms.
+	Heartbeat time.Duration
+	// Lease is how long the acknowledgement of a heartbeat lets the primary answer alone. See Leased.
+	Lease time.Duration
+	// LinkTimeout is the silence after which either side closes a link.
+	LinkTimeout time.Duration
+	// Async keeps a replica out of the in-sync set, and makes a primary wait for none.
+	Async bool
+
+	// MinReplicas with a lag of at most MaxLag are needed for a write. 0 for either is none.
+	MinReplicas int
+	MaxLag      time.Duration
+	// MayGoAlone lets a primary drop its last in-sync replica though a Sentinel watches.
+	MayGoAlone bool
+
+	// The rest is how a replica reaches its primary, and what it says of itself.
+
+	User, Password string
+	// TLS is asked for each link. Nil is plain TCP.
+	TLS  func() (*tls.Config, error)
+	Host string // "" is the address that the primary sees.
+	Port int
+}
+
+// Arbiter keeps a primary's in-sync set where those who choose its successor see it.
+//
+// Calls come one at a time. Each returns nil once the change is certain, also if
+// it had been made before, and must fail if epoch is no longer the current one.
+// A call that failed may have taken effect. It is repeated, or followed by Remove.
+type Arbiter interface {
+	Add(ctx context.Context, epoch uint64, replica string) error
+	Remove(ctx context.Context, epoch uint64, replica string) error
+}
+
+// Foreign follows a Redis or a Valkey. It writes through ordinary transactions, and
+// through Store.Replace, while clients may only read and nothing expires unasked.
+type Foreign interface {
+	// Follow uses one connection until that fails or ctx ends, which also closes it.
+	// It is then called again with the next, unless the node has taken another role.
+	Follow(ctx context.Context, link *ForeignLink) error
+}
+
+// ForeignLink is an authenticated connection without deadlines, on which no reply is outstanding.
+type ForeignLink struct {
+	Conn net.Conn
+	// In reads Conn, and notes that the primary was heard. A read fails after Settings.LinkTimeout of silence.
+	In       *bufio.Reader
+	Address  string
+	Settings Settings
+	// Report gives INFO and ROLE the link's state, Syncing or Connected, and how far
+	// the primary's stream has been applied. It is cheap.
+	Report func(state LinkState, offset int64)
+}

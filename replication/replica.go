@@ -1,0 +1,150 @@
+package replication
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"cairn/storage"
+)
+
+// keepAliveInterval is how often a replica speaks while it has nothing to acknowledge.
+const keepAliveInterval = 500 * time.Millisecond
+
+// progress is what a replica has applied, and has yet to acknowledge.
+type progress struct {
+	mu   sync.Mutex
+	end  storage.Position
+	beat heartbeat
+	wake chan struct{}
+}
+
+// follow copies a cairn's log until the link ends.
+func (u *upstream) follow(ctx context.Context, l *link, settings *Settings) error {
+	n := u.node
+	applier := n.store.NewApplier()
+	h, err := u.introduce(settings)
+	if err != nil {
+		return err
+	}
+	if err := sendJSON(&l.out, helloKind, h); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	context.AfterFunc(ctx, l.close)
+	p, acksEnded := &progress{wake: make(chan struct{}, 1)}, make(chan struct{})
+	go func() {
+		defer close(acksEnded)
+		cancel(n.acknowledge(ctx, l, p))
+	}()
+	if err = u.begin(ctx, l, h); err == nil {
+		err = u.apply(l, applier, p)
+	}
+	cancel(err)
+	<-acksEnded
+	return context.Cause(ctx)
+}
+
+func (u *upstream) introduce(settings *Settings) (h hello, err error) {
+	n := u.node
+	h = hello{
+		identity: n.identity(u.epoch), ID: n.id(), Host: settings.Host, Port: settings.Port, Async: settings.Async,
+		Databases: n.store.Databases(), Handover: u.handover != nil,
+	}
+	end, _, err := n.store.SyncLog()
+	if h.Place = n.store.PlaceOf(end); err == nil {
+		h.Fingerprint, err = n.store.Fingerprint(end)
+	}
+	return h, err
+}
+
+// begin takes the primary's answer, and the full sync if there is one.
+func (u *upstream) begin(ctx context.Context, l *link, h hello) error {
+	n := u.node
+	w, err := receiveJSON[welcome](&l.receiver, welcomeKind)
+	if err != nil {
+		return err
+	}
+	if w.Refusal != "" {
+		return fmt.Errorf("the primary refuses: %s", w.Refusal)
+	}
+	if err := w.mismatch(h.identity); err != nil {
+		return err
+	}
+	u.answerHandover(nil)
+	l.heard = &n.heard // Only now: a node that refuses is no sign of a primary's life.
+	n.heard.Store(int64(n.now()))
+	if w.FullSync != "" {
+		if err := u.receiveBase(ctx, l, w); err != nil {
+			return fmt.Errorf("full sync: %w", err)
+		}
+	}
+	if end := n.store.LogEnd(); end != w.Start {
+		return fmt.Errorf("%w: its log goes on at position %d, not %d", errProtocol, w.Start, end)
+	}
+	u.setState(Connected)
+	n.log.Info("the link to the primary is up", "primary", u.address, "position", w.Start)
+	return nil
+}
+
+func (u *upstream) apply(l *link, applier *storage.Applier, p *progress) error {
+	n := u.node
+	var beat heartbeat
+	for {
+		k, payload, err := l.next()
+		switch {
+		case err != nil:
+		case k == logKind:
+			_, err = applier.Write(payload)
+		case k == heartbeatKind:
+			if beat, err = parseHeartbeat(payload); err == nil {
+				n.grantedEnd.Store(max(n.grantedEnd.Load(), int64(n.now()+beat.lease)))
+				u.setPromotable(beat.standing != outOfSync)
+			}
+		default:
+			err = fmt.Errorf("%w: a message of kind %q in the log", errProtocol, k)
+		}
+		if err != nil {
+			return err
+		}
+		p.mu.Lock()
+		p.end, p.beat = n.store.LogEnd(), beat
+		p.mu.Unlock()
+		signal(p.wake)
+	}
+}
+
+func (u *upstream) setPromotable(promotable bool) {
+	if n := u.node; u.promotable.Swap(promotable) != promotable && !n.inCluster() {
+		n.memory.update(n.log, func(m *remembered) {
+			if m.InSyncWith = ""; promotable {
+				m.InSyncWith = u.address
+			}
+		})
+	}
+}
+
+// acknowledge answers once for each sync, while the next records are applied.
+func (n *Node) acknowledge(ctx context.Context, l *link, p *progress) error {
+	keepAlive := time.NewTicker(min(keepAliveInterval, n.settings.Load().LinkTimeout/4))
+	defer keepAlive.Stop()
+	for {
+		select {
+		case <-p.wake:
+		case <-keepAlive.C:
+		case <-ctx.Done():
+			return nil
+		}
+		p.mu.Lock()
+		a := ack{durable: p.end, stamp: p.beat.stamp, lease: p.beat.lease}
+		p.mu.Unlock()
+		if err := n.store.WaitDurable(a.durable); err != nil {
+			return err
+		}
+		a.synced = min(a.durable, n.store.LogSynced())
+		if err := l.out.sendAck(a); err != nil {
+			return err
+		}
+	}
+}

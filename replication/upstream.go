@@ -1,0 +1,220 @@
+package replication
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/redcon"
+)
+
+const (
+	firstRetryPause = 50 * time.Millisecond
+	maxRetryPause   = time.Second
+	maxDialTime     = 5 * time.Second
+)
+
+// LinkState is how far a replica has come with its primary.
+type LinkState int32
+
+const (
+	// Down waits to connect again.
+	Down LinkState = iota
+	// Connecting dials and shakes hands.
+	Connecting
+	// Syncing receives a full copy.
+	Syncing
+	// Connected follows the log.
+	Connected
+)
+
+// upstream is a node's time as the replica of one primary.
+type upstream struct {
+	node    *Node
+	address string
+	epoch   uint64
+	stop    context.CancelFunc
+	stopped chan struct{}
+	// handover, if set, is told once how the primary took the request to take over.
+	handover chan<- error
+	foreign  Foreign
+
+	link                     atomic.Pointer[link]
+	linkState                atomic.Int32
+	downAt                   atomic.Int64 // 0 if the link has never been up.
+	promotable               atomic.Bool
+	isForeign                atomic.Bool
+	foreignOffset            atomic.Int64
+	syncBytes, syncReadBytes atomic.Int64
+	failure                  atomic.Pointer[string]
+}
+
+func (n *Node) beginFollowing(address string, epoch uint64, handover chan<- error) {
+	ctx, stop := context.WithCancel(context.Background())
+	u := &upstream{node: n, address: address, epoch: epoch, stop: stop, stopped: make(chan struct{}), handover: handover}
+	n.memory.update(n.log, func(m *remembered) {
+		if m.InSync = nil; m.InSyncWith != address {
+			m.InSyncWith = ""
+		}
+		u.promotable.Store(m.InSyncWith != "")
+	})
+	n.heard.Store(int64(n.now()))
+	n.mu.Lock()
+	n.epoch = epoch
+	n.upstream.Store(u)
+	n.role.Store(int32(Replica))
+	n.reviewLocked()
+	n.mu.Unlock()
+	n.log.Info("following a primary", "primary", address)
+	go u.run(ctx)
+}
+
+func (n *Node) stopFollowing() {
+	if u := n.upstream.Load(); u != nil {
+		u.stop()
+		<-u.stopped
+		n.upstream.Store(nil)
+	}
+}
+
+// Disconnect closes a replica's link, which it then makes anew. It reports whether there was one.
+func (n *Node) Disconnect() bool {
+	u := n.upstream.Load()
+	return u != nil && u.disconnect()
+}
+
+func (u *upstream) disconnect() bool {
+	l := u.link.Swap(nil)
+	if l != nil {
+		l.close()
+	}
+	return l != nil
+}
+
+func (u *upstream) state() LinkState { return LinkState(u.linkState.Load()) }
+
+func (u *upstream) setState(state LinkState) {
+	if was := LinkState(u.linkState.Swap(int32(state))); was == Connected && state != Connected {
+		u.downAt.Store(int64(u.node.now()))
+	} else if was != Connected && state == Connected {
+		u.failure.Store(nil)
+	}
+}
+
+func (u *upstream) run(ctx context.Context) {
+	defer close(u.stopped)
+	for pause := firstRetryPause; ; pause = min(2*pause, maxRetryPause) {
+		u.setState(Connecting)
+		began := time.Now()
+		err := u.connect(ctx)
+		if u.state() == Connected && time.Since(began) > maxRetryPause {
+			pause = firstRetryPause
+		}
+		u.setState(Down)
+		if u.answerHandover(err); ctx.Err() != nil {
+			return
+		}
+		text := fmt.Sprint(err)
+		if last := u.failure.Swap(&text); last == nil || *last != text {
+			u.node.log.Warn("the link to the primary is down", "primary", u.address, "cause", err)
+		}
+		if !sleep(ctx, pause, nil) {
+			return
+		}
+	}
+}
+
+func (u *upstream) answerHandover(err error) {
+	if u.handover != nil {
+		u.handover <- err
+		u.handover = nil
+	}
+}
+
+func (u *upstream) connect(ctx context.Context) error {
+	n := u.node
+	settings := n.settings.Load()
+	conn, err := dial(ctx, u.address, settings)
+	if err != nil {
+		return err
+	}
+	l := n.newLink(conn, nil)
+	u.link.Store(l)
+	defer u.disconnect()
+	defer context.AfterFunc(ctx, l.close)()
+
+	if settings.Password != "" {
+		args := []string{"AUTH", settings.Password}
+		if settings.User != "" {
+			args = []string{"AUTH", settings.User, settings.Password}
+		}
+		if err := l.request(args...); err != nil {
+			// An answer to a command that it does not know would repeat the password.
+			return fmt.Errorf("authenticate: %s", strings.ReplaceAll(err.Error(), settings.Password, "(redacted)"))
+		}
+	}
+	err = l.request(Command)
+	if err != nil && strings.HasPrefix(err.Error(), "ERR unknown command") {
+		return u.followForeign(ctx, l, settings)
+	} else if err != nil {
+		return err
+	}
+	if u.isForeign.Swap(false) {
+		n.store.Follow()
+	}
+	return u.follow(ctx, l, settings)
+}
+
+func dial(ctx context.Context, address string, settings *Settings) (net.Conn, error) {
+	dialer := &net.Dialer{Timeout: min(settings.LinkTimeout, maxDialTime)}
+	if settings.TLS == nil {
+		return dialer.DialContext(ctx, "tcp", address)
+	}
+	config, err := settings.TLS()
+	if err != nil {
+		return nil, err
+	}
+	return (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext(ctx, "tcp", address)
+}
+
+// request sends a command in RESP, and returns any reply but a status as an error.
+func (l *link) request(args ...string) error {
+	command := redcon.AppendArray(nil, len(args))
+	for _, arg := range args {
+		command = redcon.AppendBulkString(command, arg)
+	}
+	if _, err := l.Write(command); err != nil {
+		return err
+	}
+	line, err := l.in.ReadSlice('\n')
+	if err != nil || line[0] == '+' {
+		return err
+	}
+	return errors.New(strings.TrimSpace(string(line[1:min(len(line), 256)])))
+}
+
+func (u *upstream) followForeign(ctx context.Context, l *link, settings *Settings) error {
+	n := u.node
+	if n.options.NewForeign == nil || n.inCluster() {
+		return errors.New("the primary is not a cairn")
+	}
+	if u.foreign == nil {
+		u.foreign = n.options.NewForeign()
+	}
+	l.heard = &n.heard
+	u.isForeign.Store(true)
+	n.store.Lead()
+	return u.foreign.Follow(ctx, &ForeignLink{
+		Conn: l.Conn, In: l.in, Address: u.address, Settings: *settings,
+		Report: func(state LinkState, offset int64) {
+			u.foreignOffset.Store(offset)
+			u.setState(state)
+			u.promotable.Store(u.promotable.Load() || state == Connected)
+		},
+	})
+}

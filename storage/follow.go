@@ -1,0 +1,131 @@
+package storage
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"sync"
+	"sync/atomic"
+)
+
+// ErrFollowing is returned for a transaction that writes while the store copies another's log.
+var ErrFollowing = errors.New("the store follows another, and takes no writes of its own")
+
+// Upkeep is what a store may write unasked.
+type Upkeep int32
+
+const (
+	// FullUpkeep deletes what has expired, and collects garbage.
+	FullUpkeep Upkeep = iota
+	// GarbageUpkeep only collects garbage.
+	GarbageUpkeep
+	// NoUpkeep writes nothing.
+	NoUpkeep
+)
+
+// role is a store's part in replication.
+type role struct {
+	following atomic.Bool // Changed only with Store.mu held.
+	// needsHistory says that another log may go on differently from where this one
+	// ends, so the next write must begin a history. Store.mu guards it.
+	needsHistory bool
+	upkeep       atomic.Int32
+	skipMessages atomic.Bool
+
+	// contents is held by Replace, and shared by those who use the tables or the
+	// cache with neither the gate nor checkpointMu. It comes after both.
+	contents  sync.RWMutex
+	snapshots snapshotCount
+}
+
+// Follow makes every commit fail with ErrFollowing, so that only an Applier adds to the log.
+func (s *Store) Follow() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.role.following.Store(true)
+}
+
+// Lead undoes Follow. No Applier may be used afterwards.
+func (s *Store) Lead() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.role.following.Swap(false) {
+		s.role.needsHistory = true
+	}
+	s.collector.wake()
+}
+
+// SetUpkeep limits what a store that does not follow writes unasked.
+func (s *Store) SetUpkeep(upkeep Upkeep) {
+	if s.role.upkeep.Swap(int32(upkeep)) != int32(upkeep) {
+		s.collector.wake()
+	}
+}
+
+func (s *Store) upkeep() Upkeep {
+	if s.role.following.Load() {
+		return NoUpkeep
+	}
+	return Upkeep(s.role.upkeep.Load())
+}
+
+// LogMessages says whether published messages enter the log, where only replicas look for them.
+func (s *Store) LogMessages(on bool) { s.role.skipMessages.Store(!on) }
+
+func (s *Store) logsMessages() bool { return !s.role.skipMessages.Load() && !s.role.following.Load() }
+
+// LogEnd is the position after the last record.
+func (s *Store) LogEnd() Position { return s.wal.End() }
+
+// LogSynced is how far the log survives a power cut.
+func (s *Store) LogSynced() Position { return s.wal.Synced() }
+
+// LogStart is the oldest position that the log still has.
+func (s *Store) LogStart() Position {
+	first, _ := s.wal.Extent()
+	return first
+}
+
+// LastChange is the position of the last commit since Open that did more than publish.
+func (s *Store) LastChange() Position { return Position(s.lastChange.Load()) }
+
+// FlushLog has the log written soon, though nobody waits for it.
+func (s *Store) FlushLog() { s.wal.Flush() }
+
+// claimLog comes before each record of the store's own. It needs s.mu.
+//
+// A history begins only with the first write, so that a node which is made a
+// replica before that has not diverged.
+func (s *Store) claimLog(now int64) error {
+	if s.role.following.Load() {
+		return ErrFollowing
+	}
+	if !s.role.needsHistory {
+		return nil
+	}
+	begun := effects{history: newHistoryID()}
+	head := binary.AppendUvarint(binary.AppendUvarint(nil, uint64(now)), s.nextID.Load())
+	end, err := s.wal.Append(head, appendBytes([]byte{opHistory}, begun.history))
+	if err == nil {
+		s.catalog.apply(&begun, now, end)
+		s.role.needsHistory = false
+	}
+	return err
+}
+
+// ownsHistory reports whether the next run may go on in the current history.
+func (s *Store) ownsHistory() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.role.needsHistory && !s.role.following.Load()
+}
+
+func newHistoryID() string {
+	var id [20]byte
+	_, _ = rand.Read(id[:]) // Documented never to fail.
+	return hex.EncodeToString(id[:])
+}
+
+// Access is what the running transaction may do.
+func (tx *Tx) Access() Access { return tx.access }

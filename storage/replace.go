@@ -1,0 +1,160 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"cairn/storage/wal"
+)
+
+const (
+	// replacingFile exists from when the side folder's store is the valid one until it has moved in.
+	replacingFile = "REPLACING"
+	// sideFolder lies in the scratch folder.
+	sideFolder = "incoming"
+)
+
+// ErrReplaced ends the reading of a snapshot whose store is getting other contents.
+var ErrReplaced = errors.New("the data is being replaced by a full sync")
+
+// snapshotCount lets Replace end the open snapshots, which read the old tables.
+type snapshotCount struct {
+	open    atomic.Int64
+	refused atomic.Bool
+}
+
+func (c *snapshotCount) add() error {
+	if c.open.Add(1); c.refused.Load() {
+		c.open.Add(-1)
+		return ErrReplaced
+	}
+	return nil
+}
+
+func (c *snapshotCount) check() error {
+	if c.refused.Load() {
+		return ErrReplaced
+	}
+	return nil
+}
+
+func (c *snapshotCount) drain(ctx context.Context) error {
+	for c.refused.Store(true); c.open.Load() > 0 && ctx.Err() == nil; {
+		time.Sleep(5 * time.Millisecond)
+	}
+	return ctx.Err()
+}
+
+// Replace has build make a store with the given options, through Build or Copy,
+// and then makes that one's contents and log the store's own. Until then the old
+// ones are served, and a crash leaves either whole. OnCommit hears that every
+// database was rebound. Snapshots fail, and so do readers of the log.
+//
+// Only one goroutine at a time may call it, and not during Close. Positions may go backwards.
+func (s *Store) Replace(ctx context.Context, build func(Options) error) error {
+	side := s.options
+	side.Dir, side.OnCommit = s.dir.sidePath(), nil
+	if err := s.dir.fs.RemoveAll(side.Dir); err != nil {
+		return err
+	}
+	// The two stores share the budget.
+	side.MemoryBytes = s.limits().cacheBytes
+	s.cache.setLimit(s.limits().cacheBytes / 4)
+	s.cache.shrink()
+	defer func() {
+		s.cache.setLimit(s.limits().cacheBytes)
+		s.role.snapshots.refused.Store(false)
+	}()
+	err := build(side)
+	if err == nil {
+		err = s.role.snapshots.drain(ctx)
+	}
+	if err != nil {
+		return errors.Join(err, s.dir.fs.RemoveAll(side.Dir))
+	}
+	s.stopWorkers()
+	defer s.startWorkers()
+	s.gate.Lock()
+	defer s.gate.Unlock()
+	if err := s.swapContents(); err != nil {
+		// Neither the old tables nor the new ones are open. The next start finishes the move.
+		pebbleLogger{s.log}.Fatalf("replacing the data failed: %v", err)
+	}
+	if s.onCommit != nil {
+		all := make([]int, s.databases)
+		for db := range all {
+			all[db] = db
+		}
+		s.onCommit(Commit{Rebound: all})
+	}
+	return nil
+}
+
+// swapContents needs the gate, and no workers.
+func (s *Store) swapContents() error {
+	s.checkpointMu.Lock()
+	defer s.checkpointMu.Unlock()
+	s.role.contents.Lock()
+	defer s.role.contents.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closing, s.beginClosing = context.WithCancel(context.Background())
+	s.frozen, s.gaps, s.checkpointErr, s.reclaimer = nil, nil, nil, reclaimer{}
+	s.role.needsHistory, s.lastExclusive = true, 0
+	s.lastChange.Store(0)
+	for i := range s.locks {
+		s.locks[i].lastWrite.Store(0)
+	}
+	return s.wal.Restart(func() (Position, error) {
+		s.dir.isNew = false
+		for _, step := range []func() error{
+			s.tables.close,
+			func() error { return wal.SyncDir(s.dir.fs, s.ScratchDir()) },
+			func() error { return s.dir.writeFile(replacingFile, "") },
+			s.dir.finishReplacing,
+			func() error { return s.openContents(false) },
+			s.loadCatalog,
+		} {
+			if err := step(); err != nil {
+				return 0, err
+			}
+		}
+		s.updatePressure()
+		return s.catalog.position, nil
+	})
+}
+
+func (d *directory) sidePath() string { return d.fs.PathJoin(d.path(scratchFolder), sideFolder) }
+
+// finishReplacing moves the side folder's data in, if that has been decided. It can be repeated.
+func (d *directory) finishReplacing() error {
+	if !d.has(replacingFile) {
+		return nil
+	}
+	side := directoryIn(d.fs, d.sidePath())
+	names, err := d.fs.List(side.root)
+	if err != nil {
+		return fmt.Errorf("finish a full sync: %w", err)
+	}
+	for _, name := range names {
+		if slices.Contains([]string{formatFile, lockFile, cleanFile, scratchFolder}, name) {
+			continue
+		}
+		err := d.remove(name)
+		if err == nil {
+			err = d.fs.Rename(side.path(name), d.path(name))
+		}
+		if err = cmp.Or(err, wal.SyncDir(d.fs, d.root), wal.SyncDir(d.fs, side.root)); err != nil {
+			return fmt.Errorf("finish a full sync: %w", err)
+		}
+	}
+	if err := d.remove(replacingFile); err != nil {
+		return err
+	}
+	return d.fs.RemoveAll(d.sidePath())
+}
