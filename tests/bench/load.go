@@ -16,7 +16,7 @@ import (
 
 // These end a step that has stalled.
 const (
-	countedLimit = 15 * time.Minute
+	countedLimit = 30 * time.Minute
 	timedGrace   = 10 // Times the step's duration, and five seconds.
 )
 

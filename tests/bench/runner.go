@@ -186,7 +186,7 @@ func (b *bench) measure(c contender, s scenario) []outcome {
 
 func (n *node) perform(s step) (o outcome, err error) {
 	if s.settled {
-		n.settle()
+		n.settle(1)
 	}
 	if s.cold {
 		stop, err := keepEvicted(n.dir)

@@ -121,13 +121,13 @@ func (n *node) info(section string) map[string]string {
 	return fields
 }
 
-// settle waits, within -settle, for a second in which the server uses under a tenth of a core.
-func (n *node) settle() {
-	for start := time.Now(); time.Since(start) < n.bench.settleLimit; {
+// settle waits, within -settle, for some seconds in a row in which the server uses under a tenth of a core.
+func (n *node) settle(seconds int) {
+	for start, quiet := time.Now(), 0; quiet < seconds && time.Since(start) < n.bench.settleLimit; {
 		before := n.cpuTime()
 		time.Sleep(time.Second)
-		if n.cpuTime()-before < time.Second/10 {
-			return
+		if quiet++; n.cpuTime()-before >= time.Second/10 {
+			quiet = 0
 		}
 	}
 }

@@ -84,7 +84,7 @@ func (b *bench) stalls(large dataset) []scenario {
 	}}
 	expiry := step{action: func(n *node, _ step) (outcome, error) {
 		time.Sleep(time.Until(deadline) + b.duration)
-		n.settle()
+		n.settle(1)
 		return outcome{}, nil
 	}}
 	return []scenario{
