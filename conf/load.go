@@ -61,6 +61,9 @@ func Load(args, environment []string) (config *Config, warnings []string, err er
 			return nil, nil, l.last[s].blame(err)
 		}
 	}
+	if l.config.Cluster.Enabled {
+		l.config.Databases = 1
+	}
 	l.config.Dir, err = filepath.Abs(l.config.Dir)
 	return l.config, l.warnings, err
 }

@@ -17,7 +17,8 @@ var _ cluster.Data = clusterData{}
 func (d clusterData) HasKeys() bool { return d.server.store.Stats().Databases[0].Keys > 0 }
 
 func (d clusterData) SlotEmpty(ctx context.Context, slot int) (empty bool, err error) {
-	tx := d.server.store.NewTx()
+	tx, node := d.server.store.NewTx(), d.server.replication.node
+	ticket := node.Ticket()
 	err = tx.Run(storage.Read, 0, nil, func() error {
 		tx.LockStore() // Whoever comes after this sees the current view.
 		empty = tx.CountInSlot(0, slot) == 0 && tx.CountInSlot(storage.DepartureDB, slot) == 0
@@ -27,7 +28,7 @@ func (d clusterData) SlotEmpty(ctx context.Context, slot int) (empty bool, err e
 		return false, err
 	}
 	durable := make(chan error, 1)
-	go func() { durable <- d.server.store.WaitDurable(tx.TakePosition()) }()
+	go func() { durable <- node.Confirm(ticket, tx.TakePosition()) }()
 	select {
 	case err := <-durable:
 		return err == nil, err

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"os"
@@ -117,7 +118,7 @@ func (m *migration) connect() error {
 	defer cancel()
 	conn, err := s.dialPeer(ctx, m.address)
 	if err != nil {
-		s.log.Debug("MIGRATE cannot connect", "address", m.address, "error", err)
+		s.log.Info("MIGRATE cannot connect", "address", m.address, "error", err)
 		return errPeerConnect
 	}
 	m.peer = &peer{conn: conn, in: bufio.NewReader(conn), out: reply.NewWriter(&s.replies)}
@@ -126,10 +127,15 @@ func (m *migration) connect() error {
 }
 
 func (s *Server) dialPeer(ctx context.Context, address string) (net.Conn, error) {
-	if s.config.Load().Cluster.TLS {
-		return nil, errors.New("MIGRATE does not support tls-cluster")
+	config := s.config.Load()
+	if !config.Cluster.TLS {
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
 	}
-	return new(net.Dialer).DialContext(ctx, "tcp", address)
+	secure, err := dialingTLS(config)()
+	if err != nil {
+		return nil, err
+	}
+	return (&tls.Dialer{Config: secure}).DialContext(ctx, "tcp", address)
 }
 
 func (m *migration) greet() error {

@@ -177,10 +177,11 @@ func namesOf(keys []*movingKey) (names [][]byte) {
 	return names
 }
 
+// awaitDurable waits for the in-sync replicas too.
 func (m *migration) awaitDurable() error {
 	position := m.tx.TakePosition()
 	m.tx.Observe(position) // The reply depends on it too.
-	return m.server.store.WaitDurable(position)
+	return m.client.confirm(position)
 }
 
 // pack queues a command for each key that there is something to say about, and returns those.

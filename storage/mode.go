@@ -31,12 +31,13 @@ func (d *directory) writeFormat() error {
 
 // adoptMode takes the mode of the data, unless another was asked for.
 func (d *directory) adoptMode(found Mode) error {
-	if d.mode != AnyMode && d.mode != found {
+	if d.mode == AnyMode {
+		d.mode = found
+	} else if d.mode != found {
 		setting := map[Mode]string{Standalone: "no", Cluster: "yes"}
 		return fmt.Errorf("%s holds %s data: set cluster-enabled %s, or convert it with `cairn export` and then `cairn import --cluster-enabled %s` into a new directory",
 			d.root, found, setting[found], setting[d.mode])
 	}
-	d.mode = found
 	return nil
 }
 
@@ -48,7 +49,7 @@ func (s *Store) settleMode() error {
 	if err := s.dir.adoptMode(s.catalog.mode); err != nil {
 		return err
 	}
-	if s.Mode() == Cluster {
+	if s.Mode() == Cluster && s.databases != clusterDatabases { // Once the store is open, others read it.
 		s.databases = clusterDatabases
 	}
 	s.catalog.grow(s.databases)

@@ -184,6 +184,21 @@ func TestAFailedMigrateKeepsItsKey(t *testing.T) {
 	source.Expect("2", "INCR", "k")
 }
 
+func TestMigrateUsesTLS(t *testing.T) {
+	target := startTLS(t)
+	for authority, want := range map[*identity]string{
+		target.authority: "+OK", issue(t, "stranger", nil): "-IOERR error or timeout connecting to the client",
+	} {
+		source := harness.StartEmbedded(t, func(o *server.Options) {
+			o.Config.Cluster.TLS, o.Config.TLS = true, target.Options.Config.TLS
+			o.Config.TLS.Port, o.Config.TLS.CACertFile = 0, authority.certFile
+		}).Connect()
+		source.Must("SET", "k", want)
+		source.Expect(want, migrateTo("127.0.0.1:"+target.port, "k 0 60000")...)
+	}
+	target.admin.Expect(`"+OK"`, "GET", "k")
+}
+
 func TestMigrateHidesItsCredentials(t *testing.T) {
 	client := harness.StartEmbedded(t).Connect()
 	client.Must("CONFIG", "SET", "slowlog-log-slower-than", "0")
@@ -195,10 +210,7 @@ func TestMigrateHidesItsCredentials(t *testing.T) {
 }
 
 func TestAStagedKeyCommitsOnce(t *testing.T) {
-	bus, err := harness.FreePort()
-	if err != nil {
-		t.Fatal(err)
-	}
+	bus := freePort(t)
 	node := harness.Connect(t, startBinary(t, harness.TempDir(t), "--cluster-enabled", "yes", "--cluster-port", bus).Address)
 	node.Do("CLUSTER", "ADDSLOTSRANGE", "0", "16383")
 	harness.Eventually(t, "the node serves", func() bool { return !node.Do("SET", "k", "staged").IsError() })
