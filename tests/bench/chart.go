@@ -46,7 +46,7 @@ func gatherStrips(lines [][]string) (strips []strip) {
 
 type canvas struct{ bytes.Buffer }
 
-func (c *canvas) add(format string, args ...any) { c.WriteString(fmt.Sprintf(format+"\n", args...)) }
+func (c *canvas) add(format string, args ...any) { c.Write(fmt.Appendf(nil, format+"\n", args...)) }
 
 func (c *canvas) text(x, y float64, anchor, colour, text string) {
 	c.add(`<text x="%.0f" y="%.0f" text-anchor="%s" fill="%s">%s</text>`, x, y, anchor, colour, html.EscapeString(text))
