@@ -174,9 +174,11 @@ func (n *Node) PrimaryAddress() string {
 	return ""
 }
 
-// AdmitWrite returns ErrReadOnly, ErrNoReplicas or nil.
+// AdmitWrite returns ErrReadOnly, ErrNoReplicas or nil. A store that is being
+// imported into has no node, and a nil one admits every write.
 func (n *Node) AdmitWrite() error {
 	switch {
+	case n == nil:
 	case n.Role() != Primary:
 		return ErrReadOnly
 	case n.refusing.Load():
@@ -283,7 +285,7 @@ func (n *Node) PrimarySilence() time.Duration { return n.now() - time.Duration(n
 
 // NoteSentinel records for good that a Sentinel watches the node.
 func (n *Node) NoteSentinel() {
-	if !n.memory.watched.Load() && !n.inCluster() {
+	if n != nil && !n.memory.watched.Load() && !n.inCluster() {
 		n.memory.update(n.log, func(m *remembered) { m.Watched = true })
 		n.review()
 	}
