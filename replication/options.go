@@ -25,6 +25,8 @@ type Options struct {
 	Primary string
 	// NewForeign, if set, is called once for each Follow whose primary proves to be a Redis or a Valkey.
 	NewForeign func() Foreign
+	// BeforePrimary, if set, may write before clients can, each time that the node becomes a primary.
+	BeforePrimary func()
 	// OnRole, if set, hears of each call that gives the node a role, but not of New.
 	// It must not change the role.
 	OnRole func(role Role, primary string)

@@ -43,6 +43,10 @@ func (m *member) inSync() bool { return m.added && !m.leaving && m.acked >= m.ow
 func (m *member) silence(now time.Duration) time.Duration { return now - max(m.since, m.heard) }
 
 func (n *Node) beginTerm(epoch uint64, required []string) {
+	if n.options.BeforePrimary != nil {
+		n.store.Lead()
+		n.options.BeforePrimary()
+	}
 	ctx, stop := context.WithCancel(context.Background())
 	t := &term{epoch: epoch, start: n.store.LogEnd(), members: map[string]*member{}, wake: make(chan struct{}, 1), stop: stop}
 	for _, id := range required {

@@ -55,7 +55,11 @@ func replicaOf(c *call) error {
 		address = net.JoinHostPort(string(c.args[1]), strconv.FormatInt(port, 10))
 	}
 	if address != "" && strings.EqualFold(address, s.config.Load().Replication.PrimaryAddress()) {
-		c.out.Status("OK Already connected to specified master")
+		if s.retryRedis() {
+			c.out.OK()
+		} else {
+			c.out.Status("OK Already connected to specified master")
+		}
 		return nil
 	}
 	// A CONFIG REWRITE in the same EXEC must see the setting, but the role can change only once that has let go of the store.

@@ -32,6 +32,7 @@ type replicationState struct {
 	endLinks context.CancelFunc
 	obeying  sync.Mutex // Orders the changes of role that REPLICAOF asks for.
 	failover failoverState
+	redis    atomic.Pointer[redisFollower] // The latest, or nil.
 }
 
 // clientReplication is a client's.
@@ -45,6 +46,7 @@ type clientReplication struct {
 func (s *Server) replicationOptions(config *conf.Config) replication.Options {
 	return replication.Options{
 		Store: s.store, Log: s.log, Primary: config.Replication.PrimaryAddress(), OnRole: s.roleChanged,
+		NewForeign: s.newRedisFollower, BeforePrimary: func() { s.forgetRedisPlace(s.stopping) },
 		Settings: replicationSettings(config),
 	}
 }

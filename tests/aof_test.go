@@ -110,30 +110,35 @@ func sendRandomWrites(client *harness.Client, g *generator, withTokens bool) {
 	}
 }
 
-// compareAndDeleteStreams is for Valkey, whose XINFO lacks some of Redis's fields, and
-// which lets a group have read more entries than were ever added.
-func compareAndDeleteStreams(p *pair) {
-	differs := regexp.MustCompile(`^((idmp|pids|iids|nacked)-.*|entries-read|lag)$`)
-	var strip func(reply *harness.Reply)
-	strip = func(reply *harness.Reply) {
-		for i := 0; i < len(reply.Items); {
-			if differs.MatchString(reply.Items[i].Text) {
-				reply.Items = slices.Delete(reply.Items, i, i+2)
-			} else {
-				strip(&reply.Items[i])
-				i++
-			}
+// valkeyDiffers matches the fields of XINFO that Valkey lacks, and those that show
+// that it lets a group have read more entries than were ever added.
+var valkeyDiffers = regexp.MustCompile(`^((idmp|pids|iids|nacked)-.*|entries-read|lag)$`)
+
+func stripForValkey(reply *harness.Reply) {
+	for i := 0; i < len(reply.Items); {
+		if valkeyDiffers.MatchString(reply.Items[i].Text) {
+			reply.Items = slices.Delete(reply.Items, i, i+2)
+		} else {
+			stripForValkey(&reply.Items[i])
+			i++
 		}
 	}
+}
+
+func (p *pair) compareValkeyStream(key string) {
+	args := valueReaders["stream"](key)[0]
+	got, want := p.both(args...)
+	stripForValkey(&got)
+	stripForValkey(&want)
+	comparers["xinfo|stream"](p, args, got, want)
+}
+
+func compareAndDeleteStreams(p *pair) {
 	for db := range 16 {
 		p.compare("SELECT", strconv.Itoa(db))
 		for _, key := range p.compare("KEYS", "*").Texts() {
 			if p.compare("TYPE", key).Text == "stream" {
-				args := valueReaders["stream"](key)[0]
-				got, want := p.both(args...)
-				strip(&got)
-				strip(&want)
-				comparers["xinfo|stream"](p, args, got, want)
+				p.compareValkeyStream(key)
 				p.compare("DEL", key)
 			}
 		}

@@ -90,7 +90,7 @@ func (l *link) send(args ...string) error {
 	for _, arg := range args {
 		request = redcon.AppendBulkString(request, arg)
 	}
-	deadlineErr := l.conn.SetWriteDeadline(time.Now().Add(l.Timeout))
+	deadlineErr := l.conn.SetWriteDeadline(time.Now().Add(l.WriteTimeout))
 	_, err := l.conn.Write(request)
 	return cmp.Or(deadlineErr, err)
 }

@@ -59,29 +59,37 @@ type Options struct {
 	From Position
 	// ListeningPort is shown in the primary's INFO.
 	ListeningPort int
-	// Timeout is how long the primary may be silent.
-	Timeout time.Duration
+	// WriteTimeout is how long the primary may take nothing.
+	WriteTimeout time.Duration
 	// SpoolDir takes what has been received but not applied, up to SpoolBytes.
 	SpoolDir   string
 	SpoolBytes int64
 	// Progress is kept up to date.
 	Progress *Progress
+	// Report is called between the target's methods: when a snapshot is due, and after each Sync.
+	Report func(Phase)
 }
+
+// Phase is what a link is doing.
+type Phase uint8
+
+const (
+	// Loading awaits or loads a snapshot.
+	Loading Phase = iota
+	// Streaming applies commands as they come.
+	Streaming
+	// Draining applies those that came before the link broke.
+	Draining
+)
 
 // Progress may be read by any goroutine.
 type Progress struct {
-	// Streaming says that the link works, and that no snapshot is due or being loaded.
-	Streaming atomic.Bool
-	// Loading says that a snapshot is.
-	Loading atomic.Bool
 	// ID is the primary's history, once the target is part of it.
 	ID atomic.Pointer[string]
 	// Durable is the offset that is acknowledged.
 	Durable atomic.Int64
 	// Received counts this link's bytes, and Spooled those that are yet to be loaded or applied.
 	Received, Spooled atomic.Int64
-	// LastHeard is when the primary last sent something, in Unix milliseconds.
-	LastHeard atomic.Int64
 }
 
 // LinkError is a failure of the connection or the spool, which another try may not meet.
@@ -104,7 +112,8 @@ type link struct {
 
 // Follow feeds target from a connection that has logged in, and closes it in the end. It
 // returns when ctx ends, target fails, or the link has broken and all that came is applied.
-func Follow(ctx context.Context, conn net.Conn, target Target, options Options) error {
+// It reads conn through in, which must fail once the primary has been silent for too long.
+func Follow(ctx context.Context, conn net.Conn, in io.Reader, target Target, options Options) error {
 	l := &link{Options: options, conn: conn, target: target, ackNow: make(chan struct{}, 1)}
 	l.spool = newSpool(options.SpoolDir, options.SpoolBytes, &l.Progress.Spooled)
 	l.in = bufio.NewReaderSize(l.spool, bufferBytes)
@@ -112,7 +121,7 @@ func Follow(ctx context.Context, conn net.Conn, target Target, options Options) 
 
 	var tasks sync.WaitGroup
 	running, stop := context.WithCancel(ctx)
-	tasks.Go(l.receive)
+	tasks.Go(func() { l.receive(in) })
 	tasks.Go(func() {
 		<-running.Done()
 		l.spool.abandon(LinkError{running.Err()})
@@ -126,7 +135,6 @@ func Follow(ctx context.Context, conn net.Conn, target Target, options Options) 
 	}
 	stop()
 	tasks.Wait()
-	l.Progress.Streaming.Store(false)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -144,30 +152,21 @@ func (l *link) follow(answer answer) error {
 	if err != nil {
 		return err
 	}
-	s := stream{link: l, id: answer.ID, received: answer.Offset, applied: answer.Offset}
+	s := stream{link: l, id: answer.ID, received: answer.Offset, applied: answer.Offset, ackAsked: true}
+	l.Progress.ID.Store(&answer.ID)
 	if err := s.settle(); err != nil {
 		return err
 	}
-	l.Progress.ID.Store(&answer.ID)
-	l.Progress.Streaming.Store(true)
-	if l.spool.hasEnded() {
-		l.Progress.Streaming.Store(false)
-	}
-	l.acknowledgeNow()
 	return s.run()
 }
 
-func (l *link) receive() {
+func (l *link) receive(in io.Reader) {
 	buffer := make([]byte, bufferBytes)
 	var err error
 	for err == nil {
 		var n int
-		if err = l.conn.SetReadDeadline(time.Now().Add(l.Timeout)); err == nil {
-			n, err = l.conn.Read(buffer)
-		}
-		if n > 0 {
+		if n, err = in.Read(buffer); n > 0 {
 			l.Progress.Received.Add(int64(n))
-			l.Progress.LastHeard.Store(time.Now().UnixMilli())
 			if spoolErr := l.spool.write(buffer[:n]); spoolErr != nil {
 				err = fmt.Errorf("spool what the primary sent: %w", spoolErr)
 			}
@@ -177,7 +176,6 @@ func (l *link) receive() {
 		err = errClosedByPrimary
 	}
 	l.spool.end(LinkError{err})
-	l.Progress.Streaming.Store(false)
 	_ = l.conn.Close() // The primary need not keep commands for a link that takes no more.
 }
 

@@ -79,22 +79,17 @@ func (r *recorder) Sync() error {
 	return nil
 }
 
-// scriptedConn gives its script, and takes anything.
-type scriptedConn struct {
-	net.Conn
-	script io.Reader
-}
+// deafConn takes anything.
+type deafConn struct{ net.Conn }
 
-func (c scriptedConn) Read(b []byte) (int, error)     { return c.script.Read(b) }
-func (scriptedConn) Write(b []byte) (int, error)      { return len(b), nil }
-func (scriptedConn) Close() error                     { return nil }
-func (scriptedConn) SetReadDeadline(time.Time) error  { return nil }
-func (scriptedConn) SetWriteDeadline(time.Time) error { return nil }
+func (deafConn) Write(b []byte) (int, error)      { return len(b), nil }
+func (deafConn) Close() error                     { return nil }
+func (deafConn) SetWriteDeadline(time.Time) error { return nil }
 
 func play(t testing.TB, dir string, from Position, script io.Reader) (*recorder, error) {
 	r := &recorder{t: t, progress: new(Progress), at: from}
-	options := Options{From: from, Timeout: time.Minute, SpoolDir: dir, SpoolBytes: 8 << 20, Progress: r.progress}
-	return r, Follow(t.Context(), scriptedConn{script: script}, r, options)
+	options := Options{From: from, SpoolDir: dir, SpoolBytes: 8 << 20, Progress: r.progress, Report: func(Phase) {}}
+	return r, Follow(t.Context(), deafConn{}, script, r, options)
 }
 
 func TestFollow(t *testing.T) {
@@ -167,15 +162,6 @@ func TestSpoolKeepsOrderAndItsLimit(t *testing.T) {
 	}
 	if got, err := io.ReadAll(s); err != nil || !bytes.Equal(got, data) || len(s.files) > 0 {
 		t.Errorf("read %d bytes, with %d files left: %v", len(got), len(s.files), err)
-	}
-}
-
-func TestSilentPrimaryEndsTheLink(t *testing.T) {
-	near, far := net.Pipe()
-	go func() { _, _ = io.Copy(io.Discard, far) }()
-	err := Follow(t.Context(), near, nil, Options{Timeout: 20 * time.Millisecond, Progress: new(Progress)})
-	if _, ok := errors.AsType[LinkError](err); !ok {
-		t.Errorf("got %v", err)
 	}
 }
 

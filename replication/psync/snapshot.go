@@ -27,8 +27,7 @@ type Snapshot struct {
 }
 
 func (l *link) load(at Position) error {
-	l.Progress.Loading.Store(true)
-	defer l.Progress.Loading.Store(false)
+	l.Report(Loading)
 	line, err := l.line()
 	if err != nil {
 		return err

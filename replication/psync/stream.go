@@ -151,6 +151,11 @@ func (s *stream) settle() error {
 		}
 		s.Progress.Durable.Store(s.applied)
 	}
+	if s.spool.hasEnded() {
+		s.Report(Draining)
+	} else {
+		s.Report(Streaming)
+	}
 	if s.ackAsked {
 		s.ackAsked = false
 		s.acknowledgeNow()

@@ -1,0 +1,167 @@
+package tests
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"testing"
+
+	"cairn/server"
+	"cairn/tests/harness"
+)
+
+// TestFollowingRandomCommands has cairn follow a server that runs the differential test's
+// commands, through broken links and restarts, and compares all their data now and then.
+func TestFollowingRandomCommands(t *testing.T) {
+	for i, run := range []struct {
+		name, program, diskless string
+		start                   func(*testing.T, *redisPrimary) restartable
+	}{
+		{"Redis from its disk, short of memory", "redis-server", "no", startEmbeddedFollower},
+		{"diskless Redis, with kills", "redis-server", "yes", startKilledFollower},
+		{"Valkey", "valkey-server", "yes", startEmbeddedFollower},
+	} {
+		t.Run(run.name, func(t *testing.T) {
+			t.Parallel()
+			rng := rand.New(rand.NewPCG(*seed, uint64(i)))
+			primary := startRedisPrimary(t, run.program, "--repl-diskless-sync", run.diskless, "--repl-backlog-size", "256mb")
+			p := &pair{t: t, protocol: "2", db: "0", rng: rng, redis: harness.Connect(t, primary.Address)}
+			p.generator = newGenerator(t, rng, *onlyGrammars, moduleGroup)
+			writer, total := harness.Connect(t, primary.Address), *commandCount/2
+			for range total / 10 {
+				p.sendToPrimary(writer)
+			}
+			witness := startRedisPrimary(t, run.program)
+			primary.lead(witness.Client)
+			follower, fullSyncs := run.start(t, primary), 2
+			primary.followers = 2
+			primary.awaitFollower()
+			for p.sent = 1; p.sent <= total; p.sent++ {
+				p.sendToPrimary(writer)
+				switch at := p.sent % (3 * compareDataEvery); {
+				case at%compareDataEvery == 0 || p.sent == total:
+					primary.Must("EVAL", keepWhatExpiresSoon, "0")
+					primary.awaitFollower()
+					p.cairn = harness.Connect(t, follower.address())
+					p.compareFollower(witness.Client, run.program == "valkey-server")
+					primary.requireFullSyncs(fullSyncs)
+				case at == compareDataEvery/2:
+					primary.Must("CLIENT", "KILL", "TYPE", "replica")
+				case at == compareDataEvery*3/2:
+					follower.restart()
+				case at == compareDataEvery*5/2 && p.sent/(3*compareDataEvery)%4 == 0:
+					primary.Must("DEBUG", "CHANGE-REPL-ID")
+					primary.Must("CLIENT", "KILL", "TYPE", "replica")
+					fullSyncs += 2
+					// Both are to start from the same data. cairn may still be loading it afterwards.
+					harness.Eventually(t, "the snapshots are sent", func() bool {
+						return strings.Count(primary.Must("INFO", "replication").Text, "state=online") == 2
+					})
+				}
+			}
+			t.Logf("%s full and %s partial syncs, %s bytes of commands",
+				primary.Info("sync_full"), primary.Info("sync_partial_ok"), primary.Info("master_repl_offset"))
+		})
+	}
+}
+
+// keepWhatExpiresSoon sees to it that nothing expires during a comparison.
+const keepWhatExpiresSoon = `
+local function soon(left) return left >= 0 and left < 300000 end
+for db = 0, 15 do
+	redis.call('SELECT', db)
+	for _, key in ipairs(redis.call('KEYS', '*')) do
+		if soon(redis.call('PTTL', key)) then redis.call('PERSIST', key) end
+		for _, field in ipairs(redis.call('TYPE', key).ok == 'hash' and redis.call('HKEYS', key) or {}) do
+			if soon(redis.call('HPTTL', key, 'FIELDS', 1, field)[1]) then redis.call('HPERSIST', key, 'FIELDS', 1, field) end
+		end
+	end
+end`
+
+// isSentFaithfully leaves out the commands after which Redis's or Valkey's own replicas
+// differ from it, and a misspelt one that Valkey accepts and passes on.
+func isSentFaithfully(args []string) bool {
+	switch commandName(args) {
+	case "bitfield": // It can grow the string although it fails, and is then not sent.
+		return !hasOption(args, "FAIL")
+	case "xadd", "xtrim":
+		return !hasOption(args, "~") || !hasOption(args, "MINID") || !hasOption(args, "ACKED") && !hasOption(args, "DELREF")
+	case "hsetex": // Valkey takes such a key for the option when it rewrites the command.
+		return len(args) < 2 || !strings.EqualFold(args[1], "FIELDS")
+	case "hgetdel":
+		return len(args) < 3 || strings.EqualFold(args[2], "FIELDS")
+	}
+	return true
+}
+
+// sendToPrimary sends a command, alone or in a script, or a transaction. It ignores the replies.
+func (p *pair) sendToPrimary(writer *harness.Client) {
+	next := func() []string {
+		for {
+			if args := p.generator.next(); replaysAlike(args) && isSentFaithfully(args) {
+				p.recent = append(p.recent[max(0, len(p.recent)-7):], args)
+				return args
+			}
+		}
+	}
+	args := next()
+	if p.rng.IntN(20) == 0 {
+		args = append([]string{"EVAL", "return redis.call(unpack(ARGV))", "0"}, args...)
+	}
+	if reply := writer.Do(args...); commandName(args) == "multi" && !reply.IsError() {
+		for p.rng.IntN(6) > 0 {
+			writer.Do(next()...)
+		}
+		writer.Do("EXEC")
+	}
+}
+
+// compareFollower holds a stream's groups and counters to those of witness, the primary's
+// replica of its own kind, since a primary does not send every change of them.
+func (p *pair) compareFollower(witness *harness.Client, valkey bool) {
+	replicas := *p
+	replicas.redis = witness
+	for db := range 16 {
+		p.compare("SELECT", strconv.Itoa(db))
+		witness.Must("SELECT", strconv.Itoa(db))
+		for _, key := range p.compare("KEYS", "*").Texts() {
+			p.compare("PEXPIRETIME", key)
+			kind := p.compare("TYPE", key).Text
+			reads := valueReaders[kind](key)
+			if kind == "stream" {
+				if valkey {
+					replicas.compareValkeyStream(key)
+				} else {
+					replicas.compare(reads[0]...)
+				}
+				reads = [][]string{{"XRANGE", key, "-", "+"}}
+			}
+			for _, args := range reads {
+				p.compare(args...)
+			}
+		}
+	}
+	p.compare("FUNCTION", "LIST", "WITHCODE")
+}
+
+// restartable is a cairn that follows a Redis.
+type restartable struct {
+	address func() string
+	restart func()
+}
+
+func startEmbeddedFollower(t *testing.T, primary *redisPrimary) restartable {
+	e := harness.StartEmbedded(t, func(o *server.Options) {
+		o.Config.MaxMemory, o.Config.Replication.Primary = harness.TinyMemory, strings.Replace(primary.Address, ":", " ", 1)
+	})
+	return restartable{e.Address, e.Restart}
+}
+
+func startKilledFollower(t *testing.T, primary *redisPrimary) restartable {
+	dir, args := harness.TempDir(t), []string{"--replicaof", strings.Replace(primary.Address, ":", " ", 1)}
+	process := startBinary(t, dir, args...)
+	return restartable{func() string { return process.Address }, func() {
+		process.Kill()
+		process = startBinary(t, dir, args...)
+	}}
+}
