@@ -94,6 +94,16 @@ func (p *RequestParser) Buffered() int { return len(p.buffer) - p.start }
 // Capacity is the size of the buffer.
 func (p *RequestParser) Capacity() int { return cap(p.buffer) }
 
+// Footprint is the memory that the buffer and the arguments of an unfinished request take.
+func (p *RequestParser) Footprint() int { return cap(p.buffer) + argOverheadBytes*len(p.bounds) }
+
+// Shrink gives up a buffer that has grown, if no input is in it or known to follow.
+func (p *RequestParser) Shrink() {
+	if p.Buffered() == 0 && !p.filled && cap(p.buffer) > 2*firstBufferBytes {
+		*p = RequestParser{}
+	}
+}
+
 // Next returns the next command, or nil if it has not all arrived. The
 // arguments are valid until the next call of Next or Room.
 func (p *RequestParser) Next(limits Limits) (args [][]byte, err error) {

@@ -26,6 +26,7 @@ type Config struct {
 
 	ProtoMaxBulkLen        int64
 	ClientQueryBufferLimit int64
+	MaxMemoryClients       string // See ClientMemoryBytes.
 	OutputLimits           BufferLimits
 	NotifiedEvents         EventClasses
 	MaxTrackedKeys         int64

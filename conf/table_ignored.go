@@ -29,7 +29,6 @@ var ignoredSettings = []*setting{
 	ignored("lfu-log-factor", "10", natural),
 	ignored("list-compress-depth", "0", natural),
 	ignored("list-max-listpack-size", "-2", integer(-maxInt-1, maxInt)).also("list-max-ziplist-size"),
-	ignored("maxmemory-clients", "0", sizeOrPercent),
 	ignored("maxmemory-eviction-tenacity", "10", integer(0, 100)),
 	ignored("maxmemory-samples", "5", integer(1, 64)),
 	ignored("set-max-intset-entries", "512", longNatural),

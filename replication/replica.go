@@ -39,7 +39,7 @@ func (u *upstream) follow(ctx context.Context, l *link, settings *Settings) erro
 		cancel(n.acknowledge(ctx, l, p))
 	}()
 	if err = u.begin(ctx, l, h); err == nil {
-		err = u.apply(l, applier, p)
+		err = u.apply(ctx, l, applier, p)
 	}
 	cancel(err)
 	<-acksEnded
@@ -88,7 +88,7 @@ func (u *upstream) begin(ctx context.Context, l *link, h hello) error {
 	return nil
 }
 
-func (u *upstream) apply(l *link, applier *storage.Applier, p *progress) error {
+func (u *upstream) apply(ctx context.Context, l *link, applier *storage.Applier, p *progress) error {
 	n := u.node
 	var beat heartbeat
 	for {
@@ -96,7 +96,9 @@ func (u *upstream) apply(l *link, applier *storage.Applier, p *progress) error {
 		switch {
 		case err != nil:
 		case k == logKind:
-			_, err = applier.Write(payload)
+			if err = n.store.AwaitRoom(ctx, len(payload)); err == nil {
+				_, err = applier.Write(payload)
+			}
 		case k == heartbeatKind:
 			if beat, err = parseHeartbeat(payload); err == nil {
 				n.grantedEnd.Store(max(n.grantedEnd.Load(), int64(n.now()+beat.lease)))

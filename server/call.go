@@ -38,6 +38,8 @@ type frame struct {
 	failure error
 	// serving is the blocked client's wait that this run may end, or nil.
 	serving *waiter
+	// wroteInRun is 1 + the restarts of the transaction when a script first wrote.
+	wroteInRun int
 }
 
 // enclosure is what a command runs directly within.

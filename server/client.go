@@ -32,6 +32,7 @@ type client struct {
 
 	access      clientAccess
 	backup      clientBackup
+	holdings    clientHoldings
 	messaging   clientMessaging
 	operations  clientOperations
 	parts       payloadParts
@@ -98,6 +99,7 @@ func (c *client) serve() {
 		c.closing = c.closing || err != nil
 	}
 	c.release()
+	c.dropInput()
 	c.operations.ended.Store(true)
 	c.outbox.finish()
 	c.feedIfReplica()
@@ -113,7 +115,7 @@ func (c *client) serve() {
 }
 
 func (c *client) receive() (int, error) {
-	n, err := c.conn.Read(c.parser.Room())
+	n, err := c.conn.Read(c.inputRoom())
 	c.parser.Received(n)
 	c.server.stats.bytesIn.Add(int64(n))
 	c.operations.received += int64(n)

@@ -28,7 +28,7 @@ func init() {
 			{name: "reply", arity: 3, flags: flags, run: clientReply,
 				usage: "<ON | OFF | SKIP>", summary: "Turns replies on or off, or drops the next."},
 			{name: "no-evict", arity: 3, flags: admin | flags, run: clientSwitch(func(a *activity) *bool { return &a.noEvict }),
-				usage: "<ON | OFF>", summary: "Sets the flag e. No client is evicted anyway."},
+				usage: "<ON | OFF>", summary: "Exempts the client from being closed for maxmemory-clients."},
 			{name: "no-touch", arity: 3, flags: flags, run: clientSwitch(func(a *activity) *bool { return &a.noTouch }),
 				usage: "<ON | OFF>", summary: "Sets the flag T. No access is recorded anyway."},
 			helpRow(),

@@ -95,6 +95,9 @@ func (s *Server) reconfigure(changes []conf.Pair, privileged bool) error {
 	if err != nil {
 		return err
 	}
+	if err := checkMaxClients(previous, next); err != nil {
+		return err
+	}
 	if err := s.moveMetrics(previous, next); err != nil {
 		return err
 	}

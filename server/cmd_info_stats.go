@@ -39,7 +39,7 @@ func statsInfo(r *infoReport) {
 	r.number("expired_subkeys", stats.expiredFields.Load())
 	r.number("expired_keys", stats.expiredKeys.Load())
 	r.number("evicted_keys", 0)
-	r.number("evicted_clients", 0)
+	r.number("evicted_clients", r.server.eviction.evicted.Load())
 	r.number("latest_fork_usec", 0)
 	r.number("total_forks", 0)
 	r.number("keyspace_hits", stats.keyspaceHits.Load())

@@ -60,6 +60,9 @@ func (c *call) admit(command *command, args [][]byte) error {
 	if err := c.admitWhileReplicating(command); err != nil {
 		return err
 	}
+	if err := c.admitWhileDiskIsLow(command, args); err != nil {
+		return err
+	}
 	if err := c.admitWhileSubscribed(command); err != nil {
 		return err
 	}

@@ -27,5 +27,8 @@ func errorText(err error) string {
 	if errors.Is(err, storage.ErrFollowing) {
 		return string(errReadOnly)
 	}
+	if storage.IsDiskFull(err) {
+		return string(errDiskFull)
+	}
 	return "ERR " + err.Error()
 }

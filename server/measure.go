@@ -21,7 +21,7 @@ func (s *Server) serveMetrics(config *conf.Config) error {
 	if err != nil {
 		return fmt.Errorf("metrics-port: %w", err)
 	}
-	health := func() error { return cmp.Or(s.stopping.Err(), s.store.Err()) }
+	health := func() error { return cmp.Or(s.stopping.Err(), s.store.Err(), s.diskHealth()) }
 	s.operations.metrics = metrics.Serve(listeners, metrics.Source{Measure: s.measure, Health: health}, s.log)
 	return nil
 }
@@ -57,6 +57,7 @@ func (s *Server) measure(r metrics.Report) {
 	if store.CheckpointErr != nil {
 		checkpointFailing = 1
 	}
+	s.measureDisk(r)
 	r.Value("build_info", "Always 1.", 1, metrics.Label{Name: "version", Value: Version})
 	for _, m := range []struct {
 		name, help string
@@ -67,6 +68,7 @@ func (s *Server) measure(r metrics.Report) {
 		{"blocked_clients", "Clients in a blocking command or a pause.", s.blockedClients()},
 		{"connections_received_total", "Connections accepted.", stats.connections.Load()},
 		{"connections_rejected_total", "Connections refused.", stats.rejectedConnections.Load()},
+		{"clients_evicted_total", "Clients closed for what they held.", s.eviction.evicted.Load()},
 		{"net_input_bytes_total", "Bytes read from clients.", stats.bytesIn.Load()},
 		{"net_output_bytes_total", "Bytes sent to clients.", stats.bytesOut.Load()},
 		{"error_replies_total", "Replies that were errors.", errors},

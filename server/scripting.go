@@ -134,6 +134,9 @@ func (h scriptHost) admit(args [][]byte, readOnly bool) (*command, error) {
 	if readOnly && command.access() == storage.Write {
 		return command, replyError("ERR Write commands are not allowed from read-only scripts.")
 	}
+	if err := h.c.admitScriptStep(command); err != nil {
+		return command, err
+	}
 	if err := h.c.admitInScript(command); err != nil {
 		return command, err
 	}

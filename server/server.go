@@ -55,6 +55,7 @@ type Server struct {
 	unixListener net.Listener
 
 	access      accessControl
+	eviction    eviction
 	messaging   messaging
 	migrations  migrations
 	operations  operations
@@ -85,8 +86,11 @@ func Start(options Options) (*Server, error) {
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.calls.New = func() any { return newCall(s) }
 
-	err := s.startAccess(config)
+	config, err := s.fitMaxClients(config)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.startAccess(config); err != nil {
 		return nil, err
 	}
 	storeOptions := storage.Options{
@@ -104,6 +108,7 @@ func Start(options Options) (*Server, error) {
 	s.removeUnfinishedSaves(config)
 	s.replies.Dir = s.store.ScratchDir()
 	s.configure(config)
+	s.prepareEviction()
 	if err := s.startReplication(s.replicationOptions(config)); err != nil {
 		return nil, cmp.Or(err, s.store.Close())
 	}
@@ -119,6 +124,7 @@ func Start(options Options) (*Server, error) {
 	s.tasks.Go(func() { ttl.Run(s.stopping, s.store, s.log, s.superviseSweep) })
 	s.measureMemory()
 	s.tasks.Go(s.tick)
+	s.tasks.Go(s.evictClients)
 	go s.supervise()
 	return s, nil
 }
@@ -153,6 +159,7 @@ func (s *Server) configure(config *conf.Config) {
 	s.configureReplication(config)
 	s.configureCluster(config)
 	s.replies.Limit.Store(config.MaxMemory / 16)
+	s.eviction.limit.Store(config.ClientMemoryBytes())
 }
 
 // committed hears of every transaction that wrote, while its keys are locked.
@@ -202,6 +209,7 @@ func (s *Server) supervise() {
 		s.log.Error("stopping, since writes can no longer be made durable", "error", s.err)
 		s.stop()
 	}
+	s.store.StopWaitingForSpace()
 	s.stopListening()
 	s.stopCluster()
 	s.drainReplicas()

@@ -85,7 +85,7 @@ func (s *stats) countCommit(commit storage.Commit) {
 func (s *Server) resetStats() {
 	stats := &s.stats
 	zero(&stats.connections, &stats.rejectedConnections, &stats.oversizedRequests, &stats.bytesIn, &stats.bytesOut,
-		&stats.expiredFields, &stats.expiredKeys, &stats.keyspaceHits, &stats.keyspaceMisses, &s.messaging.slowReaders)
+		&stats.expiredFields, &stats.expiredKeys, &stats.keyspaceHits, &stats.keyspaceMisses, &s.messaging.slowReaders, &s.eviction.evicted)
 	for i := range stats.commands {
 		if c := &stats.commands[i]; c.isUsed() {
 			zero(&c.calls, &c.nanoseconds, &c.rejected, &c.failed)

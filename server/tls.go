@@ -124,7 +124,7 @@ func loadAuthorities(config *conf.Config) (*x509.CertPool, error) {
 // beginHandshake returns at once. Up to maxclients handshakes run beside the clients.
 func (s *Server) beginHandshake(conn net.Conn) {
 	config := s.access.tls.Load()
-	if s.access.handshakes.Add(1) > int64(s.config.Load().MaxClients) || config == nil {
+	if s.access.handshakes.Add(1) > s.maxHandshakes() || config == nil {
 		s.access.handshakes.Add(-1)
 		s.stats.rejectedConnections.Add(1)
 		_ = conn.Close() // Without a handshake there is no way to say why.

@@ -36,8 +36,9 @@ type watchTable struct {
 
 // watcher is one client's watches.
 type watcher struct {
-	watches []*watch
-	changed atomic.Bool
+	watches   []*watch
+	nameBytes int64
+	changed   atomic.Bool
 }
 
 type watch struct {
@@ -62,6 +63,7 @@ func (t *watchTable) add(w *watcher, key dbKey, exists bool) {
 	}
 	added := &watch{key: key, existed: exists}
 	t.byKey[key][w], w.watches = added, append(w.watches, added)
+	w.nameBytes += int64(len(key.name))
 }
 
 func (t *watchTable) forget(w *watcher) {
@@ -76,7 +78,7 @@ func (t *watchTable) forget(w *watcher) {
 		}
 	}
 	t.watchers.Add(-1)
-	w.watches = nil
+	w.watches, w.nameBytes = nil, 0
 	w.changed.Store(false)
 }
 

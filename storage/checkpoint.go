@@ -69,6 +69,7 @@ func (s *Store) writeBack() error {
 	s.roomMade.Broadcast()
 	s.mu.Unlock()
 	if err != nil {
+		s.removeCheckpointFiles()
 		return err
 	}
 	s.cache.shrink()

@@ -24,7 +24,10 @@ func (tx *Tx) commit() (Position, error) {
 	changes := len(tx.ops) > 0
 	var end Position
 	if tx.logMessages(); len(tx.ops) > 0 {
-		var err error
+		err := tx.store.admitRecord(len(tx.ops))
+		if err != nil {
+			return 0, err
+		}
 		if end, err = tx.store.append(tx, tx.Now(), changes); err != nil {
 			return 0, err
 		}

@@ -12,13 +12,7 @@ func (s *Store) recover() error {
 		return fmt.Errorf("prepare %s: %w", s.dir.root, err)
 	}
 	// The budget may be smaller than it was when the log was written.
-	err = s.replay(func() error {
-		if s.overfull.Load() {
-			return s.Checkpoint()
-		}
-		return nil
-	})
-	if err != nil {
+	if err = s.replay(s.checkpointInReplay); err != nil {
 		return err
 	}
 	for db := s.databases; db < len(s.catalog.namespaces); db++ {

@@ -22,7 +22,7 @@ type Stats struct {
 func (s *Store) Stats() Stats {
 	s.role.contents.RLock()
 	defer s.role.contents.RUnlock()
-	metrics := s.tables.db.Metrics()
+	metrics := s.tableMetrics()
 	stats := Stats{
 		BlockCacheBytes: metrics.BlockCache.Size + s.tables.points.MemoryBytes(),
 		LogSynced:       s.wal.Synced(), LogSyncs: s.wal.Syncs(),

@@ -22,6 +22,8 @@ type Position = wal.Position
 type Store struct {
 	dir       directory
 	wal       *wal.Log // Nil during replay, and in a store that is being checked or built.
+	disk      *disk
+	space     spaceWatch
 	tables    *tables
 	cache     *cache
 	log       *slog.Logger
@@ -92,6 +94,7 @@ func (s *Store) startWorkers() {
 	s.start("checkpoint", s.checkpointer, retryInterval, s.checkpointIfDue)
 	s.start("collect garbage", s.collector, time.Minute, s.collectGarbage)
 	s.start("reclaim space", nil, reclaimInterval, s.reclaimSpace)
+	s.watchSpace()
 }
 
 func openFiles(options Options, readOnly bool) (*Store, error) {
@@ -113,11 +116,13 @@ func openFiles(options Options, readOnly bool) (*Store, error) {
 }
 
 func newStore(dir directory, options Options, readOnly bool) (s *Store, err error) {
+	disk := newDisk(dir, options.Log)
+	dir.fs = disk
 	s = &Store{
-		dir: dir, log: options.Log, now: options.Now, databases: options.Databases,
+		dir: dir, disk: disk, log: options.Log, now: options.Now, databases: options.Databases,
 		options: options, checkpointer: newWorker(), collector: newWorker(),
 	}
-	s.roomMade.L = &s.mu
+	s.roomMade.L, s.space.keeper = &s.mu, newWorker()
 	s.Configure(options.Settings)
 	if err = s.openContents(readOnly); err != nil {
 		return nil, err
@@ -137,6 +142,7 @@ func (s *Store) openContents(readOnly bool) (err error) {
 // Close takes a last checkpoint and releases the directory. No transaction may
 // be running, or start afterwards.
 func (s *Store) Close() error {
+	s.StopWaitingForSpace()
 	s.stopWorkers()
 	err := s.Checkpoint()
 	if err == nil && s.ownsHistory() {

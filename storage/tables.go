@@ -21,7 +21,6 @@ const (
 	mergedCheckpoints = 16
 	// baseLevelBytes is about three such merges.
 	baseLevelBytes = 1 << 30
-	maxOpenTables  = 1000
 )
 
 // tables is Pebble, used as a store of sorted runs. Only ingest writes to it,
@@ -34,6 +33,9 @@ type tables struct {
 }
 
 func openTables(dir directory, limits *limits, readOnly bool, log *slog.Logger) (*tables, error) {
+	if err := dir.checkManifest(); err != nil {
+		return nil, err
+	}
 	var points atomic.Pointer[lookup.Reader]
 	options := &pebble.Options{
 		FS:                 bufferingFS{markerOrderFS{dir.fs}},
@@ -42,11 +44,12 @@ func openTables(dir directory, limits *limits, readOnly bool, log *slog.Logger) 
 		DisableWAL:         true,
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		CacheSize:          limits.blockCacheBytes,
+		MaxOpenFiles:       tableDescriptors(),
 		MemTableSize:       256 << 10,
 		LBaseMaxBytes:      baseLevelBytes,
 		Logger:             pebbleLogger{log},
 		EventListener: &pebble.EventListener{
-			BackgroundError: func(err error) { log.Error("table maintenance failed", "error", err) },
+			BackgroundError: func(err error) { noteFailedMaintenance(log, err) },
 			TableDeleted: func(pebble.TableDeleteInfo) {
 				if reader := points.Load(); reader != nil {
 					reader.RefreshSoon()
@@ -73,7 +76,7 @@ func openTables(dir directory, limits *limits, readOnly bool, log *slog.Logger) 
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir.path(tablesFolder), err)
 	}
-	reader, err := lookup.New(db, options, dir.path(tablesFolder), lookup.Limits{MemoryBytes: limits.indexBytes, OpenFiles: maxOpenTables})
+	reader, err := lookup.New(db, options, dir.path(tablesFolder), lookup.Limits{MemoryBytes: limits.indexBytes, OpenFiles: lookupDescriptors()})
 	if err != nil {
 		return nil, cmp.Or(err, db.Close())
 	}
@@ -130,7 +133,8 @@ func (t *tables) iterate(keys span) (*pebble.Iterator, error) {
 // behind reports whether so many checkpoints are unmerged that the next must wait.
 // Pebble itself holds back only writes to its memtable.
 func (t *tables) behind() bool {
-	return int(t.db.Metrics().Levels[0].Sublevels) > t.options.L0StopWritesThreshold
+	metrics := t.db.Metrics() // There is no point in waiting for compactions that fail.
+	return int(metrics.Levels[0].Sublevels) > t.options.L0StopWritesThreshold && metrics.Compact.NumInProgress > 0
 }
 
 // diskBytes estimates the space that keys take. It is a guide, so a failure counts as none.

@@ -2,6 +2,9 @@ package storage
 
 import "time"
 
+// maxRetryInterval is how long a task that failed waits at most.
+const maxRetryInterval = 5 * time.Second
+
 // worker is a background task that runs when woken, and at intervals.
 type worker chan struct{}
 
@@ -20,14 +23,14 @@ func (s *Store) start(name string, w worker, interval time.Duration, task func()
 		ticker := time.NewTicker(interval)
 		defer ticker.Stop()
 		for s.closing.Err() == nil {
-			woken := w
+			woken, due := w, ticker.C
 			if err := task(); err != nil && s.closing.Err() == nil {
 				s.log.Error("background work failed", "task", name, "error", err)
-				woken = nil
+				woken, due = nil, time.After(min(interval, maxRetryInterval))
 			}
 			select {
 			case <-woken:
-			case <-ticker.C:
+			case <-due:
 			case <-s.closing.Done():
 			}
 		}

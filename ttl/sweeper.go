@@ -5,7 +5,9 @@
 package ttl
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -15,7 +17,7 @@ import (
 
 const (
 	interval      = 25 * time.Millisecond
-	retryInterval = 5 * time.Second
+	retryInterval = time.Second
 	// batchKeys are locked and deleted together, so it bounds a client's wait.
 	batchKeys = 128
 )
@@ -26,10 +28,12 @@ func Run(ctx context.Context, store *storage.Store, log *slog.Logger, supervise 
 	for {
 		pause := interval
 		supervise(func() {
-			if more, err := Sweep(store, tx); err != nil {
+			more, err := Sweep(store, tx)
+			if err != nil {
 				log.Error("sweeping expired keys failed", "error", err)
 				pause = retryInterval
-			} else if more {
+			}
+			if more {
 				pause = 0
 			}
 		})
@@ -45,25 +49,45 @@ func Run(ctx context.Context, store *storage.Store, log *slog.Logger, supervise 
 }
 
 // Sweep handles one batch of each database, and reports whether more may be due.
+// A failure in one database does not hold up the others.
 func Sweep(store *storage.Store, tx *storage.Tx) (more bool, err error) {
 	for db := range store.AllDatabases() {
-		names, err := store.DueKeys(db, batchKeys)
-		if err != nil {
-			return false, err
+		found, dbErr := sweepBatch(store, tx, db, batchKeys)
+		if errors.Is(dbErr, storage.ErrCorrupt) {
+			found = sweepAroundDamage(store, tx, db)
+		} else if dbErr != nil {
+			found = false
 		}
-		if len(names) == 0 {
-			continue
+		more, err = more || found, cmp.Or(err, dbErr)
+	}
+	return more, err
+}
+
+func sweepBatch(store *storage.Store, tx *storage.Tx, db, limit int) (found bool, err error) {
+	names, err := store.DueKeys(db, limit)
+	if err != nil || len(names) == 0 {
+		return false, err
+	}
+	return true, tx.Run(storage.Write, db, names, func() error {
+		for _, name := range names {
+			types.Sweep(tx, name)
 		}
-		more = true
-		err = tx.Run(storage.Write, db, names, func() error {
-			for _, name := range names {
-				types.Sweep(tx, name)
-			}
-			return nil
-		})
-		if err != nil {
-			return false, err
+		return nil
+	})
+}
+
+// sweepAroundDamage takes a batch key by key, and passes over what is corrupt.
+func sweepAroundDamage(store *storage.Store, tx *storage.Tx, db int) (more bool) {
+	for range batchKeys {
+		switch found, err := sweepBatch(store, tx, db, 1); {
+		case errors.Is(err, storage.ErrCorrupt) && found:
+			store.PassOverDue(db)
+		case errors.Is(err, storage.ErrCorrupt):
+			store.PassOverAllDue(db)
+			return false
+		case err != nil || !found:
+			return false
 		}
 	}
-	return more, nil
+	return true
 }

@@ -2,6 +2,7 @@
 package metrics
 
 import (
+	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -21,6 +22,9 @@ const (
 	// maxConnections on each address keeps scrapers from using up the clients' file descriptors.
 	maxConnections = 32
 )
+
+// ErrDiskFull is the one cause of ill health that a prober is told.
+var ErrDiskFull = errors.New("the disk is nearly full: only reads and deletions are served")
 
 // Source is the server that is reported on.
 type Source struct {
@@ -88,7 +92,10 @@ func Serve(listeners []net.Listener, source Source, log *slog.Logger) *Endpoint 
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorLog: errorLog, MaxRequestsInFlight: 4, Timeout: timeLimit / 2}))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if source.Health() != nil { // The cause may name files, so it is left to the log.
+		if err := source.Health(); errors.Is(err, ErrDiskFull) {
+			http.Error(w, ErrDiskFull.Error(), http.StatusServiceUnavailable)
+			return
+		} else if err != nil { // The cause may name files, so it is left to the log.
 			http.Error(w, "unavailable", http.StatusServiceUnavailable)
 			return
 		}

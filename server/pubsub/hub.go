@@ -31,10 +31,14 @@ type Receiver interface {
 
 // Subscriber is one connection's subscriptions.
 type Subscriber struct {
-	Receiver Receiver
-	places   [kinds]map[string]int // Its index among each topic's subscribers. Guarded by Hub.mu.
-	counts   [kinds]atomic.Int64
+	Receiver  Receiver
+	places    [kinds]map[string]int // Its index among each topic's subscribers. Guarded by Hub.mu.
+	counts    [kinds]atomic.Int64
+	nameBytes atomic.Int64
 }
+
+// NameBytes is the memory that the names of its subscriptions take.
+func (s *Subscriber) NameBytes() int64 { return 2 * s.nameBytes.Load() }
 
 // Count is the number of subscriptions of a kind. Any goroutine may ask.
 func (s *Subscriber) Count(kind Kind) int { return int(s.counts[kind].Load()) }
@@ -88,6 +92,7 @@ func (h *Hub) Subscribe(s *Subscriber, kind Kind, name string, confirm func()) {
 	}
 	s.places[kind][name], t.subscribers = len(t.subscribers), append(t.subscribers, s)
 	s.counts[kind].Add(1)
+	s.nameBytes.Add(int64(len(name)))
 }
 
 // Unsubscribe removes a subscription, if s has it.
@@ -107,6 +112,7 @@ func (h *Hub) Unsubscribe(s *Subscriber, kind Kind, name string) {
 		delete(h.topics[kind], name)
 	}
 	delete(s.places[kind], name)
+	s.nameBytes.Add(-int64(len(name)))
 	if s.counts[kind].Add(-1) == 0 {
 		s.places[kind] = nil // A map never shrinks.
 	}

@@ -20,6 +20,7 @@ const (
 type Budget struct {
 	Dir         string
 	Limit, Used atomic.Int64
+	FileBudget
 }
 
 // Mark is a place in a writer's output.
@@ -31,10 +32,11 @@ type spool struct {
 	buffer    []byte
 	allowance int // What buffer may hold: freeBytes and what the budget granted.
 
-	file       *os.File
-	fileBytes  Mark
-	insertions []insertion // Into the part in the file. Marks do not count them.
-	err        error
+	file         *os.File
+	fileBytes    Mark
+	chargedBytes int64       // The most that the file has held.
+	insertions   []insertion // Into the part in the file. Marks do not count them.
+	err          error
 }
 
 type insertion struct {
@@ -58,13 +60,8 @@ func (s *spool) makeRoom() {
 		}
 		s.budget.Used.Add(-more)
 	}
-	if s.file == nil && s.err == nil {
-		if s.file, s.err = os.CreateTemp(s.budget.Dir, "reply-"); s.err == nil {
-			s.err = os.Remove(s.file.Name()) // It lasts while it is open.
-		}
-	}
 	if s.err == nil {
-		_, s.err = s.file.WriteAt(s.buffer, int64(s.fileBytes))
+		s.spill()
 	}
 	s.fileBytes += Mark(len(s.buffer))
 	s.buffer = s.buffer[:0]
@@ -140,9 +137,7 @@ func (s *spool) Reset() {
 		return
 	}
 	s.budget.Used.Add(int64(freeBytes - s.allowance))
-	if s.file != nil {
-		_ = s.file.Close() // Nothing in it is wanted.
-	}
+	s.closeFile()
 	if cap(s.buffer) > 8*freeBytes {
 		s.buffer = nil
 	}

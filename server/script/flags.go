@@ -16,6 +16,7 @@ var flagNames = []string{"no-writes", "allow-oom", "allow-stale", "no-cluster", 
 
 const (
 	noWrites   Flags = 1 << 0
+	allowOOM   Flags = 1 << 1
 	allowStale Flags = 1 << 2
 	// undeclared marks a script without a shebang, which is judged by each command that it calls.
 	undeclared Flags = 1 << 7
@@ -44,6 +45,12 @@ func (f Flags) NoWrites() bool { return f&noWrites != 0 }
 
 // AllowsStale reports whether the script may run on a replica whose link is down.
 func (f Flags) AllowsStale() bool { return f&allowStale != 0 }
+
+// AllowsOOM reports whether the script may add data even while other writes may not.
+func (f Flags) AllowsOOM() bool { return f&allowOOM != 0 }
+
+// NeedsRoom reports whether the script must not begin while writes that add data are refused.
+func (f Flags) NeedsRoom() bool { return f&(noWrites|allowOOM|undeclared) == 0 }
 
 // FlagsOf returns what a script's shebang declares, which is nothing if it is malformed.
 func FlagsOf(source string) Flags {

@@ -3,6 +3,7 @@ package wal
 import (
 	"cmp"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -13,6 +14,9 @@ const (
 	// firstSegmentBytes keeps a quiet server small: sizes double from here.
 	firstSegmentBytes = 256 << 10
 )
+
+// Optional marks the writing of a file that the log can do without, which need not wait for space.
+const Optional vfs.DiskWriteCategory = "optional"
 
 // files owns the segment files. It keeps a spare one ready, with its blocks
 // already written, because a sync that must also record new blocks costs twice
@@ -27,6 +31,9 @@ type files struct {
 	current segment
 	offset  int64
 	spare   chan spareFile // Receives the one spare that is being made.
+
+	// What can be written without new blocks, in the current segment and in the spare.
+	unused, spareBytes atomic.Int64
 
 	mu       sync.Mutex
 	segments []segment // Oldest first; the last is current.
@@ -49,7 +56,7 @@ func openFiles(fs vfs.FS, dir string, end Position, maxBytes int64) (*files, err
 		used--
 	}
 	f := &files{fs: fs, dir: dir, maxBytes: maxBytes, segments: segments[:used:used], spare: make(chan spareFile, 1)}
-	f.makeSpare(min(firstSegmentBytes, maxBytes))
+	f.makeSpare(f.smallestBytes())
 	err = f.rotate(end)
 	// Empty segments go only now, so that no crash leaves a log without any.
 	for _, empty := range segments[used:] {
@@ -65,6 +72,14 @@ func openFiles(fs vfs.FS, dir string, end Position, maxBytes int64) (*files, err
 
 func (f *files) path(name string) string { return f.fs.PathJoin(f.dir, name) }
 
+func (f *files) smallestBytes() int64 { return min(firstSegmentBytes, f.maxBytes) }
+
+// Room is about how much can be appended though the disk is full.
+func (l *Log) Room() int64 {
+	written := l.Written()
+	return max(l.files.unused.Load(), l.files.spareBytes.Load()) - int64(l.End()-written)
+}
+
 // full reports whether a frame of this size belongs in the next segment.
 func (f *files) full(frameBytes int) bool {
 	return f.offset > 0 && f.offset+int64(frameBytes) > f.current.bytes
@@ -73,6 +88,7 @@ func (f *files) full(frameBytes int) bool {
 func (f *files) write(frame []byte) error {
 	_, err := f.file.WriteAt(frame, f.offset)
 	f.offset += int64(len(frame))
+	f.unused.Store(f.current.bytes - f.offset)
 	return err
 }
 
@@ -80,7 +96,7 @@ func (f *files) write(frame []byte) error {
 func (f *files) rotate(start Position) error {
 	spare := <-f.spare
 	if spare.err != nil { // That may be long ago, when the disk was full.
-		spare.err = f.writeZeros(spare.bytes)
+		spare = spareFile{f.smallestBytes(), f.writeZeros(f.smallestBytes(), vfs.WriteCategoryUnspecified)}
 	}
 	next := newSegment(start, spare.bytes)
 	file, err := f.adoptSpare(spare, next)
@@ -98,6 +114,8 @@ func (f *files) rotate(start Position) error {
 	f.segments = append(f.segments, next)
 	f.mu.Unlock()
 	f.file, f.current, f.offset = file, next, 0
+	f.unused.Store(next.bytes)
+	f.spareBytes.Store(0)
 	go f.makeSpare(min(2*spare.bytes, f.maxBytes))
 	return err
 }
@@ -116,21 +134,39 @@ func (f *files) adoptSpare(spare spareFile, s segment) (vfs.File, error) {
 }
 
 func (f *files) makeSpare(bytes int64) {
-	f.mu.Lock()
-	if f.retired {
-		defer f.mu.Unlock()
-		f.retired = false
-		f.spare <- spareFile{f.maxBytes, f.fs.Rename(f.path(retiredName), f.path(spareName))}
-		return
+	spare, reused := f.reuseRetired()
+	if !reused {
+		if usage, err := f.fs.GetDiskUsage(f.dir); err == nil { // A small volume gets small segments.
+			bytes = max(f.smallestBytes(), int64(min(uint64(bytes), usage.AvailBytes/32)))
+		}
+		spare = spareFile{bytes, f.writeZeros(bytes, Optional)}
 	}
+	if spare.err == nil {
+		f.spareBytes.Store(spare.bytes)
+	} else {
+		_ = f.fs.Remove(f.path(spareName)) // A part of one only takes space.
+	}
+	f.spare <- spare
+}
+
+func (f *files) reuseRetired() (spare spareFile, reused bool) {
+	f.mu.Lock()
+	reused = f.retired
 	f.mu.Unlock()
-	f.spare <- spareFile{bytes, f.writeZeros(bytes)}
+	if !reused {
+		return spare, false
+	}
+	spare = spareFile{f.maxBytes, f.fs.Rename(f.path(retiredName), f.path(spareName))}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.retired = false
+	return spare, true
 }
 
 var zeros [256 << 10]byte
 
-func (f *files) writeZeros(bytes int64) error {
-	file, err := f.fs.Create(f.path(spareName), vfs.WriteCategoryUnspecified)
+func (f *files) writeZeros(bytes int64, category vfs.DiskWriteCategory) error {
+	file, err := f.fs.Create(f.path(spareName), category)
 	if err != nil {
 		return err
 	}
@@ -176,7 +212,7 @@ func (f *files) retire(s segment) error {
 	f.mu.Lock()
 	reuse := !f.retired && s.bytes == f.maxBytes
 	f.mu.Unlock()
-	if !reuse {
+	if usage, err := f.fs.GetDiskUsage(f.dir); !reuse || err == nil && usage.AvailBytes < 2*uint64(s.bytes) {
 		return f.fs.Remove(f.path(s.name()))
 	}
 	if err := f.fs.Rename(f.path(s.name()), f.path(retiredName)); err != nil {

@@ -1,0 +1,22 @@
+package storage
+
+// PassOverDue makes DueKeys go on after the key that it last gave first, which cannot be read.
+// The key comes up again after a restart.
+func (s *Store) PassOverDue(db int) {
+	s.moveDue(db, func(_ uint64, due []byte) []byte { return keyAfter(due) })
+}
+
+// PassOverAllDue is PassOverDue for every key that is due now, for when their hints cannot be read.
+func (s *Store) PassOverAllDue(db int) {
+	now := s.Now()
+	s.moveDue(db, func(namespace uint64, _ []byte) []byte { return appendHintKey(nil, namespace, now, nil) })
+}
+
+func (s *Store) moveDue(db int, next func(namespace uint64, due []byte) []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	namespace := s.catalog.namespaces[db]
+	if space := s.catalog.spaces[namespace]; space != nil && space.due != nil {
+		space.due = next(namespace, space.due)
+	}
+}

@@ -1,0 +1,106 @@
+package storage
+
+import (
+	"bytes"
+	"cmp"
+	"strings"
+	"time"
+)
+
+// keepSpaceFree lets the log take at most half of the space beyond the reserve,
+// whatever the backlog's setting, and gets deletions to Pebble once space is low.
+func (s *Store) keepSpaceFree() error {
+	space := s.measureSpace()
+	if space.ReserveBytes == 0 {
+		return nil
+	}
+	s.holdBallast(space)
+	_, logBytes := s.wal.Extent()
+	spare := space.FreeBytes - space.ReserveBytes
+	if logBytes <= spare && !space.Low {
+		return nil
+	}
+	keep := max(0, (spare+logBytes)/4) // Less than half, so that this is not due again at once.
+	trim := func() error {
+		_, checkpointed := s.awaitingCheckpoint()
+		return s.wal.Trim(checkpointed, keep)
+	}
+	defer s.measureSpace()
+	s.checkpointMu.Lock()
+	defer s.checkpointMu.Unlock()
+	if err := trim(); err != nil { // This may be the room that the checkpoint needs.
+		return err
+	}
+	if _, checkpointed := s.awaitingCheckpoint(); !space.Low && int64(s.end()-checkpointed) <= keep {
+		return nil
+	}
+	return cmp.Or(s.checkpoint(), trim())
+}
+
+// holdBallast keeps about what a checkpoint takes.
+func (s *Store) holdBallast(space *Space) {
+	if space.FreeBytes > 4*smallBallastBytes {
+		s.disk.logBallast.hold(smallBallastBytes)
+		s.disk.startBallast.hold(smallBallastBytes)
+	}
+	if space.ReserveBytes > 0 && !space.Low && s.disk.sinceShortage() > spaceInterval {
+		s.disk.ballast.hold(smallBallastBytes + min(space.tableBytes+space.dirtyBytes, s.limits().epochBytes))
+	}
+}
+
+// removeCheckpointFiles frees what a failed checkpoint wrote. The next start removes what it cannot.
+func (s *Store) removeCheckpointFiles() {
+	names, _ := s.dir.fs.List(s.ScratchDir())
+	for _, name := range names {
+		if strings.HasPrefix(name, "checkpoint-") {
+			_ = s.dir.fs.Remove(s.dir.fs.PathJoin(s.ScratchDir(), name))
+		}
+	}
+}
+
+// checkpointInReplay keeps a start within the budget, unless the disk is too full for that.
+func (s *Store) checkpointInReplay() error {
+	if !s.overfull.Load() || IsDiskFull(s.checkpointErr) {
+		return nil
+	}
+	if err := s.Checkpoint(); !IsDiskFull(err) {
+		return err
+	}
+	return nil
+}
+
+// compactIfLow pushes every deletion to the bottom of the tables, where it frees
+// space. It goes one bottom table at a time, since a compaction gives back its
+// input only once it has written all its output.
+func (s *Store) compactIfLow() error {
+	began := time.Now()
+	if !s.Space().Low || began.Before(s.space.compactAfter) {
+		return nil
+	}
+	// A trickle of deletions must not keep the disk busy for good.
+	defer func() { s.space.compactAfter = time.Now().Add(min(time.Since(began), time.Minute)) }()
+	levels, err := s.tables.db.SSTables()
+	if err != nil {
+		return err
+	}
+	var ends [][]byte
+	for _, table := range levels[len(levels)-1] {
+		ends = append(ends, bytes.Clone(table.Largest.UserKey))
+	}
+	var failure error
+	start := []byte{0}
+	for _, end := range append(ends, []byte{0xff}) {
+		if !s.Space().Low || s.closing.Err() != nil {
+			break
+		}
+		if bytes.Compare(start, end) < 0 {
+			// A later part may hold more deletions, and make room for this one.
+			if failure = s.tables.db.Compact(s.closing, start, end, false); failure != nil && !IsDiskFull(failure) {
+				break
+			}
+			start = keyAfter(end)
+		}
+	}
+	s.space.keeper.wake()
+	return failure
+}

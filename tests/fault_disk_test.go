@@ -1,0 +1,252 @@
+package tests
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"cairn/server"
+	"cairn/tests/harness"
+)
+
+const (
+	lowSpace      = "-OOM command not allowed when the disk is nearly full. Delete keys or free space."
+	noSpace       = "-MISCONF Errors writing to the AOF file: No space left on device"
+	bulkyBytes    = 10_000
+	plentyOfSpace = 200 << 20
+)
+
+// noise is a value that does not compress, and follows from its number.
+func noise(n, bytes int) string {
+	value := make([]byte, bytes)
+	_, _ = rand.NewChaCha8([32]byte{byte(n), byte(n >> 8), byte(n >> 16)}).Read(value) // It never fails.
+	return string(value)
+}
+
+func bulkyKey(n int) string { return "key:" + strconv.Itoa(n) }
+
+func startOnVolume(t *testing.T, capacity int64, adjust ...func(*server.Options)) (*harness.Embedded, *harness.Volume) {
+	t.Helper()
+	var volume *harness.Volume
+	cairn := harness.StartEmbedded(t, append(adjust, func(o *server.Options) {
+		volume = harness.NewVolume(o.Config.Dir, capacity)
+		o.FS = volume
+	})...)
+	t.Cleanup(func() { volume.Leave(plentyOfSpace) })
+	return cairn, volume
+}
+
+func setBulky(client *harness.Client, n int) harness.Reply {
+	return client.Do("SET", bulkyKey(n), noise(n, bulkyBytes))
+}
+
+// fillUntilRefused sets the keys from first on, and returns the number of the one that was refused.
+func fillUntilRefused(t *testing.T, client *harness.Client, first int) int {
+	t.Helper()
+	for n := first; n < first+20_000; n++ {
+		if reply := setBulky(client, n); reply.IsError() {
+			if got := reply.String(); got != lowSpace && got != noSpace {
+				t.Fatalf("key %d: %s", n, got)
+			}
+			return n
+		}
+	}
+	t.Fatal("no write was refused")
+	return 0
+}
+
+func requireBulky(t *testing.T, client *harness.Client, from, to int) {
+	t.Helper()
+	for n := from; n < to; n++ {
+		if got := client.Must("GET", bulkyKey(n)).Text; got != noise(n, bulkyBytes) {
+			t.Fatalf("key %d has a wrong value, of %d bytes", n, len(got))
+		}
+	}
+}
+
+// setPatiently waits until the keys are taken.
+func setPatiently(t *testing.T, client *harness.Client, from, to int) {
+	t.Helper()
+	for n := from; n < to; n++ {
+		harness.Eventually(t, "a write is taken", func() bool { return !setBulky(client, n).IsError() })
+	}
+}
+
+// requireFillingAndFreeing needs a server on an empty volume of 40 MB.
+func requireFillingAndFreeing(t *testing.T, client *harness.Client) {
+	t.Helper()
+	setPatiently(t, client, 0, 1200)
+	count := fillUntilRefused(t, client, 1200)
+	requireBulky(t, client, 0, count)
+	for n := range count * 3 / 4 {
+		client.Expect("1", "DEL", bulkyKey(n))
+	}
+	setPatiently(t, client, count, count+count/2)
+	requireBulky(t, client, count*3/4, count+count/2)
+	fillUntilRefused(t, client, 2*count)
+	client.Expect("+OK", "FLUSHALL")
+	setPatiently(t, client, 0, 1200)
+}
+
+func TestDeletingMakesRoomOnAFullDisk(t *testing.T) {
+	t.Parallel()
+	cairn, _ := startOnVolume(t, 40<<20)
+	requireFillingAndFreeing(t, cairn.Connect())
+}
+
+func httpGet(t *testing.T, port int, path string) string {
+	t.Helper()
+	response, err := http.Get(fmt.Sprintf("http://127.0.0.1:%d%s", port, path))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, _ := io.ReadAll(response.Body) // A part fails the comparison.
+	return response.Status + " " + string(body)
+}
+
+// The cases are those in which Redis 8.8 says OOM, or does not.
+func TestLowSpaceRefusesWhatRedisDoesWithoutMemory(t *testing.T) {
+	t.Parallel()
+	free, err := harness.FreePort()
+	if err != nil {
+		t.Fatal(err)
+	}
+	port, _ := strconv.Atoi(free)
+	cairn, volume := startOnVolume(t, plentyOfSpace, func(o *server.Options) {
+		o.Config.Bind, o.Config.MetricsPort = []string{"127.0.0.1"}, port
+	})
+	client, queuer := cairn.Connect(), cairn.Connect()
+	attemptAll(client, "RPUSH list a b c", "SET s 1", "SET brief 1")
+	attemptAll(queuer, "MULTI", "DEL s", "SET k 1")
+	client.Must("FUNCTION", "LOAD", "#!lua name=l\nredis.register_function('f', function() return 1 end)")
+	volume.Leave(600 << 10)
+	awaitInfo(t, client, "disk_status", "low")
+	requireMatch(t, "^503.*disk is nearly full", httpGet(t, port, "/healthz"))
+	requireMatch(t, "\ncairn_disk_low 1\n", httpGet(t, port, "/metrics"))
+
+	queuer.Expect("-EXECABORT Transaction discarded because of: "+lowSpace[1:], "EXEC")
+	const set = "return redis.pcall('set', 'k', 1)"
+	for _, step := range [][]string{
+		{lowSpace, "SET", "k", "1"}, {lowSpace, "RPUSH", "list", "d"}, {lowSpace, "FCALL", "f", "0"},
+		{`"a"`, "LPOP", "list"}, {"+OK", "LTRIM", "list", "0", "0"}, {"1", "PEXPIRE", "brief", "1"}, {"0", "PUBLISH", "c", "m"},
+		{"+OK", "MULTI"}, {lowSpace, "SET", "k", "1"}, {"-EXECABORT Transaction discarded because of previous errors.", "EXEC"},
+		{"+OK", "MULTI"}, {"+QUEUED", "GET", "s"}, {"+QUEUED", "UNLINK", "s"}, {`["1", 1]`, "EXEC"},
+		{lowSpace, "EVAL", set, "0"},
+		{lowSpace, "EVAL", "redis.call('publish', 'c', 'm') " + set, "0"},
+		{lowSpace, "EVAL", "#!lua\nreturn 1", "0"},
+		{"1", "EVAL", "#!lua flags=no-writes\nreturn 1", "0"},
+		{"+OK", "EVAL", "#!lua flags=allow-oom\n" + set, "0"},
+		{"+OK", "EVAL", "redis.call('del', 'missing') " + set, "0"},
+	} {
+		client.Expect(step[0], step[1:]...)
+	}
+	awaitInfo(t, client, "expired_keys", "1")
+
+	volume.Leave(plentyOfSpace)
+	awaitInfo(t, client, "disk_status", "ok")
+	client.Expect("+OK", "SET", "k", "2")
+	requireMatch(t, "^200", httpGet(t, port, "/healthz"))
+}
+
+func TestOneWriteCannotFillTheDisk(t *testing.T) {
+	t.Parallel()
+	cairn, _ := startOnVolume(t, 12<<20)
+	client := cairn.Connect()
+	client.Expect(noSpace, "SET", "huge", noise(0, 13<<20))
+	client.Expect("0", "EXISTS", "huge")
+	setPatiently(t, client, 0, 100)
+}
+
+func TestAnotherProgramTakesAllSpace(t *testing.T) {
+	t.Parallel()
+	cairn, volume := startOnVolume(t, plentyOfSpace)
+	client := cairn.Connect()
+	setPatiently(t, client, 0, 1500)
+	volume.Leave(0)
+	count := fillUntilRefused(t, client, 1500)
+	requireBulky(t, client, 0, count)
+	client.Expect("1", "DEL", bulkyKey(0))
+	volume.Leave(plentyOfSpace)
+	setPatiently(t, client, count, count+1000)
+	cairn.Restart()
+	requireBulky(t, cairn.Connect(), 1, count+1000)
+}
+
+func TestStartOnAFullDisk(t *testing.T) {
+	t.Parallel()
+	cairn, volume := startOnVolume(t, plentyOfSpace)
+	setPatiently(t, cairn.Connect(), 0, 1000)
+	for range 2 { // The second start has no ballast but its own.
+		cairn.Stop()
+		volume.Leave(0)
+		cairn.Start()
+		requireBulky(t, cairn.Connect(), 0, 1000)
+	}
+	client := cairn.Connect()
+	client.Expect("+OK", "FLUSHALL")
+	setPatiently(t, client, 0, 200)
+}
+
+// Here the file system reports room, as it does when another program fills it between two looks.
+func TestEachKindOfFileOutlastsAShortage(t *testing.T) {
+	t.Parallel()
+	for _, file := range []struct {
+		name  string
+		cause syscall.Errno
+		times int64 // More than there is ballast to give up.
+	}{
+		{"log/spare", syscall.ENOSPC, 5}, {".log", syscall.ENOSPC, 5}, {"scratch/checkpoint", syscall.ENOSPC, 2},
+		{"tables/0", syscall.ENOSPC, 2}, {"MANIFEST", syscall.EDQUOT, 5}, {"log/spare", syscall.EMFILE, 5},
+	} {
+		t.Run(file.name, func(t *testing.T) {
+			t.Parallel()
+			cairn, volume := startOnVolume(t, plentyOfSpace, func(o *server.Options) { o.Config.MaxMemory = harness.TinyMemory })
+			client, reader := cairn.Connect(), cairn.Connect()
+			setPatiently(t, client, 0, 20)
+			var failures atomic.Int64
+			volume.Inject(func(op errorfs.Op) error {
+				writes := op.Kind == errorfs.OpCreate || op.Kind == errorfs.OpFileWrite || op.Kind == errorfs.OpFileWriteAt
+				if writes && strings.Contains(op.Path, file.name) && failures.Add(1) <= file.times {
+					return file.cause
+				}
+				return nil
+			})
+			count := 20
+			for ; failures.Load() < file.times; count++ {
+				setPatiently(t, client, count, count+1)
+				setPatiently(t, client, count%20, count%20+1) // Overlapping tables call for compactions.
+			}
+			requireBulky(t, reader, 0, count)
+			cairn.Restart()
+			requireBulky(t, cairn.Connect(), 0, count)
+		})
+	}
+}
+
+func TestSortWithoutSpaceFailsAlone(t *testing.T) {
+	t.Parallel()
+	cairn, volume := startOnVolume(t, plentyOfSpace, func(o *server.Options) { o.Config.MaxMemory = harness.TinyMemory })
+	client := cairn.Connect()
+	for n := range 200 {
+		client.Must("ZADD", "scores", strconv.Itoa(n), noise(n, 1000))
+	}
+	volume.Inject(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileWriteAt && strings.Contains(op.Path, "scratch/sort") {
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	client.Expect(noSpace, "ZUNIONSTORE", "sorted", "2", "scores", "scores")
+	client.Expect("0", "EXISTS", "sorted")
+	volume.Inject(func(errorfs.Op) error { return nil })
+	client.Expect("200", "ZUNIONSTORE", "sorted", "2", "scores", "scores")
+}
