@@ -134,7 +134,7 @@ func TestFailureIsNeverAcknowledged(t *testing.T) {
 		var left atomic.Int64
 		var hitGroup atomic.Bool
 		l := openLog(t, hooked(disk, func(op errorfs.Op) error {
-			if left.Add(-1) != 0 {
+			if op.Kind == errorfs.OpGetDiskUsage || left.Add(-1) != 0 { // That is only advice.
 				return nil
 			}
 			hitGroup.Store(op.Path != testDir+spareName)
