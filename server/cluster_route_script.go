@@ -1,8 +1,6 @@
 package server
 
 import (
-	"bytes"
-
 	"cairn/server/script"
 )
 
@@ -22,17 +20,8 @@ var scriptPlacementErrors = [...]string{
 
 // scriptDeclaresWrites reports whether a command runs a script that has flags, but not no-writes.
 func (s *Server) scriptDeclaresWrites(command *command, args [][]byte) bool {
-	switch command.name {
-	case "eval":
-		return bytes.HasPrefix(args[1], []byte("#!")) && !command.onlyReads(s, args)
-	case "evalsha":
-		found := s.scripting.cache.Find(args[1])
-		return found != nil && found.Flags.Declared() && !found.Flags.NoWrites()
-	case "fcall":
-		latest := s.scripting.functions.latest.Load()
-		return latest != nil && latest.Function(args[1]) != nil && !command.onlyReads(s, args)
-	}
-	return false
+	flags, found := s.scriptFlags(command, args)
+	return found && flags.Declared() && !flags.NoWrites()
 }
 
 // admitScriptInCluster comes before a script runs.
