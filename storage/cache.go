@@ -42,9 +42,17 @@ type shard struct {
 }
 
 type slot struct {
-	record     *record
-	hash       uint32
+	record *record
+	hash   uint32
+	// generation is the low bits of the record's. Eviction passes over most dirty
+	// records by it alone, where looking at each would miss the processor's cache.
+	generation uint16
 	referenced bool
+}
+
+// seemsDirty is wrong for a few records that were written long ago, and for a while only.
+func (at *slot) seemsDirty(clean uint64) bool {
+	return at.generation != 0 && at.generation-uint16(clean)-1 < 64
 }
 
 func newCache() *cache {
@@ -114,7 +122,7 @@ func (c *cache) store(s *shard, at *slot, hash uint64, r *record) {
 	} else {
 		s.used++
 	}
-	at.record, at.hash = r, uint32(hash)
+	at.record, at.hash, at.generation = r, uint32(hash), uint16(r.generation)
 	s.bytes += r.footprint()
 	c.evict(s, evictionSteps)
 	if s.used*4 > len(s.slots)*3 {
@@ -130,7 +138,7 @@ func (c *cache) evict(s *shard, steps int) {
 		switch at := &s.slots[i]; {
 		case at.referenced:
 			at.referenced = false
-		case at.record != nil && at.record.generation <= clean:
+		case at.record != nil && !at.seemsDirty(clean) && at.record.generation <= clean:
 			s.remove(i)
 		}
 	}

@@ -2,7 +2,7 @@ package storage
 
 import (
 	"bytes"
-	"cmp"
+	"slices"
 	"sync"
 	"time"
 )
@@ -11,6 +11,8 @@ const (
 	reclaimInterval = 5 * time.Second
 	// minReclaimBytes is less than is worth a compaction.
 	minReclaimBytes = 1 << 20
+	// A busy store compacts unasked only for much more.
+	minBusyReclaimBytes = 256 << 20
 )
 
 // reclaimer gets space back that Pebble would keep. Pebble compacts as data is
@@ -21,7 +23,9 @@ type reclaimer struct {
 	stale [tagCount]span
 	// staleBytes estimates the space that they hold.
 	staleBytes int64
-	lastEnd    Position // Of the log, at the last look.
+
+	lastEnd   Position // Of the log, at the last look.
+	inherited bool     // It knows of the deletions from before the start.
 }
 
 // noteStale records what a checkpoint is about to make obsolete.
@@ -35,13 +39,15 @@ func (s *Store) noteStale(records []*record, drops spanSet) {
 				stale[key[0]].start = key
 			}
 			stale[key[0]].end = key
-			if staleBytes += int64(len(key) + len(r.value())); !r.exists() {
+			if staleBytes += int64(r.storedBytes()); !r.exists() {
 				deletions[key[0]]++
 			}
 		}
 	}
-	// A deletion does not say how much it frees, so take the mean.
-	staleBytes += deletions[tagPage]*nodeBytes + deletions[tagRoot]*s.meanRootBytes(deletions[tagRoot])
+	if deletions[tagPage]+deletions[tagRoot] > 0 { // A deletion does not say how much it frees, so take the mean.
+		levels, _ := s.tables.shape() // It is only a guide.
+		staleBytes += deletions[tagPage]*levels.meanBytes(tagPage) + deletions[tagRoot]*levels.meanBytes(tagRoot)
+	}
 	for i, keys := range drops {
 		const sampled = 64
 		if stride := max(1, len(drops)/sampled); i%stride == 0 {
@@ -49,33 +55,52 @@ func (s *Store) noteStale(records []*record, drops spanSet) {
 		}
 		stale[keys.start[0]] = stale[keys.start[0]].union(keys)
 	}
+	for tag, keys := range stale {
+		if keys.start != nil {
+			stale[tag] = span{bytes.Clone(keys.start), keyAfter(keys.end)}
+		}
+	}
+	s.reclaimer.add(staleBytes, stale[:]...)
+}
 
-	r := &s.reclaimer
+// add takes spans that each have one tag, or are empty.
+func (r *reclaimer) add(staleBytes int64, spans ...span) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.staleBytes += staleBytes
-	for tag, keys := range stale {
-		if keys.start != nil {
-			r.stale[tag] = r.stale[tag].union(span{bytes.Clone(keys.start), keyAfter(keys.end)})
+	for _, keys := range spans {
+		if !keys.isEmpty() {
+			r.stale[keys.start[0]] = r.stale[keys.start[0]].union(keys)
 		}
 	}
 }
 
-func (s *Store) meanRootBytes(deleted int64) int64 {
-	if deleted == 0 {
-		return 0
+// inherit finds the deletions that an earlier run left in the tables, once Pebble has surveyed them.
+func (r *reclaimer) inherit(t *tables) error {
+	if r.inherited || !t.db.Metrics().Table.InitialStatsCollectionComplete {
+		return nil
 	}
-	keys := deleted
-	s.mu.Lock()
-	for _, space := range s.catalog.spaces {
-		keys += space.Keys
+	levels, err := t.shape()
+	for _, table := range slices.Concat(levels...) {
+		stats, keys := table.TableStats, boundsOf(table)
+		if stats.NumDeletions == 0 {
+			continue
+		}
+		// The estimates leave out what lies in other checkpoints, which is at most their size.
+		r.add(int64(stats.PointDeletionsBytesEstimate + stats.RangeDeletionsBytesEstimate))
+		for tag := keys.start[0]; tag <= min(keys.end[0], tagCount-1); tag++ {
+			r.add(0, keys.within(tagSpan(tag)))
+		}
 	}
-	s.mu.Unlock()
-	return s.tables.diskBytes(tagSpan(tagRoot)) / keys
+	if r.inherited = err == nil; r.inherited {
+		for _, table := range levels[0] {
+			r.add(int64(table.Size))
+		}
+	}
+	return err
 }
 
-// reclaimSpace is the reclaimer's task. It leaves a busy store to Pebble's own
-// compactions, apart from handing over dropped ranges.
+// reclaimSpace is the reclaimer's task.
 func (s *Store) reclaimSpace() error {
 	r := &s.reclaimer
 	s.mu.Lock()
@@ -90,19 +115,24 @@ func (s *Store) reclaimSpace() error {
 			return err
 		}
 	}
-	if !quiet {
-		return nil
+	if err := r.inherit(s.tables); err != nil {
+		return err
 	}
-	for _, keys := range r.takeIfWorthwhile(s.tables) {
-		if err := s.tables.db.Compact(s.closing, keys.start, keys.end, false); err != nil {
-			return cmp.Or(s.closing.Err(), err)
+	for _, keys := range r.takeIfWorthwhile(s.tables, quiet) {
+		if err := s.tables.compact(s.closing, keys, func() bool { return s.closing.Err() != nil }); err != nil {
+			r.add(minReclaimBytes, keys)
+			return err
 		}
+	}
+	if quiet {
+		return s.tables.mergeCheckpoints(s.closing)
 	}
 	return nil
 }
 
-// takeIfWorthwhile returns the stale spans if a tenth of their space is to be gained.
-func (r *reclaimer) takeIfWorthwhile(t *tables) []span {
+// takeIfWorthwhile returns the stale spans if a tenth of their space is to be
+// gained, or half of it while the store is busy.
+func (r *reclaimer) takeIfWorthwhile(t *tables, quiet bool) []span {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var spans []span
@@ -112,7 +142,7 @@ func (r *reclaimer) takeIfWorthwhile(t *tables) []span {
 			spans, spanBytes = append(spans, keys), spanBytes+t.diskBytes(keys)
 		}
 	}
-	if r.staleBytes < max(minReclaimBytes, spanBytes/10) {
+	if r.staleBytes < max(minReclaimBytes, spanBytes/10) || !quiet && r.staleBytes < max(minBusyReclaimBytes, spanBytes/2) {
 		return nil
 	}
 	r.stale, r.staleBytes = [tagCount]span{}, 0

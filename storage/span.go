@@ -69,3 +69,11 @@ func (s span) union(other span) span {
 	}
 	return s
 }
+
+// within returns the part of the span that other covers too.
+func (s span) within(other span) span {
+	if bytes.Compare(other.start, s.start) > 0 {
+		s.start = other.start
+	}
+	return s.before(other.end)
+}

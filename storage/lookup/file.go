@@ -50,9 +50,7 @@ func (t *table) readLayout() (*layout, error) {
 	if parts.TopIndex.Length == 0 {
 		l.index, l.partitions = parts.Index[0], 0
 	}
-	if len(parts.Filter) > 0 {
-		l.filter = parts.Filter[0].Handle
-	}
+	l.filter, _ = parts.FilterByName("fullfilter." + FilterPolicy{}.Name())
 	return l, nil
 }
 

@@ -15,12 +15,12 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
-	"sort"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/zeebo/xxh3"
 )
 
 // refreshDelay gathers the deletions of one compaction.
@@ -90,19 +90,55 @@ func (r *Reader) Get(key []byte, use func(value []byte)) error {
 }
 
 func (v *view) find(s *search, key []byte) (value []byte, found bool, err error) {
+	s.candidates = s.candidates[:0]
+	s.probe.init(xxh3.Hash(key))
 	for _, tables := range *v {
-		i := sort.Search(len(tables), func(i int) bool { return bytes.Compare(tables[i].first, key) > 0 }) - 1
-		if i < 0 || bytes.Compare(key, tables[i].last) > 0 {
+		if t := tables.covering(key); t != nil {
+			c := candidate{table: t, line: &fullLine}
+			if filter := t.filter.get(); filter != nil {
+				c.line = s.probe.line(*filter)
+			}
+			s.candidates = append(s.candidates, c)
+		}
+	}
+	for _, c := range s.candidates { // In a loop this tight, the processor waits for all lines at once.
+		s.fetched += c.line[0]
+	}
+	for _, c := range s.candidates {
+		if !s.probe.isIn(c.line) {
 			continue
 		}
-		switch value, answer, err := tables[i].find(s, key); {
+		switch value, answer, err := c.table.find(s, key); {
 		case err != nil:
-			return nil, false, &Error{tables[i].path, err, tables[i].table}
+			return nil, false, &Error{c.table.path, err, c.table}
 		case answer != unknown:
 			return value, answer == present, nil
 		}
 	}
 	return nil, false, nil
+}
+
+// candidate is a table whose bounds include a key, and the key's line of its filter.
+type candidate struct {
+	table *table
+	line  *[lineBytes]byte
+}
+
+// fullLine stands in for a filter that is not in memory.
+var fullLine = [lineBytes]byte(bytes.Repeat([]byte{0xff}, lineBytes))
+
+func (r run) covering(key []byte) *table {
+	for len(r) > 1 {
+		if middle := len(r) / 2; bytes.Compare(key, r[middle].first) < 0 {
+			r = r[:middle]
+		} else {
+			r = r[middle:]
+		}
+	}
+	if bytes.Compare(key, r[0].last) > 0 || bytes.Compare(key, r[0].first) < 0 {
+		return nil
+	}
+	return r[0].table
 }
 
 // Refresh makes later reads see the newest tables, and lets go of the others.

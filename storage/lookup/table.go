@@ -7,7 +7,6 @@ import (
 	"unsafe"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/sstable/block"
 	"github.com/cockroachdb/pebble/v2/sstable/colblk"
 )
@@ -51,10 +50,15 @@ const (
 type search struct {
 	comparer *pebble.Comparer
 	schema   *colblk.KeySchema
-	buffers  blockBuffers
-	index    colblk.IndexIter
-	decoder  colblk.DataBlockDecoder
-	rows     colblk.DataBlockIter
+
+	probe      probe
+	candidates []candidate
+	fetched    byte // Keeps the compiler from dropping loads that are only to warm the cache.
+
+	buffers blockBuffers
+	index   colblk.IndexIter
+	decoder colblk.DataBlockDecoder
+	rows    colblk.DataBlockIter
 }
 
 func newSearch(options *pebble.Options) *search {
@@ -71,10 +75,6 @@ func (s *search) shrink() {
 }
 
 func (t *table) find(s *search, key []byte) (value []byte, a answer, err error) {
-	filter := t.filter.get()
-	if filter != nil && !bloom.FilterPolicy(0).MayContain(pebble.TableFilter, *filter, key) {
-		return nil, unknown, nil
-	}
 	l := t.layout.Load()
 	if l == nil {
 		if l, err = t.readLayout(); err != nil {
@@ -90,7 +90,7 @@ func (t *table) find(s *search, key []byte) (value []byte, a answer, err error) 
 	if err != nil {
 		return nil, unknown, err
 	}
-	if value, a, err = s.findInBlock(data, key); err == nil && a == unknown && filter == nil {
+	if value, a, err = s.findInBlock(data, key); err == nil && a == unknown && t.filter.get() == nil {
 		err = t.noteWastedRead(l)
 	}
 	return value, a, err

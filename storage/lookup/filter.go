@@ -1,0 +1,81 @@
+package lookup
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/zeebo/xxh3"
+)
+
+// FilterPolicy is the only kind of filter that a Reader consults.
+//
+// It is a split-block Bloom filter: a key sets one bit in each of the eight words
+// of one 64-byte line. Unlike Pebble's own, it lets a key be hashed once for all
+// tables, and their lines be fetched from memory together.
+type FilterPolicy struct{}
+
+const (
+	lineWords, lineBytes = 8, 64
+	// bitsPerKey gives about 0.7% of false positives.
+	bitsPerKey = 11
+)
+
+// probe is what a key sets in a filter.
+type probe struct {
+	hash  uint64
+	masks [lineWords]uint64
+}
+
+func (p *probe) init(hash uint64) {
+	p.hash = hash
+	picks := hash * 0x9E3779B97F4A7C15 // The line goes by the hash's high bits, so these must not.
+	for i := range p.masks {
+		p.masks[i] = 1 << (picks >> (16 + 6*i) & 63)
+	}
+}
+
+func (p *probe) line(filter []byte) *[lineBytes]byte {
+	line, _ := bits.Mul64(p.hash, uint64(len(filter)/lineBytes))
+	return (*[lineBytes]byte)(filter[line*lineBytes:])
+}
+
+func (p *probe) isIn(line *[lineBytes]byte) bool {
+	var missing uint64
+	for i, mask := range &p.masks {
+		missing |= mask &^ binary.LittleEndian.Uint64(line[8*i:])
+	}
+	return missing == 0
+}
+
+// Name stands in each table, so it must change with the filter's layout.
+func (FilterPolicy) Name() string { return "cairn.SplitBlock1" }
+
+// MayContain serves Pebble's own iterators.
+func (FilterPolicy) MayContain(_ pebble.FilterType, filter, key []byte) bool {
+	var p probe
+	p.init(xxh3.Hash(key))
+	return p.isIn(p.line(filter))
+}
+
+// NewWriter begins a table's filter.
+func (FilterPolicy) NewWriter(pebble.FilterType) pebble.FilterWriter { return new(filterWriter) }
+
+type filterWriter struct{ hashes []uint64 }
+
+func (w *filterWriter) AddKey(key []byte) { w.hashes = append(w.hashes, xxh3.Hash(key)) }
+
+func (w *filterWriter) Finish(dst []byte) []byte {
+	start := len(dst)
+	dst = append(dst, make([]byte, (len(w.hashes)*bitsPerKey/(8*lineBytes)+1)*lineBytes)...)
+	var p probe
+	for _, hash := range w.hashes {
+		p.init(hash)
+		line := p.line(dst[start:])
+		for i, mask := range &p.masks {
+			binary.LittleEndian.PutUint64(line[8*i:], binary.LittleEndian.Uint64(line[8*i:])|mask)
+		}
+	}
+	w.hashes = w.hashes[:0]
+	return dst
+}
