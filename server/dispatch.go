@@ -103,7 +103,12 @@ func (c *call) execute() error {
 	}
 	c.keys = c.command.appendKeys(c.keys[:0], c.args)
 	for {
-		err := c.tx.Run(c.accessFor(c.command), c.client.db, c.keys, c.runHandler)
+		var err error
+		if c.mayYield() {
+			err = c.tx.RunYielding(c.client.db, c.keys, c.runHandler)
+		} else {
+			err = c.tx.Run(c.accessFor(c.command), c.client.db, c.keys, c.runHandler)
+		}
 		switch {
 		case err == nil:
 			return nil
@@ -115,6 +120,13 @@ func (c *call) execute() error {
 			return err
 		}
 	}
+}
+
+// mayYield reports whether the command can do without its locks. Tracking and
+// blocking must register before the next write, and a script may do anything.
+func (c *call) mayYield() bool {
+	return c.command.flags&(readonly|blocking|noScript) == readonly && !c.command.mayWrite &&
+		c.client.messaging.tracker.options.Load() == nil
 }
 
 // handle is the body of a command's transaction, or of its step in a larger one.

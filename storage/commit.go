@@ -140,12 +140,15 @@ func fits(valueBytes, capacity int) bool {
 
 // fetch reads a record through the cache. The caller must hold the lock that
 // keeps the record from changing, or a stale value could be cached.
-func (s *Store) fetch(hash uint64, key []byte) *record {
+// A writer is about to create what is missing, so that is not worth caching.
+func (s *Store) fetch(hash uint64, key []byte, access Access) *record {
 	if r := s.cache.get(hash, key); r != nil {
 		return r
 	}
 	r, err := s.tables.get(key)
 	must(err)
-	s.cache.fill(hash, r)
+	if r.exists() || access == Read {
+		s.cache.fill(hash, r)
+	}
 	return r
 }

@@ -27,6 +27,9 @@ func (tx *Tx) namespace(db int) uint64 {
 			return b.namespace
 		}
 	}
+	if tx.snapshot != nil {
+		return tx.snapshot.catalog.namespaces[db]
+	}
 	return tx.store.catalog.namespaces[db]
 }
 

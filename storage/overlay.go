@@ -212,6 +212,7 @@ func (tx *Tx) load(e *entry) {
 
 // read returns a record without adding it to the overlay, so that a long scan holds nothing.
 func (tx *Tx) read(key []byte) (value []byte, exists bool) {
+	tx.step()
 	hash := hashKey(key)
 	if e := tx.overlay.find(hash, key); e != nil && e.loaded {
 		return e.value, e.exists

@@ -86,14 +86,13 @@ func (r *reclaimer) inherit(t *tables) error {
 		if stats.NumDeletions == 0 {
 			continue
 		}
-		// The estimates leave out what lies in other checkpoints, which is at most their size.
 		r.add(int64(stats.PointDeletionsBytesEstimate + stats.RangeDeletionsBytesEstimate))
 		for tag := keys.start[0]; tag <= min(keys.end[0], tagCount-1); tag++ {
 			r.add(0, keys.within(tagSpan(tag)))
 		}
 	}
 	if r.inherited = err == nil; r.inherited {
-		for _, table := range levels[0] {
+		for _, table := range levels[0] { // The estimates leave out what was deleted from other checkpoints.
 			r.add(int64(table.Size))
 		}
 	}

@@ -37,11 +37,17 @@ func (tx *Tx) Scan(prefix, from []byte, count int, visit KeyVisitor) (next []byt
 // and as they were at one moment.
 func (tx *Tx) Keys(prefix []byte, visit KeyVisitor) {
 	keys := tx.rootSpan(prefix)
-	own, _ := tx.writtenRoots(keys, math.MaxInt)
-	must(tx.store.walkView(keys, own, func(key, root []byte) bool {
+	visitRoot := func(key, root []byte) bool {
+		tx.step()
 		tx.visitRoot(key, root, prefix, visit)
 		return true
-	}))
+	}
+	if tx.snapshot != nil {
+		must(tx.snapshot.scan(keys, visitRoot))
+		return
+	}
+	own, _ := tx.writtenRoots(keys, math.MaxInt)
+	must(tx.store.walkView(keys, own, visitRoot))
 }
 
 // RandomKey returns the name of some key of the current database.

@@ -13,6 +13,8 @@ type Snapshot struct {
 	catalog catalog
 	reader  *pebble.Iterator
 	tx      *Tx
+	// lastChange covers everything that it shows.
+	lastChange Position
 }
 
 // Snapshot takes a checkpoint, and keeps what it left in Pebble.
@@ -23,7 +25,7 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 	snapshot := &Snapshot{tx: s.NewTx()}
 	snapshot.tx.snapshot = snapshot
 	err := s.atCheckpoint(func(c catalog) (err error) {
-		snapshot.catalog = c
+		snapshot.catalog, snapshot.lastChange = c, s.LastChange()
 		snapshot.reader, err = s.tables.db.NewIter(nil)
 		return err
 	})
@@ -77,13 +79,18 @@ func (s *Snapshot) Keys(db int, visit func(name []byte, key Key) error) error {
 	})
 }
 
-func (s *Snapshot) walk(keys span, visit func(key, value []byte) error) error {
+func (s *Snapshot) scan(keys span, visit visitor) error {
 	stored, err := s.reader.Clone(pebble.CloneOptions{IterOptions: &pebble.IterOptions{LowerBound: keys.start, UpperBound: keys.end}})
 	if err != nil {
 		return err
 	}
+	_, err = walkMerged(nil, stored, visit)
+	return err
+}
+
+func (s *Snapshot) walk(keys span, visit func(key, value []byte) error) error {
 	var visitErr error
-	_, err = walkMerged(nil, stored, func(key, value []byte) bool {
+	err := s.scan(keys, func(key, value []byte) bool {
 		if visitErr = s.tx.store.role.snapshots.check(); visitErr == nil {
 			visitErr = s.tx.guard(func() error { return visit(key, value) })
 		}
@@ -104,7 +111,7 @@ func (tx *Tx) fetch(hash uint64, key []byte) *record {
 		return tx.large.aside.read(key)
 	}
 	if tx.snapshot == nil {
-		return tx.store.fetch(hash, key)
+		return tx.store.fetch(hash, key, tx.access)
 	}
 	r, err := seekRecord(tx.snapshot.reader, key)
 	must(err)

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/bloom"
 
 	"cairn/storage/lookup"
 )
@@ -67,7 +66,7 @@ func openTables(dir directory, limits *limits, readOnly bool, log *slog.Logger) 
 	options.Experimental.ReadSamplingMultiplier = -1
 	options.Experimental.EnableColumnarBlocks = func() bool { return true }
 	for level := range options.Levels {
-		options.Levels[level].FilterPolicy = bloom.FilterPolicy(10)
+		options.Levels[level].FilterPolicy = lookup.FilterPolicy{}
 		options.TargetFileSizes[level] = min(int64(tableBytes)<<max(0, level-1), bottomTableBytes)
 	}
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })

@@ -33,6 +33,7 @@ type Tx struct {
 	event   string // The name under which writes are announced.
 	mark    savepoint
 	large   largeWrite
+	long    longRead
 	// copiedBytes is the size of the roots and messages that it holds copies of.
 	copiedBytes int
 
@@ -77,6 +78,12 @@ func (tx *Tx) Run(access Access, db int, keys [][]byte, body func() error) error
 	for relocks := 1; ; relocks++ {
 		tx.db = db
 		again, err := tx.attempt(body)
+		if again && tx.long.wanted {
+			tx.db = db
+			if done, err := tx.attemptOnSnapshot(body); done {
+				return err
+			}
+		}
 		if !again {
 			if len(tx.lapsed) > 0 {
 				tx.deleteLapsed()

@@ -1,0 +1,84 @@
+package storage
+
+import "time"
+
+const (
+	// patience is how long a reader may keep a writer waiting before it moves to a snapshot.
+	patience = 20 * time.Millisecond
+	// stepsPerLook spares short reads the clock.
+	stepsPerLook = 64
+)
+
+// longRead is the state of a transaction that may move to a snapshot.
+type longRead struct {
+	allowed, wanted bool
+	steps           int
+	obstructing     time.Time // Since when a writer has been waiting.
+}
+
+// RunYielding is Run for a reader that may take long. If it holds up a writer, it
+// lets go of its keys and starts again on a snapshot, which costs it a checkpoint.
+// So the body must not count on its keys staying unchanged until it ends.
+func (tx *Tx) RunYielding(db int, keys [][]byte, body func() error) error {
+	tx.long = longRead{allowed: true}
+	err := tx.Run(Read, db, keys, body)
+	tx.long.allowed = false
+	return err
+}
+
+// step comes between the parts of a long read.
+func (tx *Tx) step() {
+	long := &tx.long
+	if !long.allowed {
+		return
+	}
+	if long.steps++; long.steps%stepsPerLook != 0 {
+		return
+	}
+	switch {
+	case tx.snapshot != nil:
+		must(tx.store.role.snapshots.check())
+	case long.obstructing.IsZero():
+		if tx.obstructs() {
+			long.obstructing = time.Now()
+		}
+	case time.Since(long.obstructing) > patience:
+		long.wanted = true
+		panic(relock{})
+	}
+}
+
+// obstructs reports whether a writer waits for one of the reader's locks, which then admits no more readers.
+func (tx *Tx) obstructs() bool {
+	if !tx.store.gate.TryRLock() {
+		return true
+	}
+	tx.store.gate.RUnlock()
+	for _, l := range tx.held.locks {
+		if !l.TryRLock() {
+			return true
+		}
+		l.RUnlock()
+	}
+	return false
+}
+
+// attemptOnSnapshot reports false if no snapshot can be had, as on a full disk.
+func (tx *Tx) attemptOnSnapshot(body func() error) (done bool, err error) {
+	snapshot, err := tx.store.Snapshot()
+	if tx.long.wanted = false; err != nil {
+		tx.long.allowed = false
+		return false, nil
+	}
+	tx.snapshot, tx.now, tx.held.exclusive = snapshot, snapshot.Time(), true // It needs no locks.
+	defer func() {
+		tx.reset()
+		tx.snapshot = nil
+		_ = snapshot.Close() // It repeats the error of a read.
+	}()
+	tx.Observe(snapshot.lastChange)
+	if err = tx.guard(body); err == nil {
+		tx.announceUnchanged()
+	}
+	return true, err
+}
