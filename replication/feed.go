@@ -114,9 +114,15 @@ func (n *Node) dismiss(f *feed) {
 
 func (n *Node) receiveAcks(f *feed) error {
 	for {
-		payload, err := f.expect(ackKind)
-		if err != nil {
+		k, payload, err := f.next()
+		switch {
+		case err != nil:
 			return err
+		case k == promotedKind:
+			n.notePromotion(f.hello.ID)
+			return errors.New("it is being promoted")
+		case k != ackKind:
+			return fmt.Errorf("%w: a message of kind %q from a replica", errProtocol, k)
 		}
 		a, err := parseAck(payload)
 		if err != nil {

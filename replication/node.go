@@ -152,6 +152,9 @@ func (n *Node) changeRole(role Role, address string, epoch uint64, begin func())
 	if same || n.closed {
 		return
 	}
+	if u := n.upstream.Load(); u != nil && role == Primary {
+		u.announcePromotion()
+	}
 	n.switchRole(begin)
 }
 

@@ -24,6 +24,9 @@ type progress struct {
 func (u *upstream) follow(ctx context.Context, l *link, settings *Settings) error {
 	n := u.node
 	applier := n.store.NewApplier()
+	if settings.Async { // The primary drops it on reading so.
+		u.setPromotable(false)
+	}
 	h, err := u.introduce(settings)
 	if err != nil {
 		return err
@@ -102,7 +105,7 @@ func (u *upstream) apply(ctx context.Context, l *link, applier *storage.Applier,
 		case k == heartbeatKind:
 			if beat, err = parseHeartbeat(payload); err == nil {
 				n.grantedEnd.Store(max(n.grantedEnd.Load(), int64(n.now()+beat.lease)))
-				u.setPromotable(beat.standing != outOfSync)
+				u.noteStanding(beat.standing)
 			}
 		default:
 			err = fmt.Errorf("%w: a message of kind %q in the log", errProtocol, k)
@@ -115,6 +118,15 @@ func (u *upstream) apply(ctx context.Context, l *link, applier *storage.Applier,
 		p.mu.Unlock()
 		signal(p.wake)
 	}
+}
+
+func (u *upstream) noteStanding(s standing) {
+	if s == noSet {
+		u.sureAt.Store(int64(forever))
+	} else {
+		u.reassure()
+	}
+	u.setPromotable(s == noSet || s == inSync && !u.node.settings.Load().Async)
 }
 
 func (u *upstream) setPromotable(promotable bool) {

@@ -44,7 +44,9 @@ type UpstreamStatus struct {
 	// DownFor is negative if the link has never been up.
 	DownFor time.Duration
 	// Promotable is false if the replica knows that it may lack acknowledged writes.
-	Promotable               bool
+	Promotable bool
+	// Doubtful says that the primary may have dropped it without being able to tell it.
+	Doubtful                 bool
 	Foreign                  bool
 	SyncBytes, SyncReadBytes int64
 	Failure                  string // Why the link last ended, until it is up again.
@@ -100,7 +102,8 @@ func (u *upstream) status() UpstreamStatus {
 	n := u.node
 	s := UpstreamStatus{
 		Address: u.address, State: u.state(), Offset: int64(n.store.LogEnd()), Silence: n.PrimarySilence(), DownFor: -1,
-		Promotable: u.promotable.Load(), Foreign: u.isForeign.Load(), SyncBytes: u.syncBytes.Load(), SyncReadBytes: u.syncReadBytes.Load(),
+		Promotable: u.promotable.Load(), Doubtful: u.isDoubtful(),
+		Foreign: u.isForeign.Load(), SyncBytes: u.syncBytes.Load(), SyncReadBytes: u.syncReadBytes.Load(),
 	}
 	if s.Foreign {
 		s.Offset = u.foreignOffset.Load()

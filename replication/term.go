@@ -32,10 +32,12 @@ type member struct {
 	// since is when the wait began, and heard when the last heartbeat that it answered was sent, or 0.
 	since, heard time.Duration
 	leaseEnd     time.Duration
-	listed       bool // The Arbiter may have it in the set.
-	added        bool // The Arbiter has it in the set.
-	leaving      bool // It is to be removed, whatever it does from now on.
-	stuck        bool // The Arbiter has failed to remove it.
+	// promotedAt is when it said that it was being made a primary, or 0.
+	promotedAt time.Duration
+	listed     bool // The Arbiter may have it in the set.
+	added      bool // The Arbiter has it in the set.
+	leaving    bool // It is to be removed, whatever it does from now on.
+	stuck      bool // The Arbiter has failed to remove it.
 }
 
 func (m *member) inSync() bool { return m.added && !m.leaving && m.acked >= m.owed }
@@ -148,12 +150,14 @@ func (n *Node) judgeMembers(t *term, settings *Settings, now time.Duration) (sta
 	for id, m := range t.members {
 		stalled = stalled || m.stuck
 		f := n.feeds[id]
-		unwanted := settings.Async || f != nil && f.hello.Async
+		resigned := f != nil && f.hello.Async // It knows that it is out.
 		switch {
-		case m.leaving || !unwanted && m.silence(now) <= settings.AckTimeout:
+		case guarded && m.promotedAt != 0 && now-m.promotedAt < settings.LinkTimeout:
+			stalled = true // Sentinel is likely to make this node its replica next.
+		case m.leaving || !settings.Async && !resigned && m.silence(now) <= settings.AckTimeout:
 		case !m.listed:
 			delete(t.members, id)
-		case !guarded || anyHealthy:
+		case !guarded || anyHealthy || resigned:
 			m.leaving = true
 			signal(t.wake)
 		}
@@ -165,7 +169,7 @@ func (n *Node) noteStall(t *term, stalled bool, now time.Duration) {
 	switch {
 	case stalled && t.stalledAt == 0:
 		t.stalledAt = max(now, 1)
-		n.log.Warn("refusing writes, since an in-sync replica is silent and the primary may not go on without it")
+		n.log.Warn("refusing writes, since an in-sync replica is gone and the primary may not go on without it")
 	case !stalled && t.stalledAt != 0:
 		t.stalledAt = 0
 		n.log.Info("taking writes again")
@@ -205,7 +209,7 @@ func (n *Node) credit(f *feed) {
 		n.publish()
 		m.owed = n.store.LogEnd()
 	}
-	m.acked, m.heard = f.ack.durable, max(m.heard, f.ack.stamp)
+	m.acked, m.heard, m.promotedAt = f.ack.durable, max(m.heard, f.ack.stamp), 0
 	if m.acked >= t.start && f.ack.stamp != 0 {
 		m.leaseEnd = max(m.leaseEnd, f.ack.stamp+f.ack.lease)
 	}
@@ -214,6 +218,15 @@ func (n *Node) credit(f *feed) {
 	}
 	if t.stalledAt != 0 {
 		n.reviewLocked()
+	}
+}
+
+// notePromotion hears that a replica is leaving to become a primary.
+func (n *Node) notePromotion(id string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if t := n.term; t != nil && t.members[id] != nil {
+		t.members[id].promotedAt = n.now()
 	}
 }
 

@@ -1,6 +1,8 @@
 package replication
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -8,6 +10,7 @@ import (
 	"net"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/tidwall/redcon"
@@ -48,6 +51,7 @@ type upstream struct {
 	linkState                atomic.Int32
 	downAt                   atomic.Int64 // 0 if the link has never been up.
 	promotable               atomic.Bool
+	sureAt                   atomic.Int64 // When it last knew its standing, or 0.
 	isForeign                atomic.Bool
 	foreignOffset            atomic.Int64
 	syncBytes, syncReadBytes atomic.Int64
@@ -115,7 +119,9 @@ func (u *upstream) run(ctx context.Context) {
 		if u.state() == Connected && time.Since(began) > maxRetryPause {
 			pause = firstRetryPause
 		}
-		u.setState(Down)
+		if u.setState(Down); errors.Is(err, syscall.ECONNREFUSED) && !u.isDoubtful() {
+			u.reassure() // A primary that is not running drops nobody.
+		}
 		if u.answerHandover(err); ctx.Err() != nil {
 			return
 		}
@@ -126,6 +132,34 @@ func (u *upstream) run(ctx context.Context) {
 		if !sleep(ctx, pause, nil) {
 			return
 		}
+	}
+}
+
+func (u *upstream) reassure() { u.sureAt.Store(int64(u.node.now())) }
+
+// isDoubtful reports whether the primary may have dropped the replica unbeknown to it.
+func (u *upstream) isDoubtful() bool {
+	at := time.Duration(u.sureAt.Load())
+	return at == 0 || u.node.now()-at > u.node.settings.Load().AckTimeout+maxRetryPause
+}
+
+// announcePromotion keeps a primary that is still running from going on with its
+// other replicas. It gives that one a moment to take note and close the link.
+func (u *upstream) announcePromotion() {
+	const patience = 250 * time.Millisecond
+	l := u.link.Load()
+	if l == nil || u.state() != Connected || u.isForeign.Load() {
+		return
+	}
+	deadline := time.Now().Add(patience)
+	_ = l.SetWriteDeadline(deadline) // If the link is broken, there is nobody to tell.
+	// A write of its own cannot fall within that of an acknowledgement.
+	farewell := sender{Writer: bufio.NewWriter(l)}
+	if cmp.Or(farewell.send(promotedKind, nil), farewell.Flush()) != nil {
+		return
+	}
+	for u.link.Load() == l && time.Now().Before(deadline) {
+		time.Sleep(time.Millisecond)
 	}
 }
 
@@ -208,6 +242,7 @@ func (u *upstream) followForeign(ctx context.Context, l *link, settings *Setting
 	}
 	l.heard = &n.heard
 	u.isForeign.Store(true)
+	u.sureAt.Store(int64(forever))
 	n.store.Lead()
 	return u.foreign.Follow(ctx, &ForeignLink{
 		Conn: l.Conn, In: l.in, Address: u.address, Settings: *settings,

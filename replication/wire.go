@@ -26,7 +26,8 @@ type kind byte
 
 const (
 	helloKind     kind = 'h' // The replica's first.
-	ackKind       kind = 'a' // All its others.
+	ackKind       kind = 'a' // Its others.
+	promotedKind  kind = 'p' // Its last, if it is becoming a primary.
 	welcomeKind   kind = 'w' // The primary's first.
 	fileKind      kind = 'f' // A file of a full sync begins.
 	dataKind      kind = 'd' // Its next bytes.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -102,9 +103,21 @@ func upstreamInfo(r *infoReport, u replication.UpstreamStatus) {
 		r.number("master_link_down_since_seconds", downFor)
 		r.text("master_link_error", u.Failure)
 	}
-	r.number("slave_priority", int64(settings.Priority)*oneIf(u.Promotable))
+	r.number("slave_priority", reportedPriority(settings.Priority, u))
 	r.number("slave_read_only", 1)
 	r.number("replica_announced", oneIf(settings.Announced))
+}
+
+// reportedPriority has Sentinel take a replica that may have been dropped only as the
+// last choice. Among several such, it then takes the one whose log goes furthest.
+func reportedPriority(configured int, u replication.UpstreamStatus) int64 {
+	switch {
+	case configured == 0 || !u.Promotable:
+		return 0
+	case u.Doubtful:
+		return math.MaxInt32
+	}
+	return int64(configured)
 }
 
 func (s *Server) measureReplication(r metrics.Report) {
@@ -128,6 +141,6 @@ func (s *Server) measureReplication(r metrics.Report) {
 	// Two replicas may announce one address, so the label has their ids.
 	for _, replica := range status.Replicas {
 		r.Value("replica_lag_bytes", "Log that a replica has yet to acknowledge.", float64(status.Offset-min(status.Offset, replica.Acked)),
-			metrics.Label{Name: "address", Value: strings.ToValidUTF8(addressOf(replica), "?")}, metrics.Label{Name: "id", Value: replica.ID})
+			metrics.Label{Name: "address", Value: addressOf(replica)}, metrics.Label{Name: "id", Value: replica.ID})
 	}
 }

@@ -81,8 +81,15 @@ func (s *Store) Replace(ctx context.Context, build func(Options) error) error {
 	defer s.startWorkers()
 	s.gate.Lock()
 	defer s.gate.Unlock()
-	if err := s.swapContents(); err != nil {
-		// Neither the old tables nor the new ones are open. The next start finishes the move.
+	s.mu.Lock()
+	s.closing, s.beginClosing = context.WithCancel(context.Background())
+	s.mu.Unlock()
+	if err = s.dir.beginReplacing(); err == nil {
+		err = s.swapContents()
+	} else if s.dir.remove(replacingFile) == nil {
+		return errors.Join(err, s.dir.fs.RemoveAll(side.Dir))
+	}
+	if err != nil { // The old contents can no longer be served. The next start finishes the move.
 		pebbleLogger{s.log}.Fatalf("replacing the data failed: %v", err)
 	}
 	if s.onCommit != nil {
@@ -103,7 +110,6 @@ func (s *Store) swapContents() error {
 	defer s.role.contents.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.closing, s.beginClosing = context.WithCancel(context.Background())
 	s.frozen, s.gaps, s.checkpointErr, s.reclaimer = nil, nil, nil, reclaimer{}
 	s.role.needsHistory, s.lastExclusive = true, 0
 	s.lastChange.Store(0)
@@ -114,8 +120,6 @@ func (s *Store) swapContents() error {
 		s.dir.isNew = false
 		for _, step := range []func() error{
 			s.tables.close,
-			func() error { return wal.SyncDir(s.dir.fs, s.ScratchDir()) },
-			func() error { return s.dir.writeFile(replacingFile, "") },
 			s.dir.finishReplacing,
 			func() error { return s.openContents(false) },
 			s.loadCatalog,
@@ -130,6 +134,13 @@ func (s *Store) swapContents() error {
 }
 
 func (d *directory) sidePath() string { return d.fs.PathJoin(d.path(scratchFolder), sideFolder) }
+
+func (d *directory) beginReplacing() error {
+	if err := wal.SyncDir(d.fs, d.path(scratchFolder)); err != nil {
+		return err
+	}
+	return d.writeFile(replacingFile, "")
+}
 
 // finishReplacing moves the side folder's data in, if that has been decided. It can be repeated.
 func (d *directory) finishReplacing() error {

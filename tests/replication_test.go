@@ -22,6 +22,8 @@ func init() {
 	testedElsewhere["failover"] = TestFailoverChangesPlacesWithoutAFullSync
 }
 
+const lastChoice = "2147483647"
+
 // peer is an embedded server that also listens on loopback.
 type peer struct {
 	*harness.Embedded
@@ -260,7 +262,7 @@ func TestUnderSentinelAPrimaryDoesNotGoOnAlone(t *testing.T) {
 	primary.restart()
 	primary.Expect(refused, "SET", "k", "v")
 	replica.restart()
-	expectInfo(t, replica.Client, "slave_priority", "100")
+	expectInfo(t, replica.Client, "slave_priority", lastChoice)
 	link.Heal()
 	harness.Eventually(t, "writes go on", func() bool { return !primary.Do("SET", "k", "w").IsError() })
 	expectInfo(t, primary.Client, "sync_full", "0")
@@ -268,6 +270,39 @@ func TestUnderSentinelAPrimaryDoesNotGoOnAlone(t *testing.T) {
 	replica.Stop()
 	primary.Must("CONFIG", "SET", "replica-ack-timeout", "250", "min-replicas-to-write", "0")
 	harness.Eventually(t, "it goes on alone", func() bool { return !primary.Do("SET", "k", "x").IsError() })
+}
+
+func TestAReplicaThatMayHaveBeenDroppedIsSentinelsLastChoice(t *testing.T) {
+	t.Parallel()
+	primary, cutOff, link := startPair(t)
+	cutOff.Must("CONFIG", "SET", "replica-ack-timeout", "250")
+	near := startPeer(t)
+	follow(near.Client, primary.address)
+	awaitInfo(t, near.Client, "slave_priority", "100")
+	cutOff.Must("CONFIG", "SET", "replica-priority", "1")
+	link.Cut(harness.BothWays)
+	primary.Must("CONFIG", "SET", "replica-ack-timeout", "250")
+	primary.Must("SET", "k", "v")
+	primary.Must("CONFIG", "SET", "replica-ack-timeout", "60000")
+	awaitInfo(t, near.Client, "slave_priority", "100")
+	primary.Stop()
+	awaitInfo(t, cutOff.Client, "slave_priority", lastChoice)
+	expectInfo(t, near.Client, "slave_priority", "100")
+}
+
+func TestUnderSentinelAPrimaryStopsWhenAReplicaIsPromoted(t *testing.T) {
+	t.Parallel()
+	primary, promoted, _ := startPair(t)
+	other := startPeer(t)
+	follow(other.Client, primary.address)
+	awaitInfo(t, primary.Client, "in_sync_replicas", "2")
+	primary.Must("PUBLISH", "__sentinel__:hello", "x")
+	promoted.Must("REPLICAOF", "NO", "ONE")
+	awaitInfo(t, primary.Client, "connected_slaves", "1")
+	primary.Expect("-NOREPLICAS Not enough good replicas to write.", "SET", "k", "v")
+	follow(promoted.Client, primary.address)
+	harness.Eventually(t, "writes go on", func() bool { return !primary.Do("SET", "k", "w").IsError() })
+	expectInfo(t, primary.Client, "sync_full", "2")
 }
 
 func TestAnOldPrimaryRejoinsAndKeepsItsTail(t *testing.T) {
