@@ -1,23 +1,288 @@
 // Package cluster is the control plane of cluster mode: the map of members and
 // slots, which Raft replicates, the bus between nodes, and failover.
+//
+// Up to seven nodes vote. Every node reports to their leader, which answers with
+// the committed map and notices who falls silent. No promise about data rests on
+// a node hearing of a change in time: see docs/architecture.md.
 package cluster
 
-import "sync/atomic"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Options configures Open.
+type Options struct {
+	File      string // Holds the node's identity, the map and Raft's state.
+	StampFile string // Lies among the data, and is lost with it.
+	Listeners []net.Listener
+	BoundIPs  []net.IP // Nil if the node listens on all of them.
+	Settings  Settings
+	Guard     Guard
+	Data      Data
+	Log       *slog.Logger
+	// Fatal is told why the node cannot go on.
+	Fatal func(error)
+}
+
+// Settings may change while the node runs.
+type Settings struct {
+	Profile       // Its IP is "" unless one is announced.
+	NodeTimeout   time.Duration
+	NeedsCoverage bool
+}
 
 // Node is this process's part in a cluster.
 type Node struct {
-	view atomic.Pointer[View]
+	options  Options
+	log      *slog.Logger
+	settings atomic.Pointer[Settings]
+	view     atomic.Pointer[View]
+	views    latest[*View] // The same, for those who wait.
+	group    atomic.Pointer[group]
+	bus      bus
+
+	regrouping sync.Mutex // Guards identity and the file.
+	identity   identity
+	// forming is held for writing while the node leaves its group, so that its old map stays as it is.
+	forming sync.RWMutex
+	// releasing is held while slots are being given away.
+	releasing sync.Mutex
+
+	mu        sync.Mutex
+	id        string
+	current   *Map
+	lostData  bool
+	greeted   bool // The cluster knows of this start.
+	cutOff    bool // The leader has not answered for too long.
+	expelled  bool
+	delay     <-chan struct{} // See delayViews.
+	contact   contact
+	leader    string
+	voters    []string
+	positions map[string]uint64
+	answered  time.Time
+	seenIP    string
+	hints     map[string]string
+	links     map[linkKey]linkTimes
+
+	ctx       context.Context
+	stop      context.CancelFunc
+	tasks     sync.WaitGroup
+	answering sync.RWMutex // Held for reading during each call from the bus.
+}
+
+// Open reads or creates the node's file. Its view is stale until Start has reached the leader.
+func Open(options Options) (*Node, error) {
+	n := &Node{options: options, log: options.Log, links: map[linkKey]linkTimes{}, answered: time.Now()}
+	n.settings.Store(&options.Settings)
+	_, err := os.Stat(options.File)
+	if errors.Is(err, fs.ErrNotExist) {
+		who := identity{Format: diskFormat, ID: newID(), Stamp: stamp{Pair: newID()}}
+		err = createDisk(options.File, who, loneMap(who.ID, options.Settings.Profile, 0), true)
+	}
+	if err != nil {
+		return nil, err
+	}
+	n.ctx, n.stop = context.WithCancel(context.Background())
+	n.prepareBus()
+	n.serveRaft()
+	n.serveCalls()
+	g, m, err := n.openGroup()
+	if err != nil {
+		n.stop()
+		return nil, err
+	}
+	n.enter(g, m)
+	intact, err := n.identity.Stamp.vouchesFor(options.StampFile)
+	if err != nil {
+		return nil, cmp.Or(err, n.Close())
+	}
+	n.lostData = !intact
+	return n, nil
+}
+
+func (n *Node) serveCalls() {
+	leaderCall.serve(n, n.answerAsLeader)
+	offerCall.serve(n, n.takeOffer)
+	helloCall.serve(n, n.answerHello)
+	inviteCall.serve(n, n.acceptInvitation)
+	releaseCall.serve(n, n.release)
+}
+
+// Start takes over the listeners, and finds the cluster.
+func (n *Node) Start() {
+	n.listen()
+	n.tasks.Go(n.follow)
+	n.tasks.Go(n.watchContact)
+	n.tasks.Go(n.keepMapSaved)
+}
+
+// Close leaves the node a member.
+func (n *Node) Close() error {
+	n.stop()
+	err := n.bus.server.Close()
+	n.answering.Lock() // For good.
+	n.tasks.Wait()
+	n.bus.client.CloseIdleConnections()
+	err = cmp.Or(err, n.SaveMap())
+	n.mu.Lock()
+	greeted := n.greeted
+	n.mu.Unlock()
+	if greeted {
+		err = cmp.Or(err, n.advanceStamp())
+	}
+	n.regrouping.Lock()
+	defer n.regrouping.Unlock()
+	return cmp.Or(err, n.group.Load().close())
 }
 
 // View returns the current view, with one atomic load.
 func (n *Node) View() *View { return n.view.Load() }
 
-// Alone returns a node that owns every slot.
-func Alone(address Address) *Node {
-	n := &Node{}
-	n.view.Store(newView(&Map{
-		Members: map[string]*Member{"self": {ID: "self", Address: address, Shard: "own"}},
-		Shards:  map[string]*Shard{"own": {ID: "own", Primary: "self", Slots: SlotSet{{0, Slots - 1}}}},
-	}, "self", false, true))
-	return n
+// Configure applies new settings.
+func (n *Node) Configure(settings Settings) {
+	if *n.settings.Swap(&settings) != settings {
+		n.group.Load().retime()
+		n.update(func() {})
+	}
+}
+
+// update runs edit under the node's lock, and publishes the view that results.
+func (n *Node) update(edit func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	edit()
+	stale := !n.greeted || n.cutOff || n.expelled
+	previous, next := n.View(), newView(n.current, n.id, stale, n.settings.Load().NeedsCoverage)
+	n.view.Store(next)
+	n.views.set(next)
+	if previous != nil {
+		n.logChanges(previous, next)
+		n.options.Data.ViewChanged(previous, next)
+	}
+}
+
+func (n *Node) logChanges(previous, next *View) {
+	for id, member := range next.Members {
+		before, event := previous.Members[id], ""
+		switch {
+		case before == nil:
+			event = "a node is now a member"
+		case member.Failed && !before.Failed:
+			event = "a node has failed"
+		case before.Failed && !member.Failed:
+			event = "a node is back"
+		case next.PrimaryOf(member) == member && previous.PrimaryOf(before) != before:
+			event = "a replica was promoted"
+		case next.PrimaryOf(member) == member && member.LacksData && !before.LacksData:
+			event = "a primary has lost its data, and waits for a replica to take over"
+		default:
+			continue
+		}
+		n.log.Info(event, "node", id, "name", member.Name, "bus", member.bus())
+	}
+	if previous.Up != next.Up {
+		n.log.Info("the cluster's state changed", "up", next.Up)
+	}
+}
+
+// adopt takes a committed map, if it is newer than the node's.
+func (n *Node) adopt(m *Map) {
+	if m == nil || !m.isNewerThan(n.View().Map) {
+		return
+	}
+	n.awaitDelay()
+	n.regrouping.Lock()
+	defer n.regrouping.Unlock()
+	view := n.View()
+	switch self := m.Members[view.Self.ID]; {
+	case !m.isNewerThan(view.Map):
+	case self == nil || self.Seat != view.Self.Seat:
+		n.update(func() {
+			if !n.expelled {
+				n.log.Warn("the cluster has forgotten this node, which serves nothing until CLUSTER RESET")
+			}
+			n.expelled = true
+		})
+	case m.Generation != view.Generation:
+		n.log.Warn("joining the voters that CLUSTER RECOVER began")
+		if err := n.regroup(self.ID, m, false); err != nil {
+			n.log.Error("joining the new voters failed", "error", err)
+		}
+	default:
+		n.update(func() {
+			for id := range n.hints {
+				if before, now := n.current.Members[id], m.Members[id]; now == nil || before == nil || before.Address != now.Address {
+					delete(n.hints, id)
+				}
+			}
+			n.current = m
+		})
+	}
+}
+
+// delayViews keeps the node on its view until resume is called, though not for long.
+func (n *Node) delayViews() (resume func()) {
+	ctx, resume := context.WithTimeout(n.ctx, n.timing().patience)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.delay = ctx.Done()
+	return resume
+}
+
+func (n *Node) awaitDelay() {
+	n.mu.Lock()
+	delay := n.delay
+	n.mu.Unlock()
+	if delay != nil {
+		<-delay
+	}
+}
+
+// await returns the first view that passes a test.
+func (n *Node) await(ctx context.Context, wanted func(*View) bool) (*View, error) {
+	for {
+		view, changed := n.views.get()
+		if wanted(view) {
+			return view, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// SaveMap writes the node's copy of the map, by which it finds the others after a restart.
+func (n *Node) SaveMap() error {
+	n.regrouping.Lock()
+	defer n.regrouping.Unlock()
+	return n.group.Load().disk.save(mapRecord, n.View().Map)
+}
+
+// keepMapSaved saves at most once a second, unless the members change.
+func (n *Node) keepMapSaved() {
+	for saved := n.View(); ; {
+		view, err := n.await(n.ctx, func(v *View) bool { return v.Map != saved.Map })
+		if err != nil {
+			return
+		}
+		if err := n.SaveMap(); err != nil {
+			n.log.Warn("saving the cluster's map failed", "error", err)
+		}
+		saved = view
+		rest, cancel := context.WithTimeout(n.ctx, time.Second)
+		_, _ = n.await(rest, func(v *View) bool { return len(v.Members) != len(saved.Members) }) // Either end will do.
+		cancel()
+	}
 }

@@ -2,7 +2,10 @@ package cluster
 
 import (
 	"context"
-	"slices"
+	"math"
+	"net"
+	"strconv"
+	"strings"
 )
 
 // Slots is the number of hash slots.
@@ -14,6 +17,15 @@ type Address struct {
 	Port, TLSPort, BusPort int
 	Hostname, Name         string
 }
+
+// isValid keeps out what would break a line of CLUSTER NODES.
+func (a *Address) isValid() bool {
+	words := a.IP + a.Hostname + a.Name
+	return len(words) <= 3*255 && !strings.ContainsFunc(words, func(r rune) bool { return r <= ' ' || r == ',' }) &&
+		min(a.Port, a.TLSPort, a.BusPort) >= 0 && max(a.Port, a.TLSPort, a.BusPort) <= math.MaxUint16
+}
+
+func (a *Address) bus() string { return net.JoinHostPort(a.IP, strconv.Itoa(a.BusPort)) }
 
 // Endpoint is the host that clients are told, for a value of cluster-preferred-endpoint-type.
 func (a *Address) Endpoint(preferred string) string {
@@ -66,9 +78,16 @@ func (v *View) Route(slot int) *Route { return &v.routes[v.routeOf[slot]] }
 // IsPrimary reports whether this node leads its shard, which may have no slots.
 func (v *View) IsPrimary() bool { return v.PrimaryOf(v.Self) == v.Self }
 
+// Shard is this node's.
+func (v *View) Shard() *Shard { return v.ShardOf(v.Self) }
+
 func newView(m *Map, self string, stale, needsCoverage bool) *View {
 	v := &View{Map: m, Self: m.Members[self], Stale: stale, routes: []Route{{}}}
+	served := 0
 	for _, shard := range m.Shards {
+		if m.IsServed(shard) {
+			served += shard.Slots.Count()
+		}
 		owner, ours := m.Members[shard.Primary], shard.ID == v.Self.Shard
 		for slot := range shard.Slots.All() {
 			v.routeOf[slot] = uint16(len(v.routes))
@@ -80,15 +99,14 @@ func newView(m *Map, self string, stale, needsCoverage bool) *View {
 		v.routeOf[slot] = uint16(len(v.routes) - 1)
 		return v.Route(slot)
 	}
-	own := m.ShardOf(v.Self)
+	own := v.Shard()
 	for slot, target := range own.Migrating {
 		mark(slot).MigratingTo = m.Members[m.Shards[target].Primary]
 	}
 	for slot, source := range own.Importing {
 		mark(slot).ImportingFrom = m.Members[m.Shards[source].Primary]
 	}
-	uncovered := func(route uint16) bool { return v.routes[route].Owner == nil || v.routes[route].Owner.Failed }
-	v.Up = !stale && (!needsCoverage || !slices.ContainsFunc(v.routeOf[:], uncovered))
+	v.Up = !stale && (!needsCoverage || served == Slots)
 	return v
 }
 

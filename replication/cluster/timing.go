@@ -1,0 +1,48 @@
+package cluster
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	minNodeTimeout     = 500 * time.Millisecond
+	minElectionTimeout = 400 * time.Millisecond
+	maxElectionTimeout = time.Second
+	// electionAllowance is how long the voters may take to replace their leader.
+	electionAllowance = 3 * time.Second
+	// commandTimeout bounds a command that changes the map.
+	commandTimeout = 10 * time.Second
+	retryPause     = 25 * time.Millisecond
+)
+
+// timing is what follows from cluster-node-timeout.
+type timing struct {
+	node     time.Duration // Of silence, after which a node has failed.
+	report   time.Duration // Between a node's reports to the leader.
+	patience time.Duration // With a call that should be answered at once.
+	election time.Duration // Raft's. A dead leader is replaced within about three times that.
+}
+
+func (n *Node) timing() timing {
+	node := min(max(n.settings.Load().NodeTimeout, minNodeTimeout), 24*time.Hour)
+	return timing{
+		node: node, report: min(node/5, time.Second), patience: min(max(node/3, 300*time.Millisecond), 2*time.Second),
+		election: min(max(node/4, minElectionTimeout), maxElectionTimeout),
+	}
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// commandContext also ends when the node stops.
+func (n *Node) commandContext() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(n.ctx, commandTimeout)
+}
