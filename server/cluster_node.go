@@ -1,17 +1,207 @@
 package server
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"path/filepath"
+	"slices"
+
 	"cairn/conf"
+	"cairn/replication"
 	"cairn/replication/cluster"
+	"cairn/storage"
 )
 
-func (s *Server) startCluster(config *conf.Config) error {
-	if config.Cluster.Enabled {
-		s.cluster = cluster.Alone(cluster.Address{IP: "127.0.0.1", Port: config.Port})
+// busOffset lies between the clients' port and the bus's.
+const busOffset = 10000
+
+// mode is the word of INFO and HELLO.
+func (s *Server) mode() string {
+	if s.cluster != nil {
+		return "cluster"
+	}
+	return "standalone"
+}
+
+// startRoles starts replication, and in cluster mode the node that directs it.
+func (s *Server) startRoles(config *conf.Config) error {
+	options := s.replicationOptions(config)
+	if !config.Cluster.Enabled {
+		return s.startReplication(options)
+	}
+	if err := s.openCluster(config); err != nil {
+		return err
+	}
+	node := s.cluster
+	options.ID, options.Arbiter = func() string { return node.View().Self.ID }, node.Arbiter()
+	options.Lease = cluster.MaxLease // That of an earlier run is not known.
+	if err := s.startReplication(options); err != nil {
+		return cmp.Or(err, node.Close())
+	}
+	s.configureReplication(config)
+	node.Start(s.replication.node)
+	node.AwaitLoneStart()
+	return nil
+}
+
+func (s *Server) openCluster(config *conf.Config) error {
+	switch {
+	case config.Replication.PrimaryAddress() != "":
+		return errors.New("replicaof is not allowed in cluster mode: use CLUSTER REPLICATE")
+	case config.Port == 0 && config.TLS.Port == 0:
+		return errors.New("cluster mode needs port or tls-port")
+	case config.Cluster.TLS && config.TLS.Port == 0:
+		return errors.New("tls-cluster needs tls-port")
+	}
+	port := config.Port
+	if config.Cluster.TLS || port == 0 {
+		port = config.TLS.Port
+	}
+	if port = cmp.Or(config.Cluster.Port, port+busOffset); port > math.MaxUint16 {
+		return fmt.Errorf("the cluster's bus cannot be on port %d: choose a lower port, or set cluster-port", port)
+	}
+	if err := s.loadTLS(config); err != nil {
+		return err
+	}
+	listeners, err := bindPort(config.Bind, port)
+	if err != nil {
+		return fmt.Errorf("the cluster's bus: %w", err)
+	}
+	s.busPort = port
+	s.cluster, err = cluster.Open(cluster.Options{
+		File: config.Path(config.Cluster.ConfigFile), StampFile: filepath.Join(config.Dir, storage.Folder, "STAMP"),
+		Listeners: listeners, BoundIPs: boundIPs(listeners), Settings: s.clusterSettings(config),
+		Guard: busGuard{s}, Data: clusterData{s}, Store: s.store, Log: s.log, Fatal: s.failCluster,
+	})
+	if err != nil {
+		closeListeners(listeners...)
+	}
+	return err
+}
+
+// boundIPs is nil if a listener takes every address.
+func boundIPs(listeners []net.Listener) (ips []net.IP) {
+	for _, listener := range listeners {
+		ips = append(ips, listener.Addr().(*net.TCPAddr).IP)
+	}
+	if slices.ContainsFunc(ips, net.IP.IsUnspecified) {
+		return nil
+	}
+	return ips
+}
+
+func (s *Server) clusterSettings(config *conf.Config) cluster.Settings {
+	c := config.Cluster
+	address := cluster.Address{
+		IP: c.AnnounceIP, Hostname: c.AnnounceHostname, Name: c.AnnounceName,
+		Port: cmp.Or(c.AnnouncePort, config.Port), TLSPort: cmp.Or(c.AnnounceTLSPort, config.TLS.Port), BusPort: cmp.Or(c.AnnounceBusPort, s.busPort),
+	}
+	return cluster.Settings{
+		Profile:     cluster.Profile{Address: address, NoFailover: c.ReplicaNoFailover, MayMove: c.AllowReplicaMigration, MigrationBarrier: c.MigrationBarrier},
+		NodeTimeout: c.NodeTimeout, NeedsCoverage: c.RequireFullCoverage, ReplicatesByTLS: config.Replication.TLS,
+	}
+}
+
+// adaptToCluster fits the settings of replication to the node timeout.
+func adaptToCluster(settings *replication.Settings, config *conf.Config) {
+	if !config.Cluster.Enabled {
+		return
+	}
+	timeout := cluster.NodeTimeout(config.Cluster.NodeTimeout)
+	settings.AckTimeout, settings.Lease = min(settings.AckTimeout, timeout), min(cluster.MaxLease, timeout)
+	settings.Heartbeat = min(settings.AckTimeout, settings.Lease) / 8
+	settings.User, settings.Password = clusterCredentials(config)
+	announced := config.Cluster.AnnouncePort
+	if config.Replication.TLS {
+		announced = config.Cluster.AnnounceTLSPort
+	}
+	settings.Host, settings.Port = cmp.Or(settings.Host, config.Cluster.AnnounceIP), cmp.Or(config.Replication.AnnouncePort, announced, settings.Port)
+}
+
+func (s *Server) configureCluster(config *conf.Config) {
+	if s.cluster != nil {
+		s.cluster.Configure(s.clusterSettings(config))
+	}
+}
+
+func (s *Server) failCluster(err error) {
+	s.log.Error("stopping, since the node's state in the cluster cannot be kept", "error", err)
+	s.clusterErr.CompareAndSwap(nil, &err)
+	s.stop()
+}
+
+func (s *Server) stopCluster() error {
+	if s.cluster == nil {
+		return nil
+	}
+	err := s.cluster.Close()
+	if fatal := s.clusterErr.Load(); fatal != nil {
+		return *fatal
+	}
+	return err
+}
+
+func (d clusterData) HoldWrites(ctx context.Context, replica string) (resume func(), err error) {
+	resume = d.server.holdWrites()
+	_, err = d.server.catchUp(ctx, func(r replication.ReplicaStatus) bool { return r.ID == replica })
+	return resume, err
+}
+
+func (d clusterData) Deliver(messages []cluster.Message) {
+	hub := &d.server.messaging.hub
+	delivery := hub.Begin(0)
+	for _, m := range messages {
+		delivery.Send(storage.Message{Channel: m.Channel, Payload: m.Payload})
+	}
+	delivery.End()
+	hub.Flush()
+}
+
+// publishToCluster passes on what this node's clients have published.
+func (s *Server) publishToCluster(commit storage.Commit) {
+	if len(commit.Messages) == 0 || commit.Origin == 0 || s.cluster == nil {
+		return
+	}
+	for _, m := range commit.Messages {
+		if !m.Sharded && !m.IsLocal() {
+			s.cluster.Publish(cluster.Message{Channel: slices.Clone(m.Channel), Payload: slices.Clone(m.Payload)}, commit.Position)
+		}
+	}
+}
+
+// enterTenure notes that the client's next replies may be a primary's, and so need its lease.
+func (c *call) enterTenure(command *command) error {
+	node := c.server.cluster
+	if node == nil || !command.usesStore() && command.name != "exec" || command.flags&pubsubFlag != 0 {
+		return nil
+	}
+	view := node.View()
+	if view.Tenure == c.client.tenure && !view.Promoting {
+		return nil
+	}
+	if c.client.tenure != nil {
+		c.flush() // Under the tenure that they were made in.
+	}
+	if view.Promoting {
+		view = node.AwaitPromotion()
+	}
+	// This check only lets a client be told, where the one before the reply can only close it.
+	if view.Tenure != nil && !view.Stale && !view.Tenure.Holds(c.server.stopping) && node.View().Tenure == view.Tenure {
+		return placementErrors[placedInDownCluster]
+	}
+	if view = node.View(); !view.Stale {
+		c.client.tenure = view.Tenure
 	}
 	return nil
 }
 
-func (s *Server) configureCluster(*conf.Config) {}
-
-func (s *Server) stopCluster() {}
+// leaveTenure reports whether the replies since enterTenure may be sent.
+func (c *client) leaveTenure() bool {
+	tenure := c.tenure
+	c.tenure = nil
+	return tenure == nil || tenure.Holds(c.server.stopping)
+}

@@ -69,6 +69,7 @@ type Link struct {
 	Node     string
 	Outgoing bool
 	Since    time.Time
+	Queued   int // Bytes of published messages that wait to be sent.
 }
 
 type linkKey struct {
@@ -98,9 +99,10 @@ type Status struct {
 	// Answered is when the leader last answered.
 	Answered time.Time
 	// Positions are how far each node's log reached, when it last told the leader.
-	Positions      map[string]uint64
-	Links          []Link
-	Sent, Received int64 // Calls on the bus.
+	Positions       map[string]uint64
+	Links           []Link
+	Sent, Received  int64 // Calls on the bus.
+	DroppedMessages int64
 }
 
 // Status may be called at any time.
@@ -108,13 +110,17 @@ func (n *Node) Status() Status {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	s := Status{Leader: n.leader, Voters: n.voters, Answered: n.answered, Positions: n.positions, Sent: n.bus.sent.Load(), Received: n.bus.received.Load()}
-	if n.cutOff {
+	if s.DroppedMessages = n.mail.dropped.Load(); n.cutOff {
 		s.Leader = ""
 	}
 	for _, member := range n.current.SortedMembers() {
 		for _, outgoing := range []bool{true, false} {
 			if times := n.links[linkKey{member.ID, outgoing}]; time.Since(times.last) < n.timing().node {
-				s.Links = append(s.Links, Link{member.ID, outgoing, times.first})
+				link := Link{Node: member.ID, Outgoing: outgoing, Since: times.first}
+				if outgoing {
+					link.Queued = n.mail.queued(member.ID)
+				}
+				s.Links = append(s.Links, link)
 			}
 		}
 	}

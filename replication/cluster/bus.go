@@ -41,8 +41,9 @@ type Guard interface {
 	Credentials() (user, password string)
 	// Admit returns why a caller may not use the bus, or nil.
 	Admit(from net.IP, user, password string) error
-	// BusTLS is nil if the bus is in the clear.
-	BusTLS(dialling bool) *tls.Config
+	// ServingTLS and DialingTLS are nil if the bus is in the clear.
+	ServingTLS() *tls.Config
+	DialingTLS() (*tls.Config, error)
 }
 
 type bus struct {
@@ -63,6 +64,8 @@ type procedure[Q, A any] struct {
 	path string
 	// open lets nodes of other clusters call.
 	open bool
+	// once keeps a call from being sent again when its connection turns out to be closed.
+	once bool
 }
 
 // peer is whom a call is for. ID and Cluster are empty if they are not known yet.
@@ -93,7 +96,7 @@ func (p procedure[Q, A]) call(ctx context.Context, n *Node, to peer, question Q)
 	if to.ID == n.View().Self.ID {
 		body, err = n.bus.handlers[p.path].run(ctx, body)
 	} else {
-		body, err = n.post(ctx, to, p.path, body)
+		body, err = n.post(ctx, to, p.path, p.once, body)
 	}
 	if err == nil {
 		err = json.Unmarshal(body, &answer)
@@ -104,16 +107,16 @@ func (p procedure[Q, A]) call(ctx context.Context, n *Node, to peer, question Q)
 // errDenied ends a MEET. Elsewhere it may pass, as while a password is being changed.
 var errDenied = errors.New("the other node denies this one access to its bus")
 
-func (n *Node) post(ctx context.Context, to peer, path string, body []byte) ([]byte, error) {
+func (n *Node) post(ctx context.Context, to peer, path string, once bool, body []byte) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+to.Bus+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	own := n.profile()
 	request.Host = busHost
-	request.Header = http.Header{
-		fromHeader: {n.View().Self.ID}, toHeader: {to.ID}, clusterHeader: {to.Cluster}, "User-Agent": nil,
-		"Idempotency-Key": nil, // Lets the library send again on a connection that it finds closed.
+	request.Header = http.Header{fromHeader: {n.View().Self.ID}, toHeader: {to.ID}, clusterHeader: {to.Cluster}, "User-Agent": nil}
+	if !once {
+		request.Header["Idempotency-Key"] = nil // This is how the library is told. It is not sent.
 	}
 	if own.IP != "" {
 		request.Header.Set(addressHeader, own.bus())
@@ -145,7 +148,9 @@ func (n *Node) post(ctx context.Context, to peer, path string, body []byte) ([]b
 
 func (n *Node) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	dialer := &net.Dialer{Timeout: headerTimeout}
-	if config := n.options.Guard.BusTLS(true); config != nil {
+	if config, err := n.options.Guard.DialingTLS(); err != nil {
+		return nil, err
+	} else if config != nil {
 		return (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext(ctx, network, address)
 	}
 	return dialer.DialContext(ctx, network, address)
@@ -159,7 +164,7 @@ type guardedListener struct {
 
 func (l guardedListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
-	if config := l.guard.BusTLS(false); err == nil && config != nil {
+	if config := l.guard.ServingTLS(); err == nil && config != nil {
 		return tls.Server(conn, config), nil
 	}
 	return conn, err

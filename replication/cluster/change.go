@@ -15,7 +15,7 @@ func refusef(format string, args ...any) error { return Refusal(fmt.Sprintf(form
 func errUnknownNode(id string) error { return refusef("Unknown node %s", id) }
 
 const (
-	errOutdated   Refusal = "The shard changed meanwhile, please try again"
+	errOutdated Refusal = "The shard changed meanwhile, please try again"
 )
 
 // change is one entry of Raft's log. Its kind says which of the other fields count.

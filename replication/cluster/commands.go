@@ -206,15 +206,5 @@ func (n *Node) give(ctx context.Context, view *View, r release) (*Map, error) {
 	if err := n.checkEmpty(ctx, r.Slots); err != nil {
 		return nil, err
 	}
-	// The target must learn first, or the two would send clients back and forth.
-	resume := n.delayViews()
-	m, err := n.propose(ctx, view.fenced(change{Kind: giveSlots, Other: r.To, Slots: r.Slots}))
-	if err == nil {
-		brief, cancel := context.WithTimeout(ctx, n.timing().patience)
-		defer cancel()
-		_, _ = offerCall.call(brief, n, n.peer(r.To), offer{Map: m}) // Otherwise it hears from the leader.
-	}
-	resume()
-	n.adopt(m)
-	return m, err
+	return n.passOn(ctx, r.To, view.fenced(change{Kind: giveSlots, Other: r.To, Slots: r.Slots}))
 }

@@ -114,10 +114,7 @@ func (n *Node) anyMemberBut(tried string) string {
 // propose returns the map after a change, or the one that refused it. The node does not adopt it.
 func (n *Node) propose(ctx context.Context, c change) (*Map, error) {
 	c.Nonce = rand.Uint64()
-	for cluster := n.View().Cluster; ; {
-		if n.View().Cluster != cluster && c.Kind == restart {
-			return nil, errOutdated
-		}
+	for {
 		answer, err := n.askOnce(ctx, leaderQuestion{Change: &c}, 2*time.Second+n.timing().patience)
 		switch {
 		case err == nil && answer.Refusal != "":
@@ -190,7 +187,7 @@ func (n *Node) reportOnce(t timing) bool {
 	n.mu.Lock()
 	own := report{view.Self.Seat, view.Generation, view.Version, 0, time.Since(n.answered)}
 	n.mu.Unlock()
-	own.Position = n.position()
+	own.Position = uint64(n.options.Store.LogEnd())
 	answer, err := n.askOnce(n.ctx, leaderQuestion{Report: &own}, t.report+t.patience)
 	if err != nil {
 		return false
@@ -245,4 +242,23 @@ func (n *Node) meetLeader(id string) {
 	}
 }
 
-func (n *Node) position() uint64 { return 0 }
+// deliverMap reports whether a node has confirmed that it has m, or a newer map.
+func (n *Node) deliverMap(ctx context.Context, id string, m *Map) bool {
+	_, err := offerCall.call(ctx, n, n.peer(id), offer{Map: m})
+	return err == nil
+}
+
+// passOn makes a change by which this node gives something to another. That one
+// must learn first, or the two would send clients back and forth.
+func (n *Node) passOn(ctx context.Context, heir string, c change) (*Map, error) {
+	resume := n.delayViews()
+	m, err := n.propose(ctx, c)
+	if err == nil {
+		brief, cancel := context.WithTimeout(ctx, n.timing().patience)
+		defer cancel()
+		n.deliverMap(brief, heir, m) // Otherwise it hears from the leader.
+	}
+	resume()
+	n.adopt(m)
+	return m, err
+}

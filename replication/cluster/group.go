@@ -105,6 +105,7 @@ func (n *Node) enter(g *group, m *Map) {
 	n.update(func() {
 		n.id, n.current, n.expelled, n.hints = n.identity.ID, m, false, map[string]string{}
 		n.leader, n.voters, n.positions = "", nil, nil
+		n.cutOff, n.answered = false, time.Now()
 		n.turnTo(n.id)
 	})
 	g.leading.Go(g.leadWhenElected)

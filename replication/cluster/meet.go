@@ -131,6 +131,7 @@ func (n *Node) joinThrough(ctx context.Context, host peer) error {
 	if err := n.moveInto(ctx, host); err != nil {
 		return err
 	}
+	n.AwaitPromotion()
 	n.spread(ctx)
 	return nil
 }
@@ -192,6 +193,7 @@ func (n *Node) Reset(hard bool) error {
 	if len(own.Map.Members) > 1 {
 		n.leave(own)
 	}
+	defer n.AwaitPromotion()
 	n.forming.Lock()
 	defer n.forming.Unlock()
 	id, configEpoch := own.ID, n.View().Shard().ConfigEpoch

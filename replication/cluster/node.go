@@ -17,6 +17,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"cairn/replication"
+	"cairn/storage"
 )
 
 // Options configures Open.
@@ -28,6 +31,7 @@ type Options struct {
 	Settings  Settings
 	Guard     Guard
 	Data      Data
+	Store     *storage.Store
 	Log       *slog.Logger
 	// Fatal is told why the node cannot go on.
 	Fatal func(error)
@@ -35,9 +39,10 @@ type Options struct {
 
 // Settings may change while the node runs.
 type Settings struct {
-	Profile       // Its IP is "" unless one is announced.
-	NodeTimeout   time.Duration
-	NeedsCoverage bool
+	Profile         // Its IP is "" unless one is announced.
+	NodeTimeout     time.Duration
+	NeedsCoverage   bool
+	ReplicatesByTLS bool
 }
 
 // Node is this process's part in a cluster.
@@ -49,12 +54,15 @@ type Node struct {
 	views    latest[*View] // The same, for those who wait.
 	group    atomic.Pointer[group]
 	bus      bus
+	mail     mail
+	// replicator is set by Start.
+	replicator *replication.Node
 
 	regrouping sync.Mutex // Guards identity and the file.
 	identity   identity
 	// forming is held for writing while the node leaves its group, so that its old map stays as it is.
 	forming sync.RWMutex
-	// releasing is held while slots are being given away.
+	// releasing is held while slots, or the whole shard, are being given away.
 	releasing sync.Mutex
 
 	mu        sync.Mutex
@@ -64,6 +72,7 @@ type Node struct {
 	greeted   bool // The cluster knows of this start.
 	cutOff    bool // The leader has not answered for too long.
 	expelled  bool
+	tenure    *Tenure
 	delay     <-chan struct{} // See delayViews.
 	contact   contact
 	leader    string
@@ -83,6 +92,7 @@ type Node struct {
 // Open reads or creates the node's file. Its view is stale until Start has reached the leader.
 func Open(options Options) (*Node, error) {
 	n := &Node{options: options, log: options.Log, links: map[linkKey]linkTimes{}, answered: time.Now()}
+	n.mail.queues = map[string]*mailQueue{}
 	n.settings.Store(&options.Settings)
 	_, err := os.Stat(options.File)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -116,11 +126,17 @@ func (n *Node) serveCalls() {
 	helloCall.serve(n, n.answerHello)
 	inviteCall.serve(n, n.acceptInvitation)
 	releaseCall.serve(n, n.release)
+	handoverCall.serve(n, n.handOver)
+	placeCall.serve(n, n.answerPlace)
+	holdCall.serve(n, n.answerHold)
+	publishCall.serve(n, n.receiveMail)
 }
 
-// Start takes over the listeners, and finds the cluster.
-func (n *Node) Start() {
+// Start takes over the listeners, finds the cluster, and from then on gives the replicator its roles.
+func (n *Node) Start(replicator *replication.Node) {
+	n.replicator = replicator
 	n.listen()
+	n.tasks.Go(n.keepRole)
 	n.tasks.Go(n.follow)
 	n.tasks.Go(n.watchContact)
 	n.tasks.Go(n.keepMapSaved)
@@ -134,15 +150,18 @@ func (n *Node) Close() error {
 	n.tasks.Wait()
 	n.bus.client.CloseIdleConnections()
 	err = cmp.Or(err, n.SaveMap())
-	n.mu.Lock()
-	greeted := n.greeted
-	n.mu.Unlock()
-	if greeted {
+	if n.isGreeted() {
 		err = cmp.Or(err, n.advanceStamp())
 	}
 	n.regrouping.Lock()
 	defer n.regrouping.Unlock()
 	return cmp.Or(err, n.group.Load().close())
+}
+
+func (n *Node) isGreeted() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.greeted
 }
 
 // View returns the current view, with one atomic load.
@@ -161,9 +180,20 @@ func (n *Node) update(edit func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	edit()
-	stale := !n.greeted || n.cutOff || n.expelled
+	duty, ending := n.duty(), n.tenure
+	if ending != nil && ending.duty == duty {
+		ending = nil
+	} else {
+		n.tenure = nil
+	}
+	promoting := duty.leads && n.tenure == nil
+	stale := !n.greeted || n.cutOff || n.expelled || n.tenure == nil && n.current.ShardOf(n.current.Members[n.id]).Primary == n.id
 	previous, next := n.View(), newView(n.current, n.id, stale, n.settings.Load().NeedsCoverage)
+	next.duty, next.Promoting, next.Tenure = duty, promoting && !n.cutOff, n.tenure
 	n.view.Store(next)
+	if ending != nil {
+		ending.end()
+	}
 	n.views.set(next)
 	if previous != nil {
 		n.logChanges(previous, next)
@@ -214,7 +244,7 @@ func (n *Node) adopt(m *Map) {
 			n.expelled = true
 		})
 	case m.Generation != view.Generation:
-		n.log.Warn("joining the voters that CLUSTER RECOVER began")
+		n.log.Warn("joining the voters that CAIRN.RECOVER began")
 		if err := n.regroup(self.ID, m, false); err != nil {
 			n.log.Error("joining the new voters failed", "error", err)
 		}

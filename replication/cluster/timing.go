@@ -14,6 +14,10 @@ const (
 	// commandTimeout bounds a command that changes the map.
 	commandTimeout = 10 * time.Second
 	retryPause     = 25 * time.Millisecond
+	// MaxLease bounds the lease that a replica grants, so a restarted one knows how long to wait.
+	MaxLease = 2 * time.Second
+	// clockMargin allows for two clocks whose rates differ by a hundredth.
+	clockMargin = MaxLease / 100
 )
 
 // timing is what follows from cluster-node-timeout.
@@ -24,8 +28,13 @@ type timing struct {
 	election time.Duration // Raft's. A dead leader is replaced within about three times that.
 }
 
+// NodeTimeout returns the value that a setting of cluster-node-timeout acts as.
+func NodeTimeout(setting time.Duration) time.Duration {
+	return min(max(setting, minNodeTimeout), 24*time.Hour)
+}
+
 func (n *Node) timing() timing {
-	node := min(max(n.settings.Load().NodeTimeout, minNodeTimeout), 24*time.Hour)
+	node := NodeTimeout(n.settings.Load().NodeTimeout)
 	return timing{
 		node: node, report: min(node/5, time.Second), patience: min(max(node/3, 300*time.Millisecond), 2*time.Second),
 		election: min(max(node/4, minElectionTimeout), maxElectionTimeout),

@@ -67,7 +67,12 @@ type View struct {
 	// Stale means that the map may be out of date, as after a restart. No key
 	// may be served then, whatever cluster-allow-reads-when-down says.
 	Stale bool
+	// Promoting means that the view is stale only until this node has taken over as a primary.
+	Promoting bool
+	// Tenure is set while this node serves as a primary. No reply that it gives as one may be sent unless that Holds.
+	Tenure *Tenure
 
+	duty    duty
 	routes  []Route
 	routeOf [Slots]uint16
 }
@@ -121,4 +126,8 @@ type Data interface {
 	SlotEmpty(ctx context.Context, slot int) (bool, error)
 	// ViewChanged is called after each new View is published, one call at a time. It must not block.
 	ViewChanged(previous, current *View)
+	// HoldWrites makes writes wait until resume is called, and returns once a replica has the whole log.
+	HoldWrites(ctx context.Context, replica string) (resume func(), err error)
+	// Deliver hands messages from another node to the subscribers here.
+	Deliver([]Message)
 }

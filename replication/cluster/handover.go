@@ -1,0 +1,78 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// FailoverMode is how far CLUSTER FAILOVER may go.
+type FailoverMode int
+
+const (
+	// Agreed has the primary pause its writes and hand over.
+	Agreed FailoverMode = iota
+	// Forced does without the primary, but needs a replica that is in sync.
+	Forced
+	// Takeover promotes any replica, and so may lose writes.
+	Takeover
+)
+
+// handoverTimeout bounds the pause of the primary's writes.
+const handoverTimeout = 5 * time.Second
+
+// handoverCall asks a primary to let the replica with that id succeed it.
+var handoverCall = procedure[string, *Map]{path: "/handover"}
+
+// Failover makes this replica its shard's primary.
+func (n *Node) Failover(mode FailoverMode) (err error) {
+	ctx, cancel := n.commandContext()
+	defer cancel()
+	view := n.View()
+	c := change{Kind: promote, Node: view.Self.ID, Epoch: view.Shard().Epoch}
+	switch {
+	case view.IsPrimary():
+		return Refusal("You should send CLUSTER FAILOVER to a replica")
+	case mode == Takeover:
+		c.Kind = takeOver
+		fallthrough
+	case mode == Forced:
+		err = n.commit(ctx, c)
+	case !view.IsServed(view.Shard()):
+		return Refusal("Master is down or failed, please use CLUSTER FAILOVER FORCE")
+	default:
+		var m *Map
+		if m, err = handoverCall.call(ctx, n, n.peer(view.Shard().Primary), view.Self.ID); err != nil && !isRefusal(err) {
+			err = fmt.Errorf("The master did not hand over: %w", err) //nolint:staticcheck // It is a reply.
+		}
+		n.adopt(m)
+	}
+	if err == nil {
+		n.AwaitPromotion()
+		n.spread(ctx)
+	}
+	return err
+}
+
+// handOver is only for comfort: with writes paused no reply is lost, and the old
+// primary follows the new one without a full copy. Safety needs none of it.
+func (n *Node) handOver(ctx context.Context, successor string) (*Map, error) {
+	ctx, cancel := context.WithTimeout(ctx, handoverTimeout)
+	defer cancel()
+	d := n.View().duty
+	view, err := n.await(ctx, func(v *View) bool { return v.duty != d || v.Shard().HasInSync(successor) })
+	if err != nil {
+		return nil, errNotInSync
+	}
+	if view.duty != d || view.Tenure == nil {
+		return nil, errOutdated
+	}
+	n.releasing.Lock()
+	defer n.releasing.Unlock()
+	resume, err := n.options.Data.HoldWrites(ctx, successor)
+	defer resume()
+	if err != nil {
+		return nil, err
+	}
+	return n.passOn(ctx, successor, change{Kind: promote, Node: successor, Epoch: d.epoch})
+}
