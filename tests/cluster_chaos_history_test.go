@@ -1,0 +1,229 @@
+package tests
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+
+	"cairn/tests/harness"
+)
+
+// nodeConns reaches nodes past the network between them. One goroutine uses it.
+type nodeConns struct {
+	cluster *harness.Cluster
+	timeout time.Duration
+	conns   map[*harness.Node]*harness.Conn
+}
+
+var errNotSent = errors.New("the node is down")
+
+func newNodeConns(c *harness.Cluster, timeout time.Duration) *nodeConns {
+	return &nodeConns{c, timeout, map[*harness.Node]*harness.Conn{}}
+}
+
+// do returns the reply to the last of the commands.
+func (p *nodeConns) do(n *harness.Node, commands ...[]string) (reply harness.Reply, err error) {
+	if p.conns[n] == nil {
+		process := n.Process()
+		if process == nil {
+			return reply, errNotSent
+		}
+		if p.conns[n], err = harness.Dial(process.Address); err != nil {
+			return reply, errNotSent
+		}
+	}
+	conn := p.conns[n]
+	defer time.AfterFunc(p.timeout, func() { _ = conn.Close() }).Stop()
+	for _, command := range commands {
+		if reply, err = conn.Do(command...); err != nil {
+			_ = conn.Close()
+			delete(p.conns, n)
+			break
+		}
+	}
+	return reply, err
+}
+
+func (p *nodeConns) close() {
+	for _, conn := range p.conns {
+		if conn != nil {
+			_ = conn.Close()
+		}
+	}
+}
+
+func (p *nodeConns) nodeAt(port string) *harness.Node {
+	return p.cluster.Nodes[slices.IndexFunc(p.cluster.Nodes, func(n *harness.Node) bool { return n.Port() == port })]
+}
+
+// route follows redirections from a node, and returns the one to try next time.
+func (p *nodeConns) route(n *harness.Node, command ...string) (reply harness.Reply, next *harness.Node, err error) {
+	commands := [][]string{command}
+	next = n
+	for range 6 {
+		if reply, err = p.do(n, commands...); err != nil || !reply.IsError() {
+			return reply, next, err
+		}
+		code, _, _ := strings.Cut(reply.Text, " ")
+		if code != "MOVED" && code != "ASK" {
+			break
+		}
+		if n = p.nodeAt(reply.Text[strings.LastIndexByte(reply.Text, ':')+1:]); code == "ASK" {
+			commands = [][]string{{"ASKING"}, command}
+		} else {
+			commands, next = [][]string{command}, n
+		}
+	}
+	return reply, next, nil
+}
+
+// keyHistory is what clients did to some strings, each of which is checked by itself.
+// A key that ends in "log" is only appended to, so its last value shows every write.
+type keyHistory struct {
+	t     *testing.T
+	keys  []string
+	began time.Time
+
+	mu           sync.Mutex
+	operations   []porcupine.Operation
+	acknowledged int
+}
+
+// unanswered is the return time of a write that may take effect at any later time, or never.
+const unanswered = math.MaxInt64
+
+var stringModel = porcupine.Model{
+	Init: func() any { return "" },
+	Step: func(state, input, output any) (bool, any) {
+		value, command := state.(string), input.([]string)
+		switch command[0] {
+		case "SET":
+			return true, command[2]
+		case "DEL":
+			return true, ""
+		case "APPEND":
+			return output == nil || output == fmt.Sprint(len(value)+len(command[2])), value + command[2]
+		}
+		return output == value, value
+	},
+}
+
+// refusals are the errors that promise that a command had no effect.
+var refusals = []string{"MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "READONLY", "NOREPLICAS"}
+
+// perform runs a command, records it, and reports whether it was answered.
+func (h *keyHistory) perform(conns *nodeConns, n *harness.Node, command ...string) (value string, next *harness.Node, answered bool) {
+	operation := porcupine.Operation{Input: command, Call: int64(time.Since(h.began)), Return: unanswered}
+	reply, next, err := conns.route(n, command...)
+	switch code, _, _ := strings.Cut(reply.Text, " "); {
+	case errors.Is(err, errNotSent), err != nil && command[0] == "GET":
+		return "", next, false
+	case err != nil:
+	case reply.IsError():
+		if !slices.Contains(refusals, code) {
+			h.t.Errorf("%q: %s", command, reply)
+		}
+		return "", next, false
+	default:
+		if !reply.Null {
+			value = reply.Text
+		}
+		operation.Output, operation.Return = value, int64(time.Since(h.began))
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.operations = append(h.operations, operation); err == nil && command[0] != "GET" {
+		h.acknowledged++
+	}
+	return value, next, err == nil
+}
+
+// worker reads and writes as a cluster client would.
+func (h *keyHistory) worker(c *harness.Cluster, rng *rand.Rand, id int) func(*atomic.Bool) {
+	return func(stop *atomic.Bool) {
+		conns, owners := newNodeConns(c, time.Duration(300+rng.IntN(1500))*time.Millisecond), map[string]*harness.Node{}
+		defer conns.close()
+		for i := 0; !stop.Load(); i++ {
+			key, token := h.keys[rng.IntN(len(h.keys))], fmt.Sprintf("<%d.%d>", id, i)
+			command := []string{"GET", key}
+			switch draw := rng.IntN(10); {
+			case draw < 4:
+			case strings.HasSuffix(key, "log"):
+				command = []string{"APPEND", key, token}
+			case draw < 8:
+				command = []string{"SET", key, token}
+			default:
+				command = []string{"DEL", key}
+			}
+			if owners[key] == nil {
+				owners[key] = c.Nodes[rng.IntN(len(c.Nodes))]
+			}
+			var answered bool
+			if _, owners[key], answered = h.perform(conns, owners[key], command...); !answered {
+				owners[key] = nil
+				time.Sleep(10 * time.Millisecond)
+			}
+			time.Sleep(2 * time.Millisecond)
+		}
+	}
+}
+
+// prober always asks one node first, so a primary that has been replaced never lacks the chance to give a stale answer.
+func (h *keyHistory) prober(c *harness.Cluster, rng *rand.Rand, n *harness.Node) func(*atomic.Bool) {
+	return func(stop *atomic.Bool) {
+		conns := newNodeConns(c, 300*time.Millisecond)
+		defer conns.close()
+		for ; !stop.Load(); time.Sleep(10 * time.Millisecond) {
+			h.perform(conns, n, "GET", h.keys[rng.IntN(len(h.keys))])
+		}
+	}
+}
+
+// finish reads every key once more, checks the history, and returns the last values.
+func (h *keyHistory) finish(c *harness.Cluster) map[string]string {
+	h.t.Helper()
+	conns, last := newNodeConns(c, time.Minute), map[string]string{}
+	defer conns.close()
+	for _, key := range h.keys {
+		harness.Eventually(h.t, key+" can be read", func() (answered bool) {
+			last[key], _, answered = h.perform(conns, c.Nodes[0], "GET", key)
+			return answered
+		})
+		h.check(key, last[key])
+	}
+	return last
+}
+
+func (h *keyHistory) check(key, last string) {
+	h.t.Helper()
+	operations := slices.DeleteFunc(slices.Clone(h.operations), func(o porcupine.Operation) bool { return o.Input.([]string)[1] != key })
+	wasRead := map[any]bool{}
+	for _, o := range operations {
+		wasRead[o.Output] = true
+		if command := o.Input.([]string); command[0] == "APPEND" && o.Return != unanswered && strings.Count(last, command[2]) != 1 {
+			h.t.Errorf("%q was acknowledged at %v, and is %d times in the last value", command, time.Duration(o.Return), strings.Count(last, command[2]))
+		}
+	}
+	// An unanswered write that left no trace may as well never have happened. Leaving it out can hide no fault.
+	operations = slices.DeleteFunc(operations, func(o porcupine.Operation) bool {
+		command := o.Input.([]string)
+		return o.Return == unanswered && (command[0] == "SET" && !wasRead[command[2]] || command[0] == "APPEND" && !strings.Contains(last, command[2]))
+	})
+	if result := porcupine.CheckOperationsTimeout(stringModel, operations, time.Minute); result != porcupine.Ok {
+		var text strings.Builder
+		for _, o := range operations {
+			output := fmt.Sprint(o.Output)
+			fmt.Fprintf(&text, "%v to %v: %q %s\n", time.Duration(o.Call), time.Duration(o.Return), o.Input, output[max(0, len(output)-40):])
+		}
+		h.t.Errorf("the history of %s is %s:\n%s", key, result, &text)
+	}
+}
