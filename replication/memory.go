@@ -30,6 +30,7 @@ type remembered struct {
 type memory struct {
 	store   *storage.Store
 	watched atomic.Bool
+	renamed atomic.Pointer[string]
 
 	mu sync.Mutex
 	remembered
@@ -96,6 +97,9 @@ func (m *memory) Remove(_ context.Context, _ uint64, replica string) error {
 
 // id is the same after a restart, but not in a copy of the data folder.
 func (n *Node) id() string {
+	if id := n.memory.renamed.Load(); id != nil {
+		return *id
+	}
 	if n.options.ID != "" {
 		return n.options.ID
 	}
@@ -110,3 +114,6 @@ func (n *Node) id() string {
 	sum := sha256.Sum256([]byte(seed + "\x00" + host + "\x00" + n.store.ScratchDir()))
 	return hex.EncodeToString(sum[:20])
 }
+
+// Rename replaces Options.ID, from the next link on.
+func (n *Node) Rename(id string) { n.memory.renamed.Store(&id) }

@@ -19,14 +19,6 @@ import (
 // busOffset lies between the clients' port and the bus's.
 const busOffset = 10000
 
-// mode is the word of INFO and HELLO.
-func (s *Server) mode() string {
-	if s.cluster != nil {
-		return "cluster"
-	}
-	return "standalone"
-}
-
 // startRoles starts replication, and in cluster mode the node that directs it.
 func (s *Server) startRoles(config *conf.Config) error {
 	options := s.replicationOptions(config)
@@ -37,7 +29,7 @@ func (s *Server) startRoles(config *conf.Config) error {
 		return err
 	}
 	node := s.cluster
-	options.ID, options.Arbiter = func() string { return node.View().Self.ID }, node.Arbiter()
+	options.ID, options.Arbiter = node.View().Self.ID, node.Arbiter()
 	options.Lease = cluster.MaxLease // That of an earlier run is not known.
 	if err := s.startReplication(options); err != nil {
 		return cmp.Or(err, node.Close())
@@ -173,35 +165,38 @@ func (s *Server) publishToCluster(commit storage.Commit) {
 	}
 }
 
-// enterTenure notes that the client's next replies may be a primary's, and so need its lease.
-func (c *call) enterTenure(command *command) error {
-	node := c.server.cluster
-	if node == nil || !command.usesStore() && command.name != "exec" || command.flags&pubsubFlag != 0 {
-		return nil
-	}
+// enterTenure returns the view to route a command by. It notes that the client's
+// next replies may be a primary's, and so need its lease.
+func (c *call) enterTenure(command *command) (*cluster.View, error) {
+	node, own := c.server.cluster, &c.client.routing
 	view := node.View()
-	if view.Tenure == c.client.tenure && !view.Promoting {
-		return nil
+	if view.Tenure == own.tenure && !view.Promoting || !command.usesStore() && command.name != "exec" || command.name == "publish" {
+		return view, nil
 	}
-	if c.client.tenure != nil {
-		c.flush() // Under the tenure that they were made in.
+	if own.tenure != nil && !own.tenure.Holds(c.server.stopping) {
+		return nil, errRoleChanged // It is never sent, nor are the replies before it.
 	}
-	if view.Promoting {
-		view = node.AwaitPromotion()
+	// Checking here too lets a client be told, where the check before the reply can only close it.
+	for own.tenure = nil; ; view = node.View() {
+		if view.Promoting {
+			view = node.AwaitPromotion()
+		}
+		if view.Tenure == nil || view.Stale {
+			return view, nil
+		}
+		if holds := view.Tenure.Holds(c.server.stopping); node.View().Tenure != view.Tenure {
+			continue
+		} else if !holds {
+			return nil, redirection{placementErrors[placedInDownCluster]}
+		}
+		own.tenure = view.Tenure
+		return view, nil
 	}
-	// This check only lets a client be told, where the one before the reply can only close it.
-	if view.Tenure != nil && !view.Stale && !view.Tenure.Holds(c.server.stopping) && node.View().Tenure == view.Tenure {
-		return placementErrors[placedInDownCluster]
-	}
-	if view = node.View(); !view.Stale {
-		c.client.tenure = view.Tenure
-	}
-	return nil
 }
 
 // leaveTenure reports whether the replies since enterTenure may be sent.
 func (c *client) leaveTenure() bool {
-	tenure := c.tenure
-	c.tenure = nil
+	tenure := c.routing.tenure
+	c.routing.tenure = nil
 	return tenure == nil || tenure.Holds(c.server.stopping)
 }

@@ -20,8 +20,9 @@ import (
 // clientRouting is what a client has said about where it wants to be served.
 type clientRouting struct {
 	readOnly atomic.Bool
-	asking   bool       // Only the client's own goroutine uses it.
-	leaving  sync.Mutex // Held while shard channels are taken from it.
+	asking   bool            // Only the client's own goroutine uses it, and tenure.
+	tenure   *cluster.Tenure // That of the replies which have yet to be sent.
+	leaving  sync.Mutex      // Held while shard channels are taken from it.
 }
 
 // routing is what the admission of the running request found.
@@ -96,11 +97,14 @@ func (c *call) admitInCluster(command *command, args [][]byte) error {
 	if c.server.cluster == nil {
 		return nil
 	}
+	view, err := c.enterTenure(command)
+	if err != nil {
+		return err
+	}
 	c.keys = c.appendRoutedKeys(c.keys[:0], command, args)
 	if c.routing = (routing{keyed: len(c.keys) > 0}); !c.routing.keyed {
 		return nil
 	}
-	view := c.server.cluster.View()
 	slot, shared := sharedSlot(c.keys)
 	if !shared {
 		return c.client.redirect(placedInTwoSlots, view, slot)

@@ -22,7 +22,7 @@ func serverInfo(r *infoReport) {
 	s := r.server
 	r.text("redis_version", redisVersion)
 	r.text("cairn_version", Version)
-	r.text("redis_mode", "standalone")
+	r.text("redis_mode", r.server.store.Mode().String())
 	r.text("os", runtime.GOOS+" "+runtime.GOARCH)
 	r.number("arch_bits", strconv.IntSize)
 	r.text("go_version", runtime.Version())

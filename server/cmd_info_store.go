@@ -5,7 +5,6 @@ import "strconv"
 func init() {
 	addInfo("Persistence", persistenceInfo)
 	addInfo("Storage", storageInfo)
-	addInfo("Cluster", func(r *infoReport) { r.number("cluster_enabled", 0) })
 	addInfo("Keyspace", keyspaceInfo)
 }
 

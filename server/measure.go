@@ -90,6 +90,7 @@ func (s *Server) measure(r metrics.Report) {
 		r.Value(m.name, m.help, float64(m.value))
 	}
 	s.measureReplication(r)
+	s.measureCluster(r)
 	for db, counts := range store.Databases {
 		if label := (metrics.Label{Name: "db", Value: strconv.Itoa(db)}); db == 0 || counts.Keys > 0 {
 			r.Value("keys", "Keys in a database.", float64(counts.Keys), label)

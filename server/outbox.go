@@ -62,7 +62,7 @@ func (o *outbox) init(c *client) {
 // reports false if the connection is of no more use.
 func (o *outbox) send(output *reply.Writer, after storage.Position) (empty *reply.Writer, ok bool) {
 	s := o.client.server
-	if !o.admit(output.Mark()) || o.client.confirm(after) != nil {
+	if !o.admit(output.Mark()) || o.client.confirm(after) != nil || !o.client.leaveTenure() {
 		output.Reset()
 		return output, false
 	}

@@ -68,6 +68,7 @@ func replicationSettings(config *conf.Config) replication.Settings {
 	if r.TLS {
 		settings.TLS, settings.Port = dialingTLS(config), cmp.Or(r.AnnouncePort, config.TLS.Port, config.Port)
 	}
+	adaptToCluster(&settings, config)
 	return settings
 }
 

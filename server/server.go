@@ -65,7 +65,9 @@ type Server struct {
 	watches     watchTable
 	waiters     waiterTable
 
-	cluster *cluster.Node // Nil outside cluster mode.
+	cluster    *cluster.Node // Nil outside cluster mode.
+	busPort    int
+	clusterErr atomic.Pointer[error] // Why the node could not go on.
 
 	clients clientSet
 	cursors cursorTable
@@ -109,15 +111,11 @@ func Start(options Options) (*Server, error) {
 	s.replies.Dir = s.store.ScratchDir()
 	s.configure(config)
 	s.prepareEviction()
-	if err := s.startReplication(s.replicationOptions(config)); err != nil {
-		return nil, cmp.Or(err, s.store.Close())
-	}
-	if err := s.startCluster(config); err != nil {
-		s.replication.node.Close()
+	if err := s.startRoles(config); err != nil {
 		return nil, cmp.Or(err, s.store.Close())
 	}
 	if err := s.listen(config); err != nil {
-		s.stopCluster()
+		err = cmp.Or(err, s.stopCluster())
 		s.replication.node.Close()
 		return nil, cmp.Or(err, s.store.Close())
 	}
@@ -167,6 +165,7 @@ func (s *Server) committed(commit storage.Commit) {
 	s.watches.touch(commit)
 	s.migrations.busy.touch(commit)
 	s.announce(commit)
+	s.publishToCluster(commit)
 	if s.waiters.signal(commit) && commit.Origin == 0 {
 		s.tasks.Go(s.serveWaiters) // No client's goroutine will.
 	}
@@ -211,8 +210,8 @@ func (s *Server) supervise() {
 	}
 	s.store.StopWaitingForSpace()
 	s.stopListening()
-	s.stopCluster()
 	s.drainReplicas()
+	s.err = cmp.Or(s.err, s.stopCluster())
 	s.clients.interruptAll()
 	s.tasks.Wait()
 	s.replication.node.Close()

@@ -73,6 +73,9 @@ type Message struct {
 	local        bool
 }
 
+// IsLocal reports whether the message came from PublishLocally.
+func (m Message) IsLocal() bool { return m.local }
+
 // SetEvent names the event that the following writes raise for their keys.
 // Creation, deletion, expiry and changes of deadline raise their own.
 func (tx *Tx) SetEvent(name string) { tx.event = name }

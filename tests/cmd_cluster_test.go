@@ -31,7 +31,7 @@ const clusterScript = `
 	A info | nodes | slots | shards | links | myid | INFO cluster
 	A addslots x | addslots 16384 | addslots 1 1 | addslots 1 2 5 | addslots 1 | addslots 1 x | slots | delslots 3 | delslots 1 1 | delslots 2
 	A addslotsrange 1 | addslotsrange 1 2 3 | addslotsrange 9 8 | addslotsrange 10 20 15 30 | addslotsrange -1 2 | addslotsrange 0 1 x 2
-	A delslotsrange 1 2 3 | delslotsrange 1 5 | addslotsrange 6 9 20 30 | delslotsrange 7 8 21 21 | nodes | shards | info
+	A delslotsrange 1 2 3 | delslotsrange 1 5 | addslotsrange 6 9 20 30 | delslotsrange 7 8 21 21 | nodes | shards
 	A set-config-epoch x | set-config-epoch -1 | set-config-epoch 3 | set-config-epoch 4 | bumpepoch
 	A meet 127.0.0.1 x | meet 127.0.0.1 @B x | meet nowhere @B @@B | meet 127.0.0.1 @B @@B x
 	A replicate x | replicate $A | replicas x | replicas $A | forget x | forget $A | failover | failover x | failover a b | reset x | reset a b

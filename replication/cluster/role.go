@@ -97,6 +97,7 @@ func (n *Node) keepRole() {
 				n.replicator.Detach()
 				s = succession{view.duty.primary, n.replicator.GrantedLeaseEnd()}
 			}
+			n.replicator.Rename(view.Self.ID) // A hard reset changes it.
 			primary := view.Members[view.duty.primary]
 			port := primary.ClientPort(n.settings.Load().ReplicatesByTLS)
 			n.replicator.Follow(net.JoinHostPort(primary.IP, strconv.Itoa(port)), view.duty.epoch)
