@@ -19,6 +19,9 @@ func (b *bench) replicationSuite() suite {
 		}
 		lag, err := n.awaitReplica()
 		o.remark = fmt.Sprintf("replica level after %.2f s", lag.Seconds())
+		if number(n.info("replication")["in_sync_drops"]) > 0 {
+			o.remark, o.missed = "the replica left the in-sync set", true
+		}
 		return o, err
 	}
 	return suite{name: "replication", title: "Replication", field: field, scenarios: []scenario{
@@ -49,7 +52,8 @@ func (n *node) awaitReplica() (time.Duration, error) {
 	start := time.Now()
 	if !await(5*time.Minute, func() bool {
 		primary, replica := n.info("replication"), n.replica.info("replication")
-		return replica["master_link_status"] == "up" && number(replica["slave_repl_offset"]) >= number(primary["master_repl_offset"])
+		return replica["master_link_status"] == "up" && primary["in_sync_replicas"] != "0" && // Only cairn has that field.
+			number(replica["slave_repl_offset"]) >= number(primary["master_repl_offset"])
 	}) {
 		return 0, os.ErrDeadlineExceeded
 	}
