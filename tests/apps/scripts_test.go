@@ -11,11 +11,16 @@ import (
 // The scripts check their own results, and print "done" as their last act.
 const finished = "done$"
 
-func runNode(t *testing.T, script string, expectedErrors ...string) {
+func nodeWithModules(t *testing.T) string {
 	node := harness.Tool(t, "node")
 	if _, err := os.Stat("node_modules"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("run npm install in tests/apps")
 	}
+	return node
+}
+
+func runNode(t *testing.T, script string, expectedErrors ...string) {
+	node := nodeWithModules(t)
 	expectLines(t, run(t, command(t, startServer(t, expectedErrors...).address, node, script)), finished)
 }
 

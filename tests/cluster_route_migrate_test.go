@@ -1,0 +1,131 @@
+package tests
+
+import (
+	"io"
+	"net"
+	"strings"
+	"testing"
+
+	"cairn/tests/harness"
+)
+
+// interceptCommit runs a MIGRATE through a relay that keeps back its CAIRN.COMMIT.
+// It returns that command, and a function that cuts the source off.
+func interceptCommit(t *testing.T, mover *harness.Client, target *routedNode, rest string) (commit []string, cut func()) {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = listener.Close() }()
+	mover.Send(migrateTo(listener.Addr().String(), rest)...)
+	source, err := listener.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	onward := harness.Connect(t, target.process.Address)
+	go func() { _, _ = io.Copy(source, onward.Conn) }()
+	for requests := harness.Wrap(source); ; {
+		request, err := requests.Receive()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if commit = request.Texts(); commit[0] == "CAIRN.COMMIT" {
+			return commit, func() { _ = source.Close() }
+		}
+		onward.Send(commit...)
+	}
+}
+
+func interruptMigrate(t *testing.T, source, target *routedNode) (commit []string) {
+	t.Helper()
+	commit, cut := interceptCommit(t, source.Client, target, "a 0 60000")
+	cut()
+	expectNext(t, source.Client, "-IOERR error or timeout reading to target instance")
+	return commit
+}
+
+func (n *routedNode) expectAsking(want string, args ...string) {
+	n.Must("ASKING")
+	n.Expect(want, args...)
+}
+
+func TestAnInterruptedMigrateLeavesNothingThatComesBack(t *testing.T) {
+	t.Parallel()
+	source, target := routedPair(t, cairnBinary(t))
+	again, ask := migrateTo(target.process.Address, "a 0 60000"), "-ASK "+slotOfA+" "+target.process.Address
+	for name, scenario := range map[string]func(){
+		"a changed key replaces its copy": func() {
+			target.Must(interruptMigrate(t, source, target)...)
+			source.Expect("6", "APPEND", "a", "new")
+			source.Expect("+OK", again...)
+			target.expectAsking(`"oldnew"`, "GET", "a")
+		},
+		"a deleted key deletes its copy": func() {
+			target.Must(interruptMigrate(t, source, target)...)
+			source.Expect("1", "DEL", "a")
+			source.Expect("nil", "GET", "a")
+			source.Expect("1", "CLUSTER", "COUNTKEYSINSLOT", slotOfA)
+			source.Expect(`["a"]`, "CLUSTER", "GETKEYSINSLOT", slotOfA, "10")
+			if reply := source.Do("CLUSTER", "SETSLOT", slotOfA, "NODE", target.id); !reply.IsError() {
+				t.Fatal("the slot changed its owner with a copy unaccounted for")
+			}
+			if reply := target.Do(migrateTo(source.process.Address, "a 0 60000")...); !strings.Contains(reply.Text, "BUSYKEY") {
+				t.Fatalf("moving the copy back gave %s", reply)
+			}
+			source.Expect("+OK", again...)
+			target.expectAsking("nil", "GET", "a")
+		},
+		"a late commit overwrites nothing": func() {
+			late := interruptMigrate(t, source, target)
+			source.Expect("+OK", again...)
+			target.expectAsking(`"old"`, "GETSET", "a", "new")
+			target.Expect("-ERR The key is not staged under this token", append(late[:4], "REPLACE")...)
+			target.expectAsking(`"new"`, "GET", "a")
+		},
+		"a flush on the way reaches the copy": func() {
+			commit, cut := interceptCommit(t, source.Client, target, "a 0 60000")
+			harness.Connect(t, source.process.Address).Must("FLUSHALL")
+			target.Must(commit...)
+			cut()
+			source.Receive()
+			source.Expect("nil", "GET", "a")
+			source.Expect("+OK", again...)
+			target.expectAsking("nil", "GET", "a")
+		},
+	} {
+		t.Log(name)
+		source.Must("SET", "a", "old")
+		source.beginMoving(slotOfA, target)
+		scenario()
+		source.Expect(ask, "GET", "a")
+		source.Expect("0", "CLUSTER", "COUNTKEYSINSLOT", slotOfA)
+		target.Must("FLUSHALL")
+		source.Must("CLUSTER", "SETSLOT", slotOfA, "STABLE")
+		target.Must("CLUSTER", "SETSLOT", slotOfA, "STABLE")
+	}
+}
+
+func TestASuccessorFinishesAnInterruptedMigrate(t *testing.T) {
+	t.Parallel()
+	source, target := routedPair(t, cairnBinary(t))
+	successor := startRoutedNode(t, cairnBinary(t))
+	successor.follow(t, source)
+	source.Must("MSET", "a", "old", "{a}kept", "1")
+	source.Must("PEXPIRE", "{a}kept", "1000000")
+	source.beginMoving(slotOfA, target)
+	target.Must(interruptMigrate(t, source, target)...)
+
+	harness.Eventually(t, "the replica has taken over", func() bool {
+		return successor.Info("role") == "master" || !successor.Do("CLUSTER", "FAILOVER").IsError() && successor.Info("role") == "master"
+	})
+	harness.Eventually(t, "it serves", func() bool { return !successor.Do("DEL", "a").IsError() })
+	successor.Expect("nil", "GET", "a")
+	successor.Expect("+OK", migrateTo(target.process.Address, `"" 0 60000 KEYS a {a}kept`)...)
+	successor.finishMoving(slotOfA, target)
+	target.Expect(`[nil, "1"]`, "MGET", "a", "{a}kept")
+	if left := target.Must("PTTL", "{a}kept").Int(); left < 1 || left > 1000000 {
+		t.Errorf("the key has %d ms to live", left)
+	}
+	target.Expect("1", "DBSIZE")
+}
