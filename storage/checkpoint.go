@@ -18,7 +18,6 @@ type frozenEpoch struct {
 	end            Position
 	lastGeneration uint64
 	catalog        []byte
-	firstNewID     uint64 // The next id as of the checkpoint before.
 }
 
 // Checkpoint moves everything committed so far to Pebble, and trims the log.
@@ -47,9 +46,8 @@ func (s *Store) freeze() bool {
 	if s.catalog.position == s.dirty.start {
 		return false
 	}
-	firstNewID := s.catalog.nextID
 	s.catalog.nextID = s.nextID.Load()
-	s.frozen = &frozenEpoch{s.dirty, s.catalog.position, s.generation, s.catalog.encode(), firstNewID}
+	s.frozen = &frozenEpoch{s.dirty, s.catalog.position, s.generation, s.catalog.encode()}
 	s.generation++
 	s.dirty = &epoch{firstGeneration: s.generation, start: s.catalog.position}
 	s.updatePressure()
@@ -99,7 +97,7 @@ func (s *Store) ingest(frozen *frozenEpoch) error {
 		sortRecords(records[sorted:])
 	}
 	s.noteStale(records, drops)
-	if err := s.tables.ingest(records, drops, frozen.firstNewID); err != nil {
+	if err := s.tables.ingest(records, drops); err != nil {
 		return fmt.Errorf("write a checkpoint: %w", err)
 	}
 	return nil

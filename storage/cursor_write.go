@@ -5,7 +5,12 @@ package storage
 func (c *Cursor) Insert(key, value []byte) {
 	c.prepare()
 	var room [256]byte
-	c.spliceLeaf(0, c.appendLeafItem(room[:0], key, value))
+	item := c.appendLeafItem(room[:0], key, value)
+	if leaf := c.leaf(); len(item) > nodeBytes/2 && c.depth > 0 && (leaf.index == 0 || leaf.index == leaf.node.count()) {
+		c.addLeaf(item)
+		return
+	}
+	c.spliceLeaf(0, item)
 }
 
 // Set replaces the value of the entry that the cursor is on.
@@ -118,24 +123,29 @@ func (c *Cursor) freeValues(n int) {
 	}
 }
 
-// spliceLeaf is the one way in which a tree's entries come and go.
+// spliceLeaf replaces remove entries at the cursor with item, or with nothing if that is empty.
 func (c *Cursor) spliceLeaf(remove int, item []byte) {
 	growth := min(len(item), 1) - remove
 	leaf := c.splice(c.depth, c.leaf().index, remove, item)
 	tooLarge, tooSmall := leaf.size() > nodeBytes, growth <= 0 && leaf.size() < nodeBytes/4
 	if growth != 0 {
-		for depth := range c.depth {
-			holder, at := c.holder(depth)
-			at += node(holder.value[at:]).offset(c.path[depth].index+1) - 8
-			var entries [8]byte
-			le.PutUint64(entries[:], le.Uint64(holder.value[at:])+uint64(growth))
-			c.tree.key.tx.overwrite(holder, at, entries[:])
-		}
+		c.recount(c.depth, growth)
 	}
 	if tooLarge {
-		c.splitUpwards()
+		c.splitUpwards(c.depth)
 	} else if tooSmall && c.depth > 0 {
 		c.mergeUpwards()
 	}
 	c.tree.key.tx.spillIfLarge()
+}
+
+// recount adds growth to the counts along the first levels of the path.
+func (c *Cursor) recount(levels, growth int) {
+	for depth := range levels {
+		holder, at := c.holder(depth)
+		at += node(holder.value[at:]).offset(c.path[depth].index+1) - 8
+		var entries [8]byte
+		le.PutUint64(entries[:], le.Uint64(holder.value[at:])+uint64(growth))
+		c.tree.key.tx.overwrite(holder, at, entries[:])
+	}
 }

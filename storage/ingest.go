@@ -16,10 +16,10 @@ import (
 const minPartBytes = 1 << 20
 
 // ingest adds sorted records and range deletions: durably, and all or none.
-// No record may lie within a deleted range. Ids from firstNewID on are not in the tables yet.
-func (t *tables) ingest(records []*record, drops spanSet, firstNewID uint64) error {
+// No record may lie within a deleted range.
+func (t *tables) ingest(records []*record, drops spanSet) error {
 	var paths []string
-	for _, end := range partEnds(records, firstNewID) {
+	for _, end := range partEnds(records) {
 		part, partDrops := records[:recordsBefore(records, end)], drops
 		if records, drops = records[len(part):], nil; len(records) > 0 {
 			n, _ := slices.BinarySearchFunc(partDrops, end, func(d span, end []byte) int { return bytes.Compare(d.start, end) })
@@ -41,28 +41,40 @@ func (t *tables) ingest(records []*record, drops spanSet, firstNewID uint64) err
 }
 
 // partEnds returns the keys before which a table must end. Pebble places a table
-// as deep as it overlaps nothing, so the pages of new values, kept apart from the
-// rest, go straight to the bottom and are not rewritten on the way.
-func partEnds(records []*record, firstNewID uint64) [][]byte {
-	bounds := [][]byte{{tagPage}, pageID{id: firstNewID}.appendKey(nil), {tagRoot}, {tagCount}}
-	large := make([]bool, len(bounds))
-	for i, bound := range bounds {
-		n, size := recordsBefore(records, bound), 0
-		for _, r := range records[:n] {
-			if size += r.storedBytes(); size >= minPartBytes {
-				large[i] = true
-				break
-			}
-		}
-		records = records[n:]
+// as deep as it overlaps nothing, so a run of new pages, kept apart from the rest,
+// goes straight to the bottom and is not rewritten on the way.
+func partEnds(records []*record) (ends [][]byte) {
+	pagesStart, pagesEnd := []byte{tagPage}, []byte{tagPage + 1}
+	from, to := recordsBefore(records, pagesStart), recordsBefore(records, pagesEnd)
+	pages := records[from:to]
+	manyPages := isLarge(pages)
+	if manyPages || isLarge(records[:from]) {
+		ends = append(ends, pagesStart)
 	}
-	var ends [][]byte
-	for i, bound := range bounds {
-		if i == len(bounds)-1 || large[i] || large[i+1] {
-			ends = append(ends, bound)
+	for manyPages && len(pages) > 0 {
+		run := 0
+		for run < len(pages) && !pages[run].shadowsTables() {
+			run++
+		}
+		if isLarge(pages[:run]) {
+			ends = append(ends, pages[0].key(), keyAfter(pages[run-1].key()))
+		}
+		pages = pages[max(run, 1):]
+	}
+	if manyPages || isLarge(records[to:]) {
+		ends = append(ends, pagesEnd)
+	}
+	return append(ends, []byte{tagCount})
+}
+
+func isLarge(records []*record) bool {
+	size := 0
+	for _, r := range records {
+		if size += r.storedBytes(); size >= minPartBytes {
+			return true
 		}
 	}
-	return ends
+	return false
 }
 
 func recordsBefore(records []*record, key []byte) int {

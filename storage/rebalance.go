@@ -5,9 +5,9 @@ import (
 	"slices"
 )
 
-// splitUpwards splits the path's nodes that have grown too large, from the leaf up.
-func (c *Cursor) splitUpwards() {
-	for depth := c.depth; depth > 0; depth-- {
+// splitUpwards splits the path's nodes that have grown too large, from depth up.
+func (c *Cursor) splitUpwards(depth int) {
+	for ; depth > 0; depth-- {
 		if !c.split(depth) {
 			return
 		}
@@ -16,6 +16,24 @@ func (c *Cursor) splitUpwards() {
 		c.sinkTop()
 		c.split(1)
 	}
+}
+
+// addLeaf gives a large item a leaf of its own, beside the cursor's, which must be
+// at one of its ends. A split would come to the same, but rewrite the neighbours.
+func (c *Cursor) addLeaf(item []byte) {
+	tx, leaf, above := c.tree.key.tx, c.leaf(), c.depth-1
+	parent, own := &c.path[above], buildNode(0, item)
+	left, right := child{leaf.page, leaf.node.count()}, child{tx.createPage(c.id, own), 1}
+	low, high := leaf.node.key(left.entries-1), own.key(0)
+	if leaf.index == 0 {
+		left, right, low, high = right, left, high, leaf.node.key(0)
+		c.setChild(above, parent.index, left)
+	}
+	c.recount(above, 1)
+	parent.index++
+	c.splice(above, parent.index, 0, right.appendItem(nil, shortestAbove(low, high)))
+	c.splitUpwards(above)
+	tx.spillIfLarge()
 }
 
 // sinkTop moves the top node into a page, under a new top with that one child.
