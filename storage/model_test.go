@@ -42,7 +42,7 @@ func TestRandomTransactionsMatchAModel(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			f, m := newFixture(t), model{}
-			w := randomWriter{t: t, rng: rand.New(rand.NewPCG(seed, 0)), prefix: strings.Repeat("p", int(seed%4)*350)}
+			w := randomWriter{t: t, rng: rand.New(rand.NewPCG(seed, 0)), prefix: strings.Repeat("p", int(seed)*520)}
 			sometimesFailing := func(run func(func() error) error, body func()) {
 				var before model
 				if w.rng.IntN(8) == 0 {
