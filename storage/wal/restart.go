@@ -47,6 +47,8 @@ func (l *Log) restart(exchange func() (Position, error)) error {
 	}
 	f.spare <- <-next.spare
 	f.file, f.current, f.offset = next.file, next.current, next.offset
+	f.unused.Store(next.unused.Load())
+	f.spareBytes.Store(next.spareBytes.Load())
 	f.mu.Lock()
 	f.segments, f.retired = next.segments, false
 	f.mu.Unlock()
