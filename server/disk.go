@@ -3,6 +3,7 @@ package server
 import (
 	"slices"
 
+	"cairn/replication/psync"
 	"cairn/server/metrics"
 	"cairn/server/script"
 	"cairn/storage"
@@ -107,4 +108,12 @@ func (s *Server) scriptFlags(command *command, args [][]byte) (flags script.Flag
 		}
 	}
 	return 0, false
+}
+
+// Apply puts off what a Redis sends while the disk has no room for it.
+func (t redisTarget) Apply(id string, commands []psync.Command) error {
+	if err := t.server.store.AwaitRoom(t.ctx, appliedBytes); err != nil {
+		return err
+	}
+	return t.redisApplier.Apply(id, commands)
 }

@@ -38,6 +38,8 @@ type Space struct {
 	Low, Exhausted bool
 
 	tableBytes, dirtyBytes int64
+	// cramped is set for a small store without the room for as many checkpoints as Pebble gathers.
+	cramped bool
 }
 
 // spaceWatch keeps Space up to date: at intervals, and sooner if the log grows fast.
@@ -47,18 +49,19 @@ type spaceWatch struct {
 	nextAt  atomic.Uint64 // The log position that calls for the next measurement.
 	metrics atomic.Pointer[pebble.Metrics]
 
-	keeper       worker
-	compactAfter time.Time
+	keeper, compactor worker
+	compactAfter      time.Time
 }
 
 // watchSpace ends a store's start. From here on, its essential writes wait for space.
 func (s *Store) watchSpace() {
 	if !s.disk.started.Swap(true) {
+		s.space.compactor = newWorker()
 		s.disk.patient.Store(true)
 		s.holdBallast(s.measureSpace())
 	}
 	s.start("keep space free", s.space.keeper, spaceInterval, s.keepSpaceFree)
-	s.start("compact a full disk", nil, spaceInterval, s.compactIfLow)
+	s.start("compact for space", s.space.compactor, spaceInterval, s.compactForSpace)
 }
 
 // StopWaitingForSpace makes writes fail that would wait for space, so that a shutdown cannot hang.
@@ -169,11 +172,16 @@ func (s *Store) measureSpaceLocked() *Space {
 	spare := space.FreeBytes - space.ReserveBytes
 	space.Low = space.Exhausted || spare < 0 || wasLow && spare < space.ReserveBytes/32
 
+	space.cramped = space.tableBytes < baseLevelBytes && space.tableBytes > spare/2 && metrics.Levels[0].TablesCount > 0
+
 	// A byte of log may take three more: in a checkpoint, and twice in the reserve.
 	s.space.nextAt.Store(uint64(end) + uint64(max(spare/8, largeRecordBytes)))
 	s.space.last.Store(space)
 	if _, logBytes := s.wal.Extent(); logBytes > spare && !wasLow {
 		s.space.keeper.wake()
+	}
+	if space.cramped {
+		s.space.compactor.wake()
 	}
 	if space.Low && !wasLow {
 		s.log.Warn("the disk is nearly full: refusing writes that add data", "free_bytes", space.FreeBytes, "reserve_bytes", space.ReserveBytes)

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"bytes"
 	"cmp"
 	"strings"
 	"time"
@@ -69,38 +68,17 @@ func (s *Store) checkpointInReplay() error {
 	return nil
 }
 
-// compactIfLow pushes every deletion to the bottom of the tables, where it frees
-// space. It goes one bottom table at a time, since a compaction gives back its
-// input only once it has written all its output.
-func (s *Store) compactIfLow() error {
+// compactForSpace pushes every deletion and overwrite to the bottom of the tables, where it frees space.
+func (s *Store) compactForSpace() error {
 	began := time.Now()
-	if !s.Space().Low || began.Before(s.space.compactAfter) {
+	if space := s.Space(); !space.cramped && (!space.Low || began.Before(s.space.compactAfter)) {
 		return nil
 	}
+	defer s.measureSpace()
 	// A trickle of deletions must not keep the disk busy for good.
 	defer func() { s.space.compactAfter = time.Now().Add(min(time.Since(began), time.Minute)) }()
-	levels, err := s.tables.db.SSTables()
-	if err != nil {
-		return err
-	}
-	var ends [][]byte
-	for _, table := range levels[len(levels)-1] {
-		ends = append(ends, bytes.Clone(table.Largest.UserKey))
-	}
-	var failure error
-	start := []byte{0}
-	for _, end := range append(ends, []byte{0xff}) {
-		if !s.Space().Low || s.closing.Err() != nil {
-			break
-		}
-		if bytes.Compare(start, end) < 0 {
-			// A later part may hold more deletions, and make room for this one.
-			if failure = s.tables.db.Compact(s.closing, start, end, false); failure != nil && !IsDiskFull(failure) {
-				break
-			}
-			start = keyAfter(end)
-		}
-	}
-	s.space.keeper.wake()
-	return failure
+	return s.tables.compact(s.closing, span{[]byte{0}, []byte{tagCount}}, func() bool {
+		space := s.Space()
+		return !space.Low && !space.cramped || s.closing.Err() != nil
+	})
 }

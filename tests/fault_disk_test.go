@@ -250,3 +250,70 @@ func TestSortWithoutSpaceFailsAlone(t *testing.T) {
 	volume.Inject(func(errorfs.Op) error { return nil })
 	client.Expect("200", "ZUNIONSTORE", "sorted", "2", "scores", "scores")
 }
+
+// The backlog's setting is far larger than the volume. A writer may outrun compactions for a moment.
+func TestChurnDoesNotFillASmallVolume(t *testing.T) {
+	t.Parallel()
+	cairn, _ := startOnVolume(t, 100<<20)
+	client := cairn.Connect()
+	for n := range 4000 {
+		harness.Eventually(t, "a write is taken", func() bool {
+			return !client.Do("SET", bulkyKey(n*7%200), noise(n, 5*bulkyBytes)).IsError()
+		})
+	}
+}
+
+func TestPoppingMakesRoomOnAFullDisk(t *testing.T) {
+	t.Parallel()
+	cairn, _ := startOnVolume(t, 30<<20)
+	client, count := cairn.Connect(), 0
+	push := func() bool { return !client.Do("RPUSH", "queue", noise(count, bulkyBytes)).IsError() }
+	for push() {
+		count++
+	}
+	for n := range count / 2 {
+		if client.Must("LPOP", "queue").Text != noise(n, bulkyBytes) {
+			t.Fatalf("element %d is wrong", n)
+		}
+	}
+	for range count / 4 {
+		harness.Eventually(t, "a push is taken", push)
+	}
+}
+
+func TestStartOnAFullDiskAfterACrash(t *testing.T) {
+	t.Parallel()
+	crashed, _ := startOnVolume(t, plentyOfSpace)
+	setPatiently(t, crashed.Connect(), 0, 500)
+	// Under this budget the replay calls for a checkpoint, which has no room.
+	cairn, volume := startOnVolume(t, plentyOfSpace, func(o *server.Options) { o.Config.MaxMemory = 16 << 20 })
+	cairn.Stop()
+	copyData(t, crashed.Options.Config.Dir, cairn.Options.Config.Dir)
+	volume.Leave(0)
+	cairn.Start()
+	client := cairn.Connect()
+	requireBulky(t, client, 0, 500)
+	volume.Leave(plentyOfSpace)
+	setPatiently(t, client, 500, 600)
+}
+
+func TestReplicaWaitsForSpace(t *testing.T) {
+	t.Parallel()
+	var volume *harness.Volume
+	primary, replica := startPeer(t), startPeer(t, func(o *server.Options) {
+		volume = harness.NewVolume(o.Config.Dir, plentyOfSpace)
+		o.FS = volume
+	})
+	follow(replica.Client, primary.address)
+	primary.Must("SET", "k", "old")
+	awaitEqual(t, primary.Client, replica.Client, 1)
+	volume.Leave(0)
+	awaitInfo(t, replica.Client, "disk_status", "low")
+	writer := primary.Connect()
+	writer.Send("SET", "k", noise(0, 8<<20))
+	harness.Eventually(t, "the primary has the write", func() bool { return infoNumber(primary.Client, "log_end") > 8<<20 })
+	replica.Expect(`"old"`, "GET", "k")
+	volume.Leave(plentyOfSpace)
+	writer.Receive()
+	awaitEqual(t, primary.Client, replica.Client, 1)
+}
