@@ -213,6 +213,7 @@ func (c *clusterChaos) keysOfRound(round int) (keys []string, slots []int) {
 }
 
 func TestAClusterStaysLinearizableThroughFaults(t *testing.T) {
+	t.Parallel()
 	cluster := startCluster(t, 3, 1)
 	spare := cluster.Add() // One shard has two replicas.
 	spare.Must(cluster.Nodes[0].Meet()...)

@@ -163,6 +163,7 @@ func TestWritesResumeInTime(t *testing.T) {
 }
 
 func TestALargeClusterFailsOverWhenItsLeaderDies(t *testing.T) {
+	t.Parallel()
 	began := time.Now()
 	c := startCluster(t, *clusterSize/2, 1)
 	t.Logf("%d nodes formed in %v", len(c.Nodes), time.Since(began))

@@ -57,6 +57,7 @@ type contact struct {
 	cancel context.CancelFunc
 	// shunned is a leader that could not be reached directly.
 	shunned sighting
+	failure error // Why the leader is not being reached.
 }
 
 // turnTo needs n.mu.
@@ -80,10 +81,15 @@ func (n *Node) askOnce(ctx context.Context, question leaderQuestion, timeout tim
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	if err == nil {
+		n.contact.failure = nil
+	}
 	switch shunned := n.contact.shunned; {
 	case via.ctx.Err() != nil || ctx.Err() != nil:
 	case err != nil:
-		n.log.Debug("the leader was not reached", "through", via.id, "error", err)
+		if !errors.Is(n.contact.failure, errDenied) { // It says more than any failure that follows from it.
+			n.contact.failure = err
+		}
 		if via.id == n.leader {
 			n.contact.shunned = sighting{via.id, time.Now()}
 		}
@@ -177,7 +183,9 @@ func (n *Node) greet() {
 			n.update(func() { n.greeted, n.cutOff, n.answered = true, false, time.Now() })
 			return
 		}
-		n.log.Warn("waiting for a majority of the cluster's voters", "error", err)
+		if !isRefusal(err) { // A node that was forgotten has said so.
+			n.warnOfContact("waiting for a majority of the cluster's voters")
+		}
 		n.rest(time.Second)
 	}
 }
@@ -219,10 +227,16 @@ func (n *Node) watchContact() {
 		due := isDue()
 		n.mu.Unlock()
 		if due {
-			n.log.Warn("this node is cut off from the cluster's voters")
+			n.warnOfContact("this node is cut off from the cluster's voters")
 			n.update(func() { n.cutOff = n.cutOff || isDue() })
 		}
 	}
+}
+
+func (n *Node) warnOfContact(message string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.log.Warn(message, "cause", n.contact.failure)
 }
 
 func (n *Node) takeOffer(_ context.Context, o offer) (nothing, error) {

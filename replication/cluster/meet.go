@@ -193,7 +193,7 @@ func (n *Node) Reset(hard bool) error {
 	if len(own.Map.Members) > 1 {
 		n.leave(own)
 	}
-	defer n.AwaitPromotion()
+	defer n.AwaitLoneStart()
 	n.forming.Lock()
 	defer n.forming.Unlock()
 	id, configEpoch := own.ID, n.View().Shard().ConfigEpoch

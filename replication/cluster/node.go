@@ -211,7 +211,7 @@ func (n *Node) logChanges(previous, next *View) {
 			event = "a node has failed"
 		case before.Failed && !member.Failed:
 			event = "a node is back"
-		case next.PrimaryOf(member) == member && previous.PrimaryOf(before) != before:
+		case next.PrimaryOf(member) == member && previous.PrimaryOf(before) != before && member.Shard == before.Shard:
 			event = "a replica was promoted"
 		case next.PrimaryOf(member) == member && member.LacksData && !before.LacksData:
 			event = "a primary has lost its data, and waits for a replica to take over"

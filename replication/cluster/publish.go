@@ -28,6 +28,8 @@ type mail struct {
 	mu      sync.Mutex
 	queues  map[string]*mailQueue
 	dropped atomic.Int64
+	// encodingLarge sends a large message to one node at a time, since each call makes a copy.
+	encodingLarge sync.Mutex
 }
 
 type mailQueue struct {
@@ -69,15 +71,24 @@ func (n *Node) sendMail(id string, q *mailQueue, ticket replication.Ticket) {
 		}
 		err := n.replicator.Confirm(ticket, after)
 		if err == nil {
-			ctx, cancel := context.WithTimeout(n.ctx, commandTimeout)
-			_, err = publishCall.call(ctx, n, n.peer(id), batch)
-			cancel()
+			err = n.sendBatch(id, batch)
 		}
 		if err != nil {
 			n.mail.dropped.Add(int64(len(batch)))
 			ticket = n.replicator.Ticket()
 		}
 	}
+}
+
+func (n *Node) sendBatch(id string, batch []Message) error {
+	if batch[0].size() > batchBytes {
+		n.mail.encodingLarge.Lock()
+		defer n.mail.encodingLarge.Unlock()
+	}
+	ctx, cancel := context.WithTimeout(n.ctx, commandTimeout)
+	defer cancel()
+	_, err := publishCall.call(ctx, n, n.peer(id), batch)
+	return err
 }
 
 func (m *mail) queued(id string) int {
