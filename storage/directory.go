@@ -150,6 +150,9 @@ func (d *directory) writeFile(name, content string) error {
 // begin readies the folder for writing, and reports whether the last stop was clean.
 func (d *directory) begin() (wasClean bool, err error) {
 	if d.isNew {
+		if err := d.remove(StampNote); err != nil {
+			return false, err
+		}
 		if err := d.writeFormat(); err != nil {
 			return false, err
 		}

@@ -15,6 +15,9 @@ import (
 // Notes are small files in the store's folder about this copy of the data. They
 // are neither replicated nor backed up, and outlast Replace.
 
+// StampNote vouches for the data beside it, so it is removed whenever a folder is begun anew.
+const StampNote = "STAMP"
+
 // Note returns a note's text, or "" if there is none.
 func (s *Store) Note(name string) (string, error) {
 	file, err := s.dir.fs.Open(s.dir.path(name))

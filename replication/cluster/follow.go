@@ -176,10 +176,7 @@ func (n *Node) greet() {
 		err := n.commit(ctx, change{Kind: restart, Node: n.View().Self.ID, Profile: new(n.profile()), LostData: n.lostData})
 		cancel()
 		if err == nil {
-			if err = n.advanceStamp(); err != nil {
-				n.options.Fatal(err)
-				return
-			}
+			n.advanceStamp()
 			n.update(func() { n.greeted, n.cutOff, n.answered = true, false, time.Now() })
 			return
 		}
@@ -241,7 +238,11 @@ func (n *Node) warnOfContact(message string) {
 
 func (n *Node) takeOffer(_ context.Context, o offer) (nothing, error) {
 	n.adopt(o.Map)
-	if o.Leader != "" && o.Map != nil && o.Map.groupName() == n.View().groupName() {
+	view := n.View()
+	if o.Map == nil || o.Map.Cluster != view.Cluster || o.Map.isNewerThan(view.Map) {
+		return nothing{}, errors.New("the map was not adopted")
+	}
+	if o.Leader != "" && o.Map.Generation == view.Generation {
 		n.meetLeader(o.Leader)
 	}
 	return nothing{}, nil

@@ -67,12 +67,12 @@ func (n *Node) handOver(ctx context.Context, successor string) (*Map, error) {
 	if view.duty != d || view.Tenure == nil {
 		return nil, errOutdated
 	}
-	n.releasing.Lock()
-	defer n.releasing.Unlock()
 	resume, err := n.options.Data.HoldWrites(ctx, successor)
 	defer resume()
 	if err != nil {
 		return nil, err
 	}
+	n.releasing.Lock() // Only now, since HoldWrites waits for running commands.
+	defer n.releasing.Unlock()
 	return n.passOn(ctx, successor, change{Kind: promote, Node: successor, Epoch: d.epoch})
 }

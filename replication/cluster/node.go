@@ -25,7 +25,6 @@ import (
 // Options configures Open.
 type Options struct {
 	File      string // Holds the node's identity, the map and Raft's state.
-	StampFile string // Lies among the data, and is lost with it.
 	Listeners []net.Listener
 	BoundIPs  []net.IP // Nil if the node listens on all of them.
 	Settings  Settings
@@ -112,7 +111,7 @@ func Open(options Options) (*Node, error) {
 		return nil, err
 	}
 	n.enter(g, m)
-	intact, err := n.identity.Stamp.vouchesFor(options.StampFile)
+	intact, err := n.identity.Stamp.vouchesFor(options.Store)
 	if err != nil {
 		return nil, cmp.Or(err, n.Close())
 	}
@@ -149,9 +148,9 @@ func (n *Node) Close() error {
 	n.answering.Lock() // For good.
 	n.tasks.Wait()
 	n.bus.client.CloseIdleConnections()
-	err = cmp.Or(err, n.SaveMap())
+	n.saveMapOrWarn()
 	if n.isGreeted() {
-		err = cmp.Or(err, n.advanceStamp())
+		n.advanceStamp()
 	}
 	n.regrouping.Lock()
 	defer n.regrouping.Unlock()
@@ -300,6 +299,12 @@ func (n *Node) SaveMap() error {
 	return n.group.Load().disk.save(mapRecord, n.View().Map)
 }
 
+func (n *Node) saveMapOrWarn() {
+	if err := n.SaveMap(); err != nil {
+		n.log.Warn("saving the cluster's map failed", "error", err)
+	}
+}
+
 // keepMapSaved saves at most once a second, unless the members change.
 func (n *Node) keepMapSaved() {
 	for saved := n.View(); ; {
@@ -307,9 +312,7 @@ func (n *Node) keepMapSaved() {
 		if err != nil {
 			return
 		}
-		if err := n.SaveMap(); err != nil {
-			n.log.Warn("saving the cluster's map failed", "error", err)
-		}
+		n.saveMapOrWarn()
 		saved = view
 		rest, cancel := context.WithTimeout(n.ctx, time.Second)
 		_, _ = n.await(rest, func(v *View) bool { return len(v.Members) != len(saved.Members) }) // Either end will do.

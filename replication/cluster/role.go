@@ -126,10 +126,11 @@ func (n *Node) succeed(view *View, s *succession) {
 			return
 		}
 	}
-	if view = n.View(); ctx.Err() != nil || !view.duty.leads {
+	current := n.View()
+	if ctx.Err() != nil || current.duty != view.duty {
 		return
 	}
-	n.replicator.Promote(view.duty.epoch, view.Shard().InSync...)
+	n.replicator.Promote(view.duty.epoch, current.Shard().InSync...)
 	tenure := &Tenure{duty: view.duty, replicator: n.replicator}
 	tenure.ctx, tenure.cancel = context.WithCancel(context.Background())
 	n.update(func() { n.tenure = tenure })

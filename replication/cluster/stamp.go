@@ -1,14 +1,9 @@
 package cluster
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 
-	"cairn/safefile"
+	"cairn/storage"
 )
 
 // stamp is kept both with the node's identity and among its data, and advances
@@ -19,28 +14,26 @@ type stamp struct {
 	Count uint64
 }
 
-// vouchesFor reports whether the file has this stamp. It is written first, so it may be ahead.
-func (s stamp) vouchesFor(path string) (bool, error) {
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
+// vouchesFor reports whether the store has this stamp. It gets each one first, so it may be ahead.
+func (s stamp) vouchesFor(store *storage.Store) (bool, error) {
+	text, err := store.Note(storage.StampNote)
 	var found stamp
-	_, malformed := fmt.Sscan(string(text), &found.Pair, &found.Count)
+	_, malformed := fmt.Sscan(text, &found.Pair, &found.Count)
 	return malformed == nil && found.Pair == s.Pair && found.Count >= s.Count, err
 }
 
-// advanceStamp must wait until the cluster knows of any loss, since it erases the evidence.
-func (n *Node) advanceStamp() error {
+// advanceStamp must wait until the cluster knows of any loss, since it erases the
+// evidence. A failure, as on a full disk, leaves the old stamp in force.
+func (n *Node) advanceStamp() {
 	n.regrouping.Lock()
 	defer n.regrouping.Unlock()
-	n.identity.Stamp.Count++
-	err := safefile.Publish(context.Background(), n.options.StampFile, func(w io.Writer) error {
-		_, err := fmt.Fprintln(w, n.identity.Stamp.Pair, n.identity.Stamp.Count)
-		return err
-	})
-	if err != nil {
-		return err
+	next := stamp{n.identity.Stamp.Pair, n.identity.Stamp.Count + 1}
+	err := n.options.Store.SetNote(storage.StampNote, fmt.Sprintln(next.Pair, next.Count))
+	if err == nil {
+		n.identity.Stamp = next
+		err = n.group.Load().disk.save(identityRecord, n.identity)
 	}
-	return n.group.Load().disk.save(identityRecord, n.identity)
+	if err != nil {
+		n.log.Warn("stamping the node's data failed", "error", err)
+	}
 }
