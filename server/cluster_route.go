@@ -111,6 +111,9 @@ func (c *call) admitInCluster(command *command, args [][]byte) error {
 	}
 	c.routing.slot = slot
 	if route := view.Route(slot); isMoving(route) {
+		if route.ImportingFrom != nil && !c.client.routing.asking {
+			c.server.migrations.awaitTakeover()
+		}
 		return c.tx.Run(storage.Read, 0, c.keys, func() error { return c.route(command, args) })
 	} else if c.routing.settled = view; route.Mine && view.Up {
 		return nil

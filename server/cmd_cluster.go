@@ -159,6 +159,8 @@ func setSlot(c *call) error {
 		if err := c.refuseWithin(); err != nil {
 			return err
 		}
+		c.server.migrations.takeover.Lock()
+		defer c.server.migrations.takeover.Unlock()
 		return c.okUnless(node.SetOwner(slot, other))
 	}
 	return replyError("ERR Invalid CLUSTER SETSLOT action or number of arguments. Try CLUSTER HELP")

@@ -4,6 +4,7 @@ import (
 	"math"
 	"net"
 	"slices"
+	"sync"
 	"time"
 
 	"cairn/storage"
@@ -28,10 +29,18 @@ func init() {
 	addInfo("Stats", func(r *infoReport) { r.number("migrate_cached_sockets", r.server.migrations.peers.size()) })
 }
 
-// migrations is the server's part in MIGRATE, as the source.
+// migrations is the server's part in moving keys and slots.
 type migrations struct {
-	busy  busyKeys
-	peers peerCache
+	busy     busyKeys
+	peers    peerCache
+	takeover sync.RWMutex // Held by CLUSTER SETSLOT NODE.
+}
+
+// awaitTakeover waits while the node may own a slot without knowing. The source
+// knows first, and the two would send a client back and forth until it gave up.
+func (m *migrations) awaitTakeover() {
+	m.takeover.RLock()
+	defer m.takeover.RUnlock()
 }
 
 // migrateOption returns how many values follow an option.

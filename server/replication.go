@@ -88,7 +88,8 @@ func (s *Server) roleChanged(role replication.Role, primary string) {
 		return
 	}
 	for _, c := range s.clients.all() {
-		if w := c.waiter.Load(); w != nil {
+		// In a cluster, the view redirects those that wait for keys.
+		if w := c.waiter.Load(); w != nil && (len(w.keys) == 0 || !s.config.Load().Cluster.Enabled) {
 			w.cancel(errRoleChanged)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"cairn/tests/harness"
 )
@@ -128,4 +129,44 @@ func TestASuccessorFinishesAnInterruptedMigrate(t *testing.T) {
 		t.Errorf("the key has %d ms to live", left)
 	}
 	target.Expect("1", "DBSIZE")
+}
+
+func TestTwoNodesDoNotSendAClientBackAndForth(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, cairnBinary(t), 3, 0)
+	source, target := c.Nodes[2], c.Nodes[1]
+	if target.State("cluster_leader") == target.ID {
+		target = c.Nodes[0]
+	}
+	target.Must("CLUSTER", "SETSLOT", slotOfA, "IMPORTING", source.ID)
+	source.Must("CLUSTER", "SETSLOT", slotOfA, "MIGRATING", target.ID)
+
+	// The source parts with the slot, and the target does not hear of it yet.
+	c.Cut(func(f harness.Flow) bool {
+		_, to := f.Ends()
+		return to == target
+	})
+	target.Send("CLUSTER", "SETSLOT", slotOfA, "NODE", target.ID)
+	harness.Eventually(t, "the source redirects for good", func() bool { return strings.HasPrefix(source.Do("GET", "a").Text, "MOVED") })
+	client := harness.Connect(t, target.Process().Address)
+	client.Send("SET", "a", "1")
+	time.Sleep(100 * time.Millisecond) // For a wrong answer to be given.
+	c.Cut(nil)
+	expectNext(t, client, "+OK")
+	expectNext(t, target.Client, "+OK")
+}
+
+func TestAFailoverRedirectsBlockedClients(t *testing.T) {
+	t.Parallel()
+	c := harness.StartCluster(t, cairnBinary(t), 1, 1)
+	primary, replica := c.Nodes[0], c.Nodes[1]
+	blocked, subscriber := harness.Connect(t, primary.Process().Address), harness.Connect(t, primary.Process().Address)
+	subscriber.Must("SSUBSCRIBE", "a")
+	blocked.Send("BLPOP", "a", "0")
+	harness.Eventually(t, "the client blocks", func() bool { return primary.Info("blocked_clients") == "1" })
+	replica.Must("CLUSTER", "FAILOVER")
+	expectNext(t, blocked, "-MOVED "+slotOfA+" 127.0.0.1:"+replica.Port())
+	c.Settle()
+	replica.Must("SPUBLISH", "a", "still here")
+	expectNext(t, subscriber, `["smessage", "a", "still here"]`)
 }
