@@ -20,12 +20,11 @@ import (
 	"cairn/ttl"
 )
 
-const (
-	// Version is cairn's own.
-	Version = "0.1.0"
-	// redisVersion is the Redis whose behaviour cairn has. Clients choose features by it.
-	redisVersion = "8.8.0"
-)
+// Version is cairn's own. A release build sets it through the linker.
+var Version = "0.1.0"
+
+// redisVersion is the Redis whose behaviour cairn has. Clients choose features by it.
+const redisVersion = "8.8.0"
 
 // Options configures Start.
 type Options struct {
