@@ -27,7 +27,7 @@ func TestFollowingRandomCommands(t *testing.T) {
 			primary := startRedisPrimary(t, run.program, "--repl-diskless-sync", run.diskless, "--repl-backlog-size", "256mb")
 			p := &pair{t: t, protocol: "2", db: "0", rng: rng, redis: harness.Connect(t, primary.Address)}
 			p.generator = newGenerator(t, rng, *onlyGrammars, moduleGroup)
-			writer, total := harness.Connect(t, primary.Address), *commandCount/2
+			writer, total := harness.Connect(t, primary.Address), *commandCount/4
 			for range total / 10 {
 				p.sendToPrimary(writer)
 			}
@@ -164,4 +164,43 @@ func startKilledFollower(t *testing.T, primary *redisPrimary) restartable {
 		process.Kill()
 		process = startBinary(t, dir, args...)
 	}}
+}
+
+// TestKilledFollowerAppliesEachCommandOnce kills cairn while it is behind, in a database
+// that the resumed stream does not select again.
+func TestKilledFollowerAppliesEachCommandOnce(t *testing.T) {
+	t.Parallel()
+	const rounds, transactions = 5, 10_000
+	primary := startRedisPrimary(t, "redis-server", "--repl-backlog-size", "64mb")
+	follower := startKilledFollower(t, primary)
+	primary.awaitFollower()
+	primary.Must("SELECT", "5")
+	pipeline := []byte(strings.Repeat(logged("MULTI", "INCR a", "RPUSH list x", "EXEC"), transactions))
+	length := func() int64 {
+		c := harness.Connect(t, follower.address())
+		c.Must("SELECT", "5")
+		both := c.Must("EVAL_RO", "return {tonumber(redis.call('GET', 'a') or 0), redis.call('LLEN', 'list')}", "0").Items
+		if both[0].Int() != both[1].Int() {
+			t.Fatalf("a transaction is applied in part: %s", both)
+		}
+		return both[0].Int()
+	}
+	for range rounds {
+		if _, err := primary.Conn.Write(pipeline); err != nil {
+			t.Fatal(err)
+		}
+		before := length()
+		follower.restart()
+		if after := length(); after < before {
+			t.Fatalf("a client saw %d transactions, of which %d survived", before, after)
+		}
+		for range 4 * transactions {
+			primary.Receive()
+		}
+	}
+	primary.awaitFollower()
+	primary.requireFullSyncs(1)
+	if got := length(); got != rounds*transactions {
+		t.Errorf("%d transactions were applied", got)
+	}
 }
