@@ -62,7 +62,7 @@ func (f *redisFollower) Follow(ctx context.Context, link *replication.ForeignLin
 		link.Report(replication.Connecting, applier.place.Offset)
 		err = psync.Follow(ctx, link.Conn, link.In, redisTarget{applier, ctx}, psync.Options{
 			From: applier.place.Position, ListeningPort: link.Settings.Port, WriteTimeout: link.Settings.LinkTimeout,
-			SpoolDir: s.store.ScratchDir(), SpoolBytes: redisSpoolBytes, Progress: &f.progress,
+			SpoolDir: s.store.ScratchDir(), SpoolBytes: f.spoolBytes, Progress: &f.progress,
 			Report: func(phase psync.Phase) { link.Report(redisLinkStates[phase], applier.place.Offset) },
 		})
 	}
@@ -83,11 +83,19 @@ func (f *redisFollower) Follow(ctx context.Context, link *replication.ForeignLin
 	return err
 }
 
+// spoolBytes leaves a disk that is nearly full to the data.
+func (f *redisFollower) spoolBytes() int64 {
+	if f.server.store.AdmitGrowth() != nil {
+		return 0
+	}
+	return redisSpoolBytes
+}
+
 // mayPass tells the failures of the link and the disk from those that lie in what was sent.
 func mayPass(err error) bool {
 	_, ofLink := errors.AsType[psync.LinkError](err)
 	_, ofDisk := errors.AsType[syscall.Errno](err)
-	return ofLink || ofDisk || errors.Is(err, storage.ErrClosed)
+	return ofLink || ofDisk || errors.Is(err, storage.ErrLowSpace) || errors.Is(err, storage.ErrClosed)
 }
 
 // retryRedis reports whether following a Redis had stopped, and has it begin again.

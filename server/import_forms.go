@@ -86,9 +86,7 @@ func (c *call) rememberToken(producer, token, entry []byte) error {
 	if err = cmp.Or(idErr, err); err != nil {
 		return err
 	}
-	if _, known := stream.Duplicate(producer, token); !known {
-		stream.Remember(producer, token, id)
-	}
+	stream.Record(producer, token, id)
 	return nil
 }
 

@@ -114,22 +114,22 @@ func sendRandomWrites(client *harness.Client, g *generator, withTokens bool) {
 // that it lets a group have read more entries than were ever added.
 var valkeyDiffers = regexp.MustCompile(`^((idmp|pids|iids|nacked)-.*|entries-read|lag)$`)
 
-func stripForValkey(reply *harness.Reply) {
+func stripFields(reply *harness.Reply, names *regexp.Regexp) {
 	for i := 0; i < len(reply.Items); {
-		if valkeyDiffers.MatchString(reply.Items[i].Text) {
+		if names.MatchString(reply.Items[i].Text) {
 			reply.Items = slices.Delete(reply.Items, i, i+2)
 		} else {
-			stripForValkey(&reply.Items[i])
+			stripFields(&reply.Items[i], names)
 			i++
 		}
 	}
 }
 
-func (p *pair) compareValkeyStream(key string) {
+func (p *pair) compareStreamWithout(names *regexp.Regexp, key string) {
 	args := valueReaders["stream"](key)[0]
 	got, want := p.both(args...)
-	stripForValkey(&got)
-	stripForValkey(&want)
+	stripFields(&got, names)
+	stripFields(&want, names)
 	comparers["xinfo|stream"](p, args, got, want)
 }
 
@@ -138,7 +138,7 @@ func compareAndDeleteStreams(p *pair) {
 		p.compare("SELECT", strconv.Itoa(db))
 		for _, key := range p.compare("KEYS", "*").Texts() {
 			if p.compare("TYPE", key).Text == "stream" {
-				p.compareValkeyStream(key)
+				p.compareStreamWithout(valkeyDiffers, key)
 				p.compare("DEL", key)
 			}
 		}
@@ -201,7 +201,7 @@ func TestNothingExpiresWhileAnAOFLoads(t *testing.T) {
 	first := "#TS:1\r\n" + logged("SELECT 0", "INCR old", "PERSIST old", "HPERSIST h FIELDS 1 a",
 		"SET gone 1 PXAT 3000", "APPEND gone x", "COPY gone kept", "PERSIST kept", "SET timed 1 EX 1000", "SCRIPT LOAD x",
 		"BLPOP nothing 0", "XADD x IDMP p i MAXLEN = 5 LIMIT 1 9000000000000-1 f v", "XADD x IDMP p i * f v",
-		"XADD x 9000000000000-2 f v", "XIDMPRECORD x p j 9000000000000-2", "XADD x IDMP p forgotten * f v",
+		"XADD x 9000000000000-2 f v", "XIDMPRECORD x p j 9000000000000-1", "XIDMPRECORD x p j 9000000000000-2", "XADD x IDMP p forgotten * f v",
 		"HSETEX far PXAT 9000000000000000 FIELDS 2 a 1 b 2", "HPEXPIREAT far 9000000000000000 FIELDS 1 b")
 	second := logged("MULTI", "SELECT 3", "RPUSH list a b", "EXEC", "MULTI", "DEL list") + "*2\r\n$3\r\nDEL\r\n$4\r\nli"
 	for name, files := range map[string]map[string]string{

@@ -2,6 +2,7 @@ package tests
 
 import (
 	"math/rand/v2"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -16,10 +17,11 @@ func TestFollowingRandomCommands(t *testing.T) {
 	for i, run := range []struct {
 		name, program, diskless string
 		start                   func(*testing.T, *redisPrimary) restartable
+		unlike                  *regexp.Regexp
 	}{
-		{"Redis from its disk, short of memory", "redis-server", "no", startEmbeddedFollower},
-		{"diskless Redis, with kills", "redis-server", "yes", startKilledFollower},
-		{"Valkey", "valkey-server", "yes", startEmbeddedFollower},
+		{"Redis from its disk, short of memory", "redis-server", "no", startEmbeddedFollower, tokenCounts},
+		{"diskless Redis, with kills", "redis-server", "yes", startKilledFollower, tokenCounts},
+		{"Valkey", "valkey-server", "yes", startEmbeddedFollower, valkeyDiffers},
 	} {
 		t.Run(run.name, func(t *testing.T) {
 			t.Parallel()
@@ -43,7 +45,7 @@ func TestFollowingRandomCommands(t *testing.T) {
 					primary.Must("EVAL", keepWhatExpiresSoon, "0")
 					primary.awaitFollower()
 					p.cairn = harness.Connect(t, follower.address())
-					p.compareFollower(witness.Client, run.program == "valkey-server")
+					p.compareFollower(witness.Client, run.unlike)
 					primary.requireFullSyncs(fullSyncs)
 				case at == compareDataEvery/2:
 					primary.Must("CLIENT", "KILL", "TYPE", "replica")
@@ -65,6 +67,9 @@ func TestFollowingRandomCommands(t *testing.T) {
 	}
 }
 
+// tokenCounts matches fields of XINFO. Redis's replicas forget old tokens by their own clock, cairn only once it is a primary.
+var tokenCounts = regexp.MustCompile(`^[pi]ids-tracked$`)
+
 // keepWhatExpiresSoon sees to it that nothing expires during a comparison.
 const keepWhatExpiresSoon = `
 local function soon(left) return left >= 0 and left < 300000 end
@@ -79,13 +84,15 @@ for db = 0, 15 do
 end`
 
 // isSentFaithfully leaves out the commands after which Redis's or Valkey's own replicas
-// differ from it, and a misspelt one that Valkey accepts and passes on.
+// differ from it, and the odd ones that Valkey runs otherwise than Redis.
 func isSentFaithfully(args []string) bool {
 	switch commandName(args) {
 	case "bitfield": // It can grow the string although it fails, and is then not sent.
 		return !hasOption(args, "FAIL")
 	case "xadd", "xtrim":
 		return !hasOption(args, "~") || !hasOption(args, "MINID") || !hasOption(args, "ACKED") && !hasOption(args, "DELREF")
+	case "zrangestore": // Valkey counts a negative offset from the end, and names have no order among mixed scores.
+		return !follows(args, "LIMIT", func(n int64) bool { return n < 0 }) && (!byLex(args) || len(args) > 2 && strings.HasPrefix(args[2], "lex"))
 	case "hsetex": // Valkey takes such a key for the option when it rewrites the command.
 		return len(args) < 2 || !strings.EqualFold(args[1], "FIELDS")
 	case "hgetdel":
@@ -118,7 +125,7 @@ func (p *pair) sendToPrimary(writer *harness.Client) {
 
 // compareFollower holds a stream's groups and counters to those of witness, the primary's
 // replica of its own kind, since a primary does not send every change of them.
-func (p *pair) compareFollower(witness *harness.Client, valkey bool) {
+func (p *pair) compareFollower(witness *harness.Client, unlike *regexp.Regexp) {
 	replicas := *p
 	replicas.redis = witness
 	for db := range 16 {
@@ -129,11 +136,7 @@ func (p *pair) compareFollower(witness *harness.Client, valkey bool) {
 			kind := p.compare("TYPE", key).Text
 			reads := valueReaders[kind](key)
 			if kind == "stream" {
-				if valkey {
-					replicas.compareValkeyStream(key)
-				} else {
-					replicas.compare(reads[0]...)
-				}
+				replicas.compareStreamWithout(unlike, key)
 				reads = [][]string{{"XRANGE", key, "-", "+"}}
 			}
 			for _, args := range reads {

@@ -345,7 +345,9 @@ func TestRedisKeepsTheLinkOfASlowLoad(t *testing.T) {
 			}
 			target, progress, ended := &slowLoader{dir: t.TempDir(), let: make(chan struct{})}, new(psync.Progress), make(chan error)
 			ctx, cancel := context.WithCancel(t.Context())
-			options := psync.Options{WriteTimeout: time.Minute, SpoolDir: t.TempDir(), SpoolBytes: 1 << 30, Progress: progress, Report: func(psync.Phase) {}}
+			options := psync.Options{
+				WriteTimeout: time.Minute, SpoolDir: t.TempDir(), SpoolBytes: func() int64 { return 1 << 30 }, Progress: progress, Report: func(psync.Phase) {},
+			}
 			go func() { ended <- psync.Follow(ctx, conn, conn, target, options) }()
 			harness.Eventually(t, "the snapshot is sent", func() bool { return strings.Contains(redis.Info("slave0"), "state=online") })
 			began, value := time.Now(), strings.Repeat("v", 100_000)

@@ -93,6 +93,33 @@ func (s Stream) Remember(producer, token []byte, id StreamID) {
 	s.Key.Remind(state.lastMoment(id.Millis))
 }
 
+// Record makes a token stand for the entry that a primary has added with it. If the
+// token is kept for an earlier one, the primary has forgotten that sooner.
+func (s Stream) Record(producer, token []byte, id StreamID) {
+	var room streamRoom
+	prefix := producerPrefix(&room, producer)
+	s.Key.Tx().SetEvent(StreamBookkeeping)
+	if value, found := s.Key.Tree(streamTokens).Get(append(prefix, token...)); found {
+		r := uvarints{data: value}
+		if r.id() == id {
+			return
+		}
+		s.forgetTicket(prefix, r.next())
+	}
+	s.Remember(producer, token, id)
+}
+
+// forgetTicket drops a producer's token, and with its last one the producer.
+func (s Stream) forgetTicket(prefix []byte, ticket uint64) {
+	order := s.Key.Tree(streamProducerOrder)
+	rank, _ := order.Rank(binary.BigEndian.AppendUint64(prefix, ticket))
+	if s.forget(prefix, rank); countPrefix(order, prefix) == 0 {
+		state := s.Idempotence()
+		state.producers--
+		s.SetIdempotence(state)
+	}
+}
+
 // lastMoment is the last millisecond in which a token is kept.
 func (i Idempotence) lastMoment(millis uint64) int64 {
 	return int64(min(millis, math.MaxInt64/2)) + 1000*i.Seconds - 1
@@ -126,7 +153,7 @@ func (s Stream) Tokens(visit func(producer, token []byte, id StreamID)) {
 // sweepStream forgets tokens whose time is over, a bounded number at a time.
 func sweepStream(key storage.Key) (next int64) {
 	const batch = 1000
-	s, ages, order := Stream{key}, key.Tree(streamTokenAges), key.Tree(streamProducerOrder)
+	s, ages := Stream{key}, key.Tree(streamTokenAges)
 	key.Tx().SetEvent(StreamBookkeeping)
 	for swept := 0; ages.Len() > 0; swept++ {
 		oldest, state := ages.At(0), s.Idempotence()
@@ -135,12 +162,7 @@ func sweepStream(key storage.Key) (next int64) {
 			return last
 		}
 		var room streamRoom
-		prefix := producerPrefix(&room, oldest.Value())
-		rank, _ := order.Rank(binary.BigEndian.AppendUint64(prefix, age.Sequence))
-		if s.forget(prefix, rank); countPrefix(order, prefix) == 0 {
-			state.producers--
-			s.SetIdempotence(state)
-		}
+		s.forgetTicket(producerPrefix(&room, oldest.Value()), age.Sequence)
 	}
 	return 0
 }

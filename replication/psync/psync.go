@@ -61,9 +61,9 @@ type Options struct {
 	ListeningPort int
 	// WriteTimeout is how long the primary may take nothing.
 	WriteTimeout time.Duration
-	// SpoolDir takes what has been received but not applied, up to SpoolBytes.
+	// SpoolDir takes what has been received but not applied, up to SpoolBytes, which may change.
 	SpoolDir   string
-	SpoolBytes int64
+	SpoolBytes func() int64
 	// Progress is kept up to date.
 	Progress *Progress
 	// Report is called between the target's methods: when a snapshot is due, and after each Sync.

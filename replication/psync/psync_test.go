@@ -88,7 +88,7 @@ func (deafConn) SetWriteDeadline(time.Time) error { return nil }
 
 func play(t testing.TB, dir string, from Position, script io.Reader) (*recorder, error) {
 	r := &recorder{t: t, progress: new(Progress), at: from}
-	options := Options{From: from, SpoolDir: dir, SpoolBytes: 8 << 20, Progress: r.progress, Report: func(Phase) {}}
+	options := Options{From: from, SpoolDir: dir, SpoolBytes: func() int64 { return 8 << 20 }, Progress: r.progress, Report: func(Phase) {}}
 	return r, Follow(t.Context(), deafConn{}, script, r, options)
 }
 
@@ -148,7 +148,7 @@ func TestSpoolKeepsOrderAndItsLimit(t *testing.T) {
 	const limit, piece = 4 << 20, 100_000
 	data := make([]byte, 20<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
-	s := newSpool(t.TempDir(), limit, new(atomic.Int64))
+	s := newSpool(t.TempDir(), func() int64 { return limit }, new(atomic.Int64))
 	go func() {
 		for b := range slices.Chunk(data, piece) {
 			if err := s.write(b); err != nil || s.held.Load() > limit+piece {

@@ -18,7 +18,7 @@ const (
 // memory goes to files that have no names, so that no crash leaves them behind.
 type spool struct {
 	dir   string
-	limit int64
+	limit func() int64
 	held  *atomic.Int64
 	taken int64 // Only the reader uses it.
 
@@ -34,7 +34,7 @@ type spoolFile struct {
 	read, written int64
 }
 
-func newSpool(dir string, limit int64, held *atomic.Int64) *spool {
+func newSpool(dir string, limit func() int64, held *atomic.Int64) *spool {
 	s := &spool{dir: dir, limit: limit, held: held}
 	s.changed.L = &s.mu
 	return s
@@ -44,7 +44,7 @@ func newSpool(dir string, limit int64, held *atomic.Int64) *spool {
 func (s *spool) write(b []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.err == nil && s.held.Load() >= max(s.limit, spoolMemoryBytes) {
+	for s.err == nil && s.held.Load() >= spoolMemoryBytes && s.held.Load() >= s.limit() {
 		s.changed.Wait()
 	}
 	if s.err != nil {
@@ -61,7 +61,7 @@ func (s *spool) write(b []byte) error {
 }
 
 func (s *spool) writeFile(b []byte) error {
-	if len(s.files) == 0 || s.files[len(s.files)-1].written >= max(s.limit/spoolFiles, spoolMemoryBytes) {
+	if len(s.files) == 0 || s.files[len(s.files)-1].written >= max(s.limit()/spoolFiles, spoolMemoryBytes) {
 		file, err := os.CreateTemp(s.dir, "spool")
 		if err != nil {
 			return err
