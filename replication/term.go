@@ -188,6 +188,7 @@ func (n *Node) publish() {
 		}
 	}
 	n.confirmed.Store(uint64(confirmed))
+	n.store.SetConfirmed(confirmed)
 	n.leaseEnd.Store(int64(leaseEnd))
 	n.announceChange()
 }

@@ -80,8 +80,9 @@ func (m Message) IsLocal() bool { return m.local }
 // Creation, deletion, expiry and changes of deadline raise their own.
 func (tx *Tx) SetEvent(name string) { tx.event = name }
 
-// Publish adds a message to the transaction.
+// Publish adds a message to the transaction. It waits for all earlier changes, unless replicas have yet to confirm them.
 func (tx *Tx) Publish(m Message) {
+	tx.Observe(tx.store.lastConfirmedChange())
 	m.Channel, m.Payload = tx.Clone(m.Channel), tx.Clone(m.Payload)
 	tx.copiedBytes += len(m.Channel) + len(m.Payload)
 	m.EventsBefore = len(tx.effects.events)

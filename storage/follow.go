@@ -32,6 +32,7 @@ type role struct {
 	needsHistory bool
 	upkeep       atomic.Int32
 	skipMessages atomic.Bool
+	unconfirmed  atomic.Uint64 // The complement of what SetConfirmed was given, so that 0 is everything.
 
 	// contents is held by Replace, and shared by those who use the tables or the
 	// cache with neither the gate nor checkpointMu. It comes after both.
@@ -89,6 +90,13 @@ func (s *Store) LogStart() Position {
 
 // LastChange is the position of the last commit since Open that did more than publish.
 func (s *Store) LastChange() Position { return Position(s.lastChange.Load()) }
+
+// SetConfirmed says how far the replicas that replies wait for hold the log. At first that is all of it.
+func (s *Store) SetConfirmed(p Position) { s.role.unconfirmed.Store(^uint64(p)) }
+
+func (s *Store) lastConfirmedChange() Position {
+	return min(s.LastChange(), Position(^s.role.unconfirmed.Load()))
+}
 
 // FlushLog has the log written soon, though nobody waits for it.
 func (s *Store) FlushLog() { s.wal.Flush() }
