@@ -41,6 +41,8 @@ type migration struct {
 // migrateRounds is how often a staged key is sent that changes on the way.
 const migrateRounds = 3
 
+const errDeposed replyError = "TRYAGAIN The node stopped being a primary during the migration"
+
 func (m *migration) moveBatch(names [][]byte) error {
 	if wanted, err := m.hasAny(names); !wanted {
 		return err
@@ -54,8 +56,10 @@ func (m *migration) moveBatch(names [][]byte) error {
 		keys, err = busy.claim(m.client.db, names)
 	}
 	defer busy.release(keys)
-	switch {
-	case m.copies || !m.ownsMigratingSlot():
+	switch migrating, err := m.ownsMigratingSlot(); {
+	case err != nil:
+		return err
+	case m.copies || !migrating:
 		return m.restore(keys)
 	case m.peer.denial != nil:
 		return m.peer.denial
@@ -78,12 +82,17 @@ func (m *migration) hasAny(names [][]byte) (found bool, err error) {
 	return found, err
 }
 
-func (m *migration) ownsMigratingSlot() bool {
+// ownsMigratingSlot fails on a deposed primary, whose plain RESTORE would leave a copy without a mark.
+func (m *migration) ownsMigratingSlot() (bool, error) {
 	if m.server.cluster == nil {
-		return false
+		return false, nil
 	}
-	route := m.server.cluster.View().Route(codec.Slot(m.names[0]))
-	return route.Mine && route.MigratingTo != nil
+	view := m.server.cluster.View()
+	if !view.IsPrimary() {
+		return false, errDeposed
+	}
+	route := view.Route(codec.Slot(m.names[0]))
+	return route.Mine && route.MigratingTo != nil, nil
 }
 
 // restore moves keys as Redis does.
@@ -155,7 +164,7 @@ func (m *migration) withUnchanged(keys []*movingKey, write func(*movingKey)) (ch
 	}
 	err = m.tx.Run(storage.Write, m.client.db, namesOf(keys), func() error {
 		if m.server.cluster != nil && !m.server.cluster.View().IsPrimary() {
-			return replyError("TRYAGAIN The node stopped being a primary during the migration")
+			return errDeposed
 		}
 		for _, key := range keys {
 			// An expired key is gone for clients before it is deleted, and they may have followed it.
