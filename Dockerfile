@@ -1,0 +1,24 @@
+FROM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG VERSION
+RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w ${VERSION:+-X cairn/server.Version=$VERSION}" -o /out/cairn ./cmd/cairn
+# Published ports do not reach loopback. Protected mode still refuses their clients until there is a password.
+RUN mkdir -p /out/owned/data /out/owned/conf \
+ && sed 's|^#dir \.$|dir /data|; s|^#bind .*|bind * -::*|' cairn.conf >/out/owned/conf/cairn.conf
+
+FROM scratch
+# For backups to S3.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /out/cairn /usr/bin/cairn
+COPY --from=build /src/LICENSE /LICENSE
+# CONFIG REWRITE needs to own /conf as well as the file.
+COPY --from=build --chown=10001:10001 /out/owned/ /
+USER 10001:10001
+VOLUME /data
+WORKDIR /data
+EXPOSE 6379
+ENTRYPOINT ["/usr/bin/cairn"]
+CMD ["/conf/cairn.conf"]
