@@ -47,6 +47,7 @@ func (s *Store) freeze() bool {
 		return false
 	}
 	s.catalog.nextID = s.nextID.Load()
+	s.epochFirstID.Store(s.catalog.nextID)
 	s.frozen = &frozenEpoch{s.dirty, s.catalog.position, s.generation, s.catalog.encode()}
 	s.generation++
 	s.dirty = &epoch{firstGeneration: s.generation, start: s.catalog.position}

@@ -112,7 +112,8 @@ func (s *Store) installRecord(e *entry) {
 		old.setLength(len(e.value), e.exists)
 	} else {
 		spare := 0
-		if e.owned && e.to > len(e.value) { // An edit changed its length, and the next may too.
+		// An edit changed its length, and the next may too. But most pages of a large tree get only one.
+		if e.owned && e.to > len(e.value) && (e.key[0] != tagPage || old != nil && old.generation == s.generation) {
 			spare = len(e.value) / 4
 		}
 		r := newRecord(e.key, e.value, e.exists, spare)

@@ -54,14 +54,15 @@ func (t *tables) compact(ctx context.Context, keys span, enough func() bool) err
 		return err
 	}
 	for _, piece := range levels.pieces(keys) {
-		if enough() {
+		if enough() || ctx.Err() != nil {
 			break
 		}
-		if err := t.db.Compact(ctx, piece.start, piece.end, false); err != nil {
-			return err
+		// On a full disk, a later piece may hold more deletions and make room for this one.
+		if err = t.db.Compact(ctx, piece.start, piece.end, false); err != nil && !IsDiskFull(err) {
+			break
 		}
 	}
-	return nil
+	return err
 }
 
 // mergeCheckpoints does early what Pebble does only once many have piled up.
@@ -81,4 +82,10 @@ func (t *tables) mergeCheckpoints(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// freedBytes grows by what compactions give back.
+func (t *tables) freedBytes() int64 {
+	total := t.db.Metrics().Total()
+	return int64(total.TableBytesIngested) - total.TablesSize
 }

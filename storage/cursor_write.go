@@ -1,5 +1,10 @@
 package storage
 
+// minMovingDepth is the depth from which a tree's pages take a new number when they
+// are first written after a checkpoint. New pages go straight to the bottom of the
+// tables, where changed ones would be rewritten at each level.
+const minMovingDepth = 3
+
 // Insert adds an entry in the gap that Seek stopped at, or before the entry that
 // SeekRank did. Its key must keep the tree in order.
 func (c *Cursor) Insert(key, value []byte) {
@@ -49,16 +54,19 @@ func (c *Cursor) prepare() {
 	for _, at := c.tree.top(); at < 0; _, at = c.tree.top() {
 		k.tx.splice(k.root, len(k.root.value), 0, emptyNode)
 	}
-	if !k.tx.large.shadowing {
+	tx := k.tx
+	if !tx.large.shadowing && c.depth < minMovingDepth {
 		return
 	}
 	for depth := 1; depth <= c.depth; depth++ {
 		at, parent := &c.path[depth], c.path[depth-1]
-		if old := (pageID{c.id, at.page}); !k.tx.isFresh(old) {
-			at.page = k.tx.createPage(c.id, at.node)
-			k.tx.deletePage(old)
-			c.setChild(depth-1, parent.index, child{at.page, at.node.entries()})
+		if tx.isFresh(pageID{c.id, at.page}) || !tx.large.shadowing && at.page >= tx.store.epochFirstID.Load() {
+			continue
 		}
+		old, _ := c.holder(depth)
+		at.page = tx.newID()
+		tx.move(old, tx.openPage(pageID{c.id, at.page}))
+		c.setChild(depth-1, parent.index, child{at.page, at.node.entries()})
 	}
 }
 

@@ -19,6 +19,8 @@ const (
 	opHistory
 	opEvent
 	opMessage
+	opCreate
+	opMove
 )
 
 // MaxTransactionBytes bounds one log record. Large collections and strings do
@@ -30,9 +32,13 @@ const maxOpOverheadBytes = 2 + 5*binary.MaxVarintLen32
 // Each edit below is first written to the log record and then applied from there.
 // So its input may alias the value that it changes.
 
-// beginOp names the record: by key the first time, and by number after that.
 func (tx *Tx) beginOp(op byte, e *entry) {
 	tx.ops = append(tx.ops, op)
+	tx.nameRecord(e)
+}
+
+// nameRecord logs a record's key the first time, and its number after that.
+func (tx *Tx) nameRecord(e *entry) {
 	if e.ref != 0 {
 		tx.ops = appendNumber(tx.ops, e.ref)
 		return
@@ -72,7 +78,30 @@ func (tx *Tx) logEdit(op byte, e *entry, head, body []byte, numbers ...int) []by
 	return tx.ops[len(tx.ops)-size : len(tx.ops) : len(tx.ops)]
 }
 
-func (tx *Tx) put(e *entry, head, body []byte) { e.replace(tx.logEdit(opPut, e, head, body), true) }
+// put tells replicas which records are new, as they would have to look.
+func (tx *Tx) put(e *entry, head, body []byte) {
+	op := opPut
+	if e.absent {
+		op = opCreate
+	}
+	e.replace(tx.logEdit(op, e, head, body), true)
+}
+
+// move gives the value of a loaded entry to one that is new, and deletes the first.
+func (tx *Tx) move(from, to *entry) {
+	tx.saveForUndo(from)
+	to.absent = true
+	tx.logEdit(opMove, to, nil, nil)
+	tx.nameRecord(from)
+	tx.large.pageBytes += len(from.value) + entryOverheadBytes
+	to.takeFrom(from)
+}
+
+func (e *entry) takeFrom(from *entry) {
+	e.replace(from.value, true)
+	e.own()
+	from.replace(nil, false)
+}
 
 func (tx *Tx) delete(e *entry) {
 	tx.logEdit(opDelete, e, nil, nil)

@@ -23,6 +23,8 @@ type reclaimer struct {
 	stale [tagCount]span
 	// staleBytes estimates the space that they hold.
 	staleBytes int64
+	// freedBefore is tables.freedBytes as of when staleBytes was 0.
+	freedBefore int64
 
 	lastEnd   Position // Of the log, at the last look.
 	inherited bool     // It knows of the deletions from before the start.
@@ -91,7 +93,7 @@ func (r *reclaimer) inherit(t *tables) error {
 			r.add(0, keys.within(tagSpan(tag)))
 		}
 	}
-	if r.inherited = err == nil; r.inherited {
+	if r.inherited, r.freedBefore = err == nil, t.freedBytes(); r.inherited {
 		for _, table := range levels[0] { // The estimates leave out what was deleted from other checkpoints.
 			r.add(int64(table.Size))
 		}
@@ -117,11 +119,15 @@ func (s *Store) reclaimSpace() error {
 	if err := r.inherit(s.tables); err != nil {
 		return err
 	}
-	for _, keys := range r.takeIfWorthwhile(s.tables, quiet) {
-		if err := s.tables.compact(s.closing, keys, func() bool { return s.closing.Err() != nil }); err != nil {
+	spans := r.takeIfWorthwhile(s.tables, quiet)
+	for _, keys := range spans {
+		if err := s.tables.compact(s.closing, keys, func() bool { return false }); err != nil {
 			r.add(minReclaimBytes, keys)
 			return err
 		}
+	}
+	if len(spans) > 0 {
+		r.freedBefore = s.tables.freedBytes()
 	}
 	if quiet {
 		return s.tables.mergeCheckpoints(s.closing)
@@ -130,7 +136,7 @@ func (s *Store) reclaimSpace() error {
 }
 
 // takeIfWorthwhile returns the stale spans if a tenth of their space is to be
-// gained, or half of it while the store is busy.
+// gained, or while the store is busy half of it beyond what Pebble has freed by itself.
 func (r *reclaimer) takeIfWorthwhile(t *tables, quiet bool) []span {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -141,7 +147,8 @@ func (r *reclaimer) takeIfWorthwhile(t *tables, quiet bool) []span {
 			spans, spanBytes = append(spans, keys), spanBytes+t.diskBytes(keys)
 		}
 	}
-	if r.staleBytes < max(minReclaimBytes, spanBytes/10) || !quiet && r.staleBytes < max(minBusyReclaimBytes, spanBytes/2) {
+	if r.staleBytes < max(minReclaimBytes, spanBytes/10) ||
+		!quiet && r.staleBytes-(t.freedBytes()-r.freedBefore) < max(minBusyReclaimBytes, spanBytes/2) {
 		return nil
 	}
 	r.stale, r.staleBytes = [tagCount]span{}, 0

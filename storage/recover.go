@@ -49,6 +49,7 @@ func (s *Store) storedCatalog() (c catalog, err error) {
 func (s *Store) loadCatalog() (err error) {
 	s.catalog, err = s.storedCatalog()
 	s.nextID.Store(s.catalog.nextID)
+	s.epochFirstID.Store(s.catalog.nextID)
 	s.dirty = &epoch{firstGeneration: s.generation, start: s.catalog.position}
 	if err != nil {
 		return err

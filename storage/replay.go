@@ -60,6 +60,15 @@ func (r *replayer) applyOp(d *decoder) {
 	switch op := d.take(1)[0]; op {
 	case opPut, opDelete:
 		r.entry(d).replace(d.bytes(), op == opPut)
+	case opCreate:
+		e := r.entry(d)
+		e.absent = true
+		e.replace(d.bytes(), true)
+	case opMove:
+		to, _, from := r.entry(d), d.bytes(), r.entry(d)
+		tx.load(from)
+		to.absent = true
+		to.takeFrom(from)
 	case opSplice:
 		e := r.entry(d)
 		tx.load(e)

@@ -79,6 +79,6 @@ func (s *Store) compactForSpace() error {
 	defer func() { s.space.compactAfter = time.Now().Add(min(time.Since(began), time.Minute)) }()
 	return s.tables.compact(s.closing, span{[]byte{0}, []byte{tagCount}}, func() bool {
 		space := s.Space()
-		return !space.Low && !space.cramped || s.closing.Err() != nil
+		return !space.Low && !space.cramped
 	})
 }

@@ -50,6 +50,7 @@ type Store struct {
 	lastExclusive Position // Of the last write made that way.
 
 	nextID        atomic.Uint64 // For namespaces, collections and pages alike.
+	epochFirstID  atomic.Uint64 // What nextID was at the last checkpoint.
 	borrowedBytes atomic.Int64  // By transactions, of limits.sharedPageBytes.
 	scratchFiles  atomic.Int64
 	heldIntents   sync.Map // The garbage intents of live transactions.
