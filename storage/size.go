@@ -14,10 +14,12 @@ func (k Key) Size(samples int) int64 {
 	}
 	h, size := k.header(), int64(len(k.root.key)+len(k.root.value))
 	if h.flags&flagChunked != 0 {
-		return size + extrapolate(int(k.Bytes().chunks()), samples, func(number int) int {
+		chunkSize := func(number int) int {
 			chunk, _ := k.tx.read(k.tx.pageKey(pageID{h.id, uint64(number)}))
 			return len(chunk)
-		})
+		}
+		last := int(k.Bytes().chunks()) - 1 // It is no sample of the others.
+		return size + extrapolate(last, samples, chunkSize) + int64(chunkSize(last))
 	}
 	if h.id == 0 {
 		return size

@@ -6,8 +6,6 @@ import (
 	"math/bits"
 
 	"github.com/zeebo/xxh3"
-
-	"cairn/storage"
 )
 
 // Everything in this file is part of the stored format. It uses only integers, so
@@ -89,7 +87,7 @@ func (l bloomLayer) end() int { return l.start + l.blocks*l.blockBytes }
 func (l *bloomLayer) placeAt(start int) {
 	// An error rate of 2^-hashes takes 1.44 bits for each hash of each item. The rest
 	// of 1.5, and eight more bytes, make up for blocks and for tiny layers.
-	const chunk = storage.ChunkBytes
+	const chunk = 8 << 10 // It divides storage.ChunkBytes, so a block is one read.
 	size := int(l.capacity)*l.hashes*3/16 + 8
 	if start%chunk+size > chunk {
 		start = (start + chunk - 1) / chunk * chunk
