@@ -6,8 +6,8 @@ COPY . .
 ARG VERSION
 RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w ${VERSION:+-X cairn/server.Version=$VERSION}" -o /out/cairn ./cmd/cairn
 # Published ports do not reach loopback. Protected mode still refuses their clients until there is a password.
-RUN mkdir -p /out/owned/data /out/owned/conf \
- && sed 's|^#dir \.$|dir /data|; s|^#bind .*|bind * -::*|' cairn.conf >/out/owned/conf/cairn.conf
+RUN mkdir /out/data /out/conf \
+ && sed 's|^#dir \.$|dir /data|; s|^#bind .*|bind * -::*|' cairn.conf >/out/conf/cairn.conf
 
 FROM scratch
 # For backups to S3.
@@ -15,7 +15,8 @@ COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/cairn /usr/bin/cairn
 COPY --from=build /src/LICENSE /LICENSE
 # CONFIG REWRITE needs to own /conf as well as the file.
-COPY --from=build --chown=10001:10001 /out/owned/ /
+COPY --from=build --chown=10001:10001 /out/conf /conf
+COPY --from=build --chown=10001:10001 /out/data /data
 USER 10001:10001
 VOLUME /data
 WORKDIR /data
