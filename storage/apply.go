@@ -102,13 +102,16 @@ func (a *Applier) planLocks() {
 	held.exclusive = held.exclusive || len(held.hashes) > maxKeyLocks
 }
 
-// typeEvents gives each event the type that its key has after the record, or else had before it.
+// typeEvents gives each event without a detail the type that its key has after the record, or else had before it.
 func (a *Applier) typeEvents() {
 	tx := a.tx
 	for i := range tx.effects.events {
 		e := &tx.effects.events[i]
 		if e.root.key[0] != tagRoot {
 			must(corruptf("an event names no key"))
+		}
+		if e.Type != 0 {
+			continue
 		}
 		tx.load(e.root)
 		if e.Type = (Key{tx, e.root}).Type(); e.Type != 0 || e.Name == "del" || e.Name == "expired" {

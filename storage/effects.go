@@ -46,12 +46,9 @@ type binding struct {
 type Event struct {
 	DB   int
 	Name string
-
-	// The rest is not logged.
-
 	// Type is the key's at the time, and Replaced that of a value that the write replaced whole, or 0.
 	Type, Replaced Type
-	// Expired counts the parts of the value that expired.
+	// Expired counts the parts of the value that expired. It is not logged.
 	Expired int
 	// Parts names the parts of the value that the event concerns, if the store notes them.
 	Parts [][]byte
@@ -202,6 +199,19 @@ func (tx *Tx) logEffects() {
 	for _, e := range f.events {
 		tx.beginOp(opEvent, e.root)
 		tx.ops = appendBytes(appendNumber(tx.ops, e.DB), e.Name)
+		tx.logDetail(&e)
+	}
+}
+
+// logDetail adds what a replica cannot tell from the key as the record leaves it.
+func (tx *Tx) logDetail(e *Event) {
+	if e.Replaced == 0 && len(e.Parts) == 0 && (e.Type == 0 || e.Type == Key{tx, e.root}.Type()) {
+		return
+	}
+	tx.ops = appendNumber(appendNumber(append(tx.ops, opDetail), int(e.Type)), int(e.Replaced))
+	tx.ops = appendNumber(tx.ops, len(e.Parts))
+	for _, part := range e.Parts {
+		tx.ops = appendBytes(tx.ops, part)
 	}
 }
 

@@ -21,6 +21,7 @@ const (
 	opMessage
 	opCreate
 	opMove
+	opDetail
 )
 
 // MaxTransactionBytes bounds one log record. Large collections and strings do

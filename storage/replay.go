@@ -88,6 +88,15 @@ func (r *replayer) applyOp(d *decoder) {
 	case opEvent:
 		e, db, name := r.entry(d), d.int(), r.eventName(d.bytes())
 		tx.effects.events = append(tx.effects.events, Event{DB: db, Name: name, root: e})
+	case opDetail:
+		if len(tx.effects.events) == 0 {
+			must(corruptf("an event's detail follows no event"))
+		}
+		e := &tx.effects.events[len(tx.effects.events)-1]
+		e.Type, e.Replaced = Type(d.int()), Type(d.int())
+		for range d.int() {
+			e.Parts = append(e.Parts, d.bytes())
+		}
 	case opMessage:
 		tx.effects.messages = append(tx.effects.messages, Message{Sharded: d.int() != 0, Channel: d.bytes(), Payload: d.bytes(), EventsBefore: len(tx.effects.events)})
 	default:
