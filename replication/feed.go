@@ -66,11 +66,14 @@ func (n *Node) Serve(ctx context.Context, conn net.Conn) {
 		defer close(acksEnded)
 		cancel(n.receiveAcks(f))
 	}()
-	cancel(n.send(ctx, f))
+	sendErr := n.send(ctx, f)
+	cancel(sendErr)
 	<-acksEnded
-	if err := context.Cause(ctx); errors.Is(err, storage.ErrLogTrimmed) && n.Role() == Primary {
+	switch err := context.Cause(ctx); {
+	case errors.Is(sendErr, errStranger): // It comes again every second.
+	case errors.Is(err, storage.ErrLogTrimmed) && n.Role() == Primary:
 		n.log.Error("a replica is so far behind that its log has been given up, and it needs a full sync", "replica", f.address(), "limit", "16 GB")
-	} else {
+	default:
 		n.log.Info("the link to a replica has ended", "replica", f.address(), "cause", err)
 	}
 }
@@ -162,7 +165,7 @@ func (n *Node) resume(h hello) (*storage.LogReader, error) {
 }
 
 func (n *Node) send(ctx context.Context, f *feed) error {
-	w := welcome{identity: f.hello.identity, Start: f.hello.Place.Position}
+	w := welcome{identity: f.hello.identity, Folder: n.folder(), Start: f.hello.Place.Position}
 	log, err := n.resume(f.hello)
 	switch {
 	case err == nil:
@@ -171,6 +174,8 @@ func (n *Node) send(ctx context.Context, f *feed) error {
 		n.noteHolding(f, w.Start)
 		defer log.Close()
 		err = sendJSON(&f.out, welcomeKind, w)
+	case errors.Is(err, storage.ErrOtherHistory) && n.isStrangerTo(f.hello):
+		return n.turnAway(f)
 	case errors.Is(err, storage.ErrOtherHistory) || errors.Is(err, storage.ErrLogTrimmed):
 		w.FullSync = err.Error()
 		n.noteHolding(f, 0)

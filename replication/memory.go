@@ -24,7 +24,16 @@ type remembered struct {
 	Watched    bool     `json:"watched,omitempty"`      // By a Sentinel.
 	InSync     []string `json:"in_sync,omitempty"`      // A primary's set.
 	InSyncWith string   `json:"in_sync_with,omitempty"` // The primary whose set a replica was last told it is in.
+	Followed   followed `json:"followed,omitzero"`
 }
+
+// followed is the data folder that a replica last found at its primary's address.
+type followed struct {
+	Address string `json:"address"`
+	Folder  string `json:"folder"`
+}
+
+func (r *remembered) forgetPrimary() { r.InSyncWith, r.Followed = "", followed{} }
 
 // memory keeps that in a note of the store. It is the Arbiter of a standalone node.
 type memory struct {
@@ -81,6 +90,12 @@ func (m *memory) awaited() []string {
 	return slices.Clone(m.InSync)
 }
 
+func (m *memory) followedFolder() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.Followed.Folder
+}
+
 func (m *memory) Add(_ context.Context, _ uint64, replica string) error {
 	return m.save(func(r *remembered) {
 		if !slices.Contains(r.InSync, replica) {
@@ -103,16 +118,19 @@ func (n *Node) id() string {
 	if n.options.ID != "" {
 		return n.options.ID
 	}
-	var seed string
+	host, _ := os.Hostname() // It only tells copies apart.
+	sum := sha256.Sum256([]byte(n.seed() + "\x00" + host + "\x00" + n.store.ScratchDir()))
+	return hex.EncodeToString(sum[:20])
+}
+
+func (n *Node) seed() (seed string) {
 	n.memory.update(n.log, func(m *remembered) {
 		if m.Seed == "" {
 			m.Seed = rand.Text()
 		}
 		seed = m.Seed
 	})
-	host, _ := os.Hostname() // It only tells copies apart.
-	sum := sha256.Sum256([]byte(seed + "\x00" + host + "\x00" + n.store.ScratchDir()))
-	return hex.EncodeToString(sum[:20])
+	return seed
 }
 
 // Rename replaces Options.ID, from the next link on.

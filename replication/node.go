@@ -49,7 +49,8 @@ type Node struct {
 
 	// What every command reads. They change with mu held.
 	role      atomic.Int32
-	refusing  atomic.Bool   // Whether writes get ErrNoReplicas.
+	refusing  atomic.Bool // Whether writes get ErrNoReplicas.
+	disowned  atomic.Bool
 	confirmed atomic.Uint64 // How far all awaited replicas hold the log.
 	leaseEnd  atomic.Int64
 	ticket    atomic.Uint64
@@ -119,10 +120,7 @@ func (n *Node) Role() Role { return Role(n.role.Load()) }
 // Follow, Promote and Detach do nothing if the node has that role in that epoch. They
 // may wait for running transactions, so none may call them.
 func (n *Node) Promote(epoch uint64, required ...string) {
-	n.changeRole(Primary, "", epoch, func() {
-		n.memory.update(n.log, func(m *remembered) { m.InSyncWith = "" })
-		n.beginTerm(epoch, required)
-	})
+	n.changeRole(Primary, "", epoch, func() { n.beginTerm(epoch, required) })
 }
 
 // Follow makes the node a replica of the primary at host:port, which must be in the same epoch.

@@ -55,6 +55,9 @@ func (u *upstream) introduce(settings *Settings) (h hello, err error) {
 		identity: n.identity(u.epoch), ID: n.id(), Host: settings.Host, Port: settings.Port, Async: settings.Async,
 		Databases: n.store.Databases(), Handover: u.handover != nil,
 	}
+	if h.Loyalty, err = u.loyalty(); err != nil {
+		return h, err
+	}
 	end, _, err := n.store.SyncLog()
 	if h.Place = n.store.PlaceOf(end); err == nil {
 		h.Fingerprint, err = n.store.Fingerprint(end)
@@ -69,6 +72,9 @@ func (u *upstream) begin(ctx context.Context, l *link, h hello) error {
 	if err != nil {
 		return err
 	}
+	if w.Stranger {
+		return errStranger
+	}
 	if w.Refusal != "" {
 		return fmt.Errorf("the primary refuses: %s", w.Refusal)
 	}
@@ -76,6 +82,7 @@ func (u *upstream) begin(ctx context.Context, l *link, h hello) error {
 		return err
 	}
 	u.answerHandover(nil)
+	u.noteFolder(w.Folder)
 	l.heard = &n.heard // Only now: a node that refuses is no sign of a primary's life.
 	n.heard.Store(int64(n.now()))
 	if w.FullSync != "" {

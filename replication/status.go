@@ -46,7 +46,9 @@ type UpstreamStatus struct {
 	// Promotable is false if the replica knows that it may lack acknowledged writes.
 	Promotable bool
 	// Doubtful says that the primary may have dropped it without being able to tell it.
-	Doubtful                 bool
+	Doubtful bool
+	// KeepsData says that it refuses a full sync from another folder than the one it has followed.
+	KeepsData                bool
 	Foreign                  bool
 	SyncBytes, SyncReadBytes int64
 	Failure                  string // Why the link last ended, until it is up again.
@@ -102,7 +104,7 @@ func (u *upstream) status() UpstreamStatus {
 	n := u.node
 	s := UpstreamStatus{
 		Address: u.address, State: u.state(), Offset: int64(n.store.LogEnd()), Silence: n.PrimarySilence(), DownFor: -1,
-		Promotable: u.promotable.Load(), Doubtful: u.isDoubtful(),
+		Promotable: u.promotable.Load(), Doubtful: u.isDoubtful(), KeepsData: u.keepsData.Load(),
 		Foreign: u.isForeign.Load(), SyncBytes: u.syncBytes.Load(), SyncReadBytes: u.syncReadBytes.Load(),
 	}
 	if s.Foreign {

@@ -18,6 +18,9 @@ type term struct {
 	stalledAt time.Duration
 	// hopeless says that replies have waited long enough for that to end.
 	hopeless bool
+	// metLoyal says that it has been a stranger to some replica, and disownedAt when it last was to a successor, or 0.
+	metLoyal   bool
+	disownedAt time.Duration
 
 	wake    chan struct{} // Tells arbitrate of work.
 	stop    context.CancelFunc
@@ -45,6 +48,7 @@ func (m *member) inSync() bool { return m.added && !m.leaving && m.acked >= m.ow
 func (m *member) silence(now time.Duration) time.Duration { return now - max(m.since, m.heard) }
 
 func (n *Node) beginTerm(epoch uint64, required []string) {
+	n.memory.update(n.log, (*remembered).forgetPrimary)
 	if n.options.BeforePrimary != nil {
 		n.store.Lead()
 		n.options.BeforePrimary()
@@ -122,7 +126,8 @@ func (n *Node) reviewLocked() {
 	if t := n.term; t != nil {
 		n.noteStall(t, n.judgeMembers(t, settings, now), now)
 		t.hopeless = t.stalledAt != 0 && now-t.stalledAt >= settings.AckTimeout
-		refusing = t.stalledAt != 0 || settings.MaxLag > 0 && n.goodReplicas(settings.MaxLag) < settings.MinReplicas
+		refusing = n.judgeDisowning(t, settings, now) || t.stalledAt != 0 ||
+			settings.MaxLag > 0 && n.goodReplicas(settings.MaxLag) < settings.MinReplicas
 		if upkeep = storage.FullUpkeep; t.stalledAt != 0 {
 			upkeep = storage.NoUpkeep
 		}

@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -51,6 +52,7 @@ type upstream struct {
 	linkState                atomic.Int32
 	downAt                   atomic.Int64 // 0 if the link has never been up.
 	promotable               atomic.Bool
+	keepsData                atomic.Bool  // From a stranger.
 	sureAt                   atomic.Int64 // When it last knew its standing, or 0.
 	isForeign                atomic.Bool
 	foreignOffset            atomic.Int64
@@ -64,6 +66,9 @@ func (n *Node) beginFollowing(address string, epoch uint64, handover chan<- erro
 	n.memory.update(n.log, func(m *remembered) {
 		if m.InSync = nil; m.InSyncWith != address {
 			m.InSyncWith = ""
+		}
+		if m.Followed.Address != address {
+			m.Followed = followed{}
 		}
 		u.promotable.Store(m.InSyncWith != "")
 	})
@@ -119,7 +124,11 @@ func (u *upstream) run(ctx context.Context) {
 		if u.state() == Connected && time.Since(began) > maxRetryPause {
 			pause = firstRetryPause
 		}
-		if u.setState(Down); errors.Is(err, syscall.ECONNREFUSED) && !u.isDoubtful() {
+		stranger, level := errors.Is(err, errStranger), slog.LevelWarn
+		if u.keepsData.Store(stranger); stranger {
+			level = slog.LevelError
+		}
+		if u.setState(Down); (stranger || errors.Is(err, syscall.ECONNREFUSED)) && !u.isDoubtful() {
 			u.reassure() // A primary that is not running drops nobody.
 		}
 		if u.answerHandover(err); ctx.Err() != nil {
@@ -127,7 +136,7 @@ func (u *upstream) run(ctx context.Context) {
 		}
 		text := fmt.Sprint(err)
 		if last := u.failure.Swap(&text); last == nil || *last != text {
-			u.node.log.Warn("the link to the primary is down", "primary", u.address, "cause", err)
+			u.node.log.Log(ctx, level, "the link to the primary is down", "primary", u.address, "cause", err)
 		}
 		if !sleep(ctx, pause, nil) {
 			return
@@ -241,6 +250,7 @@ func (u *upstream) followForeign(ctx context.Context, l *link, settings *Setting
 		u.foreign = n.options.NewForeign()
 	}
 	l.heard = &n.heard
+	u.noteFolder("")
 	u.isForeign.Store(true)
 	u.sureAt.Store(int64(forever))
 	n.store.Lead()

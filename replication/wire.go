@@ -61,6 +61,7 @@ type hello struct {
 	Databases   int
 	Place       storage.Place
 	Fingerprint string
+	Loyalty     loyalty
 	// Handover asks a replica that holds all of the sender's log to become its primary.
 	Handover bool
 }
@@ -68,6 +69,9 @@ type hello struct {
 type welcome struct {
 	identity
 	Refusal string
+	// Stranger says that a full sync would go against the replica's loyalty.
+	Stranger bool
+	Folder   string
 	// Start is where the log that follows begins.
 	Start storage.Position
 	// FullSync is why the files of a base come first, or "".

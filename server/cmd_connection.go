@@ -29,6 +29,8 @@ func ping(c *call) error {
 	switch {
 	case len(c.args) > 2:
 		return c.command.errArity()
+	case c.server.replication.node.Disowned(): // Sentinel goes by this reply alone.
+		return errDisowned
 	case c.client.inSubscribedMode() && c.within != withinScript:
 		c.pongAsMessage()
 	case len(c.args) == 2:

@@ -19,6 +19,7 @@ const (
 	errReadOnly       replyError = "READONLY You can't write against a read only replica."
 	errTooFewReplicas replyError = "NOREPLICAS Not enough good replicas to write."
 	errMasterDown     replyError = "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'."
+	errDisowned       replyError = "NOREPLICAS This primary lacks the data of its replicas, and waits for Sentinel to promote one."
 	errRoleChanged    replyError = "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"
 
 	sentinelChannel = "__sentinel__:hello"

@@ -102,6 +102,7 @@ func upstreamInfo(r *infoReport, u replication.UpstreamStatus) {
 		}
 		r.number("master_link_down_since_seconds", downFor)
 		r.text("master_link_error", u.Failure)
+		r.number("master_sync_refused", oneIf(u.KeepsData))
 	}
 	r.number("slave_priority", reportedPriority(settings.Priority, u))
 	r.number("slave_read_only", 1)
@@ -129,6 +130,7 @@ func (s *Server) measureReplication(r metrics.Report) {
 		{"primary", "1 on a primary, 0 on a replica.", oneIf(status.Role == replication.Primary)},
 		{"replication_offset_bytes", "Where the log ends.", int64(status.Offset)},
 		{"replication_link_up", "1 on a replica that follows its primary's log.", oneIf(status.Upstream.State == replication.Connected)},
+		{"replication_sync_refused", "1 on a replica that keeps its data from a primary that has lost it.", oneIf(status.Upstream.KeepsData)},
 		{"connected_replicas", "Replicas that this server feeds.", int64(len(status.Replicas))},
 		{"in_sync_replicas", "Replicas in the in-sync set.", int64(status.InSync)},
 		{"in_sync_drops_total", "Times that a replica left the in-sync set.", status.Drops},

@@ -194,6 +194,32 @@ func TestAReplicasClientsHearOfChanges(t *testing.T) {
 	replica.Expect("7", "FCALL", "f", "0")
 }
 
+func TestAReplicaNotifiesAsItsPrimaryDoes(t *testing.T) {
+	t.Parallel()
+	primary, replica, _ := startPair(t)
+	var subscribers []*harness.Client
+	for _, p := range []*peer{primary, replica} {
+		p.Must("CONFIG", "SET", "notify-keyspace-events", "KEAnocSTIV")
+		subscriber := p.Connect()
+		subscriber.Must("PSUBSCRIBE", "*")
+		subscribers = append(subscribers, subscriber)
+	}
+	for command := range strings.SplitSeq("SET k 1,SET k 2,HSET h a 1 b 2,HEXPIRE h 100 FIELDS 1 a,HDEL h a,RENAME h k,HDEL k b,"+
+		"MULTI,SET brief 1,DEL brief,RPUSH brief x,SET brief 2,DEL brief,EXEC,PUBLISH end end", ",") {
+		primary.Must(strings.Fields(command)...)
+	}
+	var heard [2]string
+	for i, subscriber := range subscribers {
+		for !strings.Contains(heard[i], `"end"`) {
+			heard[i] += subscriber.Receive().String() + "\n"
+		}
+	}
+	requireMatch(t, "(?s)overwritten.*subkeyspaceitem.*type_changed", heard[0])
+	if heard[1] != heard[0] {
+		t.Errorf("the replica sent\n%s\nand the primary\n%s", heard[1], heard[0])
+	}
+}
+
 // expectNoReplyYet requires that no reply has come a moment later.
 func expectNoReplyYet(t *testing.T, c *harness.Client) {
 	t.Helper()
@@ -364,6 +390,39 @@ func TestCopiesOfOneFolderAreToldApart(t *testing.T) {
 	follow(copied.Client, original.address)
 	awaitEqual(t, original.Client, copied.Client, 1)
 	expectInfo(t, original.Client, "sync_full", "1")
+}
+
+func TestReplicasKeepTheirDataFromAPrimaryThatLostIt(t *testing.T) {
+	t.Parallel()
+	primary, replica, _ := startPair(t)
+	chained := startPeer(t)
+	follow(chained.Client, replica.address)
+	primary.Must("SET", "old", "1")
+	awaitEqual(t, primary.Client, chained.Client, 1)
+	primary.Stop()
+	if err := os.RemoveAll(filepath.Join(primary.Options.Config.Dir, storage.Folder)); err != nil {
+		t.Fatal(err)
+	}
+	primary.restart()
+	primary.Must("SET", "new", "1")
+	awaitInfo(t, replica.Client, "master_sync_refused", "1")
+	primary.Expect("+PONG", "PING")
+
+	replica.Must("PUBLISH", "__sentinel__:hello", "x")
+	harness.Eventually(t, "the primary steps aside", func() bool { return primary.Do("PING").IsError() })
+	requireMatch(t, "^-NOREPLICAS ", primary.Do("SET", "new", "2").String())
+	replica.restart()
+	awaitInfo(t, replica.Client, "master_sync_refused", "1")
+	replica.Expect(`["old"]`, "KEYS", "*")
+	expectInfo(t, replica.Client, "slave_priority", lastChoice)
+	expectInfo(t, primary.Client, "sync_full", "0")
+
+	follow(replica.Client, replica.Options.Config.Replication.PrimaryAddress())
+	awaitEqual(t, primary.Client, replica.Client, 1)
+	primary.Expect("+PONG", "PING")
+	primary.Must("SET", "new", "3")
+	awaitEqual(t, primary.Client, chained.Client, 1)
+	chained.Expect(`["new"]`, "KEYS", "*")
 }
 
 func TestAReplicaKeepsItsDataUntilAFullSyncIsWhole(t *testing.T) {

@@ -4,12 +4,14 @@ import (
 	"flag"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"cairn/storage"
 	"cairn/tests/harness"
 )
 
@@ -113,6 +115,18 @@ func TestSentinelFailoversLoseNoAcknowledgedWrite(t *testing.T) {
 	}
 	primary := settle()
 	stop()
+
+	// At last the primary loses its disk, and is back before the sentinels miss it.
+	emptied := primary
+	emptied.process.Load().Kill()
+	if err := os.RemoveAll(filepath.Join(emptied.dir, storage.Folder)); err != nil {
+		t.Fatal(err)
+	}
+	emptied.start(t)
+	primary = settle()
+	if primary == emptied {
+		t.Fatal("the primary that lost its data is still the primary")
+	}
 	written.verify(t, primary.address())
 	for _, n := range nodes {
 		if n != primary {
