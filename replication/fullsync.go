@@ -2,6 +2,7 @@ package replication
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -9,6 +10,8 @@ import (
 
 	"cairn/storage"
 )
+
+var errNoRoom = errors.New("the disk is too full")
 
 // receiveBase replaces the store's contents, once the new ones are whole.
 func (u *upstream) receiveBase(ctx context.Context, l *link, w welcome) error {
@@ -19,6 +22,9 @@ func (u *upstream) receiveBase(ctx context.Context, l *link, w welcome) error {
 	u.setState(Syncing)
 	n.log.Info("receiving a full sync", "primary", u.address, "cause", w.FullSync, "bytes", w.FileBytes)
 	return n.store.Replace(ctx, func(side storage.Options) error {
+		if free, known := n.store.FreeBytes(); known && free < w.FileBytes {
+			return fmt.Errorf("%w: it needs %d MB beside the old data", errNoRoom, w.FileBytes>>20+1)
+		}
 		err := storage.Copy(side, func(add func(string, io.Reader) error) error {
 			return receiveFiles(&l.receiver, w.Files, &u.syncReadBytes, add)
 		})

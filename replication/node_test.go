@@ -8,6 +8,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -27,6 +28,20 @@ type testNode struct {
 	t       *testing.T
 	address string
 	changes chan change
+	disk    testDisk
+}
+
+// testDisk does not know its free space, until it is said to be full.
+type testDisk struct {
+	vfs.FS
+	full atomic.Bool
+}
+
+func (d *testDisk) GetDiskUsage(path string) (vfs.DiskUsage, error) {
+	if d.full.Load() {
+		return vfs.DiskUsage{AvailBytes: 1, TotalBytes: 1 << 30}, nil
+	}
+	return d.FS.GetDiskUsage(path)
 }
 
 func (n *testNode) ask(ctx context.Context, what string) error {
@@ -56,9 +71,9 @@ var patient = Settings{AckTimeout: time.Minute, LinkTimeout: time.Minute, Heartb
 
 // startNode makes a node with an Arbiter, behind the least of a server.
 func startNode(t *testing.T, id string, mode storage.Mode) *testNode {
-	n := &testNode{t: t, changes: make(chan change)}
+	n := &testNode{t: t, changes: make(chan change), disk: testDisk{FS: vfs.NewMem()}}
 	log := slog.New(slog.NewTextHandler(t.Output(), nil)).With("node", id)
-	store, err := storage.Open(storage.Options{Dir: "/", FS: vfs.NewMem(), Log: log, Mode: mode, Upkeep: storage.NoUpkeep})
+	store, err := storage.Open(storage.Options{Dir: "/", FS: &n.disk, Log: log, Mode: mode, Upkeep: storage.NoUpkeep})
 	n.require(err)
 	n.Node, err = New(Options{Store: store, Log: log, ID: id, Arbiter: n, Settings: patient})
 	n.require(err)
@@ -174,6 +189,17 @@ func TestALeaseEndsBeforeTheReplicaThinksSo(t *testing.T) {
 	replica.expectChange("add p") <- nil
 	if err := primary.AwaitLease(t.Context()); !errors.Is(err, ErrReadOnly) {
 		t.Errorf("a replica's wait for a lease gave %v", err)
+	}
+}
+
+func TestAFullSyncThatCannotFitIsNotBegun(t *testing.T) {
+	primary, replica := startNode(t, "p", storage.Cluster), startNode(t, "r", storage.Cluster)
+	primary.Promote(1)
+	replica.disk.full.Store(true)
+	replica.Follow(primary.address, 1)
+	replica.eventually("the link fails for lack of room", func() bool { return strings.Contains(replica.Status().Upstream.Failure, "too full") })
+	if read := replica.Status().Upstream.SyncReadBytes; read != 0 {
+		t.Errorf("it took %d bytes", read)
 	}
 }
 

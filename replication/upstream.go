@@ -15,12 +15,16 @@ import (
 	"time"
 
 	"github.com/tidwall/redcon"
+
+	"cairn/storage"
 )
 
 const (
 	firstRetryPause = 50 * time.Millisecond
 	maxRetryPause   = time.Second
-	maxDialTime     = 5 * time.Second
+	// noRoomPause is longer, since each try costs the primary a checkpoint.
+	noRoomPause = 10 * time.Second
+	maxDialTime = 5 * time.Second
 )
 
 // LinkState is how far a replica has come with its primary.
@@ -123,6 +127,8 @@ func (u *upstream) run(ctx context.Context) {
 		err := u.connect(ctx)
 		if u.state() == Connected && time.Since(began) > maxRetryPause {
 			pause = firstRetryPause
+		} else if errors.Is(err, errNoRoom) || storage.IsDiskFull(err) {
+			pause = noRoomPause
 		}
 		stranger, level := errors.Is(err, errStranger), slog.LevelWarn
 		if u.keepsData.Store(stranger); stranger {
