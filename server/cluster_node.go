@@ -64,7 +64,7 @@ func (s *Server) openCluster(config *conf.Config) error {
 	}
 	s.busPort = port
 	s.cluster, err = cluster.Open(cluster.Options{
-		File: config.Path(config.Cluster.ConfigFile),
+		File:      config.Path(config.Cluster.ConfigFile),
 		Listeners: listeners, BoundIPs: boundIPs(listeners), Settings: s.clusterSettings(config),
 		Guard: busGuard{s}, Data: clusterData{s}, Store: s.store, Log: s.log, Fatal: s.failCluster,
 	})

@@ -196,6 +196,25 @@ func TestFormingAndLeaving(t *testing.T) {
 	a.Must("CLUSTER", "BUMPEPOCH")
 }
 
+func TestANodeThatWasForgottenWhileDownCanStartOver(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1, 2)
+	values, primary, n := fillCluster(t, c, "kept"), c.Nodes[0], c.Nodes[2]
+	n.Kill()
+	primary.Must("CLUSTER", "FORGET", n.ID)
+	n.Start()
+	harness.Eventually(t, "the node has heard", func() bool { return strings.Contains(n.Do(primary.Meet()...).Text, "needs CLUSTER RESET") })
+	n.Must("READONLY")
+	expectRefusal(t, n, "CLUSTERDOWN", "GET", "key0")
+	n.Must("CLUSTER", "RESET", "HARD")
+	n.Expect("0", "DBSIZE")
+	n.ID = n.Must("CLUSTER", "MYID").Text
+	n.Must(primary.Meet()...)
+	n.Must("CLUSTER", "REPLICATE", primary.ID)
+	n.Must("CLUSTER", "FAILOVER")
+	expectKept(t, c, values)
+}
+
 func TestMessagesReachEveryNodeOnce(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 2, 1, "--notify-keyspace-events", "KEAm")
@@ -208,7 +227,7 @@ func TestMessagesReachEveryNodeOnce(t *testing.T) {
 	for _, n := range c.Nodes {
 		var payloads []string
 		for i := range 50 {
-			payloads = append(payloads, n.ID+"\xff\x00"+strconv.Itoa(i)+strings.Repeat("x", i*i*i))
+			payloads = append(payloads, n.ID+"\xff\x00"+strconv.Itoa(i)+strings.Repeat("x", 3*i*i*i))
 			n.Expect("1", "PUBLISH", "news", payloads[i])
 		}
 		for _, subscriber := range subscribers {

@@ -134,15 +134,6 @@ func (m *Map) IsServed(shard *Shard) bool {
 // HasInSync reports whether a replica holds every acknowledged write.
 func (s *Shard) HasInSync(id string) bool { return slices.Contains(s.InSync, id) }
 
-func (m *Map) ownerOf(slot int) *Shard {
-	for _, shard := range m.Shards {
-		if shard.Slots.has(slot) {
-			return shard
-		}
-	}
-	return nil
-}
-
 // isEmpty reports whether the shard can hold no keys that matter.
 func (s *Shard) isEmpty() bool { return len(s.Slots)+len(s.Dropped)+len(s.Importing) == 0 }
 

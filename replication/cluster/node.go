@@ -202,8 +202,8 @@ func (n *Node) update(edit func()) {
 
 func (n *Node) logChanges(previous, next *View) {
 	for id, member := range next.Members {
-		before, event := previous.Members[id], ""
-		switch {
+		var event string
+		switch before := previous.Members[id]; {
 		case before == nil:
 			event = "a node is now a member"
 		case member.Failed && !before.Failed:
