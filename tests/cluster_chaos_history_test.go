@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/anishathalye/porcupine"
 
+	"cairn/codec"
 	"cairn/tests/harness"
 )
 
@@ -148,12 +150,12 @@ func (h *keyHistory) perform(conns *nodeConns, n *harness.Node, command ...strin
 }
 
 // worker reads and writes as a cluster client would.
-func (h *keyHistory) worker(c *harness.Cluster, rng *rand.Rand, id int) func(*atomic.Bool) {
+func (h *keyHistory) worker(c *harness.Cluster, rng *rand.Rand, id int, keys []string) func(*atomic.Bool) {
 	return func(stop *atomic.Bool) {
 		conns, owners := newNodeConns(c, time.Duration(300+rng.IntN(1500))*time.Millisecond), map[string]*harness.Node{}
 		defer conns.close()
 		for i := 0; !stop.Load(); i++ {
-			key, token := h.keys[rng.IntN(len(h.keys))], fmt.Sprintf("<%d.%d>", id, i)
+			key, token := keys[rng.IntN(len(keys))], fmt.Sprintf("<%d.%d>", id, i)
 			command := []string{"GET", key}
 			switch draw := rng.IntN(10); {
 			case draw < 4:
@@ -177,13 +179,28 @@ func (h *keyHistory) worker(c *harness.Cluster, rng *rand.Rand, id int) func(*at
 	}
 }
 
+// witness writes a key once at each primary that it has. A cut-off primary holds back
+// every key that was written to it since, so only a quiet one can show a stale read.
+func (h *keyHistory) witness(c *harness.Cluster, rng *rand.Rand, key string) func(*atomic.Bool) {
+	return func(stop *atomic.Bool) {
+		conns, visited := newNodeConns(c, 200*time.Millisecond), map[*harness.Node]bool{nil: true}
+		defer conns.close()
+		for i := 0; !stop.Load(); i++ {
+			if owner := conns.ownerOf(c.Nodes[rng.IntN(len(c.Nodes))], codec.Slot([]byte(key))); !visited[owner] {
+				_, _, visited[owner] = h.perform(conns, owner, "SET", key, strconv.Itoa(i))
+			}
+			time.Sleep(20 * time.Millisecond)
+		}
+	}
+}
+
 // prober always asks one node first, so a primary that has been replaced never lacks the chance to give a stale answer.
-func (h *keyHistory) prober(c *harness.Cluster, rng *rand.Rand, n *harness.Node) func(*atomic.Bool) {
+func (h *keyHistory) prober(c *harness.Cluster, rng *rand.Rand, n *harness.Node, keys []string) func(*atomic.Bool) {
 	return func(stop *atomic.Bool) {
 		conns := newNodeConns(c, 300*time.Millisecond)
 		defer conns.close()
 		for ; !stop.Load(); time.Sleep(10 * time.Millisecond) {
-			h.perform(conns, n, "GET", h.keys[rng.IntN(len(h.keys))])
+			h.perform(conns, n, "GET", keys[rng.IntN(len(keys))])
 		}
 	}
 }

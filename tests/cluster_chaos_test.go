@@ -3,11 +3,13 @@ package tests
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -229,11 +231,20 @@ func TestAClusterStaysLinearizableThroughFaults(t *testing.T) {
 		c.primary = c.Node(c.replica.Line(c.replica)[3])
 
 		keys, slots := c.keysOfRound(round)
-		h := &keyHistory{t: t, keys: keys, began: time.Now()}
+		var quiet []string // One in each shard, in the slots that stay.
+		for _, key := range keys[len(keys)/2:] {
+			if tag, isLog := strings.CutSuffix(key, "log"); isLog {
+				quiet = append(quiet, tag+"quiet")
+			}
+		}
+		h := &keyHistory{t: t, keys: slices.Concat(keys, quiet), began: time.Now()}
 		var resharded atomic.Bool
 		loads := []func(*atomic.Bool){c.resharder(fork(), slots[:3], &resharded)}
 		for i, n := range c.Nodes {
-			loads = append(loads, h.worker(cluster, fork(), i), h.prober(cluster, fork(), n))
+			loads = append(loads, h.worker(cluster, fork(), i, keys), h.prober(cluster, fork(), n, keys), h.prober(cluster, fork(), n, quiet))
+		}
+		for _, key := range quiet {
+			loads = append(loads, h.witness(cluster, fork(), key))
 		}
 		stop := keepBusy(t, loads...)
 		var names []string
@@ -250,10 +261,7 @@ func TestAClusterStaysLinearizableThroughFaults(t *testing.T) {
 		harness.Eventually(t, "the slots have moved", resharded.Load)
 		stop()
 
-		last := h.finish(cluster)
-		for _, key := range keys {
-			kept[key] = last[key]
-		}
+		maps.Copy(kept, h.finish(cluster))
 		operations, acknowledged = operations+len(h.operations), acknowledged+h.acknowledged
 		t.Logf("round %d, %q: %d operations in %.1f s", round, names, len(h.operations), time.Since(h.began).Seconds())
 		if h.acknowledged == 0 || t.Failed() {

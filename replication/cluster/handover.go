@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -29,15 +30,13 @@ func (n *Node) Failover(mode FailoverMode) (err error) {
 	ctx, cancel := n.commandContext()
 	defer cancel()
 	view := n.View()
-	c := change{Kind: promote, Node: view.Self.ID, Epoch: view.Shard().Epoch}
 	switch {
 	case view.IsPrimary():
 		return Refusal("You should send CLUSTER FAILOVER to a replica")
 	case mode == Takeover:
-		c.Kind = takeOver
-		fallthrough
+		err = n.promoteSelf(ctx, takeOver)
 	case mode == Forced:
-		err = n.commit(ctx, c)
+		err = n.promoteSelf(ctx, promote)
 	case !view.IsServed(view.Shard()):
 		return Refusal("Master is down or failed, please use CLUSTER FAILOVER FORCE")
 	default:
@@ -52,6 +51,17 @@ func (n *Node) Failover(mode FailoverMode) (err error) {
 		n.spread(ctx)
 	}
 	return err
+}
+
+// promoteSelf tries again if the node had yet to hear of the shard's epoch.
+func (n *Node) promoteSelf(ctx context.Context, how kind) error {
+	for view := n.View(); !view.IsPrimary(); view = n.View() {
+		err := n.commit(ctx, change{Kind: how, Node: view.Self.ID, Epoch: view.Shard().Epoch})
+		if !errors.Is(err, errOutdated) || n.View().Map == view.Map {
+			return err
+		}
+	}
+	return nil
 }
 
 // handOver is only for comfort: with writes paused no reply is lost, and the old

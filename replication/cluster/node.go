@@ -148,7 +148,7 @@ func (n *Node) Close() error {
 	n.answering.Lock() // For good.
 	n.tasks.Wait()
 	n.bus.client.CloseIdleConnections()
-	n.saveMapOrWarn()
+	n.warnUnlessSaved(n.SaveMap())
 	if n.isGreeted() {
 		n.advanceStamp()
 	}
@@ -256,6 +256,10 @@ func (n *Node) adopt(m *Map) {
 			}
 			n.current = m
 		})
+		// After a crash the node must know whom to call, and whether RESET may drop its keys.
+		if len(m.Members) != len(view.Members) || m.ShardOf(self).Primary != view.Shard().Primary {
+			n.warnUnlessSaved(n.group.Load().disk.save(mapRecord, m))
+		}
 	}
 }
 
@@ -299,23 +303,18 @@ func (n *Node) SaveMap() error {
 	return n.group.Load().disk.save(mapRecord, n.View().Map)
 }
 
-func (n *Node) saveMapOrWarn() {
-	if err := n.SaveMap(); err != nil {
+func (n *Node) warnUnlessSaved(err error) {
+	if err != nil {
 		n.log.Warn("saving the cluster's map failed", "error", err)
 	}
 }
 
-// keepMapSaved saves at most once a second, unless the members change.
+// keepMapSaved saves at most once a second.
 func (n *Node) keepMapSaved() {
-	for saved := n.View(); ; {
-		view, err := n.await(n.ctx, func(v *View) bool { return v.Map != saved.Map })
-		if err != nil {
-			return
+	for saved := n.View().Map; sleep(n.ctx, time.Second); {
+		if m := n.View().Map; m != saved {
+			n.warnUnlessSaved(n.SaveMap())
+			saved = m
 		}
-		n.saveMapOrWarn()
-		saved = view
-		rest, cancel := context.WithTimeout(n.ctx, time.Second)
-		_, _ = n.await(rest, func(v *View) bool { return len(v.Members) != len(saved.Members) }) // Either end will do.
-		cancel()
 	}
 }
