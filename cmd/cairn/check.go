@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"log/slog"
 
 	"github.com/spf13/cobra"
 
@@ -17,8 +16,7 @@ func checkCommand() *cobra.Command {
 		Short: "Verify the checksums, counts and indexes of a stopped server's data",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-			report, err := storage.Check(storage.Options{Dir: dir, Log: log}, types.Check)
+			report, err := storage.Check(storage.Options{Dir: dir, Log: warningLog(command.ErrOrStderr())}, types.Check)
 			if err != nil {
 				return fmt.Errorf("check failed:\n%w", err)
 			}

@@ -32,3 +32,8 @@ func (path logFile) Write(message []byte) (int, error) {
 	n, err := file.Write(message)
 	return n, cmp.Or(err, file.Close())
 }
+
+// warningLog is the log of a subcommand, which reports its own progress.
+func warningLog(stderr io.Writer) *slog.Logger {
+	return slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+}

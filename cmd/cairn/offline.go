@@ -1,7 +1,6 @@
 package main
 
 import (
-	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -37,7 +36,7 @@ func storeFlags(command *cobra.Command) func() (storage.Options, error) {
 		return storage.Options{
 			Dir: config.Dir, Databases: config.Databases, Mode: mode,
 			Settings: storage.Settings{MemoryBytes: config.MaxMemory, BacklogBytes: config.ReplBacklogSize},
-			Log:      slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn})),
+			Log:      warningLog(command.ErrOrStderr()),
 		}, nil
 	}
 }

@@ -63,12 +63,6 @@ func (p *progress) add(n int64) {
 	}
 }
 
-// Write counts bytes, as for an io.TeeReader.
-func (p *progress) Write(b []byte) (int, error) {
-	p.add(int64(len(b)))
-	return len(b), nil
-}
-
 // finish takes the bar away.
 func (p *progress) finish() {
 	if p.bar != nil {
