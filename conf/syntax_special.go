@@ -45,9 +45,12 @@ var directory = normalized(verbatim, func(s string) (string, error) {
 	return s, nil
 })
 
+// LevelVerbose is the loglevel verbose, which slog lacks.
+const LevelVerbose = slog.LevelDebug + 2
+
 var (
 	logLevelNames = []string{"debug", "verbose", "notice", "warning", "nothing"}
-	logLevels     = []slog.Level{slog.LevelDebug, slog.LevelDebug + 2, slog.LevelInfo, slog.LevelWarn, slog.LevelError + 4}
+	logLevels     = []slog.Level{slog.LevelDebug, LevelVerbose, slog.LevelInfo, slog.LevelWarn, slog.LevelError + 4}
 	logLevel      = syntax[slog.Level]{
 		format: func(level slog.Level) string {
 			i, _ := slices.BinarySearch(logLevels[:len(logLevels)-1], level)

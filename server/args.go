@@ -52,3 +52,11 @@ func parseFloat(arg []byte) (float64, error) {
 	}
 	return f, nil
 }
+
+func argStrings(args [][]byte) []string {
+	texts := make([]string, len(args))
+	for i, arg := range args {
+		texts[i] = string(arg)
+	}
+	return texts
+}

@@ -74,7 +74,7 @@ func (s *Server) closeIdleClients() {
 		return
 	}
 	for _, c := range s.clients.all() {
-		if c.idle() > timeout && c.waiter.Load() == nil && !c.awaitsMessages() && !c.isReplica() && !c.operations.monitoring.Load() && !c.lastPublished().paused {
+		if c.idle() > timeout && c.waiter.Load() == nil && !c.isSubscriber() && !c.isReplica() && !c.operations.monitoring.Load() && !c.lastPublished().paused {
 			c.interrupt(0)
 		}
 	}

@@ -13,12 +13,11 @@ import (
 func init() {
 	const anyone = noScript | loading | stale
 	const flags = admin | anyone
-	everyNode := []string{"request_policy:all_nodes", "response_policy:all_succeeded"}
 	register("server", []command{
 		{name: "acl", arity: -2, summary: "Holds the commands about users and their permissions.", subcommands: []command{
 			{name: "cat", arity: -2, flags: anyone, run: aclCat,
 				usage: "[category]", summary: "Lists the categories, or the commands of one."},
-			{name: "deluser", arity: -3, flags: flags, tips: everyNode, secret: secretFrom(2), run: aclDelUser,
+			{name: "deluser", arity: -3, flags: flags, tips: onEveryNode, secret: secretFrom(2), run: aclDelUser,
 				usage: "username ...", summary: "Deletes users and disconnects their clients."},
 			{name: "dryrun", arity: -4, flags: flags, secret: isDryRunSecret, run: aclDryRun,
 				usage: "username command [arg ...]", summary: "Tells whether a user may run a command, without running it."},
@@ -30,8 +29,8 @@ func init() {
 			{name: "load", arity: 2, flags: flags, run: aclLoad, summary: "Replaces the users with those of the ACL file, if all of it is valid."},
 			{name: "log", arity: -2, flags: flags, run: aclLog,
 				usage: "[count | RESET]", summary: "Gives the latest denials, or forgets them."},
-			{name: "save", arity: 2, flags: flags, tips: everyNode, run: aclSave, summary: "Writes the users to the ACL file."},
-			{name: "setuser", arity: -3, flags: flags, tips: everyNode, secret: secretFrom(2), run: aclSetUser,
+			{name: "save", arity: 2, flags: flags, tips: onEveryNode, run: aclSave, summary: "Writes the users to the ACL file."},
+			{name: "setuser", arity: -3, flags: flags, tips: onEveryNode, secret: secretFrom(2), run: aclSetUser,
 				usage: "username [rule ...]", summary: "Creates or changes a user, by all of the rules or none."},
 			{name: "users", arity: 2, flags: flags, run: aclListing((*acl.User).Name), summary: "Lists the users' names."},
 			{name: "whoami", arity: 2, flags: anyone, run: aclWhoAmI, summary: "Names the connection's user."},
@@ -53,14 +52,6 @@ func (c *call) optionalACLArg() (arg []byte, given bool, err error) {
 		return c.args[2], true, nil
 	}
 	return nil, false, c.errSubcommandSyntax()
-}
-
-func argStrings(args [][]byte) []string {
-	texts := make([]string, len(args))
-	for i, arg := range args {
-		texts[i] = string(arg)
-	}
-	return texts
 }
 
 func aclCat(c *call) error {
@@ -119,9 +110,7 @@ func aclGetUser(c *call) error {
 	c.out.Map(6)
 	c.out.BulkString("flags")
 	c.out.Set(len(user.Flags()))
-	for _, flag := range user.Flags() {
-		c.out.BulkString(flag)
-	}
+	c.bulkStrings(user.Flags()...)
 	c.out.BulkString("passwords")
 	c.out.Strings(user.PasswordHashes()...)
 	own, others := user.Selectors()[0], user.Selectors()[1:]

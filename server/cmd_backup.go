@@ -98,19 +98,15 @@ func (c *call) describePlace(place storage.Place, time int64) error {
 	for _, history := range store.Histories() {
 		histories = append(histories, history.ID)
 	}
-	number := func(name string, n int64) {
-		c.out.BulkString(name)
-		c.out.Int64(n)
-	}
 	stats := store.Stats()
 	c.out.Map(7)
 	c.textField("history", place.History)
-	number("position", int64(place.Position))
+	c.intField("position", int64(place.Position))
 	c.textField("fingerprint", fingerprint)
-	number("time", time)
+	c.intField("time", time)
 	c.textField("histories", strings.Join(histories, " "))
-	number("data-bytes", stats.TableBytes+stats.DirtyBytes)
-	number("storage-format", storage.FormatVersion)
+	c.intField("data-bytes", stats.TableBytes+stats.DirtyBytes)
+	c.intField("storage-format", storage.FormatVersion)
 	return nil
 }
 
@@ -121,8 +117,7 @@ func backupFiles(c *call) error {
 	}
 	c.out.Map(len(base.Files))
 	for _, file := range base.Files {
-		c.out.BulkString(file.Name)
-		c.out.Int64(file.Bytes)
+		c.intField(file.Name, file.Bytes)
 	}
 	return nil
 }

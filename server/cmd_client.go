@@ -2,9 +2,6 @@ package server
 
 import "slices"
 
-// onEveryNode is the tips of a command that a cluster client sends to all nodes.
-var onEveryNode = []string{"request_policy:all_nodes", "response_policy:all_succeeded"}
-
 func init() {
 	const flags = noScript | loading | stale
 	varies := []string{"nondeterministic_output"}

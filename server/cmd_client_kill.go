@@ -76,7 +76,7 @@ func (c *call) parseClientFilter(name, value []byte) (clientFilter, error) {
 // killClients lets the caller have its reply first, if it is among them. That
 // reply waits until the others have let go of their subscriptions and waits.
 func (c *call) killClients(filters ...clientFilter) int {
-	s, own := c.server, &c.client.operations
+	s := c.server
 	victims := s.clients.matching(filters...)
 	count := len(victims)
 	c.client.closing = c.client.closing || slices.Contains(victims, c.client)
@@ -86,7 +86,7 @@ func (c *call) killClients(filters ...clientFilter) int {
 		victim.interrupt(0)
 		s.clients.remove(victim)
 	}
-	own.epilogue = append(own.epilogue, func() {
+	c.afterRequest(func() {
 		s.waitForClients(victims, func(victim *client) bool { return victim.operations.ended.Load() })
 	})
 	return count

@@ -23,15 +23,10 @@ func init() {
 }
 
 func configGet(c *call) error {
-	var patterns []string
-	for _, arg := range c.args[2:] {
-		patterns = append(patterns, string(arg))
-	}
-	pairs := c.server.config.Load().Get(patterns...)
+	pairs := c.server.config.Load().Get(argStrings(c.args[2:])...)
 	c.out.Map(len(pairs))
 	for _, pair := range pairs {
-		c.out.BulkString(pair.Name)
-		c.out.BulkString(pair.Value)
+		c.textField(pair.Name, pair.Value)
 	}
 	return nil
 }

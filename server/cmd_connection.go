@@ -11,7 +11,7 @@ import (
 func init() {
 	const anytime = noScript | loading | stale | fast | noAuth | allowBusy
 	register("connection", []command{
-		{name: "ping", arity: -1, flags: fast, tips: []string{"request_policy:all_shards", "response_policy:all_succeeded"}, run: ping,
+		{name: "ping", arity: -1, flags: fast, tips: onEveryShard, run: ping,
 			usage: "[message]", summary: "Answers PONG, or the message."},
 		{name: "select", arity: 2, flags: loading | stale | fast, run: selectDB,
 			usage: "index", summary: "Changes the connection's database."},

@@ -5,24 +5,24 @@ import (
 	"slices"
 
 	"cairn/codec"
+	"cairn/dump"
 	"cairn/server/script"
 )
 
 func init() {
-	toAllShards := []string{"request_policy:all_shards", "response_policy:all_succeeded"}
 	register("scripting", append(scriptRunnerRows("fcall", "function", fcall, functionOnlyReads, "Runs a function"),
 		command{name: "function", arity: -2, summary: "Manages the libraries of functions.", subcommands: []command{
-			{name: "load", arity: -3, flags: write | denyOOM | noScript, tips: toAllShards, run: functionLoad,
+			{name: "load", arity: -3, flags: write | denyOOM | noScript, tips: onEveryShard, run: functionLoad,
 				usage: "[REPLACE] function-code", summary: "Stores a library, and returns its name."},
-			{name: "delete", arity: 3, flags: write | noScript, tips: toAllShards, run: functionDelete,
+			{name: "delete", arity: 3, flags: write | noScript, tips: onEveryShard, run: functionDelete,
 				usage: "library-name", summary: "Deletes a library."},
-			{name: "flush", arity: -2, flags: write | noScript, tips: toAllShards, run: functionFlush,
+			{name: "flush", arity: -2, flags: write | noScript, tips: onEveryShard, run: functionFlush,
 				usage: "[ASYNC | SYNC]", summary: "Deletes every library."},
 			{name: "list", arity: -2, flags: noScript, tips: []string{"nondeterministic_output_order"}, run: functionList,
 				usage: "[LIBRARYNAME library-name-pattern] [WITHCODE]", summary: "Describes the libraries and their functions."},
 			{name: "dump", arity: 2, flags: noScript, run: functionDump,
 				summary: "Returns all libraries as a payload for FUNCTION RESTORE."},
-			{name: "restore", arity: -3, flags: write | denyOOM | noScript, tips: toAllShards, run: functionRestore,
+			{name: "restore", arity: -3, flags: write | denyOOM | noScript, tips: onEveryShard, run: functionRestore,
 				usage: "serialized-value [FLUSH | APPEND | REPLACE]", summary: "Stores the libraries of a payload."},
 			{name: "stats", arity: 2, flags: noScript | allowBusy, run: functionStats,
 				tips:    []string{"nondeterministic_output", "request_policy:all_shards", "response_policy:special"},
@@ -102,20 +102,16 @@ func functionDelete(c *call) error {
 	})
 }
 
-func (c *call) errFunctionSyntax() error {
-	return errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try FUNCTION HELP.", c.args[1])
-}
-
 func functionFlush(c *call) error {
 	switch {
 	case len(c.args) > 3:
-		return c.errFunctionSyntax()
+		return c.errSubcommandSyntax()
 	case !isFlushMode(c.args[2:]):
 		return replyError("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
 	}
 	c.out.OK()
 	c.tx.LockStore()
-	c.storeFunctions(&script.Registry{}, c.tx.GlobalNames(libraryPrefix))
+	c.storeFunctions(&script.Registry{}, c.tx.GlobalNames(dump.LibraryPrefix))
 	return nil
 }
 

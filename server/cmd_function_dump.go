@@ -26,7 +26,7 @@ func functionDump(c *call) error {
 func functionRestore(c *call) error {
 	var replace, flush bool
 	if len(c.args) > 4 {
-		return c.errFunctionSyntax()
+		return c.errSubcommandSyntax()
 	} else if len(c.args) == 4 {
 		policy := c.args[3]
 		if replace, flush = is(policy, "REPLACE"), is(policy, "FLUSH"); !replace && !flush && !is(policy, "APPEND") {

@@ -8,13 +8,6 @@ import (
 
 	"cairn/dump"
 	"cairn/server/script"
-	"cairn/storage"
-)
-
-// An import writes these global records too.
-const (
-	libraryPrefix = dump.LibraryPrefix
-	libraryStamp  = dump.LibraryStamp
 )
 
 // minLibraryBytes of source may be stored under any budget.
@@ -34,7 +27,7 @@ type stampedRegistry struct {
 
 // functions returns the libraries as the running transaction sees them.
 func (c *call) functions() (*script.Registry, error) {
-	store, stamp := &c.server.scripting.functions, c.tx.Global(libraryStamp)
+	store, stamp := &c.server.scripting.functions, c.tx.Global(dump.LibraryStamp)
 	if latest := store.latest.Load(); latest != nil && latest.stamp == string(stamp) {
 		return latest.Registry, nil
 	}
@@ -45,8 +38,8 @@ func (c *call) functions() (*script.Registry, error) {
 		known = latest.Registry
 	}
 	var libraries []*script.Library
-	for _, name := range c.tx.GlobalNames(libraryPrefix) {
-		library, source := known.Library(name[len(libraryPrefix):]), c.tx.Global(name)
+	for _, name := range c.tx.GlobalNames(dump.LibraryPrefix) {
+		library, source := known.Library(name[len(dump.LibraryPrefix):]), c.tx.Global(name)
 		if library == nil || library.Source != string(source) {
 			var err error
 			if library, err = c.server.scriptEngine().NewLibrary(string(source), 0); err != nil {
@@ -64,10 +57,7 @@ func (c *call) functions() (*script.Registry, error) {
 
 // readFunctions is functions for a command whose row gives it no transaction.
 func (c *call) readFunctions() (registry *script.Registry, err error) {
-	if c.within != topLevel {
-		return c.functions()
-	}
-	err = c.tx.Run(storage.Read, c.client.db, nil, func() (err error) {
+	err = c.readStore(nil, func() (err error) {
 		registry, err = c.functions()
 		return err
 	})
@@ -99,7 +89,7 @@ func (c *call) changeFunctions(plan func(current *script.Registry) (script.Chang
 	}
 	var records []string
 	for _, library := range slices.Concat(change.Removed, change.Added) {
-		records = append(records, libraryPrefix+library.Name)
+		records = append(records, dump.LibraryPrefix+library.Name)
 	}
 	c.storeFunctions(next, records)
 	return nil
@@ -110,7 +100,7 @@ func (c *call) changeFunctions(plan func(current *script.Registry) (script.Chang
 func (c *call) storeFunctions(registry *script.Registry, records []string) {
 	var changed bool
 	for _, name := range records {
-		switch library := registry.Library(name[len(libraryPrefix):]); {
+		switch library := registry.Library(name[len(dump.LibraryPrefix):]); {
 		case library == nil:
 			c.tx.DeleteGlobal(name)
 			changed = true
@@ -120,7 +110,7 @@ func (c *call) storeFunctions(registry *script.Registry, records []string) {
 		}
 	}
 	if changed {
-		c.tx.SetGlobal(libraryStamp, []byte(rand.Text()))
+		c.tx.SetGlobal(dump.LibraryStamp, []byte(rand.Text()))
 	}
-	c.server.scripting.functions.latest.Store(&stampedRegistry{registry, string(c.tx.Global(libraryStamp))})
+	c.server.scripting.functions.latest.Store(&stampedRegistry{registry, string(c.tx.Global(dump.LibraryStamp))})
 }

@@ -18,7 +18,7 @@ func init() {
 			{name: "stats", arity: 2, tips: tips, run: memoryStats, summary: "Says what the process's memory holds."},
 			{name: "doctor", arity: 2, tips: tips, run: memoryDoctor, summary: "Compares the memory in use with the budget."},
 			{name: "malloc-stats", arity: 2, tips: tips, run: memoryMallocStats, summary: "Returns the memory classes of Go's runtime."},
-			{name: "purge", arity: 2, tips: []string{"request_policy:all_shards", "response_policy:all_succeeded"}, run: memoryPurge,
+			{name: "purge", arity: 2, tips: onEveryShard, run: memoryPurge,
 				summary: "Returns free memory to the system."},
 			helpRow(),
 		}},

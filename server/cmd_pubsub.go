@@ -143,7 +143,7 @@ func publish(sharded bool) func(*call) error {
 func listChannels(kind pubsub.Kind) func(*call) error {
 	return func(c *call) error {
 		if len(c.args) > 3 {
-			return errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try PUBSUB HELP.", c.args[1])
+			return c.errSubcommandSyntax()
 		}
 		names := c.server.messaging.hub.Names(kind)
 		if len(c.args) == 3 {

@@ -1,8 +1,6 @@
 package server
 
-import (
-	"time"
-)
+import "time"
 
 const errRewriteInProgress replyError = "ERR Background append only file rewriting already in progress"
 
@@ -58,10 +56,6 @@ func (c *call) startInBackground(start func() error, job string) error {
 	return start()
 }
 
-func (c *call) afterRequest(step func()) {
-	c.client.operations.epilogue = append(c.client.operations.epilogue, step)
-}
-
 func lastSave(c *call) error {
 	c.server.saves.mu.Lock()
 	defer c.server.saves.mu.Unlock()
@@ -73,16 +67,13 @@ func savesInfo(r *infoReport) {
 	s, v := r.server, &r.server.saves
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	var running, rewriting, keys, total int64
+	var running, keys, total int64
 	current, last := int64(-1), int64(-1)
 	if job := v.running; job != nil {
 		running, keys, total, current = 1, job.keys.Load(), job.total.Load(), int64(time.Since(job.began)/time.Second)
 	}
 	if !v.lastEnd.IsZero() {
 		last = int64(v.lastTook / time.Second)
-	}
-	if v.rewriting.Load() {
-		rewriting = 1
 	}
 	r.number("current_save_keys_processed", keys)
 	r.number("current_save_keys_total", total)
@@ -96,6 +87,6 @@ func savesInfo(r *infoReport) {
 	r.number("rdb_saves_consecutive_failures", v.failedInARow)
 	r.number("rdb_last_load_keys_expired", v.imported.Dropped)
 	r.number("rdb_last_load_keys_loaded", v.imported.Keys)
-	r.number("aof_rewrite_in_progress", rewriting)
+	r.number("aof_rewrite_in_progress", oneIf(v.rewriting.Load()))
 	r.status("aof_last_bgrewrite_status", v.rewriteErr)
 }

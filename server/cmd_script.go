@@ -11,11 +11,11 @@ func init() {
 		scriptRunnerRows("eval", "script", eval, sourceOnlyReads, "Runs a Lua script"),
 		scriptRunnerRows("evalsha", "sha1", evalSHA, cachedScriptOnlyReads, "Runs a cached Lua script"),
 		[]command{{name: "script", arity: -2, summary: "Manages the cache of Lua scripts.", subcommands: []command{
-			{name: "load", arity: 3, flags: noScript | stale, tips: toAllNodes, run: scriptLoad,
+			{name: "load", arity: 3, flags: noScript | stale, tips: onEveryNode, run: scriptLoad,
 				usage: "script", summary: "Caches a script without running it, and returns its SHA-1."},
 			{name: "exists", arity: -3, flags: noScript, tips: []string{"request_policy:all_shards", "response_policy:agg_logical_and"}, run: scriptExists,
 				usage: "sha1 ...", summary: "Tells which of the scripts are cached."},
-			{name: "flush", arity: -2, flags: noScript, tips: toAllNodes, run: scriptFlush,
+			{name: "flush", arity: -2, flags: noScript, tips: onEveryNode, run: scriptFlush,
 				usage: "[ASYNC | SYNC]", summary: "Empties the cache."},
 			killRow(script.KindScript, "Stops the scripts that have run for too long, and drops their writes."),
 			{name: "debug", arity: 3, flags: noScript, run: scriptDebug,
@@ -30,8 +30,6 @@ func init() {
 	})
 	addInfo("Stats", func(r *infoReport) { r.number("evicted_scripts", r.server.scripting.cache.Stats().Evictions) })
 }
-
-var toAllNodes = []string{"request_policy:all_nodes", "response_policy:all_succeeded"}
 
 // scriptRunnerRows declares a command that runs Lua, and its read-only form.
 func scriptRunnerRows(name, subject string, run func(*call) error, onlyReads func(*Server, [][]byte) bool, summary string) []command {

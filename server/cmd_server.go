@@ -2,7 +2,6 @@ package server
 
 import (
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -50,10 +49,4 @@ func serverTime(c *call) error {
 	now := time.Now()
 	c.out.Strings(strconv.FormatInt(now.Unix(), 10), strconv.Itoa(now.Nanosecond()/1000))
 	return nil
-}
-
-// errSubcommandSyntax is Redis's error for arguments that a subcommand's arity lets through.
-func (c *call) errSubcommandSyntax() error {
-	return errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.",
-		quoteArg(c.args[1], 128), strings.ToUpper(string(c.args[0])))
 }

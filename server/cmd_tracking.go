@@ -160,9 +160,7 @@ func clientTrackingInfo(c *call) error {
 	c.out.Map(3)
 	c.out.BulkString("flags")
 	c.out.Set(len(flags))
-	for _, flag := range flags {
-		c.out.BulkString(flag)
-	}
+	c.bulkStrings(flags...)
 	c.intField("redirect", c.client.trackingRedirect())
 	c.out.BulkString("prefixes")
 	c.out.Strings(prefixes...)

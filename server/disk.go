@@ -37,11 +37,8 @@ func diskStatus(space storage.Space) string {
 }
 
 func (s *Server) measureDisk(r metrics.Report) {
-	space, low := s.store.Space(), 0.0
-	if space.Low {
-		low = 1
-	}
-	r.Value("disk_low", "1 while writes that add data are refused.", low)
+	space := s.store.Space()
+	r.Value("disk_low", "1 while writes that add data are refused.", float64(oneIf(space.Low)))
 	r.Value("disk_free_bytes", "Free space of the data's file system.", float64(space.FreeBytes))
 	r.Value("disk_reserve_bytes", "Free space below which writes that add data are refused.", float64(space.ReserveBytes))
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"cairn/storage"
 	"cairn/types"
@@ -31,4 +32,10 @@ func errorText(err error) string {
 		return string(errDiskFull)
 	}
 	return "ERR " + err.Error()
+}
+
+// errSubcommandSyntax is Redis's error for arguments that a subcommand's arity lets through.
+func (c *call) errSubcommandSyntax() error {
+	return errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.",
+		quoteArg(c.args[1], 128), strings.ToUpper(string(c.args[0])))
 }

@@ -53,10 +53,6 @@ func (s *Server) measure(r metrics.Report) {
 	stats, store, config := &s.stats, s.store.Stats(), s.config.Load()
 	errors, _ := stats.errorCounts()
 	used, _ := s.measureMemory()
-	var checkpointFailing int64
-	if store.CheckpointErr != nil {
-		checkpointFailing = 1
-	}
 	s.measureDisk(r)
 	r.Value("build_info", "Always 1.", 1, metrics.Label{Name: "version", Value: Version})
 	for _, m := range []struct {
@@ -83,7 +79,7 @@ func (s *Server) measure(r metrics.Report) {
 		{"log_bytes", "Size of the log on disk.", store.LogBytes},
 		{"log_syncs_total", "Syncs of the log.", store.LogSyncs},
 		{"checkpoints_total", "Checkpoints taken.", store.Checkpoints},
-		{"checkpoint_failing", "1 if the last checkpoint failed.", checkpointFailing},
+		{"checkpoint_failing", "1 if the last checkpoint failed.", oneIf(store.CheckpointErr != nil)},
 		{"table_bytes", "Size of the tables on disk.", store.TableBytes},
 		{"compaction_debt_bytes", "Bytes that await compaction.", store.CompactionDebtBytes},
 	} {

@@ -105,9 +105,6 @@ func (c *client) releaseMessaging() {
 
 // Any goroutine may call the methods below.
 
-// awaitsMessages exempts a client from the idle timeout.
-func (c *client) awaitsMessages() bool { return c.isSubscriber() }
-
 // subscriptionCounts is CLIENT LIST's sub, psub and ssub.
 func (c *client) subscriptionCounts() (channels, patterns, shardChannels int) {
 	s := &c.messaging.subscriber

@@ -139,6 +139,11 @@ func (c *call) afterRequestOperations(command *command, start reply.Mark) {
 	}
 }
 
+// afterRequest puts a step off until the request holds no locks.
+func (c *call) afterRequest(step func()) {
+	c.client.operations.epilogue = append(c.client.operations.epilogue, step)
+}
+
 func (c *call) runEpilogue() {
 	o := &c.client.operations
 	c.client.markActive() // Two clients' epilogues must not wait for each other.

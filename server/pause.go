@@ -173,7 +173,7 @@ func clientPause(c *call) error {
 	}
 	if duration > 0 {
 		c.server.pauseClients(mode, duration)
-		c.client.operations.epilogue = append(c.client.operations.epilogue, c.server.awaitQuiet)
+		c.afterRequest(c.server.awaitQuiet)
 	}
 	c.out.OK()
 	return nil

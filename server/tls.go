@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -136,8 +135,8 @@ func (s *Server) beginHandshake(conn net.Conn) {
 		defer cancel()
 		secure := tls.Server(conn, config)
 		if err := secure.HandshakeContext(ctx); err != nil {
-			// At the level "verbose", since anyone can cause it.
-			s.log.Log(ctx, slog.LevelDebug+2, "a TLS handshake failed", "address", conn.RemoteAddr().String(), "error", err)
+			// Not a warning, since anyone can cause it.
+			s.log.Log(ctx, conf.LevelVerbose, "a TLS handshake failed", "address", conn.RemoteAddr().String(), "error", err)
 			_ = conn.Close()
 			return
 		}

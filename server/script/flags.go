@@ -15,9 +15,11 @@ type Flags uint8
 var flagNames = []string{"no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys"}
 
 const (
-	noWrites   Flags = 1 << 0
-	allowOOM   Flags = 1 << 1
-	allowStale Flags = 1 << 2
+	noWrites           Flags = 1 << 0
+	allowOOM           Flags = 1 << 1
+	allowStale         Flags = 1 << 2
+	noCluster          Flags = 1 << 3
+	allowCrossSlotKeys Flags = 1 << 4
 	// undeclared marks a script without a shebang, which is judged by each command that it calls.
 	undeclared Flags = 1 << 7
 )
@@ -51,6 +53,15 @@ func (f Flags) AllowsOOM() bool { return f&allowOOM != 0 }
 
 // NeedsRoom reports whether the script must not begin while writes that add data are refused.
 func (f Flags) NeedsRoom() bool { return f&(noWrites|allowOOM|undeclared) == 0 }
+
+// Declared is false for a script without a shebang.
+func (f Flags) Declared() bool { return f&undeclared == 0 }
+
+// NoCluster reports whether the script refuses to run in a cluster.
+func (f Flags) NoCluster() bool { return f&noCluster != 0 }
+
+// AllowsCrossSlotKeys reports whether the script may use all the slots of its node.
+func (f Flags) AllowsCrossSlotKeys() bool { return f&(allowCrossSlotKeys|undeclared) != 0 }
 
 // FlagsOf returns what a script's shebang declares, which is nothing if it is malformed.
 func FlagsOf(source string) Flags {

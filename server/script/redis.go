@@ -12,6 +12,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"cairn/codec"
+	"cairn/conf"
 	luavm "cairn/server/script/lua"
 )
 
@@ -19,7 +20,7 @@ import (
 var logLevels = []struct {
 	name  string
 	level slog.Level
-}{{"LOG_DEBUG", slog.LevelDebug}, {"LOG_VERBOSE", slog.LevelDebug + 2}, {"LOG_NOTICE", slog.LevelInfo}, {"LOG_WARNING", slog.LevelWarn}}
+}{{"LOG_DEBUG", slog.LevelDebug}, {"LOG_VERBOSE", conf.LevelVerbose}, {"LOG_NOTICE", slog.LevelInfo}, {"LOG_WARNING", slog.LevelWarn}}
 
 const (
 	replicateToAOF      = 1
