@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -187,69 +186,4 @@ func (r *Repository) piece(ctx context.Context, p piece) ([]byte, error) {
 		return nil, damaged(p.name(), "its checksum is wrong")
 	}
 	return content, err
-}
-
-// publish adds the next step, whose pieces must all be stored.
-func (r *Repository) publish(ctx context.Context, m *manifest) (storedBytes int64, err error) {
-	content, err := json.Marshal(m)
-	if err != nil {
-		return 0, err
-	}
-	name, compressed := manifestName(m.Chain.Last), encoder().EncodeAll(content, nil)
-	if err = r.dest.Create(ctx, name, compressed); errors.Is(err, fs.ErrExist) {
-		// A request that is sent again finds its own object.
-		var existing []byte
-		if existing, err = r.dest.Read(ctx, name); err == nil && !bytes.Equal(existing, compressed) {
-			err = ErrConflict
-		}
-	}
-	if err == nil {
-		err = r.withdrawIfOvertaken(ctx, m)
-	}
-	if err != nil {
-		return 0, err
-	}
-	if m.Chain.First != m.Chain.Last {
-		r.Chains = r.Chains[:len(r.Chains)-1]
-	}
-	r.Chains, r.last, r.head = append(r.Chains, m.Chain), m.Chain.Last, m
-	return int64(len(compressed)), nil
-}
-
-// withdrawIfOvertaken deletes a manifest whose number was free only because
-// another writer had used it and pruned it again. Pruning goes oldest first, so
-// the step before is then gone too.
-func (r *Repository) withdrawIfOvertaken(ctx context.Context, m *manifest) error {
-	if r.last == 0 {
-		if numbers, err := r.numbers(ctx); err != nil || len(numbers) == 1 {
-			return err
-		}
-	} else if _, err := r.dest.Read(ctx, manifestName(r.last)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	switch next, err := r.manifest(ctx, m.Chain.Last+1); {
-	case err == nil && next.Previous == m.ID: // Another writer has already built on it.
-		return nil
-	case err != nil && !errors.Is(err, ErrDamaged):
-		return err
-	}
-	return errors.Join(ErrConflict, r.dest.Delete(ctx, manifestName(m.Chain.Last)))
-}
-
-// Span is a stretch of time, with both its ends.
-type Span struct{ From, To Time }
-
-func (s Span) String() string { return fmt.Sprintf("%s to %s", s.From, s.To) }
-
-// Covered gives the times that can be restored, oldest first.
-func (r *Repository) Covered() []Span {
-	var spans []Span
-	for _, c := range r.Chains {
-		if last := len(spans) - 1; last >= 0 && spans[last].From <= c.Start.Time && c.Start.Time <= spans[last].To+1 {
-			spans[last].To = max(spans[last].To, c.End.Time)
-		} else {
-			spans = append(spans, Span{c.Start.Time, c.End.Time})
-		}
-	}
-	return spans
 }

@@ -115,3 +115,21 @@ func (r *pieceReader) Read(p []byte) (n int, err error) {
 	r.unread = r.unread[n:]
 	return n, nil
 }
+
+// Span is a stretch of time, with both its ends.
+type Span struct{ From, To Time }
+
+func (s Span) String() string { return fmt.Sprintf("%s to %s", s.From, s.To) }
+
+// Covered gives the times that can be restored, oldest first.
+func (r *Repository) Covered() []Span {
+	var spans []Span
+	for _, c := range r.Chains {
+		if last := len(spans) - 1; last >= 0 && spans[last].From <= c.Start.Time && c.Start.Time <= spans[last].To+1 {
+			spans[last].To = max(spans[last].To, c.End.Time)
+		} else {
+			spans = append(spans, Span{c.Start.Time, c.End.Time})
+		}
+	}
+	return spans
+}

@@ -3,9 +3,11 @@ package dump
 import (
 	"bytes"
 	"crypto/rand"
+	"io"
 	"strings"
 
 	"cairn/codec"
+	"cairn/codec/rdb"
 	"cairn/storage"
 )
 
@@ -44,4 +46,22 @@ func libraryName(source []byte) string {
 		}
 	}
 	return ""
+}
+
+// SaveFunctions writes an RDB file without keys, and unless they are wanted without libraries too.
+func SaveFunctions(out io.Writer, snapshot *storage.Snapshot, wanted bool) error {
+	w := rdb.NewWriter(out)
+	w.Version, w.Compress = rdb.VersionOf(rdb.OpFunction), true
+	w.Header()
+	err := snapshot.Globals(LibraryPrefix, func(_ string, source []byte) error {
+		if wanted {
+			w.Byte(rdb.OpFunction)
+			w.String(source)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return w.End()
 }

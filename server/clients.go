@@ -90,3 +90,12 @@ func (set *clientSet) find(id int64) *client {
 func (s *Server) blockedClients() int64 {
 	return s.waiters.count.Load() + s.operations.pause.heldClients()
 }
+
+type clientFilter func(*client) bool
+
+// matching returns the clients that pass every filter, oldest first.
+func (set *clientSet) matching(filters ...clientFilter) []*client {
+	return slices.DeleteFunc(set.all(), func(c *client) bool {
+		return slices.ContainsFunc(filters, func(passes clientFilter) bool { return !passes(c) })
+	})
+}

@@ -104,3 +104,35 @@ func clientSwitch(flag func(*activity) *bool) func(*call) error {
 		return nil
 	}
 }
+
+func clientPause(c *call) error {
+	mode := pausedAll
+	switch {
+	case len(c.args) > 4:
+		return c.errSubcommandSyntax()
+	case len(c.args) == 3 || is(c.args[3], "ALL"):
+	case is(c.args[3], "WRITE"):
+		mode = pausedWrites
+	default:
+		return replyError("ERR CLIENT PAUSE mode must be WRITE or ALL")
+	}
+	duration, err := parseMilliseconds(c.args[2])
+	if err != nil {
+		return err
+	}
+	if duration > 0 {
+		c.server.pauseClients(mode, duration)
+		c.afterRequest(c.server.awaitQuiet)
+	}
+	c.out.OK()
+	return nil
+}
+
+func clientUnpause(c *call) error {
+	p := &c.server.operations.pause
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c.server.endPause()
+	c.out.OK()
+	return nil
+}

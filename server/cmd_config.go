@@ -80,27 +80,3 @@ func configSet(c *call) error {
 	c.out.OK()
 	return nil
 }
-
-// reconfigure makes all of the changes, or none.
-func (s *Server) reconfigure(changes []conf.Pair, privileged bool) error {
-	s.configMu.Lock()
-	defer s.configMu.Unlock()
-	previous := s.config.Load()
-	next, err := previous.WithRights(privileged, changes...)
-	if err != nil {
-		return err
-	}
-	if err := checkMaxClients(previous, next); err != nil {
-		return err
-	}
-	if err := s.moveMetrics(previous, next); err != nil {
-		return err
-	}
-	if err := s.relisten(previous, next, changes); err != nil {
-		_ = s.moveMetrics(next, previous) // It logs its own failure.
-		return err
-	}
-	s.reconfigureAccess(previous, next)
-	s.configure(next)
-	return nil
-}

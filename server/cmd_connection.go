@@ -167,15 +167,3 @@ func hello(c *call) error {
 	c.out.Array(0)
 	return nil
 }
-
-// textField writes one pair of a map.
-func (c *call) textField(name, value string) {
-	c.out.BulkString(name)
-	c.out.BulkString(value)
-}
-
-// intField writes one pair of a map.
-func (c *call) intField(name string, value int64) {
-	c.out.BulkString(name)
-	c.out.Int64(value)
-}

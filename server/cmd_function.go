@@ -168,12 +168,6 @@ func (c *call) describeLibrary(library *script.Library, withCode bool) {
 	}
 }
 
-func (c *call) bulkStrings(texts ...string) {
-	for _, text := range texts {
-		c.out.BulkString(text)
-	}
-}
-
 func functionStats(c *call) (err error) {
 	engine := &c.server.scripting.engine
 	if err := engine.BusyWith(script.KindScript); err != nil {

@@ -26,14 +26,6 @@ func help(c *call) error {
 	return nil
 }
 
-// statuses writes simple strings, in the kind of aggregate that begin writes.
-func (c *call) statuses(begin func(n int), texts []string) {
-	begin(len(texts))
-	for _, text := range texts {
-		c.out.Status(text)
-	}
-}
-
 func sortedRows(table map[string]*command) []*command {
 	return slices.SortedFunc(maps.Values(table), func(a, b *command) int { return strings.Compare(a.name, b.name) })
 }

@@ -7,8 +7,6 @@ import (
 	"context"
 	"log/slog"
 	"net"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -124,39 +122,6 @@ func Start(options Options) (*Server, error) {
 	s.tasks.Go(s.evictClients)
 	go s.supervise()
 	return s, nil
-}
-
-// StoreMode is the mode of the data that a server with these settings keeps.
-func StoreMode(config *conf.Config) storage.Mode {
-	if config.Cluster.Enabled {
-		return storage.Cluster
-	}
-	return storage.Standalone
-}
-
-func storeSettings(config *conf.Config) storage.Settings {
-	return storage.Settings{MemoryBytes: config.MaxMemory, BacklogBytes: config.ReplBacklogSize, RelaxedSync: config.RelaxedSync}
-}
-
-// configure publishes settings, at the start and after CONFIG SET.
-func (s *Server) configure(config *conf.Config) {
-	ignored := config.Ignored()
-	if previous := s.config.Swap(config); previous != nil {
-		logged := previous.Ignored()
-		ignored = slices.DeleteFunc(ignored, func(name string) bool { return slices.Contains(logged, name) })
-	}
-	if len(ignored) > 0 {
-		s.log.Info("accepted settings that have no effect in cairn", "names", strings.Join(ignored, " "))
-	}
-	if s.onConfigure != nil {
-		s.onConfigure(config)
-	}
-	s.store.Configure(storeSettings(config))
-	s.configureMessaging(config)
-	s.configureReplication(config)
-	s.configureCluster(config)
-	s.replies.Limit.Store(config.MaxMemory / 16)
-	s.eviction.limit.Store(config.ClientMemoryBytes())
 }
 
 // committed hears of every transaction that wrote, while its keys are locked.

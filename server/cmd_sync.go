@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"cairn/codec/rdb"
 	"cairn/dump"
 	"cairn/storage"
 )
@@ -110,7 +109,7 @@ func (c *client) sendSnapshot(snapshot *storage.Snapshot) error {
 	switch {
 	case err != nil:
 	case c.sync.withoutKeys:
-		err = saveFunctions(out, snapshot, !c.sync.withoutFunctions)
+		err = dump.SaveFunctions(out, snapshot, !c.sync.withoutFunctions)
 	default:
 		_, err = dump.Save(out, snapshot, saveOptions(c.server.stopping, "yes", new(atomic.Int64)))
 	}
@@ -118,24 +117,6 @@ func (c *client) sendSnapshot(snapshot *storage.Snapshot) error {
 		_, err = io.WriteString(out, mark)
 	}
 	return err
-}
-
-// saveFunctions writes an RDB file without keys.
-func saveFunctions(out io.Writer, snapshot *storage.Snapshot, wanted bool) error {
-	w := rdb.NewWriter(out)
-	w.Version, w.Compress = rdb.VersionOf(rdb.OpFunction), true
-	w.Header()
-	err := snapshot.Globals(dump.LibraryPrefix, func(_ string, source []byte) error {
-		if wanted {
-			w.Byte(rdb.OpFunction)
-			w.String(source)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return w.End()
 }
 
 type patientWriter struct{ client *client }
