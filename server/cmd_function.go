@@ -10,7 +10,7 @@ import (
 )
 
 func init() {
-	register("scripting", append(scriptRunnerRows("fcall", "function", fcall, functionOnlyReads, "Runs a function"),
+	register("scripting", append(scriptRunnerRows("fcall", "function", fcall, "Runs a function"),
 		command{name: "function", arity: -2, summary: "Manages the libraries of functions.", subcommands: []command{
 			{name: "load", arity: -3, flags: write | denyOOM | noScript, tips: onEveryShard, run: functionLoad,
 				usage: "[REPLACE] function-code", summary: "Stores a library, and returns its name."},
@@ -51,15 +51,6 @@ func fcall(c *call) error {
 		return err
 	}
 	return c.runScript(function.Flags, func(engine *script.Engine) error { return engine.Call(registry, function, &request) })
-}
-
-func functionOnlyReads(s *Server, args [][]byte) bool {
-	latest := s.scripting.functions.latest.Load()
-	if latest == nil {
-		return false
-	}
-	function := latest.Function(args[1])
-	return function != nil && function.Flags.NoWrites()
 }
 
 func functionLoad(c *call) error {

@@ -8,8 +8,8 @@ import (
 
 func init() {
 	register("scripting", slices.Concat(
-		scriptRunnerRows("eval", "script", eval, sourceOnlyReads, "Runs a Lua script"),
-		scriptRunnerRows("evalsha", "sha1", evalSHA, cachedScriptOnlyReads, "Runs a cached Lua script"),
+		scriptRunnerRows("eval", "script", eval, "Runs a Lua script"),
+		scriptRunnerRows("evalsha", "sha1", evalSHA, "Runs a cached Lua script"),
 		[]command{{name: "script", arity: -2, summary: "Manages the cache of Lua scripts.", subcommands: []command{
 			{name: "load", arity: 3, flags: noScript | stale, tips: onEveryNode, run: scriptLoad,
 				usage: "script", summary: "Caches a script without running it, and returns its SHA-1."},
@@ -32,12 +32,12 @@ func init() {
 }
 
 // scriptRunnerRows declares a command that runs Lua, and its read-only form.
-func scriptRunnerRows(name, subject string, run func(*call) error, onlyReads func(*Server, [][]byte) bool, summary string) []command {
+func scriptRunnerRows(name, subject string, run func(*call) error, summary string) []command {
 	const flags = noScript | stale | skipMonitor | noMandatoryKeys
 	usage := subject + " numkeys [key ...] [arg ...]"
 	return []command{
 		{name: name, arity: -3, flags: flags, mayWrite: true, keys: []keySpec{keysCountedAt(2, keyRW|keyAccess|keyUpdate)}, run: run,
-			onlyReads: onlyReads, usage: usage, summary: summary + " as one transaction."},
+			usage: usage, summary: summary + " as one transaction."},
 		{name: name + "_ro", arity: -3, flags: flags | readonly, keys: []keySpec{keysCountedAt(2, keyRO|keyAccess)}, run: run,
 			usage: usage, summary: summary + " that does not write."},
 	}
@@ -93,15 +93,6 @@ func (c *call) evaluate(find func() (*script.Script, error)) error {
 		return err
 	}
 	return c.runScript(found.Flags, func(engine *script.Engine) error { return engine.Eval(found, &request) })
-}
-
-func sourceOnlyReads(_ *Server, args [][]byte) bool {
-	return script.FlagsOf(string(args[1])).NoWrites()
-}
-
-func cachedScriptOnlyReads(s *Server, args [][]byte) bool {
-	found := s.scripting.cache.Find(args[1])
-	return found != nil && found.Flags.NoWrites()
 }
 
 func scriptLoad(c *call) error {

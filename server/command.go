@@ -24,8 +24,6 @@ type command struct {
 	event string
 	// secret reports whether args[i] must be hidden from MONITOR and the slow log. See secretFrom.
 	secret func(args [][]byte, i int) bool
-	// onlyReads, if set, exempts some calls of a mayWrite command from a write pause.
-	onlyReads func(s *Server, args [][]byte) bool
 	// categories are the ACL categories that follow neither from flags nor from the group.
 	categories []string
 	tips       []string

@@ -5,7 +5,6 @@ import (
 
 	"cairn/replication/psync"
 	"cairn/server/metrics"
-	"cairn/server/script"
 	"cairn/storage"
 )
 
@@ -86,25 +85,6 @@ func (c *call) admitScriptStep(command *command) error {
 	}
 	c.wroteInRun = run
 	return nil
-}
-
-// scriptFlags returns those of the script or function that a command is going to run, if any.
-func (s *Server) scriptFlags(command *command, args [][]byte) (flags script.Flags, found bool) {
-	switch command.name {
-	case "eval":
-		return script.FlagsOf(string(args[1])), true
-	case "evalsha":
-		if cached := s.scripting.cache.Find(args[1]); cached != nil {
-			return cached.Flags, true
-		}
-	case "fcall":
-		if latest := s.scripting.functions.latest.Load(); latest != nil {
-			if function := latest.Function(args[1]); function != nil {
-				return function.Flags, true
-			}
-		}
-	}
-	return 0, false
 }
 
 // Apply puts off what a Redis sends while the disk has no room for it.

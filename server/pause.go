@@ -50,8 +50,8 @@ func (c *call) mightWrite(command *command, args [][]byte) bool {
 		t := &c.client.transaction
 		return slices.ContainsFunc(t.queued, func(q queuedCommand) bool { return c.mightWrite(q.command, t.args[q.from:q.to]) })
 	}
-	if command.onlyReads != nil {
-		return !command.onlyReads(c.server, args)
+	if flags, found := c.server.scriptFlags(command, args); found {
+		return !flags.NoWrites()
 	}
 	return command.flags&write != 0 || command.mayWrite
 }

@@ -153,3 +153,22 @@ func (h scriptHost) Permits(args [][]byte) (bool, error) {
 	}
 	return h.c.permits(command, args), nil
 }
+
+// scriptFlags returns those of the script or function that a command is going to run, if any.
+func (s *Server) scriptFlags(command *command, args [][]byte) (flags script.Flags, found bool) {
+	switch command.name {
+	case "eval":
+		return script.FlagsOf(string(args[1])), true
+	case "evalsha":
+		if cached := s.scripting.cache.Find(args[1]); cached != nil {
+			return cached.Flags, true
+		}
+	case "fcall":
+		if latest := s.scripting.functions.latest.Load(); latest != nil {
+			if function := latest.Function(args[1]); function != nil {
+				return function.Flags, true
+			}
+		}
+	}
+	return 0, false
+}
