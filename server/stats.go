@@ -96,6 +96,7 @@ func (s *Server) resetStats() {
 	}
 	s.operations.slowLog.resetTotals()
 	s.access.denials.ResetCounts()
+	s.scripting.cache.ResetEvictions()
 	stats.errorsMu.Lock()
 	defer stats.errorsMu.Unlock()
 	stats.errors = 0

@@ -170,6 +170,8 @@ func TestScriptCacheKeepsLoadedAndRecentScripts(t *testing.T) {
 	if cached, evicted := client.Info("number_of_cached_scripts"), client.Info("evicted_scripts"); cached != "501" || evicted != "100" {
 		t.Errorf("%s scripts are cached, and %s were evicted", cached, evicted)
 	}
+	client.Must("CONFIG", "RESETSTAT")
+	expectInfo(t, client, "evicted_scripts", "0")
 	for i := range 30 {
 		client.Must("SCRIPT", "LOAD", fmt.Sprint("return ", i, strings.Repeat(" ", 100_000)))
 	}

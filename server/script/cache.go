@@ -144,6 +144,13 @@ func (c *Cache) Flush() {
 	c.loaded.Init()
 }
 
+// ResetEvictions is for CONFIG RESETSTAT.
+func (c *Cache) ResetEvictions() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stats.Evictions = 0
+}
+
 // Stats reports the cache's size.
 func (c *Cache) Stats() CacheStats {
 	c.mu.Lock()
