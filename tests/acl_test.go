@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -70,13 +69,6 @@ func connectAs(e *harness.Embedded, user string) *harness.Client {
 	c := e.Connect()
 	c.Must("AUTH", user, "secret")
 	return c
-}
-
-func expectDisconnected(t *testing.T, c *harness.Client) {
-	t.Helper()
-	if reply, err := c.Conn.Receive(); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
-		t.Fatalf("the client is still connected: %s, %v", reply, err)
-	}
 }
 
 func TestACLHelp(t *testing.T) {
@@ -166,13 +158,6 @@ func TestACLLosingAChannelDisconnectsItsSubscribers(t *testing.T) {
 		admin.Must("ACL", "SETUSER", "u", "resetchannels", "&a", "(&b*)")
 		expectDisconnected(t, loses)
 		keeps.Must("PING")
-	}
-}
-
-func writeFile(t *testing.T, path, content string) {
-	t.Helper()
-	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
-		t.Fatal(err)
 	}
 }
 

@@ -167,15 +167,6 @@ func directoryWith(t *testing.T, files map[string]string) string {
 	return dir
 }
 
-func fileContent(t *testing.T, path ...string) string {
-	t.Helper()
-	content, err := os.ReadFile(filepath.Join(path...))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(content)
-}
-
 // snapshotAfter returns the file that a server, whose clock is long behind, saves after the commands.
 func snapshotAfter(t *testing.T, commands ...string) string {
 	t.Helper()
@@ -185,7 +176,7 @@ func snapshotAfter(t *testing.T, commands ...string) string {
 		client.Must(strings.Fields(command)...)
 	}
 	paths, _ := filepath.Glob(filepath.Join(e.Options.Config.Dir, "dump.rdb*"))
-	return fileContent(t, paths[0])
+	return fileText(t, paths[0])
 }
 
 func startIn(t *testing.T, dir string) *harness.Client {
@@ -224,7 +215,7 @@ func TestNothingExpiresWhileAnAOFLoads(t *testing.T) {
 			c.Must("SELECT", "3")
 			c.Expect("2", "LLEN", "list")
 			for name, content := range files {
-				if fileContent(t, dir, name) != content {
+				if fileText(t, dir, name) != content {
 					t.Errorf("%s has changed", name)
 				}
 			}

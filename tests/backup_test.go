@@ -210,7 +210,7 @@ func TestBackupAndRestoreExplainBadRequests(t *testing.T) {
 	expectExit(t, 1, "--keep", "backup", "--addr", s.Address(), "--to", dest, "--keep", "0")
 	expectExit(t, 0, "base", "backup", "--addr", s.Address(), "--to", dest)
 	expectExit(t, 1, "already holds cairn data", "restore", "--from", dest, "--dir", s.Options.Config.Dir)
-	putFile(t, filepath.Join(taken, "dump.rdb"), "REDIS")
+	writeFile(t, filepath.Join(taken, "dump.rdb"), "REDIS")
 	expectExit(t, 1, "already holds data", "restore", "--from", dest, "--dir", taken)
 	expectExit(t, 1, "is not a time", "restore", "--from", dest, "--dir", t.TempDir(), "--at", "yesterday")
 	expectExit(t, 1, "covers these times", "restore", "--from", dest, "--dir", t.TempDir(), "--at", "2001-01-01T00:00:00Z")

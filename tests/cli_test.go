@@ -31,22 +31,6 @@ func expectExit(t *testing.T, code int, want string, args ...string) {
 	}
 }
 
-func fileText(t *testing.T, path ...string) string {
-	t.Helper()
-	content, err := os.ReadFile(filepath.Join(path...))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(content)
-}
-
-func putFile(t *testing.T, path, content string) {
-	t.Helper()
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func stopCleanly(t *testing.T, p *harness.Process) {
 	t.Helper()
 	if err := p.Stop(); err != nil {
@@ -59,7 +43,7 @@ func TestCLIStartErrors(t *testing.T) {
 	expectExit(t, 0, "cairn [file] [--name value ...]", "--help")
 
 	file := filepath.Join(t.TempDir(), "bad.conf")
-	putFile(t, file, "port 0\nmaxmemroy 1gb\n")
+	writeFile(t, file, "port 0\nmaxmemroy 1gb\n")
 	expectExit(t, 1, file+`:2: "maxmemroy": unknown setting`, file)
 	expectExit(t, 1, "missing.conf: no such file", "missing.conf")
 	expectExit(t, 1, "at least 32mb", "--port", "0", "--maxmemory", "1mb")
@@ -88,7 +72,7 @@ func TestCLIGuardsItsDirectory(t *testing.T) {
 	expectExit(t, 1, "address already in use", "--bind", "127.0.0.1", "--port", port)
 	stopCleanly(t, p)
 
-	putFile(t, filepath.Join(dir, storage.Folder, "FORMAT"), "cairn standalone "+strconv.Itoa(storage.FormatVersion+1)+"\n")
+	writeFile(t, filepath.Join(dir, storage.Folder, "FORMAT"), "cairn standalone "+strconv.Itoa(storage.FormatVersion+1)+"\n")
 	expectExit(t, 1, "upgrade cairn", second...)
 }
 
@@ -191,8 +175,8 @@ func TestCLICheckFindsAFlippedBit(t *testing.T) {
 		sound := fileText(t, paths[0])
 		damaged := []byte(sound)
 		damaged[max(bytes.Index(damaged, []byte("value")), 10)] ^= 4
-		putFile(t, paths[0], string(damaged))
+		writeFile(t, paths[0], string(damaged))
 		expectExit(t, 1, "check failed", "check", "--dir", dir)
-		putFile(t, paths[0], sound)
+		writeFile(t, paths[0], sound)
 	}
 }

@@ -70,10 +70,7 @@ func TestShutdownCommand(t *testing.T) {
 }
 
 func TestGoRedis(t *testing.T) {
-	port, err := harness.FreePort()
-	if err != nil {
-		t.Fatal(err)
-	}
+	port := freePort(t)
 	cairn := harness.StartEmbedded(t, func(o *server.Options) {
 		o.Config.Bind = []string{"127.0.0.1"}
 		o.Config.Port, _ = strconv.Atoi(port)

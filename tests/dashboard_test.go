@@ -2,12 +2,9 @@ package tests
 
 import (
 	"encoding/json"
-	"io"
-	"net/http"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"cairn/tests/harness"
 )
@@ -41,7 +38,9 @@ func TestDashboardQueriesOnlyExportedMetrics(t *testing.T) {
 	}
 
 	// Only a cluster's primary that has a replica exports everything.
-	page := scrapeMetrics(t, harness.StartCluster(t, cairnBinary(t), 1, 1).Nodes[0].Client)
+	primary, port := harness.StartCluster(t, cairnBinary(t), 1, 1).Nodes[0].Client, freePort(t)
+	primary.Must("CONFIG", "SET", "metrics-port", port)
+	page := httpGet(port, "/metrics")
 	word := regexp.MustCompile(`\w+`)
 	for _, query := range queries {
 		names := word.FindAllString(notAMetric.ReplaceAllString(query, " "), -1)
@@ -54,21 +53,4 @@ func TestDashboardQueriesOnlyExportedMetrics(t *testing.T) {
 			}
 		}
 	}
-}
-
-func scrapeMetrics(t *testing.T, client *harness.Client) string {
-	t.Helper()
-	port := freePort(t)
-	client.Must("CONFIG", "SET", "metrics-port", port)
-	web := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Minute}
-	response, err := web.Get("http://127.0.0.1:" + port + "/metrics")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = response.Body.Close() }()
-	page, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode != http.StatusOK {
-		t.Fatalf("%s, %v", response.Status, err)
-	}
-	return string(page)
 }

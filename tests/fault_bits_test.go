@@ -35,7 +35,7 @@ func flipBit(t *testing.T, path string, bit int) {
 	t.Helper()
 	content := orFail(os.ReadFile(path))(t)
 	content[bit/8] ^= 1 << (bit % 8)
-	putFile(t, path, string(content))
+	writeFile(t, path, string(content))
 }
 
 func copyData(t *testing.T, from, to string) {
@@ -104,7 +104,7 @@ func TestFlippedBitNamesItsFile(t *testing.T) {
 		} else if !strings.Contains(pattern, "*.sst") && !strings.Contains(pattern, "*.blob") {
 			paths = paths[len(paths)-1:] // A start reads only the newest.
 		}
-		random, dir, noticed := rand.New(rand.NewPCG(uint64(*seed), 9)), harness.TempDir(t), 0
+		random, dir, noticed := rand.New(rand.NewPCG(*seed, 9)), harness.TempDir(t), 0
 		for range *flips {
 			path := paths[random.IntN(len(paths))]
 			bit := chooseBit(random, path, orFail(os.ReadFile(path))(t))

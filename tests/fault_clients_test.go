@@ -9,11 +9,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func infoNumber(client *harness.Client, field string) int {
-	n, _ := strconv.Atoi(client.Info(field))
-	return n
-}
-
 func startWithClientMemory(t *testing.T, limit string) *harness.Embedded {
 	t.Helper()
 	return harness.StartEmbedded(t, func(o *server.Options) { o.Config.MaxMemoryClients = limit })

@@ -1,10 +1,7 @@
 package tests
 
 import (
-	"fmt"
-	"io"
 	"math/rand/v2"
-	"net/http"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -102,27 +99,13 @@ func TestDeletingMakesRoomOnAFullDisk(t *testing.T) {
 	requireFillingAndFreeing(t, cairn.Connect())
 }
 
-func httpGet(t *testing.T, port int, path string) string {
-	t.Helper()
-	response, err := http.Get(fmt.Sprintf("http://127.0.0.1:%d%s", port, path))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = response.Body.Close() }()
-	body, _ := io.ReadAll(response.Body) // A part fails the comparison.
-	return response.Status + " " + string(body)
-}
-
 // The cases are those in which Redis 8.8 says OOM, or does not.
 func TestLowSpaceRefusesWhatRedisDoesWithoutMemory(t *testing.T) {
 	t.Parallel()
-	free, err := harness.FreePort()
-	if err != nil {
-		t.Fatal(err)
-	}
-	port, _ := strconv.Atoi(free)
+	port := freePort(t)
 	cairn, volume := startOnVolume(t, plentyOfSpace, func(o *server.Options) {
-		o.Config.Bind, o.Config.MetricsPort = []string{"127.0.0.1"}, port
+		o.Config.Bind = []string{"127.0.0.1"}
+		o.Config.MetricsPort, _ = strconv.Atoi(port)
 	})
 	client, queuer := cairn.Connect(), cairn.Connect()
 	attemptAll(client, "RPUSH list a b c", "SET s 1", "SET brief 1")
@@ -130,8 +113,8 @@ func TestLowSpaceRefusesWhatRedisDoesWithoutMemory(t *testing.T) {
 	client.Must("FUNCTION", "LOAD", "#!lua name=l\nredis.register_function('f', function() return 1 end)")
 	volume.Leave(600 << 10)
 	awaitInfo(t, client, "disk_status", "low")
-	requireMatch(t, "^503.*disk is nearly full", httpGet(t, port, "/healthz"))
-	requireMatch(t, "\ncairn_disk_low 1\n", httpGet(t, port, "/metrics"))
+	requireMatch(t, "^503.*disk is nearly full", httpGet(port, "/healthz"))
+	requireMatch(t, "\ncairn_disk_low 1\n", httpGet(port, "/metrics"))
 
 	queuer.Expect("-EXECABORT Transaction discarded because of: "+lowSpace[1:], "EXEC")
 	const set = "return redis.pcall('set', 'k', 1)"
@@ -154,7 +137,7 @@ func TestLowSpaceRefusesWhatRedisDoesWithoutMemory(t *testing.T) {
 	volume.Leave(plentyOfSpace)
 	awaitInfo(t, client, "disk_status", "ok")
 	client.Expect("+OK", "SET", "k", "2")
-	requireMatch(t, "^200", httpGet(t, port, "/healthz"))
+	requireMatch(t, "^200", httpGet(port, "/healthz"))
 }
 
 func TestOneWriteCannotFillTheDisk(t *testing.T) {

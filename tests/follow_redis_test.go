@@ -373,6 +373,6 @@ func TestRedisCannotFollowCairn(t *testing.T) {
 	redis.Must("SET", "k", "v")
 	host, port, _ := strings.Cut(cairn.Address, ":")
 	redis.Must("REPLICAOF", host, port)
-	harness.Eventually(t, "Redis logs the advice", func() bool { return strings.Contains(fileContent(t, redis.LogPath), "cairn export") })
+	harness.Eventually(t, "Redis logs the advice", func() bool { return strings.Contains(fileText(t, redis.LogPath), "cairn export") })
 	redis.Expect(`"v"`, "GET", "k")
 }

@@ -160,7 +160,7 @@ func (r *recorder) askLibraries() {
 
 func packFormat(t *testing.T, name, dir, transcript string) {
 	t.Helper()
-	putFile(t, filepath.Join(dir, formatTranscript), transcript)
+	writeFile(t, filepath.Join(dir, formatTranscript), transcript)
 	unwanted, _ := filepath.Glob(filepath.Join(dir, "cairn-data", "BALLAST-*")) // The pattern is valid.
 	for _, path := range append(unwanted, filepath.Join(dir, "output.log")) {
 		if err := os.RemoveAll(path); err != nil {
@@ -172,5 +172,5 @@ func packFormat(t *testing.T, name, dir, transcript string) {
 	if err := cmp.Or(archive.AddFS(os.DirFS(dir)), archive.Close(), os.MkdirAll(formatFolder, 0o755)); err != nil {
 		t.Fatal(err)
 	}
-	putFile(t, filepath.Join(formatFolder, name), packed.String())
+	writeFile(t, filepath.Join(formatFolder, name), packed.String())
 }

@@ -1,9 +1,7 @@
 package tests
 
 import (
-	"io"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -53,24 +51,11 @@ func TestSystemdHearsThatTheServerIsReady(t *testing.T) {
 }
 
 func TestMetrics(t *testing.T) {
-	port, err := harness.FreePort()
-	if err != nil {
-		t.Fatal(err)
-	}
-	web := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Minute}
-	get := func(path string) string {
-		response, err := web.Get("http://127.0.0.1:" + port + path)
-		if err != nil {
-			return err.Error()
-		}
-		defer func() { _ = response.Body.Close() }()
-		body, _ := io.ReadAll(response.Body)
-		return response.Status + "\n" + string(body)
-	}
+	port := freePort(t)
 	process := startBinary(t, harness.TempDir(t), "--metrics-port", port)
 	client := harness.Connect(t, process.Address)
 	attemptAll(client, "SET private 1", "GET private", "GET private", "GET", "private")
-	page := get("/metrics")
+	page := httpGet(port, "/metrics")
 	for _, line := range []string{
 		`cairn_commands_total{command="get"} 2`, `cairn_commands_rejected_total{command="get"} 1`, `cairn_keys{db="0"} 1`,
 		`cairn_command_duration_seconds_count{command="get"} 2`, "cairn_keyspace_hits_total 2", "cairn_error_replies_total 2",
@@ -79,10 +64,10 @@ func TestMetrics(t *testing.T) {
 			t.Fatalf("want %s and no client's text in\n%s", line, page)
 		}
 	}
-	requireMatch(t, "^404", get("/other"))
+	requireMatch(t, "^404", httpGet(port, "/other"))
 	_, taken, _ := net.SplitHostPort(process.Address)
 	requireMatch(t, "Unable to listen", client.Do("CONFIG", "SET", "metrics-port", taken).Text)
-	requireMatch(t, "^200 OK\nok\n$", get("/healthz"))
+	requireMatch(t, "^200 OK\nok\n$", httpGet(port, "/healthz"))
 	client.Must("CONFIG", "SET", "metrics-port", "0")
-	requireMatch(t, "refused", get("/healthz"))
+	requireMatch(t, "refused", httpGet(port, "/healthz"))
 }

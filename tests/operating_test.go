@@ -32,32 +32,6 @@ func init() {
 	}
 }
 
-func requireMatch(t *testing.T, pattern, text string) {
-	t.Helper()
-	if !regexp.MustCompile(pattern).MatchString(text) {
-		t.Fatalf("%.2000s\ndoes not match %s", text, pattern)
-	}
-}
-
-// attemptAll takes commands whose arguments hold no spaces. They may fail.
-func attemptAll(client *harness.Client, commands ...string) {
-	for _, command := range commands {
-		client.Do(strings.Fields(command)...)
-	}
-}
-
-func awaitInfo(t *testing.T, client *harness.Client, field, want string) {
-	t.Helper()
-	harness.Eventually(t, field+" is "+want, func() bool { return client.Info(field) == want })
-}
-
-func requireClosed(t *testing.T, client *harness.Client) {
-	t.Helper()
-	if reply, err := client.Conn.Receive(); err == nil {
-		t.Fatalf("got %s from a connection that should be closed", reply)
-	}
-}
-
 func TestClientListDescribesConnections(t *testing.T) {
 	cairn := harness.StartEmbedded(t)
 	client, other := cairn.Connect(), cairn.Connect()
@@ -93,7 +67,7 @@ func TestClientKill(t *testing.T) {
 	client.Expect("1", "LLEN", "jobs")
 	client.Expect("1", "CLIENT", "KILL", "SKIPME", "no")
 	for _, killed := range []*harness.Client{client, subscriber, blocked} {
-		requireClosed(t, killed)
+		expectDisconnected(t, killed)
 	}
 }
 

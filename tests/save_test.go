@@ -33,7 +33,7 @@ func awaitSave(t *testing.T, c *harness.Client) {
 // loadSaved returns a client of a new server that has imported a copy of a snapshot.
 func loadSaved(t *testing.T, dir, name string) *harness.Client {
 	t.Helper()
-	return startIn(t, directoryWith(t, map[string]string{name: fileContent(t, dir, name)}))
+	return startIn(t, directoryWith(t, map[string]string{name: fileText(t, dir, name)}))
 }
 
 func TestSaveCommands(t *testing.T) {
@@ -62,7 +62,7 @@ func TestSaveCommands(t *testing.T) {
 	c.Must("CONFIG", "SET", "rdbcompression", "no", "save", "1000 1 0 2")
 	c.Must("MSET", "k", strings.Repeat("4", 100), "other", "1")
 	harness.Eventually(t, "a rule has saved", func() bool { return c.Info("rdb_saves") == "3" })
-	requireMatch(t, "4{100}", fileContent(t, dir, "dump.rdb"))
+	requireMatch(t, "4{100}", fileText(t, dir, "dump.rdb"))
 
 	c.Must("SET", "k", "5")
 	c.Expect("+Background append only file rewriting started", "BGREWRITEAOF")
@@ -161,7 +161,7 @@ func TestShutdownCancelsASave(t *testing.T) {
 	c, dir := e.Connect(), e.Options.Config.Dir
 	c.Must("CONFIG", "SET", "rdbcompression", "no")
 	c.Must("SAVE")
-	before := fileContent(t, dir, "dump.rdb")
+	before := fileText(t, dir, "dump.rdb")
 	for i := range 4 { // These take no room but in a snapshot.
 		c.Must("SETRANGE", strconv.Itoa(i), "500000000", "x")
 	}
@@ -169,7 +169,7 @@ func TestShutdownCancelsASave(t *testing.T) {
 	c.Expect("-ERR Background save already in progress", "BGSAVE", "SCHEDULE")
 	c.Expect("-ERR Background save already in progress", "SAVE")
 	e.Stop()
-	if left, _ := filepath.Glob(filepath.Join(dir, ".dump*")); len(left) > 0 || fileContent(t, dir, "dump.rdb") != before {
+	if left, _ := filepath.Glob(filepath.Join(dir, ".dump*")); len(left) > 0 || fileText(t, dir, "dump.rdb") != before {
 		t.Errorf("the snapshot has changed, or %q is left", left)
 	}
 	crashed := filepath.Join(dir, ".dump.rdb8674665223082153551")

@@ -67,15 +67,6 @@ type tlsServer struct {
 	port           string
 }
 
-func freePort(t *testing.T) string {
-	t.Helper()
-	port, err := harness.FreePort()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return port
-}
-
 func startTLS(t *testing.T) *tlsServer {
 	s := &tlsServer{t: t, authority: issue(t, "authority", nil), port: freePort(t)}
 	s.own = issue(t, "server", s.authority)
