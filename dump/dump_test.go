@@ -85,7 +85,7 @@ func (s testStore) load(t testing.TB, file []byte) (Summary, error) {
 	})
 	before := allocatedBytes()
 	summary, err := Load(bufio.NewReader(bytes.NewReader(file)), s.Store)
-	if used := allocatedBytes() - before; used > 32<<20+2000*uint64(len(file)) && !bytes.HasPrefix(file, []byte(zstdMagic)) {
+	if used := allocatedBytes() - before; used > 32<<20+2000*uint64(len(file)) && !bytes.HasPrefix(file, []byte(ZstdMagic)) {
 		t.Fatalf("%q took %d bytes", file, used)
 	}
 	if errors.Is(err, storage.ErrInternal) {

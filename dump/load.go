@@ -13,9 +13,11 @@ import (
 	"cairn/storage"
 )
 
+// ZstdMagic begins a file that is packed with zstd.
+const ZstdMagic = "\x28\xb5\x2f\xfd"
+
 const (
 	readBufferBytes = 256 << 10
-	zstdMagic       = "\x28\xb5\x2f\xfd"
 	// maxZstdWindow is what the zstd program unpacks unasked.
 	maxZstdWindow = 128 << 20
 	// maxElementBytes bounds a name, a field or any other string that is held whole.
@@ -50,7 +52,7 @@ func Load(in io.Reader, store *storage.Store) (Summary, error) {
 	if !ok {
 		buffered = bufio.NewReaderSize(in, readBufferBytes)
 	}
-	if magic, _ := buffered.Peek(len(zstdMagic)); string(magic) == zstdMagic { // The next read repeats an error.
+	if magic, _ := buffered.Peek(len(ZstdMagic)); string(magic) == ZstdMagic { // The next read repeats an error.
 		unpacker, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return Summary{}, err

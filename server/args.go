@@ -1,6 +1,8 @@
 package server
 
 import (
+	"slices"
+
 	"cairn/codec"
 	"cairn/types"
 )
@@ -59,4 +61,10 @@ func argStrings(args [][]byte) []string {
 		texts[i] = string(arg)
 	}
 	return texts
+}
+
+func mentions(args [][]byte, words ...string) bool {
+	return slices.ContainsFunc(args, func(arg []byte) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return is(arg, word) })
+	})
 }

@@ -137,9 +137,7 @@ func (c *call) describeRow(row *command) {
 	c.out.Int(keys.step)
 	c.statuses(c.out.Set, categories)
 	c.out.Set(len(row.tips))
-	for _, tip := range row.tips {
-		c.out.BulkString(tip)
-	}
+	c.bulkStrings(row.tips...)
 	c.out.Set(len(row.keys))
 	for i := range row.keys {
 		c.describeKeySpec(&row.keys[i])

@@ -95,12 +95,6 @@ var variableKeyFlags = map[string]func(args [][]byte) keyFlags{
 
 var valueConditionWords = []string{"IFEQ", "IFNE", "IFDEQ", "IFDNE"}
 
-func mentions(args [][]byte, words ...string) bool {
-	return slices.ContainsFunc(args, func(arg []byte) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return is(arg, word) })
-	})
-}
-
 // keyUse is a key that a call names, and what it does to it.
 type keyUse struct {
 	name  []byte

@@ -15,10 +15,7 @@ import (
 	"cairn/dump"
 )
 
-const (
-	importBufferBytes = 256 << 10
-	zstdMagic         = "\x28\xb5\x2f\xfd"
-)
+const importBufferBytes = 256 << 10
 
 // load reads one file: an RDB, commands, or an RDB and then commands.
 func (im *importer) load(file importedFile, first, last bool) error {
@@ -26,7 +23,7 @@ func (im *importer) load(file importedFile, first, last bool) error {
 	in := bufio.NewReaderSize(meteredReader{im, file, true}, importBufferBytes)
 	head, err := in.Peek(len("VALKEY"))
 	begins := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
-	packed := begins(zstdMagic)
+	packed := begins(dump.ZstdMagic)
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return err

@@ -2,7 +2,6 @@ package server
 
 import (
 	"bytes"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -163,7 +162,7 @@ func (c *call) keysLookedUp() (keys [][]byte) {
 		return nil // OBJECT and MEMORY look at a key without reading it.
 	case name == "getdel", name == "getex", name == "getset", name == "xack", name == "xackdel",
 		name == "delex" && len(c.args) > 2,
-		name == "set" && slices.ContainsFunc(c.args[3:], func(arg []byte) bool { return is(arg, "GET") }),
+		name == "set" && mentions(c.args[3:], "GET"),
 		name == "bitfield" && bitfieldKeyFlags(c.args)&keyRO != 0:
 		return c.args[1:2]
 	case name == "pfmerge":

@@ -11,3 +11,21 @@ func (r *Reader) EndPayload() {
 		r.Fail(ErrFooter)
 	}
 }
+
+// Body verifies a payload's footer, and returns what comes before it.
+func Body(payload []byte) ([]byte, error) {
+	end := len(payload) - FooterBytes
+	if end < 0 || le.Uint16(payload[end:]) > Version && !IsValkeys(payload) {
+		return nil, ErrFooter
+	}
+	// A writer that skips the checksum leaves zeros.
+	if sum := le.Uint64(payload[end+versionBytes:]); sum != 0 && sum != updateChecksum(0, payload[:end+versionBytes]) {
+		return nil, ErrFooter
+	}
+	return payload[:end], nil
+}
+
+// IsValkeys reports whether a payload, which must have a footer, uses Valkey's types.
+func IsValkeys(payload []byte) bool {
+	return le.Uint16(payload[len(payload)-FooterBytes:]) == ValkeyVersion
+}
