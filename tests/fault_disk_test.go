@@ -113,7 +113,7 @@ func TestLowSpaceRefusesWhatRedisDoesWithoutMemory(t *testing.T) {
 	client.Must("FUNCTION", "LOAD", "#!lua name=l\nredis.register_function('f', function() return 1 end)")
 	volume.Leave(600 << 10)
 	awaitInfo(t, client, "disk_status", "low")
-	requireMatch(t, "^503.*disk is nearly full", httpGet(port, "/healthz"))
+	requireMatch(t, "^503.*\nthe disk is nearly full", httpGet(port, "/healthz"))
 	requireMatch(t, "\ncairn_disk_low 1\n", httpGet(port, "/metrics"))
 
 	queuer.Expect("-EXECABORT Transaction discarded because of: "+lowSpace[1:], "EXEC")
