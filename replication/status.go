@@ -100,6 +100,12 @@ func (n *Node) LinkIsUp() bool {
 	return u != nil && u.state() == Connected
 }
 
+// Follows is LinkIsUp for the primary of one epoch.
+func (n *Node) Follows(epoch uint64) bool {
+	u := n.upstream.Load()
+	return u != nil && u.epoch == epoch && u.state() == Connected
+}
+
 func (u *upstream) status() UpstreamStatus {
 	n := u.node
 	s := UpstreamStatus{

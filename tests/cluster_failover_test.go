@@ -273,6 +273,25 @@ func TestAShardWaitsRatherThanPromoteAReplicaThatIsBehind(t *testing.T) {
 	expectRouted(t, c, "both", "GET", key)
 }
 
+func TestAnAsynchronousReplicaIsOfferedToReadersAndKeepsItsCopy(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1, 0)
+	values, primary, replica := fillCluster(t, c, "kept"), c.Nodes[0], c.Add("--replica-ack", "async")
+	replica.Must(primary.Meet()...)
+	replica.Must("CLUSTER", "REPLICATE", primary.ID)
+	harness.Eventually(t, "the replica has the keys", func() bool { return replica.Must("DBSIZE").Int() == int64(len(values)) })
+	harness.Eventually(t, "CLUSTER SLOTS names it", func() bool { return slices.Contains(primary.Must("CLUSTER", "SLOTS").Texts(), replica.ID) })
+	expectRefusal(t, replica, "may lack acknowledged writes", "CLUSTER", "FAILOVER", "FORCE")
+
+	primary.Kill()
+	eraseData(t, primary)
+	primary.Start()
+	awaitFailed(t, replica, primary)
+	expectRefusal(t, primary, "CLUSTERDOWN", "GET", "key0")
+	replica.Must("CLUSTER", "FAILOVER", "TAKEOVER")
+	expectKept(t, c, values)
+}
+
 func TestAPrimaryWithOlderDataYieldsToItsReplica(t *testing.T) {
 	t.Parallel()
 	// With this timeout no failover comes to the rescue.

@@ -46,6 +46,7 @@ const (
 	fail           kind = "fail"
 	revive         kind = "revive"
 	replicate      kind = "replicate"
+	copied         kind = "copied"
 	addInSync      kind = "add-in-sync"
 	removeInSync   kind = "remove-in-sync"
 	promote        kind = "promote"
@@ -85,6 +86,7 @@ var rules = map[kind]rule{
 	fail:           {apply: func(e *edit) error { e.node.Failed = true; return nil }},
 	revive:         {apply: func(e *edit) error { e.node.Failed = false; return nil }},
 	replicate:      {needsOther: true, apply: (*edit).replicate},
+	copied:         {apply: (*edit).copied},
 	addInSync:      {fenced: true, needsOther: true, apply: (*edit).addInSync},
 	removeInSync:   {fenced: true, apply: func(e *edit) error { e.shard.removeInSync(e.Other); return nil }},
 	promote:        {apply: (*edit).promote},

@@ -140,6 +140,15 @@ func (s *Shard) removeInSync(id string) {
 	s.Revision++ // A proposal to add it may be on its way.
 }
 
+// copied is a replica's word that it has its primary's data. An asynchronous one is never added to the in-sync set.
+func (e *edit) copied() error {
+	if e.shard.Primary == e.Node || e.shard.Epoch != e.Epoch || e.shard.Revision != e.Revision {
+		return errOutdated
+	}
+	e.node.LacksData = false
+	return nil
+}
+
 func (e *edit) addInSync() error {
 	if e.other.Shard != e.shard.ID || e.other == e.node {
 		return refusef("%s is not a replica of this shard", e.Other)

@@ -109,6 +109,15 @@ func TestAPrimaryThatLostItsDataServesOnlyIfItsReplicasDidToo(t *testing.T) {
 	}
 }
 
+func TestAReplicaThatLostItsCopyCannotClaimItLate(t *testing.T) {
+	m := newTestMap(t, 1, 2)
+	late := m.fenced(1, change{Kind: copied})
+	m.must(change{Kind: restart, Node: nodeID(1), LostData: true})
+	if err := m.try(late); !errors.Is(err, errOutdated) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAChangeThatIsSentTwiceIsMadeOnce(t *testing.T) {
 	m, c := newTestMap(t, 1, 1), change{Kind: addSlots, Nonce: 7, Node: nodeID(0), Slots: oneSlot(500)}
 	once, _ := m.after(c)

@@ -208,12 +208,21 @@ func (n *Node) reportOnce(t timing) bool {
 	if wasCutOff && timely {
 		n.update(func() { n.cutOff = false })
 	}
-	if profile := n.profile(); !expelled && profile != n.View().Self.Profile {
-		ctx, cancel := context.WithTimeout(n.ctx, t.patience)
-		defer cancel()
-		return n.commit(ctx, change{Kind: describe, Node: view.Self.ID, Profile: &profile}) == nil
+	return !expelled && n.correctOwnEntry(t) == nil
+}
+
+// correctOwnEntry tells the map what only this node knows about itself.
+func (n *Node) correctOwnEntry(t timing) error {
+	ctx, cancel := context.WithTimeout(n.ctx, t.patience)
+	defer cancel()
+	view := n.View()
+	if profile := n.profile(); profile != view.Self.Profile {
+		return n.commit(ctx, change{Kind: describe, Node: view.Self.ID, Profile: &profile})
 	}
-	return !expelled
+	if view.Self.LacksData && n.replicator.Follows(view.Shard().Epoch) {
+		return n.commit(ctx, view.fenced(change{Kind: copied}))
+	}
+	return nil
 }
 
 // watchContact makes the view stale when the leader has not answered for too long.

@@ -42,7 +42,7 @@ type Member struct {
 	Seat   string
 	Shard  string
 	Failed bool `json:",omitempty"`
-	// LacksData means that the node has not been in sync with its shard since it
+	// LacksData means that the node has had no copy of its shard's data since it
 	// joined it, lost its data or was restored. Such a primary does not serve.
 	LacksData bool `json:",omitempty"`
 }
