@@ -131,6 +131,26 @@ func TestASuccessorFinishesAnInterruptedMigrate(t *testing.T) {
 	target.Expect("1", "DBSIZE")
 }
 
+// The mark is how redis-cli --cluster check and fix find the keys that have moved.
+func TestAnImporterKeepsItsMarkWhenTheSlotGoesElsewhere(t *testing.T) {
+	t.Parallel()
+	for _, program := range []string{cairnBinary(t), harness.Tool(t, "redis-server")} {
+		source, importer := routedPair(t, program)
+		third := startRoutedNode(t, program)
+		third.join(t, source)
+		harness.Eventually(t, "all know each other", func() bool { return third.knows(importer) && importer.knows(third) })
+		source.Must("SET", "a", "moved")
+		source.beginMoving(slotOfA, importer)
+		source.Must(migrateTo(importer.process.Address, "a 0 60000")...)
+		source.finishMoving(slotOfA, third)
+		if nodes := importer.Must("CLUSTER", "NODES").Text; !strings.Contains(nodes, "["+slotOfA+"-<-"+source.id+"]") {
+			t.Fatalf("%s has forgotten the move:\n%s", program, nodes)
+		}
+		importer.Must(migrateTo(third.process.Address, "a 0 60000")...)
+		third.Expect(`"moved"`, "GET", "a")
+	}
+}
+
 func TestTwoNodesDoNotSendAClientBackAndForth(t *testing.T) {
 	t.Parallel()
 	c := harness.StartCluster(t, cairnBinary(t), 3, 0)

@@ -23,12 +23,10 @@ func (e *edit) addSlots() error {
 	return nil
 }
 
-// receive gives the slots to a shard, and ends their moves.
+// receive gives the slots to a shard. Another that was importing one keeps its mark, since it may hold keys.
 func (e *edit) receive(shard *Shard) {
 	shard.Slots = shard.Slots.union(e.Slots)
-	for _, other := range e.Shards {
-		e.unmark(other)
-	}
+	e.unmark(shard)
 }
 
 func (e *edit) unmark(shard *Shard) {
@@ -101,6 +99,7 @@ func (e *edit) giveSlots() error {
 		}
 	}
 	source.Slots = source.Slots.minus(e.Slots)
+	e.unmark(source)
 	e.receive(target)
 	e.bumpConfigEpoch(target)
 	switch {
