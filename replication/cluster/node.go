@@ -188,7 +188,7 @@ func (n *Node) update(edit func()) {
 	promoting := duty.leads && n.tenure == nil
 	stale := !n.greeted || n.cutOff || n.expelled || n.tenure == nil && n.current.ShardOf(n.current.Members[n.id]).Primary == n.id
 	previous, next := n.View(), newView(n.current, n.id, stale, n.settings.Load().NeedsCoverage)
-	next.duty, next.Promoting, next.Tenure = duty, promoting && !n.cutOff, n.tenure
+	next.duty, next.expelled, next.Promoting, next.Tenure = duty, n.expelled, promoting && !n.cutOff, n.tenure
 	n.view.Store(next)
 	if ending != nil {
 		ending.end()

@@ -90,6 +90,9 @@ func (n *Node) keepRole() {
 			n.evictAbsent()
 		case view.duty.leads:
 			n.succeed(view, &s)
+		case view.expelled && view.IsPrimary():
+			// RESET needs a FLUSHALL first. The view refuses all keys, and no replica follows this epoch.
+			n.replicator.Promote(0)
 		case view.duty == duty{}:
 			n.replicator.Detach()
 		default:

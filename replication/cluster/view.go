@@ -72,9 +72,10 @@ type View struct {
 	// Tenure is set while this node serves as a primary. No reply that it gives as one may be sent unless that Holds.
 	Tenure *Tenure
 
-	duty    duty
-	routes  []Route
-	routeOf [Slots]uint16
+	duty     duty
+	expelled bool
+	routes   []Route
+	routeOf  [Slots]uint16
 }
 
 // Route costs two loads.
