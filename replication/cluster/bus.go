@@ -93,6 +93,11 @@ func (p procedure[Q, A]) call(ctx context.Context, n *Node, to peer, question Q)
 	if err != nil {
 		return answer, err
 	}
+	return p.callEncoded(ctx, n, to, body)
+}
+
+// callEncoded is call for a question that is already JSON.
+func (p procedure[Q, A]) callEncoded(ctx context.Context, n *Node, to peer, body []byte) (answer A, err error) {
 	if to.ID == n.View().Self.ID {
 		body, err = n.bus.handlers[p.path].run(ctx, body)
 	} else {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"encoding/json"
 	"sync"
 	"sync/atomic"
 
@@ -28,12 +29,31 @@ type mail struct {
 	mu      sync.Mutex
 	queues  map[string]*mailQueue
 	dropped atomic.Int64
-	// encodingLarge sends a large message to one node at a time, since each call makes a copy.
-	encodingLarge sync.Mutex
+}
+
+// letter is a queued message.
+type letter struct {
+	Message
+	// alone encodes it as a batch of one, once for all nodes. It is set only if the message is too large to share a batch.
+	alone func() ([]byte, error)
+}
+
+func newLetter(message Message) letter {
+	if message.size() <= batchBytes {
+		return letter{Message: message}
+	}
+	return letter{message, sync.OnceValues(func() ([]byte, error) { return json.Marshal([]Message{message}) })}
+}
+
+func encodeBatch(batch []letter) ([]byte, error) {
+	if batch[0].alone != nil {
+		return batch[0].alone()
+	}
+	return json.Marshal(batch)
 }
 
 type mailQueue struct {
-	messages []Message
+	messages []letter
 	bytes    int
 	after    storage.Position
 }
@@ -41,7 +61,7 @@ type mailQueue struct {
 // Publish takes over a message, and sends it to the other nodes once the log is
 // confirmed up to after. It does not wait. As in Redis, a node that cannot be reached misses it.
 func (n *Node) Publish(message Message, after storage.Position) {
-	view := n.View()
+	view, queued := n.View(), newLetter(message)
 	n.mail.mu.Lock()
 	defer n.mail.mu.Unlock()
 	for id, member := range view.Members {
@@ -59,7 +79,7 @@ func (n *Node) Publish(message Message, after storage.Position) {
 			n.mail.dropped.Add(1)
 			continue
 		}
-		q.messages, q.bytes, q.after = append(q.messages, message), q.bytes+message.size(), max(q.after, after)
+		q.messages, q.bytes, q.after = append(q.messages, queued), q.bytes+message.size(), max(q.after, after)
 	}
 }
 
@@ -80,14 +100,14 @@ func (n *Node) sendMail(id string, q *mailQueue, ticket replication.Ticket) {
 	}
 }
 
-func (n *Node) sendBatch(id string, batch []Message) error {
-	if batch[0].size() > batchBytes {
-		n.mail.encodingLarge.Lock()
-		defer n.mail.encodingLarge.Unlock()
+func (n *Node) sendBatch(id string, batch []letter) error {
+	body, err := encodeBatch(batch)
+	if err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(n.ctx, commandTimeout)
 	defer cancel()
-	_, err := publishCall.call(ctx, n, n.peer(id), batch)
+	_, err = publishCall.callEncoded(ctx, n, n.peer(id), body)
 	return err
 }
 
@@ -101,7 +121,7 @@ func (m *mail) queued(id string) int {
 }
 
 // take removes a queue that it finds empty.
-func (m *mail) take(id string, q *mailQueue) (batch []Message, after storage.Position) {
+func (m *mail) take(id string, q *mailQueue) (batch []letter, after storage.Position) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	count, bytes := 0, 0
