@@ -128,6 +128,9 @@ func (r clusterReport) nodeLine(member *cluster.Member) string {
 	} else if member.Failed || primary == "-" && member.LacksData {
 		flags, heard, link = flags+",fail", 0, "disconnected"
 	}
+	if member.NoFailover {
+		flags += ",nofailover"
+	}
 	fmt.Fprintf(&line, " %s %s 0 %d %d %s", flags, primary, heard, shard.ConfigEpoch, link)
 	if primary != "-" {
 		return line.String()

@@ -48,6 +48,8 @@ const clusterScript = `
 	A HELLO 3 | nodes | slots | shards | replicas $A | CONFIG SET cluster-preferred-endpoint-type hostname | slots | shards
 	A CONFIG SET cluster-preferred-endpoint-type unknown-endpoint | slots | shards | setslot 1 stable | setslot 9000 stable | nodes
 	C setslot 1 stable | forget $A | addslots 1 | flushslots | replicate $A | DBSIZE
+	C CONFIG SET cluster-replica-no-failover yes
+	A AWAIT slave,nofailover | replicas $A
 	B forget $C
 	A forget $C
 	C reset | DBSIZE | slots | ROLE_ONLY`
@@ -213,6 +215,52 @@ func TestANodeThatWasForgottenWhileDownCanStartOver(t *testing.T) {
 	n.Must("CLUSTER", "REPLICATE", primary.ID)
 	n.Must("CLUSTER", "FAILOVER")
 	expectKept(t, c, values)
+}
+
+func TestAForgottenPrimaryCanBeFlushedAndReset(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1, 2)
+	values, old, other := fillCluster(t, c, "kept"), c.Nodes[0], c.Nodes[1]
+	old.Kill()
+	c.Settle()
+	other.Must("CLUSTER", "FORGET", old.ID)
+	old.Start()
+	harness.Eventually(t, "the node has heard", func() bool { return strings.Contains(old.Do(other.Meet()...).Text, "needs CLUSTER RESET") })
+	expectRefusal(t, old, "master nodes containing keys", "CLUSTER", "RESET")
+	harness.Eventually(t, "it can be flushed", func() bool { return !old.Do("FLUSHALL").IsError() })
+	expectRefusal(t, old, "CLUSTERDOWN", "SET", "key0", "lost")
+	old.Must("CLUSTER", "RESET")
+	old.Must(other.Meet()...)
+	c.Settle()
+	expectKept(t, c, values)
+}
+
+func TestASilentNodeHoldsUpNoMessageToAnother(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, 0, "--cluster-node-timeout", "100000")
+	publisher, listener, silent := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	prompt, late := harness.Connect(t, listener.Process().Address), harness.Connect(t, silent.Process().Address)
+	prompt.Must("SUBSCRIBE", "news")
+	late.Must("SUBSCRIBE", "news")
+	expectMessage := func(subscriber *harness.Client, want string) {
+		if got := subscriber.Receive().Items[2].Text; got != want {
+			t.Fatalf("got %.60q, want %.60q", got, want)
+		}
+	}
+	payloads := []string{strings.Repeat("a", 300<<10), strings.Repeat("b", 300<<10), strings.Repeat("c", 300<<10)}
+	c.Isolate(silent)
+	for _, payload := range payloads {
+		publisher.Must("PUBLISH", "news", payload)
+		expectMessage(prompt, payload)
+	}
+	// Had the others waited for a call to the silent node to fail, it would now miss that message.
+	c.Cut(nil)
+	for _, payload := range payloads {
+		expectMessage(late, payload)
+	}
+	if dropped := publisher.State("total_cluster_links_buffer_limit_exceeded"); dropped != "0" {
+		t.Errorf("%s messages were dropped", dropped)
+	}
 }
 
 func TestMessagesReachEveryNodeOnce(t *testing.T) {
