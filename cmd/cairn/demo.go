@@ -136,7 +136,7 @@ func formDemo(ctx context.Context, nodes []*demoNode) error {
 		}
 	}
 	for _, node := range nodes {
-		if err := node.await(ctx, []string{"cluster_state:ok", fmt.Sprint("cluster_known_nodes:", len(nodes))}, "CLUSTER", "INFO"); err != nil {
+		if err := node.await(ctx, "cluster_state:ok", fmt.Sprint("cluster_known_nodes:", len(nodes))); err != nil {
 			return err
 		}
 	}
@@ -147,18 +147,18 @@ func formDemo(ctx context.Context, nodes []*demoNode) error {
 		}
 	}
 	for _, replica := range nodes[demoShards:] {
-		if err := replica.await(ctx, []string{"master_link_status:up"}, "INFO", "replication"); err != nil {
+		if err := replica.await(ctx, "cluster_shards_without_in_sync_replica:0"); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// await repeats a question until its answer has all the lines.
-func (n *demoNode) await(ctx context.Context, lines []string, command, section string) error {
+// await repeats CLUSTER INFO until it has all the lines.
+func (n *demoNode) await(ctx context.Context, lines ...string) error {
 	for _, line := range lines {
 		for {
-			answer, err := n.client.Do(ctx, command, section).Text()
+			answer, err := n.client.ClusterInfo(ctx).Result()
 			if err != nil {
 				return fmt.Errorf("wait for %s on port %d: %w", line, n.port, err)
 			} else if strings.Contains(answer, line+"\r\n") {
