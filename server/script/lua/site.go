@@ -92,12 +92,3 @@ func (v variable) typeError(operation, typeName string) string {
 	}
 	return "attempt to " + operation + " " + v.kind + " '" + v.name + "' (a " + typeName + " value)"
 }
-
-// Caller returns the chunk name and line that called the running host function,
-// or "" and 0 if that was another host function, such as pcall.
-func Caller(L *lua.LState) (source string, line int) {
-	if at := caller(L); at.origin != nil {
-		return at.source, at.line
-	}
-	return "", 0
-}
