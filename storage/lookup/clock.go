@@ -1,6 +1,7 @@
 package lookup
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -16,6 +17,7 @@ type clock struct {
 }
 
 type member struct {
+	owner  *table
 	used   *mark
 	weight int64
 	evict  func()
@@ -50,6 +52,19 @@ func (c *clock) admit(m member) {
 	}
 }
 
+// forgetRetired makes room at once, and lets Go free what the members refer to.
+func (c *clock) forgetRetired() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.members = slices.DeleteFunc(c.members, func(m member) bool {
+		retired := m.owner.file.retired.Load()
+		if retired {
+			c.weight -= m.weight
+		}
+		return retired
+	})
+}
+
 func (c *clock) size() int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -71,10 +86,10 @@ func (c *cached[T]) get() *T {
 }
 
 // put keeps value, unless another reader was faster.
-func (c *cached[T]) put(value *T, bytes int, within *clock) {
+func (c *cached[T]) put(value *T, bytes int, owner *table) {
 	if c.value.CompareAndSwap(nil, value) {
 		c.used.touch()
-		within.admit(member{&c.used, int64(bytes), c.clear})
+		owner.reader.blocks.admit(member{owner, &c.used, int64(bytes), c.clear})
 	}
 }
 

@@ -1,11 +1,11 @@
 package lookup
 
 import (
-	"cmp"
 	"context"
 	"io/fs"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/sstable/block"
@@ -16,7 +16,7 @@ import (
 type file struct {
 	mu      sync.RWMutex
 	open    vfs.File
-	retired bool
+	retired atomic.Bool
 	used    mark
 }
 
@@ -104,7 +104,7 @@ func (t *table) openFile() (err error) {
 	f := &t.file
 	f.mu.Lock()
 	var opened vfs.File
-	if f.retired {
+	if f.retired.Load() {
 		err = fs.ErrNotExist
 	} else if f.open == nil {
 		if opened, err = t.reader.options.FS.Open(t.path, vfs.RandomReadsOption); err == nil {
@@ -114,22 +114,16 @@ func (t *table) openFile() (err error) {
 	f.mu.Unlock()
 	if err == nil && opened != nil {
 		f.used.touch()
-		t.reader.files.admit(member{&f.used, 1, func() { f.close(false) }})
+		t.reader.files.admit(member{t, &f.used, 1, f.close})
 	}
 	return err
 }
 
-func (f *file) close(forGood bool) {
+func (f *file) close() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.open != nil {
 		_ = f.open.Close() // It was only read.
 	}
-	f.open, f.retired = nil, cmp.Or(f.retired, forGood)
-}
-
-func (t *table) isRetired() bool {
-	t.file.mu.RLock()
-	defer t.file.mu.RUnlock()
-	return t.file.retired
+	f.open = nil
 }

@@ -83,7 +83,7 @@ func (r *Reader) Get(key []byte, use func(value []byte)) error {
 			return err
 		}
 		// A compaction may have replaced the table.
-		if refreshErr := r.Refresh(); refreshErr != nil || !failure.table.isRetired() {
+		if refreshErr := r.Refresh(); refreshErr != nil || !failure.table.file.retired.Load() {
 			return errors.Join(err, refreshErr)
 		}
 	}
@@ -207,6 +207,8 @@ func (r *Reader) replaceTables(tables map[uint64]*table) {
 		}
 	}
 	r.tables = tables
+	r.blocks.forgetRetired()
+	r.files.forgetRetired()
 }
 
 // MemoryBytes is the size of the indexes and filters that are held.

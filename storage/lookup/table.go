@@ -125,7 +125,7 @@ func (t *table) loadIndex(l *layout, at block.Handle, partitions int, place *cac
 	}
 	index := &indexBlock{partitions: make([]cached[indexBlock], partitions)}
 	index.decoder.Init(data)
-	place.put(index, cap(data)+int(unsafe.Sizeof(*index))+partitions*int(unsafe.Sizeof(*place)), &t.reader.blocks)
+	place.put(index, cap(data)+int(unsafe.Sizeof(*index))+partitions*int(unsafe.Sizeof(*place)), t)
 	return index, nil
 }
 
@@ -149,21 +149,19 @@ func (s *search) findInBlock(data, key []byte) ([]byte, answer, error) {
 }
 
 func (t *table) noteWastedRead(l *layout) error {
-	blocks := &t.reader.blocks
-	if size := l.filter.Length; size == 0 || int64(size) > blocks.limit/4 || t.wastedReads.Add(1) != size/wastedReadBytes+1 {
+	if size := l.filter.Length; size == 0 || int64(size) > t.reader.blocks.limit/4 || t.wastedReads.Add(1) != size/wastedReadBytes+1 {
 		return nil
 	}
 	defer t.wastedReads.Store(0)
 	filter, err := t.readBlock(l, l.filter, new(blockBuffers))
 	if err == nil {
-		t.filter.put(&filter, cap(filter), blocks)
+		t.filter.put(&filter, cap(filter), t)
 	}
 	return err
 }
 
 // retire lets go of a table that Pebble no longer has.
 func (t *table) retire() {
-	t.file.close(true)
-	t.index.clear()
-	t.filter.clear()
+	t.file.retired.Store(true)
+	t.file.close()
 }

@@ -92,7 +92,9 @@ func (b *bench) visits(d dataset, prefix string, cold bool) []step {
 
 func (b *bench) disk(name string, logs bool) step {
 	s := step{name: name, duration: b.duration, action: func(n *node, _ step) (outcome, error) {
-		n.settle(10) // Some compactions begin only after a quiet spell.
+		if !logs {
+			n.settle(10) // Some compactions begin only after a quiet spell.
+		}
 		used, err := diskUsed(n.dir, logs)
 		return outcome{figure: used, unit: " MB"}, err
 	}}
