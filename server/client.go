@@ -20,11 +20,12 @@ const (
 // client is one connection. Its own goroutine reads, runs the commands and,
 // as long as the socket takes them at once, sends the replies.
 type client struct {
-	server *Server
-	id     int64
-	conn   net.Conn
-	parser codec.RequestParser
-	outbox outbox
+	server   *Server
+	id       int64
+	conn     net.Conn
+	parser   codec.RequestParser
+	outbox   outbox
+	receiver receiver
 
 	idleSince   atomic.Int64 // The server's uptime when the client last did something.
 	interrupted atomic.Bool
@@ -81,6 +82,7 @@ func (c *client) interrupt(grace time.Duration) {
 }
 
 func (c *client) serve() {
+	c.prepareReceiver()
 	for !c.closing {
 		if w := c.waiter.Load(); w != nil {
 			c.await(w)
@@ -92,11 +94,7 @@ func (c *client) serve() {
 			c.runBuffered()
 			continue
 		}
-		n, err := c.receive()
-		if n > 0 {
-			c.runBuffered()
-		}
-		c.closing = c.closing || err != nil
+		c.converse()
 	}
 	c.release()
 	c.dropInput()
@@ -114,12 +112,29 @@ func (c *client) serve() {
 	}
 }
 
+// isReady reports whether the client's next command may run.
+func (c *client) isReady() bool {
+	return !c.closing && c.waiter.Load() == nil && c.operations.postponed == nil
+}
+
+func (c *client) runNextInput() {
+	n, err := c.receive()
+	if n > 0 {
+		c.runBuffered()
+	}
+	c.closing = c.closing || err != nil
+}
+
 func (c *client) receive() (int, error) {
 	n, err := c.conn.Read(c.inputRoom())
+	c.countReceived(n)
+	return n, err
+}
+
+func (c *client) countReceived(n int) {
 	c.parser.Received(n)
 	c.server.stats.bytesIn.Add(int64(n))
 	c.operations.received += int64(n)
-	return n, err
 }
 
 func (c *client) countSent(bytes int) {
@@ -159,7 +174,7 @@ func (c *client) runBuffered() {
 		call.dispatch(postponed.args)
 		call.takePushes()
 	}
-	for !c.closing && c.waiter.Load() == nil && o.postponed == nil && !o.killed.Load() {
+	for c.isReady() && !o.killed.Load() {
 		config := c.server.config.Load()
 		args, err := c.parser.Next(codec.Limits{
 			BulkBytes: config.ProtoMaxBulkLen, RequestBytes: config.ClientQueryBufferLimit - c.transaction.bytes,

@@ -51,9 +51,7 @@ func (o *outbox) init(c *client) {
 		o.raw, _ = conn.SyscallConn() // Without it, everything goes through the queue.
 	}
 	o.attempt = func(fd uintptr) bool {
-		if n, _ := syscall.Write(int(fd), o.unsent); n > 0 { // An error comes again in the queue.
-			o.unsent = o.unsent[n:]
-		}
+		o.unsent = o.unsent[sendAtOnce(fd, o.unsent):] // An error comes again in the queue.
 		return true
 	}
 }

@@ -10,7 +10,7 @@ func TestMemoryLimitLeavesRoomOutsideTheHeap(t *testing.T) {
 	limitMemory(1200<<20, 600<<20)
 	want := int64(1200<<20 - programBytes)
 	if builtWithCgo() {
-		want -= 100 << 20
+		want -= 600 << 20 / 32
 	}
 	if got := debug.SetMemoryLimit(-1); got != want {
 		t.Errorf("the limit is %d, want %d", got, want)

@@ -1,5 +1,0 @@
-package server
-
-import "golang.org/x/sys/unix"
-
-const pollHangUp = unix.POLLHUP | unix.POLLRDHUP
