@@ -218,9 +218,7 @@ func (r *geoRequest) run(c *call, options [][]byte) error {
 		return err
 	}
 	if r.stores {
-		result := r.set.CollectSearch(r.GeoSearch, r.storesDistance)
-		c.out.Int(result.Len())
-		result.StoreAt(c.tx.Key(r.destination))
+		c.out.Int(r.set.CollectSearch(r.GeoSearch, r.storesDistance).StoreAt(c.tx.Key(r.destination)))
 		return nil
 	}
 	start, matches, details := c.out.Mark(), 0, r.details()

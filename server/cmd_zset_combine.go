@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"cairn/codec"
-	"cairn/storage"
 	"cairn/types"
 )
 
@@ -105,7 +104,7 @@ func (r *zcombineRequest) takeOption(c *call, option []byte, args [][]byte, take
 
 // zcombiner is a union, an intersection or a difference.
 type zcombiner struct {
-	combine func(*storage.Tx, []types.ScoredInput, types.Aggregate) types.Combination
+	combine func([]types.ScoredInput, types.Aggregate) types.Combination
 	takes   zcombineOptions
 }
 
@@ -114,9 +113,11 @@ func (z zcombiner) reply(c *call) error {
 	if err != nil {
 		return err
 	}
-	result := z.combine(c.tx, request.inputs, request.aggregate)
-	c.beginMembers(request.layout, result.Len())
-	result.Visit(func(member []byte, score float64) { c.replyMember(request.layout, member, score) })
+	size, members := z.combine(request.inputs, request.aggregate).ByScore(c.tx)
+	c.beginMembers(request.layout, size)
+	for member, score := range members {
+		c.replyMember(request.layout, member, score)
+	}
 	return nil
 }
 
@@ -125,9 +126,7 @@ func (z zcombiner) store(c *call) error {
 	if err != nil {
 		return err
 	}
-	result := z.combine(c.tx, request.inputs, request.aggregate)
-	c.out.Int(result.Len())
-	result.StoreAt(c.tx.Key(c.args[1]))
+	c.out.Int(z.combine(request.inputs, request.aggregate).StoreAt(c.tx.Key(c.args[1])))
 	return nil
 }
 
@@ -136,6 +135,6 @@ func zintercard(c *call) error {
 	if err != nil {
 		return err
 	}
-	c.out.Int64(types.CountScoredIntersection(request.inputs, zeroAsUnlimited(request.limit)))
+	c.out.Int64(types.ScoredIntersection(request.inputs, types.AggregateCount).Count(zeroAsUnlimited(request.limit)))
 	return nil
 }

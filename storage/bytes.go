@@ -46,26 +46,36 @@ func (b Bytes) Len() int {
 }
 
 // Pieces yields the bytes from offset from up to to, which must lie within the
-// string, in order and without copying.
+// string, in order and without copying. Each piece is valid until the next.
 func (b Bytes) Pieces(from, to int) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		for at := from; at < to; {
-			piece := b.Piece(at, to)
-			if at += len(piece); !yield(piece) {
-				return
-			}
+		if !b.chunked() {
+			_ = from >= to || yield(b.key.body()[from:to])
+			return
+		}
+		tx, id, more := b.key.tx, b.key.header().id, true
+		for at := from; more && at < to; at += ChunkBytes - at%ChunkBytes {
+			tx.lend(tx.pageKey(pageID{id, uint64(at / ChunkBytes)}), to-at, func(chunk []byte) {
+				for start, end := at%ChunkBytes, min(ChunkBytes, at%ChunkBytes+to-at); more && start < end; {
+					piece := pieceOf(chunk, start, end)
+					start, more = start+len(piece), yield(piece)
+				}
+			})
 		}
 	}
 }
 
-// Piece returns the first of Pieces: at least one byte, if from is below to.
+// Piece returns the first of Pieces, valid until the next write: at least one byte, if from is below to.
 func (b Bytes) Piece(from, to int) []byte {
 	if !b.chunked() {
 		return b.key.body()[from:to]
 	}
 	tx, start := b.key.tx, from%ChunkBytes
-	end := min(ChunkBytes, start+to-from)
 	chunk, _ := tx.read(tx.pageKey(pageID{b.key.header().id, uint64(from / ChunkBytes)}))
+	return pieceOf(chunk, start, min(ChunkBytes, start+to-from))
+}
+
+func pieceOf(chunk []byte, start, end int) []byte {
 	if start >= len(chunk) {
 		return zeroChunk[start:end]
 	}

@@ -16,7 +16,8 @@ const (
 	evictionSteps = 256
 	// clockStride is odd, so that the hand visits every slot, and large, so that
 	// it does not empty one end of a table while the other clogs.
-	clockStride = 0x9E3779B1
+	clockStride   = 0x9E3779B1
+	admissionOdds = 8
 )
 
 var hashSeed = maphash.MakeSeed()
@@ -38,7 +39,8 @@ type shard struct {
 	used  int
 	bytes int64
 	hand  uint32
-	_     [12]byte // One shard to a cache line.
+	full  atomic.Bool // There is hardly room for another chunk.
+	_     [8]byte     // One shard to a cache line.
 }
 
 type slot struct {
@@ -105,6 +107,13 @@ func (c *cache) peek(key []byte, limit int) *record {
 	return newRecord(key, value[:min(limit, len(value))], r.exists(), 0)
 }
 
+// welcomes reports whether a record read from Pebble should be kept. Once the cache
+// is full, a page gets in only by luck. The busy ones soon have it, and the many
+// that are read once do not push out the roots and branches that lead to them.
+func (c *cache) welcomes(hash uint64, key []byte) bool {
+	return key[0] != tagPage || !c.shard(hash).full.Load() || rand.N(admissionOdds) == 0
+}
+
 // fill adds a record read from Pebble, unless another reader was faster.
 func (c *cache) fill(hash uint64, r *record) {
 	s := c.shard(hash)
@@ -141,6 +150,9 @@ func (c *cache) evict(s *shard, steps int) {
 		case at.record != nil && !at.seemsDirty(clean) && at.record.generation <= clean:
 			s.remove(i)
 		}
+	}
+	if full := s.bytes > limit-2*ChunkBytes; full != s.full.Load() {
+		s.full.Store(full)
 	}
 }
 

@@ -138,18 +138,3 @@ func (s *Store) installRecord(e *entry) {
 func fits(valueBytes, capacity int) bool {
 	return valueBytes <= capacity && capacity <= 4*valueBytes+128
 }
-
-// fetch reads a record through the cache. The caller must hold the lock that
-// keeps the record from changing, or a stale value could be cached.
-// A writer is about to create what is missing, so that is not worth caching.
-func (s *Store) fetch(hash uint64, key []byte, access Access) *record {
-	if r := s.cache.get(hash, key); r != nil {
-		return r
-	}
-	r, err := s.tables.get(key)
-	must(err)
-	if r.exists() || access == Read {
-		s.cache.fill(hash, r)
-	}
-	return r
-}

@@ -1,5 +1,7 @@
 package storage
 
+import "bytes"
+
 // maxTreeLevels holds billions of leaves, since a branch splits into halves of eight or more.
 const maxTreeLevels = 12
 
@@ -53,6 +55,22 @@ func (c *Cursor) Seek(t Tree, key []byte) (found bool) {
 		at = c.descend(depth)
 	}
 	at.index, found = at.node.search(key, 0)
+	return found
+}
+
+// SeekNearby is Seek within the tree that the cursor is in, which must not have changed.
+// It is quick for a key within the cursor's leaf.
+func (c *Cursor) SeekNearby(key []byte) (found bool) {
+	leaf := c.leaf()
+	last := leaf.node.count() - 1
+	if next := leaf.index + 1; next <= last && bytes.Equal(key, leaf.node.key(next)) {
+		leaf.index = next
+		return true
+	}
+	if c.depth == 0 || last < 0 || bytes.Compare(key, leaf.node.key(last)) > 0 || bytes.Compare(key, leaf.node.key(0)) < 0 {
+		return c.Seek(c.tree, key)
+	}
+	leaf.index, found = leaf.node.search(key, 0)
 	return found
 }
 

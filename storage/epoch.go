@@ -3,6 +3,7 @@ package storage
 import (
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/tidwall/btree"
 )
@@ -50,7 +51,7 @@ func (p *epoch) addDrop(keys span) {
 }
 
 // dirtyKeys returns the first limit keys that an epoch has written within keys,
-// which must all have one tag.
+// which must all have one tag. The keys must not be changed.
 func (s *Store) dirtyKeys(p *epoch, keys span, limit int) [][]byte {
 	const batch = 4096 // Keeps the hold on s.mu short.
 	tag := keys.start[0]
@@ -68,11 +69,11 @@ func (s *Store) dirtyKeys(p *epoch, keys span, limit int) [][]byte {
 		}
 		index.indexed += len(added)
 	}
-	var found [][]byte
+	found := make([][]byte, 0, min(limit, index.keys.Len()))
 	end := string(keys.end)
 	index.keys.Ascend(string(keys.start), func(key string) bool {
 		if key < end {
-			found = append(found, []byte(key))
+			found = append(found, unsafe.Slice(unsafe.StringData(key), len(key)))
 		}
 		return key < end && len(found) < limit
 	})

@@ -104,16 +104,3 @@ func (s *Snapshot) Close() error {
 	defer s.tx.store.role.snapshots.open.Add(-1)
 	return s.reader.Close()
 }
-
-// fetch reads a record from the transaction's snapshot, or else through the cache.
-func (tx *Tx) fetch(hash uint64, key []byte) *record {
-	if tx.large.aside != nil && isPrivatePage(key) {
-		return tx.large.aside.read(key)
-	}
-	if tx.snapshot == nil {
-		return tx.store.fetch(hash, key, tx.access)
-	}
-	r, err := seekRecord(tx.snapshot.reader, key)
-	must(err)
-	return r
-}

@@ -58,6 +58,9 @@ func sortRecords(records []*record) {
 
 // mergeRecords merges two sorted lists. Where both have a key, newer wins.
 func mergeRecords(newer, older []*record) []*record {
+	if len(newer) == 0 {
+		return older
+	}
 	merged := make([]*record, 0, len(newer)+len(older))
 	for len(newer) > 0 && len(older) > 0 {
 		order := bytes.Compare(newer[0].key(), older[0].key())

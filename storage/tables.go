@@ -93,11 +93,22 @@ func splitByKind(start []byte) (policy pebble.SpanPolicy, end []byte, err error)
 
 // get returns a record that does not exist for a missing key.
 func (t *tables) get(key []byte) (r *record, err error) {
-	err = t.points.Get(key, func(value []byte) { r = newRecord(key, value, true, 0) })
-	if err == nil && r == nil {
-		r = newRecord(key, nil, false, 0)
+	err = t.lend(key, 0, func(value []byte, exists bool) { r = newRecord(key, value, exists, 0) })
+	return r, err
+}
+
+// lend calls use with a value that is valid only during the call. Wanted is the
+// size of the values from this one on that will be read next.
+func (t *tables) lend(key []byte, wanted int, use func(value []byte, exists bool)) error {
+	found := false
+	err := t.points.Get(key, wanted, func(value []byte) {
+		found = true
+		use(value, true)
+	})
+	if err == nil && !found {
+		use(nil, false)
 	}
-	return r, describeReadError(err)
+	return describeReadError(err)
 }
 
 func seekRecord(reader *pebble.Iterator, key []byte) (r *record, err error) {

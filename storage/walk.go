@@ -60,7 +60,7 @@ func (s *Store) peekDirty(keys span, limit int) (records []*record, part span, e
 		}
 		records = mergeRecords(records, older)
 	}
-	return within(records, keys), keys, nil
+	return records[:recordsBefore(records, keys.end)], keys, nil
 }
 
 // walkView visits the records within keys, which must all have one tag, as they

@@ -1,6 +1,7 @@
 package types
 
 import (
+	"bytes"
 	"math"
 
 	"cairn/codec"
@@ -76,13 +77,22 @@ func (z SortedSet) scanArea(s *GeoSearch, visit func(indexKey []byte, meters flo
 
 // CollectSearch returns the matches with their scores, or else with their distances as scores.
 func (z SortedSet) CollectSearch(s GeoSearch, distances bool) Combination {
-	result := newCombination(z.Key.Tx())
+	matches := z.Key.Tx().NewSorter()
 	s.Sorted = false // Order matters only in choosing Count of them, which sorts anyway.
 	z.Search(&s, func(match GeoMatch) {
 		if distances {
 			match.Score = match.Distance
 		}
-		result.put(match.Member, match.Score)
+		score := encodeScore(match.Score)
+		matches.Add(match.Member, score[:])
 	})
-	return result
+	return func(yield func([]byte, float64) bool) {
+		var last []byte // The cells of a very large area can repeat.
+		for member, score := range matches.All() {
+			if (last == nil || !bytes.Equal(member, last)) && !yield(member, decodeScore(score)) {
+				return
+			}
+			last = bytes.Clone(member)
+		}
+	}
 }

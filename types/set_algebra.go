@@ -3,7 +3,6 @@ package types
 import (
 	"bytes"
 	"cmp"
-	"container/heap"
 	"slices"
 
 	"cairn/storage"
@@ -31,16 +30,19 @@ func OpenSets(tx *storage.Tx, names [][]byte) ([]Set, error) {
 // StoreSet makes a key a set of members, whatever it held, or deletes it if there
 // are none. They may come from that very key. It returns their number.
 func StoreSet(to storage.Key, members Members) int {
-	draft := Set{to.Tx().Draft()}
+	collected, size := to.Tx().NewSorter(), 0
 	for member := range members {
-		draft.Add(member)
+		collected.Add(member, nil)
+		size++
 	}
-	size := draft.Len()
 	if size == 0 {
 		to.Delete()
-	} else {
-		draft.key.MoveTo(to, "")
+		return 0
 	}
+	draft := Set{to.Tx().Draft()}
+	draft.key.Create(TypeSet)
+	draft.Table().Load(collected) // Members are distinct.
+	draft.key.MoveTo(to, "")
 	return size
 }
 
@@ -48,9 +50,9 @@ func StoreSet(to storage.Key, members Members) int {
 func IntersectSets(sets []Set) Members {
 	slices.SortStableFunc(sets, func(a, b Set) int { return cmp.Compare(a.Len(), b.Len()) })
 	return func(yield func([]byte) bool) {
+		others := findersIn(tablesOf(sets[1:]))
 		for member := range sets[0].stored {
-			lacks := func(s Set) bool { return !s.Has(member) }
-			if !slices.ContainsFunc(sets[1:], lacks) && !yield(member) {
+			if allHave(others, member) && !yield(member) {
 				return
 			}
 		}
@@ -62,7 +64,13 @@ func UniteSets(sets []Set) Members {
 	sets = withoutEmptySets(sets)
 	return func(yield func([]byte) bool) {
 		if totalMembers(sets) > maxArrivalSet {
-			mergeSets(sets, func(member []byte, _ int) bool { return yield(member) })
+			var last []byte
+			for entry := range mergeTrees(tablesOf(sets)) {
+				if (last == nil || !bytes.Equal(last, entry.Key)) && !yield(entry.Key) {
+					return
+				}
+				last = entry.Key
+			}
 			return
 		}
 		for i, s := range sets {
@@ -79,19 +87,23 @@ func SubtractSets(sets []Set) Members {
 	sets = sets[:1+len(others)]
 	return func(yield func([]byte) bool) {
 		// Probing every set for every member is quadratic when the sets are many.
-		if probes := first.Len() * len(others); probes/2 > max(totalMembers(sets), maxArrivalSet) {
-			mergeSets(sets, func(member []byte, last int) bool { return last > 0 || yield(member) })
-		} else {
+		if probes := first.Len() * len(others); probes/2 <= max(totalMembers(sets), maxArrivalSet) {
 			first.yieldExcept(others, yield)
+			return
+		}
+		for entry := range subtractTrees(first.Table(), tablesOf(others)) {
+			if !yield(entry.Key) {
+				return
+			}
 		}
 	}
 }
 
 // yieldExcept yields the members that none of others has. It reports false once yield has.
 func (s Set) yieldExcept(others []Set, yield func([]byte) bool) bool {
+	finders := findersIn(tablesOf(others))
 	for member := range s.stored {
-		has := func(other Set) bool { return other.Has(member) }
-		if !slices.ContainsFunc(others, has) && !yield(member) {
+		if !anyHas(finders, member) && !yield(member) {
 			return false
 		}
 	}
@@ -109,78 +121,10 @@ func totalMembers(sets []Set) (total int) {
 	return total
 }
 
-// mergeSets yields each member of any set once, in byte order, with the index of
-// the last set that has it. It holds only a place in each set.
-func mergeSets(sets []Set, yield func(member []byte, last int) bool) {
-	var readers setReaders
+func tablesOf(sets []Set) []storage.Tree {
+	tables := make([]storage.Tree, len(sets))
 	for i, s := range sets {
-		if reader := newSetReader(s, i); reader.advance() {
-			readers = append(readers, reader)
-		}
+		tables[i] = s.Table()
 	}
-	heap.Init(&readers)
-	for len(readers) > 0 {
-		member := readers[0].member
-		if !yield(member, readers[0].index) {
-			return
-		}
-		for len(readers) > 0 && bytes.Equal(readers[0].member, member) {
-			if readers[0].advance() {
-				heap.Fix(&readers, 0)
-			} else {
-				heap.Pop(&readers)
-			}
-		}
-	}
-}
-
-// setReader goes through a set in byte order.
-type setReader struct {
-	index  int
-	member []byte
-	// A small set lies in order of arrival, so it is read from a sorted list and has no cursor.
-	sorted [][]byte
-	cursor *storage.Cursor
-}
-
-func newSetReader(s Set, index int) *setReader {
-	r := &setReader{index: index}
-	if s.Table().Small() {
-		r.sorted = slices.SortedFunc(s.stored, bytes.Compare)
-	} else {
-		r.cursor = new(storage.Cursor)
-		r.cursor.SeekRank(s.Table(), 0)
-	}
-	return r
-}
-
-// advance reads the next member, if there is one.
-func (r *setReader) advance() bool {
-	switch {
-	case len(r.sorted) > 0:
-		r.member, r.sorted = r.sorted[0], r.sorted[1:]
-	case r.cursor != nil && r.cursor.Valid():
-		r.member = r.cursor.Key()
-		r.cursor.Next()
-	default:
-		return false
-	}
-	return true
-}
-
-// setReaders is a heap with the lowest member on top, and among equals the last set.
-type setReaders []*setReader
-
-func (h setReaders) Len() int      { return len(h) }
-func (h setReaders) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *setReaders) Push(r any)   { *h = append(*h, r.(*setReader)) }
-
-func (h setReaders) Less(i, j int) bool {
-	return cmp.Or(bytes.Compare(h[i].member, h[j].member), h[j].index-h[i].index) < 0
-}
-
-func (h *setReaders) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
+	return tables
 }

@@ -73,72 +73,56 @@ func sortBySize(inputs []ScoredInput) {
 	slices.SortStableFunc(inputs, func(a, b ScoredInput) int { return cmp.Compare(a.size, b.size) })
 }
 
-// Combination is a union, an intersection or a difference, held in a draft. It
-// is a sorted set that has no index yet, and whose scores may be -0.
-type Combination struct{ draft SortedSet }
-
-func newCombination(tx *storage.Tx) Combination {
-	c := Combination{DraftSortedSet(tx)}
-	c.draft.Key.Create(TypeSortedSet)
-	return c
+func treesOf(inputs []ScoredInput) []storage.Tree {
+	trees := make([]storage.Tree, len(inputs))
+	for i, input := range inputs {
+		trees[i] = input.members
+	}
+	return trees
 }
 
-func (c Combination) put(member []byte, score float64) {
-	encoded := encodeScore(score)
-	c.draft.Members().Put(member, encoded[:])
-}
+// Combination yields distinct members in byte order, with scores that may be -0.
+// It can be read once, and its inputs must not change before that.
+type Combination iter.Seq2[[]byte, float64]
 
 // ScoredUnion has the members of any input. It reorders inputs.
-func ScoredUnion(tx *storage.Tx, inputs []ScoredInput, aggregate Aggregate) Combination {
+func ScoredUnion(inputs []ScoredInput, aggregate Aggregate) Combination {
 	sortBySize(inputs)
-	result := newCombination(tx)
-	var cursor storage.Cursor
-	for _, input := range inputs {
-		for entry := range input.members.Ascend(0) {
-			score := zeroIfNaN(aggregate.weigh(input, entry.Value()))
-			if cursor.Seek(result.draft.Members(), entry.Key) {
-				total := encodeScore(aggregate.fold(decodeScore(cursor.Value()), score))
-				cursor.Set(total[:])
-			} else {
-				first := encodeScore(score)
-				cursor.Insert(entry.Key, first[:])
+	return func(yield func([]byte, float64) bool) {
+		var member []byte
+		var total float64
+		for entry, i := range mergeTrees(treesOf(inputs)) {
+			score := zeroIfNaN(aggregate.weigh(inputs[i], entry.Value()))
+			if member != nil && bytes.Equal(member, entry.Key) {
+				total = aggregate.fold(total, score)
+				continue
 			}
+			if member != nil && !yield(member, total) {
+				return
+			}
+			member, total = entry.Key, score
+		}
+		if member != nil {
+			yield(member, total)
 		}
 	}
-	return result
 }
 
 // ScoredIntersection has the members of all inputs. It reorders inputs.
-func ScoredIntersection(tx *storage.Tx, inputs []ScoredInput, aggregate Aggregate) Combination {
-	result := newCombination(tx)
-	for member, score := range sharedScores(inputs, aggregate) {
-		result.put(member, score)
-	}
-	return result
-}
-
-// CountScoredIntersection counts the members of all inputs, up to limit. It reorders inputs.
-func CountScoredIntersection(inputs []ScoredInput, limit int64) (count int64) {
-	for range sharedScores(inputs, AggregateCount) {
-		if count++; count == limit {
-			break
-		}
-	}
-	return count
-}
-
-func sharedScores(inputs []ScoredInput, aggregate Aggregate) iter.Seq2[[]byte, float64] {
+func ScoredIntersection(inputs []ScoredInput, aggregate Aggregate) Combination {
+	sortBySize(inputs)
 	return func(yield func([]byte, float64) bool) {
-		sortBySize(inputs)
+		trees := treesOf(inputs)
+		others := findersIn(trees[1:])
 	candidates:
-		for entry := range inputs[0].members.Ascend(0) {
+		for entry := range mergeTrees(trees[:1]) {
 			total := zeroIfNaN(aggregate.weigh(inputs[0], entry.Value()))
-			for _, other := range inputs[1:] {
-				value, found := other.members.Get(entry.Key)
+			for i := range others {
+				value, found := others[i].get(entry.Key)
 				if !found {
 					continue candidates
 				}
-				total = aggregate.fold(total, aggregate.weigh(other, value))
+				total = aggregate.fold(total, aggregate.weigh(inputs[i+1], value))
 			}
 			if !yield(entry.Key, total) {
 				return
@@ -147,58 +131,66 @@ func sharedScores(inputs []ScoredInput, aggregate Aggregate) iter.Seq2[[]byte, f
 	}
 }
 
-// ScoredDifference has the members that only the first input has. It reorders the others.
-func ScoredDifference(tx *storage.Tx, inputs []ScoredInput, aggregate Aggregate) Combination {
-	// Inputs smaller than the first are read through and the rest are searched,
-	// so that none costs more steps than it has members.
-	first, others := inputs[0], inputs[1:]
-	sortBySize(others)
-	split, _ := slices.BinarySearchFunc(others, first.size, func(input ScoredInput, size int) int { return cmp.Compare(input.size, size) })
-	result := newCombination(tx)
-	for entry := range first.members.Ascend(0) {
-		if !slices.ContainsFunc(others[split:], func(other ScoredInput) bool { return other.members.Has(entry.Key) }) {
-			result.put(entry.Key, aggregate.weigh(first, entry.Value()))
+// ScoredDifference has the members that only the first input has.
+func ScoredDifference(inputs []ScoredInput, aggregate Aggregate) Combination {
+	return func(yield func([]byte, float64) bool) {
+		for entry := range subtractTrees(inputs[0].members, treesOf(inputs[1:])) {
+			if !yield(entry.Key, aggregate.weigh(inputs[0], entry.Value())) {
+				return
+			}
 		}
 	}
-	for _, other := range others[:split] {
-		for entry := range other.members.Ascend(0) {
-			result.draft.Members().Delete(entry.Key)
-		}
-	}
-	return result
 }
 
-// Len is the number of members.
-func (c Combination) Len() int { return c.draft.Len() }
+// Count is the number of members, up to limit.
+func (c Combination) Count(limit int64) (count int64) {
+	for range c {
+		if count++; count == limit {
+			break
+		}
+	}
+	return count
+}
 
-// byScore returns the index keys, each with the member's own score as its value.
-func (c Combination) byScore() *storage.Sorter {
-	sorted := c.draft.Key.Tx().NewSorter()
+// ByScore returns the number of members, and yields them in order of score.
+func (c Combination) ByScore(tx *storage.Tx) (size int, members iter.Seq2[[]byte, float64]) {
+	sorted := tx.NewSorter()
 	var room indexKeyRoom
-	for entry := range c.draft.Members().Ascend(0) {
-		sorted.Add(room.key(ScoreOf(entry), entry.Key), entry.Value())
+	for member, score := range c {
+		own := encodeScore(score) // The key has no -0.
+		sorted.Add(room.key(score, member), own[:])
+		size++
 	}
-	return sorted
-}
-
-// Visit shows each member in order of score.
-func (c Combination) Visit(visit func(member []byte, score float64)) {
-	for key, score := range c.byScore().All() {
-		visit(key[scoreBytes:], decodeScore(score))
-	}
-}
-
-// StoreAt makes the combination the value of a key, or deletes the key if it is
-// empty. It uses up the combination.
-func (c Combination) StoreAt(destination storage.Key) {
-	sorted := c.byScore()
-	index := c.draft.index().Appender()
-	for key, score := range sorted.All() {
-		if index.Add(key, nil); !bytes.HasPrefix(key, score) { // The score is -0.
-			c.put(key[scoreBytes:], 0)
+	return size, func(yield func([]byte, float64) bool) {
+		for key, score := range sorted.All() {
+			if !yield(key[scoreBytes:], decodeScore(score)) {
+				return
+			}
 		}
+	}
+}
+
+// StoreAt makes the combination the value of a key, which may be one of its inputs,
+// or deletes the key if it is empty. It returns the number of members.
+func (c Combination) StoreAt(destination storage.Key) (size int) {
+	tx := destination.Tx()
+	draft, sorted := DraftSortedSet(tx), tx.NewSorter()
+	draft.Key.Create(TypeSortedSet)
+	members := draft.Members().Appender()
+	var room indexKeyRoom
+	for member, score := range c {
+		key := room.key(score, member)
+		members.Add(member, key[:scoreBytes])
+		sorted.Add(key, nil)
+		size++
+	}
+	members.Finish()
+	index := draft.index().Appender()
+	for key := range sorted.All() {
+		index.Add(key, nil)
 	}
 	index.Finish()
-	deleteIfEmpty(c.draft.Key)
-	c.draft.StoreAt(destination)
+	deleteIfEmpty(draft.Key)
+	draft.StoreAt(destination)
+	return size
 }

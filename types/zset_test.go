@@ -7,15 +7,7 @@ import (
 )
 
 func TestCheckFindsSortedSetsWhoseTreesDisagree(t *testing.T) {
-	store, err := storage.Open(storage.Options{Dir: t.TempDir()})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() {
-		if err := store.Close(); err != nil {
-			t.Error(err)
-		}
-	}()
+	store := openStore(t)
 	member, otherScore := []byte("a"), encodeScore(9)
 	for name, damage := range map[string]func(SortedSet){
 		"a member that is not indexed": func(z SortedSet) { z.index().RemoveRange(0, 1) },
@@ -40,4 +32,18 @@ func TestCheckFindsSortedSetsWhoseTreesDisagree(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+}
+
+func openStore(t *testing.T) *storage.Store {
+	t.Helper()
+	store, err := storage.Open(storage.Options{Dir: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := store.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return store
 }

@@ -3,7 +3,10 @@ package lookup
 import (
 	"context"
 	"io/fs"
+	"os"
+	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -11,6 +14,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable/block"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
+
+const maxPrefetchBytes = 512 << 10
 
 // file is a table's file, which is open only while it is among those used last.
 type file struct {
@@ -55,12 +60,15 @@ func (t *table) readLayout() (*layout, error) {
 }
 
 // blockBuffers are the room for a block as it is stored, and for it decompressed.
-type blockBuffers struct{ stored, expanded []byte }
+type blockBuffers struct {
+	stored, expanded []byte
+	wanted           int // How much of the file will be read from this block on.
+}
 
 // readBlock returns a verified block, which lies in one of the buffers.
 func (t *table) readBlock(l *layout, at block.Handle, into *blockBuffers) ([]byte, error) {
 	into.stored = resize(into.stored, int(at.Length)+block.TrailerLen)
-	if err := t.readAt(into.stored, int64(at.Offset)); err != nil {
+	if err := t.readAt(into.stored, int64(at.Offset), into.wanted); err != nil {
 		return nil, err
 	}
 	if err := block.ValidateChecksum(l.checksum, into.stored, at); err != nil {
@@ -83,12 +91,12 @@ func resize(buffer []byte, length int) []byte {
 	return slices.Grow(buffer[:0], (length+7)&^7)[:length]
 }
 
-func (t *table) readAt(buffer []byte, offset int64) error {
+func (t *table) readAt(buffer []byte, offset int64, wanted int) error {
 	f := &t.file
 	for {
 		f.mu.RLock()
 		if f.open != nil {
-			_, err := f.open.ReadAt(buffer, offset)
+			err := readYielding(f.open, buffer, offset, wanted)
 			f.mu.RUnlock()
 			f.used.touch()
 			return err
@@ -99,6 +107,27 @@ func (t *table) readAt(buffer []byte, offset int64) error {
 		}
 	}
 }
+
+// readYielding lets other goroutines run while the disk works, and start their own reads.
+// A read that blocks keeps its processor for about as long as a fast disk takes.
+func readYielding(file vfs.File, buffer []byte, offset int64, wanted int) error {
+	for try := 0; try < maxYields && file.Fd() != vfs.InvalidFd; try++ {
+		filled, cold := readResident(file.Fd(), buffer, offset)
+		if filled {
+			return nil
+		} else if !cold {
+			break
+		}
+		if try == 0 {
+			_ = file.Prefetch(offset, int64(max(len(buffer), min(wanted, maxPrefetchBytes)))) // The read below meets the same error.
+		}
+		runtime.Gosched()
+	}
+	_, err := file.ReadAt(buffer, offset)
+	return err
+}
+
+var maxYields, _ = strconv.Atoi(os.Getenv("XY"))
 
 func (t *table) openFile() (err error) {
 	f := &t.file

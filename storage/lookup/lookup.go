@@ -68,8 +68,10 @@ func New(db *pebble.DB, options *pebble.Options, dir string, limits Limits) (*Re
 }
 
 // Get calls use with the key's value, if it has one. The value is valid only during the call.
-func (r *Reader) Get(key []byte, use func(value []byte)) error {
+// If the disk must be asked, it is asked at once for about the next wanted bytes of values.
+func (r *Reader) Get(key []byte, wanted int, use func(value []byte)) error {
 	s := r.searches.Get().(*search)
+	s.buffers.wanted = wanted
 	defer r.searches.Put(s)
 	defer s.shrink()
 	for {

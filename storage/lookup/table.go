@@ -59,6 +59,13 @@ type search struct {
 	index   colblk.IndexIter
 	decoder colblk.DataBlockDecoder
 	rows    colblk.DataBlockIter
+	// decoded is the block in the buffers. A key's pages often share one.
+	decoded blockID
+}
+
+type blockID struct {
+	table  *table
+	offset uint64
 }
 
 func newSearch(options *pebble.Options) *search {
@@ -86,11 +93,16 @@ func (t *table) find(s *search, key []byte) (value []byte, a answer, err error) 
 	if err != nil || !within {
 		return nil, unknown, err
 	}
-	data, err := t.readBlock(l, at, &s.buffers)
-	if err != nil {
-		return nil, unknown, err
+	if block := (blockID{t, at.Offset}); block != s.decoded {
+		s.decoded = blockID{}
+		data, err := t.readBlock(l, at, &s.buffers)
+		if err != nil {
+			return nil, unknown, err
+		}
+		s.decoder.Init(s.schema, data)
+		s.decoded = block
 	}
-	if value, a, err = s.findInBlock(data, key); err == nil && a == unknown && t.filter.get() == nil {
+	if value, a, err = s.findInBlock(key); err == nil && a == unknown && t.filter.get() == nil {
 		err = t.noteWastedRead(l)
 	}
 	return value, a, err
@@ -129,8 +141,7 @@ func (t *table) loadIndex(l *layout, at block.Handle, partitions int, place *cac
 	return index, nil
 }
 
-func (s *search) findInBlock(data, key []byte) ([]byte, answer, error) {
-	s.decoder.Init(s.schema, data)
+func (s *search) findInBlock(key []byte) ([]byte, answer, error) {
 	if err := s.rows.Init(&s.decoder, block.NoTransforms); err != nil {
 		return nil, unknown, err
 	}

@@ -194,6 +194,10 @@ func (n *node) perform(s step) (o outcome, err error) {
 			return o, err
 		}
 		defer stop()
+	} else if s.settled {
+		if err := warm(n.dir); err != nil {
+			return o, err
+		}
 	}
 	before := n.cpuTime()
 	if s.watched {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -66,6 +67,19 @@ func diskUsed(dir string, logs bool) (used float64, err error) {
 		return err
 	})
 	return used, err
+}
+
+// warm reads a server's data files into the page cache. Some virtual machines
+// take idle pages out of it, however much memory is free.
+func warm(dir string) error {
+	return eachFile(dir, false, func(path string) error {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(io.Discard, file)
+		return cmp.Or(err, file.Close())
+	})
 }
 
 // keepEvicted drops a server's data files from the page cache, now and once a

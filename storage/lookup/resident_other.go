@@ -1,0 +1,5 @@
+//go:build !linux
+
+package lookup
+
+func readResident(uintptr, []byte, int64) (filled, cold bool) { return false, false }

@@ -1,0 +1,79 @@
+package types
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"cairn/storage"
+)
+
+// TestCombinationsAgainstMaps mixes sets and sorted sets of one node and of several levels.
+func TestCombinationsAgainstMaps(t *testing.T) {
+	rng, tx := rand.New(rand.NewPCG(1, 1)), openStore(t).NewTx()
+	for round := range 60 {
+		err := tx.Run(storage.Write, 0, nil, func() error {
+			var inputs []ScoredInput
+			union, counts, first := map[string]float64{}, map[string]int{}, map[string]float64{}
+			for i := range 1 + rng.IntN(4) {
+				input, model := randomInput(t, tx, rng, fmt.Append(nil, round, i))
+				for member, score := range model {
+					union[member] += score
+					counts[member]++
+				}
+				if inputs = append(inputs, input); i == 0 {
+					first = model
+				}
+			}
+			shared := maps.Clone(union)
+			maps.DeleteFunc(shared, func(member string, _ float64) bool { return counts[member] < len(inputs) })
+			maps.DeleteFunc(first, func(member string, _ float64) bool { return counts[member] > 1 })
+			requireStored(t, tx, ScoredDifference(inputs, AggregateSum), first)
+			requireStored(t, tx, ScoredUnion(inputs, AggregateSum), union)
+			requireStored(t, tx, ScoredIntersection(inputs, AggregateSum), shared)
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func randomInput(t *testing.T, tx *storage.Tx, rng *rand.Rand, name []byte) (ScoredInput, map[string]float64) {
+	model, plain := map[string]float64{}, rng.IntN(2) == 0
+	for range []int{0, 5, 60, 3000}[rng.IntN(4)] {
+		n := rng.IntN(1 << (3 + rng.IntN(10)))
+		member, score := fmt.Sprintf("%040d", n)[:min(n, 1)*40], float64(rng.IntN(100))
+		if plain {
+			Set{tx.Key(name)}.Add([]byte(member))
+			score = 1
+		} else {
+			SortedSet{tx.Key(name)}.Put([]byte(member), score)
+		}
+		model[member] = score
+	}
+	input, err := OpenScoredInput(tx, name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return input, model
+}
+
+func requireStored(t *testing.T, tx *storage.Tx, c Combination, want map[string]float64) {
+	t.Helper()
+	result := SortedSet{tx.Key([]byte("result"))}
+	size, got := c.StoreAt(result.Key), map[string]float64{}
+	for member, score := range result.Entries(result.All(), Front) {
+		got[string(member)] = score
+	}
+	if size != len(want) || !maps.Equal(got, want) {
+		t.Fatalf("stored %d members, want %d: %.200q", size, len(want), slices.Sorted(maps.Keys(got)))
+	}
+	if size > 0 {
+		if err := checkSortedSet(result.Key); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
