@@ -10,15 +10,14 @@ import (
 )
 
 func init() {
-	flushTips := []string{"request_policy:all_shards", "response_policy:all_succeeded"}
 	dangerous := []string{"keyspace", "dangerous"}
 	register("server", []command{
 		{name: "dbsize", arity: 1, flags: readonly | fast, categories: []string{"keyspace"},
 			tips: []string{"request_policy:all_shards", "response_policy:agg_sum"}, run: dbsize,
 			summary: "Counts the database's keys."},
-		{name: "flushdb", arity: -1, flags: write, categories: dangerous, tips: flushTips, run: flushdb,
+		{name: "flushdb", arity: -1, flags: write, categories: dangerous, tips: onEveryShard, run: flushdb,
 			usage: "[ASYNC | SYNC]", summary: "Deletes all keys of the database."},
-		{name: "flushall", arity: -1, flags: write, categories: dangerous, tips: flushTips, run: flushall,
+		{name: "flushall", arity: -1, flags: write, categories: dangerous, tips: onEveryShard, run: flushall,
 			usage: "[ASYNC | SYNC]", summary: "Deletes all keys of all databases."},
 		{name: "swapdb", arity: 3, flags: write | fast, categories: dangerous, run: swapdb,
 			usage: "index1 index2", summary: "Exchanges the contents of two databases."},
@@ -49,7 +48,7 @@ func flushall(c *call) error { return c.flushDatabases(0, c.server.store.Databas
 
 // flushDatabases is the same with ASYNC and SYNC: the keys go at once, and their space later.
 func (c *call) flushDatabases(from, to int) error {
-	if len(c.args) > 2 || len(c.args) == 2 && !is(c.args[1], "ASYNC") && !is(c.args[1], "SYNC") {
+	if !isFlushMode(c.args[1:]) {
 		return errSyntax
 	}
 	for db := from; db < to; db++ {

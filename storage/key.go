@@ -76,9 +76,6 @@ func (k Key) Type() Type {
 // Deadline is when the key expires, in Unix milliseconds, or 0 for never.
 func (k Key) Deadline() int64 { return k.header().deadline }
 
-// Inline reports whether the key has always fitted in its root record.
-func (k Key) Inline() bool { return k.header().id == 0 }
-
 func (k Key) header() rootHeader {
 	if !k.root.exists {
 		return rootHeader{}

@@ -218,8 +218,9 @@ func (w randomWriter) compare(tx *Tx, m model) {
 			w.compareMap(k.Tree(0), v.maps[0])
 			w.compareMap(k.Table(1), v.maps[1])
 			var list []string
-			for entry := range k.Tree(2).Descend(k.Tree(2).Len() - 1) {
-				list = append(list, string(entry.Value()))
+			var c Cursor
+			for c.SeekRank(k.Tree(2), max(0, k.Tree(2).Len()-1)); c.Valid(); c.Prev() {
+				list = append(list, string(c.Value()))
 			}
 			if slices.Reverse(list); !slices.Equal(list, v.list) {
 				w.t.Fatalf("%s holds another list", name)

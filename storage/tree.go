@@ -128,19 +128,6 @@ func (t Tree) Ascend(rank int) iter.Seq[Entry] {
 	}
 }
 
-// Descend is like Ascend, but goes from rank down to 0.
-func (t Tree) Descend(rank int) iter.Seq[Entry] {
-	return func(yield func(Entry) bool) {
-		if rank < 0 {
-			return
-		}
-		var c Cursor
-		for c.SeekRank(t, rank); c.Valid() && yield(c.Entry()); {
-			c.Prev()
-		}
-	}
-}
-
 // At returns the entry at rank, which must exist.
 func (t Tree) At(rank int) Entry {
 	var c Cursor

@@ -50,7 +50,7 @@ func randomInput(t *testing.T, tx *storage.Tx, rng *rand.Rand, name []byte) (Sco
 			Set{tx.Key(name)}.Add([]byte(member))
 			score = 1
 		} else {
-			SortedSet{tx.Key(name)}.Put([]byte(member), score)
+			put(SortedSet{tx.Key(name)}, []byte(member), score)
 		}
 		model[member] = score
 	}

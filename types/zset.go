@@ -166,11 +166,6 @@ func (z SortedSet) Add(member []byte, score float64, options AddOptions) (float6
 	return score, MemberRescored, nil
 }
 
-// Put gives a member a score, which must not be NaN, whatever it had.
-func (z SortedSet) Put(member []byte, score float64) {
-	_, _, _ = z.Add(member, score, AddOptions{}) // Only an increment can fail.
-}
-
 // Delete removes a member, and reports whether it was there.
 func (z SortedSet) Delete(member []byte) bool {
 	var cursor storage.Cursor

@@ -18,8 +18,8 @@ func TestCheckFindsSortedSetsWhoseTreesDisagree(t *testing.T) {
 		tx := store.NewTx()
 		err := tx.Run(storage.Read, 0, nil, func() error {
 			z := DraftSortedSet(tx)
-			z.Put(member, 1)
-			z.Put([]byte("b"), 2)
+			put(z, member, 1)
+			put(z, []byte("b"), 2)
 			if err := Check(z.Key); err != nil {
 				return err
 			}
@@ -46,4 +46,8 @@ func openStore(t *testing.T) *storage.Store {
 		}
 	})
 	return store
+}
+
+func put(z SortedSet, member []byte, score float64) {
+	_, _, _ = z.Add(member, score, AddOptions{}) // Only an increment can fail.
 }

@@ -3,10 +3,8 @@ package lookup
 import (
 	"context"
 	"io/fs"
-	"os"
 	"runtime"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -15,7 +13,11 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-const maxPrefetchBytes = 512 << 10
+const (
+	maxPrefetchBytes = 512 << 10
+	// maxYields bounds the work wasted on a slow disk to about what blocking costs.
+	maxYields = 16
+)
 
 // file is a table's file, which is open only while it is among those used last.
 type file struct {
@@ -126,8 +128,6 @@ func readYielding(file vfs.File, buffer []byte, offset int64, wanted int) error 
 	_, err := file.ReadAt(buffer, offset)
 	return err
 }
-
-var maxYields, _ = strconv.Atoi(os.Getenv("XY"))
 
 func (t *table) openFile() (err error) {
 	f := &t.file

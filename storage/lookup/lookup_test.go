@@ -1,4 +1,4 @@
-package lookup_test
+package lookup
 
 import (
 	"bytes"
@@ -13,8 +13,6 @@ import (
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
-
-	"cairn/storage/lookup"
 )
 
 func require(t *testing.T, err error) {
@@ -43,14 +41,14 @@ func ingest(t *testing.T, db *pebble.DB, options *pebble.Options, changes map[st
 // Compactions run meanwhile, and the reader is not told of them.
 func TestReadsAgreeWithAMap(t *testing.T) {
 	const keys = 5000
-	for _, limits := range []lookup.Limits{{MemoryBytes: 8 << 20, OpenFiles: 100}, {MemoryBytes: 4 << 10, OpenFiles: 1}} {
+	for _, limits := range []Limits{{MemoryBytes: 8 << 20, OpenFiles: 100}, {MemoryBytes: 4 << 10, OpenFiles: 1}} {
 		options := &pebble.Options{FS: vfs.NewMem(), DisableWAL: true, FormatMajorVersion: pebble.FormatValueSeparation, L0CompactionThreshold: 10}
-		options.Levels[0] = pebble.LevelOptions{FilterPolicy: lookup.FilterPolicy{}, BlockSize: 512}
+		options.Levels[0] = pebble.LevelOptions{FilterPolicy: FilterPolicy{}, BlockSize: 512}
 		options.TargetFileSizes[0] = 16 << 10
 		options.EnsureDefaults()
 		db, err := pebble.Open("db", options)
 		require(t, err)
-		reader, err := lookup.New(db, options, "db", limits)
+		reader, err := New(db, options, "db", limits)
 		require(t, err)
 
 		random, model := rand.New(rand.NewPCG(1, 2)), map[string][]byte{}
@@ -85,7 +83,7 @@ func TestReadsAgreeWithAMap(t *testing.T) {
 
 func TestTheFilterHasItsKeysAndFewOthers(t *testing.T) {
 	const keys = 50_000
-	var policy lookup.FilterPolicy
+	var policy FilterPolicy
 	w := policy.NewWriter(pebble.TableFilter)
 	for i := range keys {
 		w.AddKey(fmt.Appendf(nil, "key:%d", i))
