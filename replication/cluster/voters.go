@@ -63,8 +63,10 @@ func (o *office) nextVoterChange(m *Map, seats []string) raft.Future {
 			return o.raft.RemoveServer(raft.ServerID(seat), 0, t.election)
 		}
 	}
-	if !slices.Contains(wanted, o.seat) && len(seats) > 1 { // It has been forgotten. Its successor removes it.
-		return o.raft.LeadershipTransfer()
+	// A leader that has been forgotten goes last, and the others hold an election. Raft's
+	// transfer of leadership is quicker, but never succeeds while its target is a candidate.
+	if !slices.Contains(wanted, o.seat) && len(seats) > 1 {
+		return o.raft.RemoveServer(raft.ServerID(o.seat), 0, t.election)
 	}
 	return nil
 }
