@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -97,9 +98,12 @@ func tagsOfMovedSlots() []string {
 	return tags
 }
 
-// countWithGoRedis counts in the moved slots until stop, which reports any error or wrong count.
 func countWithGoRedis(t *testing.T, address string) (stop func()) {
-	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{address}, ReadTimeout: programTimeout})
+	return countWith(t, redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{address}, ReadTimeout: programTimeout}))
+}
+
+// countWith counts in the moved slots until stop, which reports any error or wrong count.
+func countWith(t *testing.T, client *redis.ClusterClient) (stop func()) {
 	bump := redis.NewScript("return redis.call('INCR', KEYS[1])")
 	var group errgroup.Group
 	var stopped atomic.Bool
@@ -162,7 +166,14 @@ func TestClusterClientsRunThroughAReshard(t *testing.T) {
 func TestRedisCLIGrowsAndShrinksACluster(t *testing.T) {
 	c := createCluster(t, 0)
 	first, second := c.nodes[0], c.nodes[1]
-	defer countWithGoRedis(t, second.address)()
+	// Left to itself go-redis asks any node that it has known, and takes the empty map of one that was reset for the cluster's.
+	guide := redis.NewClient(&redis.Options{Addr: second.address, ReadTimeout: programTimeout})
+	defer func() { _ = guide.Close() }()
+	client := redis.NewClusterClient(&redis.ClusterOptions{
+		ClusterSlots: func(ctx context.Context) ([]redis.ClusterSlot, error) { return guide.ClusterSlots(ctx).Result() },
+		ReadTimeout:  programTimeout,
+	})
+	defer countWith(t, client)()
 
 	added := c.startNode()
 	// Or it would be a replica once it is empty, which rebalance does not expect of Redis either.
@@ -181,6 +192,12 @@ func TestRedisCLIGrowsAndShrinksACluster(t *testing.T) {
 	c.awaitAgreement()
 	c.cli("rebalance", first.address, "--cluster-weight", added.id+"=0")
 	c.awaitAgreement()
+	// A node that has been reset cannot redirect, in Redis either.
+	harness.Eventually(t, "the client has turned from the emptied node", func() bool {
+		return !slices.ContainsFunc(tagsOfMovedSlots(), func(tag string) bool {
+			return strings.HasSuffix(added.address, must(client.MasterForKey(t.Context(), tag)).Options().Addr) // It may lack the host.
+		})
+	})
 	added.Expect("0", "DBSIZE")
 	c.cli("del-node", first.address, added.id)
 	c.nodes = c.nodes[:3]
