@@ -13,6 +13,7 @@ const (
 	retiredName = "retired"
 	// firstSegmentBytes keeps a quiet server small: sizes double from here.
 	firstSegmentBytes = 256 << 10
+	pageBytes = 4 << 10
 )
 
 // Optional marks the writing of a file that the log can do without, which need not wait for space.
@@ -86,8 +87,13 @@ func (f *files) full(frameBytes int) bool {
 }
 
 func (f *files) write(frame []byte) error {
-	_, err := f.file.WriteAt(frame, f.offset)
-	f.offset += int64(len(frame))
+	start, end := f.offset, f.offset+int64(len(frame))
+	// The system would first read a page that is neither cached nor written whole.
+	if padding := -end & (pageBytes - 1); end+padding-pageBytes >= start && end+padding <= f.current.bytes {
+		frame = append(frame, zeros[:padding]...)
+	}
+	_, err := f.file.WriteAt(frame, start)
+	f.offset = end
 	f.unused.Store(f.current.bytes - f.offset)
 	return err
 }
@@ -104,11 +110,9 @@ func (f *files) rotate(start Position) error {
 		f.spare <- spare
 		return err
 	}
-	if f.file != nil {
-		err = f.file.Close()
-	}
+	finished := f.file
 	f.mu.Lock()
-	if f.file != nil { // One large frame may have grown the file.
+	if finished != nil { // One large frame may have grown the file.
 		f.segments[len(f.segments)-1].bytes = max(f.current.bytes, f.offset)
 	}
 	f.segments = append(f.segments, next)
@@ -116,8 +120,14 @@ func (f *files) rotate(start Position) error {
 	f.file, f.current, f.offset = file, next, 0
 	f.unused.Store(next.bytes)
 	f.spareBytes.Store(0)
-	go f.makeSpare(min(2*spare.bytes, f.maxBytes))
-	return err
+	go func() {
+		if finished != nil {
+			uncache(finished)
+			_ = finished.Close() // It was synced.
+		}
+		f.makeSpare(min(2*spare.bytes, f.maxBytes))
+	}()
+	return nil
 }
 
 func (f *files) adoptSpare(spare spareFile, s segment) (vfs.File, error) {
@@ -173,7 +183,9 @@ func (f *files) writeZeros(bytes int64, category vfs.DiskWriteCategory) error {
 	for left := bytes; left > 0 && err == nil; left -= int64(len(zeros)) {
 		_, err = file.WriteAt(zeros[:min(left, int64(len(zeros)))], bytes-left)
 	}
-	return cmp.Or(err, file.Sync(), file.Close())
+	err = cmp.Or(err, file.Sync())
+	uncache(file)
+	return cmp.Or(err, file.Close())
 }
 
 // trim gives up the oldest segments until those that end at or before position
