@@ -170,7 +170,7 @@ func TestRedisCLIGrowsAndShrinksACluster(t *testing.T) {
 	guide := redis.NewClient(&redis.Options{Addr: second.address, ReadTimeout: programTimeout})
 	defer func() { _ = guide.Close() }()
 	client := redis.NewClusterClient(&redis.ClusterOptions{
-		ClusterSlots: func(ctx context.Context) ([]redis.ClusterSlot, error) { return guide.ClusterSlots(ctx).Result() },
+		ClusterSlots: func(ctx context.Context) ([]redis.ClusterSlot, error) { return guide.ClusterSlots(ctx).Result() }, //nolint:staticcheck // The option takes this form.
 		ReadTimeout:  programTimeout,
 	})
 	defer countWith(t, client)()
