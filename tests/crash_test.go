@@ -87,7 +87,7 @@ func TestPowerCuts(t *testing.T) {
 			t.Fatal(err)
 		}
 		p.clock.Add(rng.Int64N(24 * time.Hour.Milliseconds())) // The next cut may hit the sweeper.
-		p.load.deleteExpiredFields(p.server.Address())
+		p.load.deleteExpiredParts(p.server.Address())
 	}
 	t.Logf("%d commands survived %d cuts under load and %d in recovery", p.load.commandsKept(), *cutCount, inRecovery)
 }

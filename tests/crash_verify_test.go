@@ -54,9 +54,9 @@ func (w *crashWriter) verify(recovered *harness.Client) error {
 	return nil
 }
 
-// deleteExpiredFields follows a step of the clock. Until such fields are deleted,
+// deleteExpiredParts follows a step of the clock. Until fields and streams' tokens are deleted,
 // commands can tell, and the sweeper comes at another moment on each server.
-func (load *crashWorkload) deleteExpiredFields(address string) {
+func (load *crashWorkload) deleteExpiredParts(address string) {
 	recovered := harness.Connect(load.t, address)
 	defer func() { _ = recovered.Conn.Close() }()
 	for _, w := range load.writers {
@@ -66,6 +66,10 @@ func (load *crashWorkload) deleteExpiredFields(address string) {
 				harness.Eventually(load.t, "expired fields are gone", func() bool {
 					return int64(len(client.Must("HGETALL", key).Items)) == 2*client.Must("HLEN", key).Int()
 				})
+			}
+			for _, key := range client.Must("SCAN", "0", "COUNT", "100000", "TYPE", "stream").Items[1].Texts() {
+				client.Must("XCFGSET", key, "IDMP-MAXSIZE", "9999") // Another limit forgets all tokens.
+				client.Must("XCFGSET", key, "IDMP-MAXSIZE", "100")
 			}
 		}
 	}
@@ -120,7 +124,8 @@ func readDatabase(client *harness.Client) map[string]string {
 func describeDifference(got, want map[string]string) string {
 	for _, key := range slices.Concat(slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want))) {
 		if g, w := got[key], want[key]; g != w {
-			return fmt.Sprintf("key %q differs:\nrecovered (%d bytes) %.200q\nmodel (%d bytes) %.200q", key, len(g), g, len(w), w)
+			from := nearFirstDifference(g, w)
+			return fmt.Sprintf("key %q differs, from byte %d on:\nrecovered (%d bytes) %.400q\nmodel (%d bytes) %.400q", key, from, len(g), g[from:], len(w), w[from:])
 		}
 	}
 	return ""

@@ -65,7 +65,14 @@ func (p *pair) run(g *generator) {
 func (p *pair) both(args ...string) (got, want harness.Reply) {
 	p.cairn.Send(args...)
 	p.redis.Send(args...)
-	return p.cairn.Receive(), p.redis.Receive()
+	receive := func(name string, from *harness.Client) harness.Reply {
+		reply, err := from.Conn.Receive()
+		if err != nil {
+			p.fail(args, "%s did not answer: %v", name, err)
+		}
+		return reply
+	}
+	return receive("cairn", p.cairn), receive("Redis", p.redis)
 }
 
 // compare runs a command on both servers, and returns Redis's reply.
@@ -85,13 +92,17 @@ func (p *pair) compareReplies(args []string, got, want harness.Reply) {
 
 func (p *pair) requireEqual(args []string, got, want harness.Reply) {
 	if g, w := got.String(), want.String(); g != w {
-		same := 0
-		for same < min(len(g), len(w)) && g[same] == w[same] {
-			same++
-		}
-		from := max(0, same-100)
+		from := nearFirstDifference(g, w)
 		p.fail(args, "from byte %d on:\ncairn %.400s\nredis %.400s", from, g[from:], w[from:])
 	}
+}
+
+func nearFirstDifference(a, b string) int {
+	same := 0
+	for same < min(len(a), len(b)) && a[same] == b[same] {
+		same++
+	}
+	return max(0, same-150)
 }
 
 func (p *pair) fail(args []string, format string, details ...any) {

@@ -32,7 +32,11 @@ func compareTransaction(p *pair, args []string, got, want harness.Reply) {
 	}
 	for p.rng.IntN(6) > 0 {
 		args := p.generator.next()
-		if name := commandName(args); slices.Contains(scoreCommands, name) || comparers[name] == nil && name != "exec" && name != "discard" {
+		name := commandName(args)
+		if name == "auth" { // Redis leaves a failed one out of EXEC's reply, which then never ends.
+			continue
+		}
+		if slices.Contains(scoreCommands, name) || comparers[name] == nil && name != "exec" && name != "discard" {
 			exactly(args...)
 		}
 	}

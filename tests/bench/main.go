@@ -55,7 +55,7 @@ func run() (err error) {
 	flag.IntVar(&b.defaults.connections, "connections", 50, "connections")
 	flag.IntVar(&b.defaults.pipeline, "pipeline", 32, "operations that a connection sends at once")
 	flag.IntVar(&b.megabytes, "megabytes", 2500, "size of the data that does not fit in memory")
-	seconds := flag.Float64("seconds", 8, "length of a timed step")
+	seconds := flag.Float64("seconds", 5, "length of a timed step")
 	flag.DurationVar(&b.settleLimit, "settle", time.Minute, "longest wait for a server's background work to end")
 	only := flag.String("run", "", "measure the rows whose \"suite/row\" this regular expression matches")
 	servers := flag.String("servers", "cairn,kvrocks,redis", "the servers to measure")

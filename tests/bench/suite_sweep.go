@@ -63,7 +63,7 @@ func (b *bench) sweepSuite() suite {
 			for _, line := range f {
 				step := line.step(size)
 				if step.name != "" {
-					step.duration, step.action = b.duration/40, line.measure(size, mediumRates)
+					step.duration, step.action = b.duration/25, line.measure(size, mediumRates)
 				}
 				scenario.steps = append(scenario.steps, step)
 			}
