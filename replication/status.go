@@ -156,3 +156,11 @@ func (n *Node) AwaitReplicas(ctx context.Context, wanted int64, counts func(Repl
 	})
 	return count
 }
+
+// ResetCounts is for CONFIG RESETSTAT.
+func (n *Node) ResetCounts() {
+	c := &n.counters
+	for _, counter := range []*atomic.Int64{&c.fullSyncs, &c.resumes, &c.failedResumes, &c.drops, &c.bytesIn, &c.bytesOut} {
+		counter.Store(0)
+	}
+}

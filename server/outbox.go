@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"cairn/server/reply"
 	"cairn/storage"
@@ -16,12 +17,14 @@ const (
 	// maxParcels is the one being sent and one that gathers the rest. Each may
 	// hold a file, so a client that does not read must not add more.
 	maxParcels = 2
+	// A client with pacedBytes of unsent replies is waited for, up to paceLimit.
+	pacedBytes, paceLimit = 32 << 10, 20 * time.Millisecond
 )
 
 // outbox sends a client's output in order, and none of it before the log
 // position that it depends on is durable.
 //
-// It never waits for the socket on the client's own goroutine. Many clients
+// It never waits long for the socket on the client's own goroutine. Many clients
 // write a whole pipeline before they read, and would deadlock with a server that
 // stops reading while it writes.
 type outbox struct {
@@ -36,6 +39,7 @@ type outbox struct {
 	queue            []parcel     // A goroutine is sending the first, or is about to.
 	backlog          atomic.Int64 // The size of the queue.
 	draining, broken bool
+	lagging          bool // The client has outlasted keepPace.
 
 	mailbox mailbox
 }
@@ -43,7 +47,10 @@ type outbox struct {
 type parcel struct {
 	after  storage.Position
 	output *reply.Writer
+	sent   int // Of an output that is all in memory.
 }
+
+func (p parcel) unsentBytes() int64 { return int64(p.output.Mark()) - int64(p.sent) }
 
 func (o *outbox) init(c *client) {
 	o.client, o.changed.L = c, &o.mu
@@ -69,36 +76,54 @@ func (o *outbox) send(output *reply.Writer, after storage.Position) (empty *repl
 	for o.backlog.Load() > maxBacklogBytes && !o.broken {
 		o.changed.Wait()
 	}
+	p := parcel{after: after, output: output}
 	bytes, inMemory := output.Bytes()
 	switch {
 	case o.broken:
 	case inMemory && len(o.queue) == 0:
-		if rest := o.writeNow(bytes); len(rest) > 0 {
-			copied := s.spareWriter()
-			copied.Raw(rest)
-			o.enqueue(parcel{after, copied})
+		if p.sent = o.writeNow(bytes); p.sent == len(bytes) {
+			break
 		}
+		fallthrough
 	case len(o.queue) < maxParcels:
-		o.enqueue(parcel{after, output})
+		o.enqueue(p)
+		o.keepPace()
 		return s.spareWriter(), true
 	default:
-		o.extendLast(parcel{after, output})
+		o.extendLast(p)
 	}
 	output.Reset()
 	return output, !o.broken
 }
 
-// writeNow returns what the socket did not take.
-func (o *outbox) writeNow(bytes []byte) []byte {
+// keepPace gives a client that is reading a moment to take the queue, before its next commands
+// pile up more. One that does not is not waited for again until it has caught up. It needs o.mu.
+func (o *outbox) keepPace() {
+	if o.lagging || o.backlog.Load() < pacedBytes {
+		return
+	}
+	timer := time.AfterFunc(paceLimit, func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.lagging = len(o.queue) > 0
+		o.changed.Broadcast()
+	})
+	defer timer.Stop()
+	for len(o.queue) > 0 && !o.lagging {
+		o.changed.Wait()
+	}
+}
+
+// writeNow returns how much the socket took.
+func (o *outbox) writeNow(bytes []byte) (sent int) {
 	if o.raw == nil {
-		return bytes
+		return 0
 	}
 	o.unsent = bytes
 	_ = o.raw.Write(o.attempt) // An error comes again in the queue.
-	rest := o.unsent
-	o.unsent = nil
-	o.client.countSent(len(bytes) - len(rest))
-	return rest
+	sent, o.unsent = len(bytes)-len(o.unsent), nil
+	o.client.countSent(sent)
+	return sent
 }
 
 // extendLast copies p to the end of the queue. It needs o.mu.
@@ -116,7 +141,7 @@ func (o *outbox) extendLast(p parcel) {
 
 // enqueue needs o.mu.
 func (o *outbox) enqueue(p parcel) {
-	o.backlog.Add(int64(p.output.Mark()))
+	o.backlog.Add(p.unsentBytes())
 	if o.queue = append(o.queue, p); len(o.queue) == 1 {
 		go o.drain()
 	}
@@ -135,18 +160,20 @@ func (o *outbox) drain() {
 		o.mu.Unlock()
 		broken = broken || o.write(next) != nil
 		o.mu.Lock()
-		o.backlog.Add(-int64(next.output.Mark()))
+		o.backlog.Add(-next.unsentBytes())
 		o.client.server.recycleWriter(next.output)
 		o.queue, o.broken = slices.Delete(o.queue, 0, 1), o.broken || broken || !o.admit(0)
 		o.changed.Broadcast()
 	}
-	o.draining = false
+	o.draining, o.lagging = false, false
 }
 
 func (o *outbox) write(p parcel) error {
 	c := o.client
 	err := c.confirm(p.after)
-	if err == nil {
+	if bytes, _ := p.output.Bytes(); err == nil && p.sent > 0 {
+		_, err = o.Write(bytes[p.sent:])
+	} else if err == nil {
 		_, err = p.output.WriteTo(o)
 	}
 	if err != nil {

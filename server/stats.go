@@ -97,6 +97,7 @@ func (s *Server) resetStats() {
 	s.operations.slowLog.resetTotals()
 	s.access.denials.ResetCounts()
 	s.scripting.cache.ResetEvictions()
+	s.replication.node.ResetCounts()
 	stats.errorsMu.Lock()
 	defer stats.errorsMu.Unlock()
 	stats.errors = 0

@@ -12,6 +12,7 @@ import (
 	"math"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/sync/errgroup"
 
 	"cairn/storage/wal"
 )
@@ -111,7 +112,7 @@ func build(options Options, base func(add func(string, io.Reader) error) error, 
 		return err
 	}
 	if _, err = dir.begin(); err == nil && base != nil {
-		err = base(dir.addTableFile)
+		err = dir.addTableFiles(base)
 	}
 	if err == nil {
 		err = fillDirectory(dir, options, fill)
@@ -144,16 +145,26 @@ func fillDirectory(dir directory, options Options, fill func(*Store) error) erro
 	return cmp.Or(err, s.closeFiles())
 }
 
-func (d *directory) addTableFile(name string, content io.Reader) error {
-	if name != d.fs.PathBase(name) || name == ".." {
-		return corruptf("%q is not the name of a table file", name)
-	}
-	file, err := d.fs.Create(d.fs.PathJoin(d.path(tablesFolder), name), vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	return cmp.Or(err, file.Sync(), file.Close(), wal.SyncDir(d.fs, d.path(tablesFolder)))
+// addTableFiles has the disk work on each file while the next ones arrive.
+func (d *directory) addTableFiles(base func(add func(string, io.Reader) error) error) error {
+	const unsyncedFiles = 4
+	var syncs errgroup.Group
+	syncs.SetLimit(unsyncedFiles)
+	err := base(func(name string, content io.Reader) error {
+		if name != d.fs.PathBase(name) || name == ".." {
+			return corruptf("%q is not the name of a table file", name)
+		}
+		file, err := d.fs.Create(d.fs.PathJoin(d.path(tablesFolder), name), vfs.WriteCategoryUnspecified)
+		if err != nil {
+			return err
+		}
+		if _, err = io.CopyBuffer(file, content, make([]byte, tableBufferBytes)); err != nil {
+			return cmp.Or(err, file.Close())
+		}
+		syncs.Go(func() error { return cmp.Or(file.Sync(), file.Close()) })
+		return nil
+	})
+	return cmp.Or(err, syncs.Wait(), wal.SyncDir(d.fs, d.path(tablesFolder)))
 }
 
 // wipe removes what an unfinished build left. Its mark goes last.

@@ -22,6 +22,9 @@ func waitsLong(timeout string) bool {
 	return err == nil && (seconds > -1 && seconds <= 0 || seconds > 0.001 && seconds < 1e20)
 }
 
+// hangsInTransaction: Redis leaves a failed login out of EXEC's reply, which then never ends.
+func hangsInTransaction(args []string) bool { return hasWord(args, "AUTH") }
+
 // compareTransaction goes on from MULTI to its end, with commands whose replies are fixed.
 func compareTransaction(p *pair, args []string, got, want harness.Reply) {
 	p.requireEqual(args, got, want)
@@ -32,11 +35,10 @@ func compareTransaction(p *pair, args []string, got, want harness.Reply) {
 	}
 	for p.rng.IntN(6) > 0 {
 		args := p.generator.next()
-		name := commandName(args)
-		if name == "auth" { // Redis leaves a failed one out of EXEC's reply, which then never ends.
+		if hangsInTransaction(args) {
 			continue
 		}
-		if slices.Contains(scoreCommands, name) || comparers[name] == nil && name != "exec" && name != "discard" {
+		if name := commandName(args); slices.Contains(scoreCommands, name) || comparers[name] == nil && name != "exec" && name != "discard" {
 			exactly(args...)
 		}
 	}

@@ -117,7 +117,9 @@ func (p *pair) sendToPrimary(writer *harness.Client) {
 	}
 	if reply := writer.Do(args...); commandName(args) == "multi" && !reply.IsError() {
 		for p.rng.IntN(6) > 0 {
-			writer.Do(next()...)
+			if queued := next(); !hangsInTransaction(queued) {
+				writer.Do(queued...)
+			}
 		}
 		writer.Do("EXEC")
 	}

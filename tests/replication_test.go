@@ -117,6 +117,8 @@ func TestAReplicaEndsEqualToItsPrimary(t *testing.T) {
 	awaitEqual(t, primary.Client, distant.Client, 16)
 	expectInfo(t, primary.Client, "sync_full", "1")
 	expectInfo(t, replica.Client, "sync_full", "0")
+	primary.Must("CONFIG", "RESETSTAT")
+	expectInfo(t, primary.Client, "sync_full", "0")
 }
 
 func TestAReplicaRefusesWritesAndWritesNothingItself(t *testing.T) {

@@ -52,19 +52,29 @@ func (s *spool) take(buffer []byte) {
 }
 
 func (s *spool) makeRoom() {
-	if wanted := 2 * len(s.buffer); wanted <= maxHeldBytes {
-		more := int64(wanted - s.allowance)
-		if s.budget.Used.Add(more) <= s.budget.Limit.Load() {
-			s.allowance = wanted
-			return
-		}
-		s.budget.Used.Add(-more)
+	if s.reserve(2 * len(s.buffer)) {
+		return
 	}
 	if s.err == nil {
 		s.spill()
 	}
 	s.fileBytes += Mark(len(s.buffer))
 	s.buffer = s.buffer[:0]
+}
+
+// reserve makes room for a buffer of this size in one step, if the budget allows it.
+func (s *spool) reserve(size int) bool {
+	if more := int64(size - s.allowance); more > 0 {
+		if size > maxHeldBytes {
+			return false
+		}
+		if s.budget.Used.Add(more) > s.budget.Limit.Load() {
+			s.budget.Used.Add(-more)
+			return false
+		}
+		s.allowance, s.buffer = size, slices.Grow(s.buffer, size-len(s.buffer))
+	}
+	return true
 }
 
 // Raw writes bytes that are already RESP, or part of a string.

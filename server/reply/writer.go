@@ -82,7 +82,12 @@ func (w *Writer) BulkOrNull(b []byte, found bool) {
 }
 
 // BeginBulk begins a string whose bytes follow through Raw. EndBulk ends it.
-func (w *Writer) BeginBulk(length int) { w.take(codec.AppendHeader(w.buffer, codec.Bulk, length)) }
+func (w *Writer) BeginBulk(length int) {
+	w.take(codec.AppendHeader(w.buffer, codec.Bulk, length))
+	if size := len(w.buffer) + length + len("\r\n"); size > 2*w.allowance { // Doubling would copy it several times.
+		w.reserve(size)
+	}
+}
 
 // EndBulk ends a string.
 func (w *Writer) EndBulk() { w.take(append(w.buffer, '\r', '\n')) }
