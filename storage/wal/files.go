@@ -13,7 +13,7 @@ const (
 	retiredName = "retired"
 	// firstSegmentBytes keeps a quiet server small: sizes double from here.
 	firstSegmentBytes = 256 << 10
-	pageBytes = 4 << 10
+	pageBytes         = 4 << 10
 )
 
 // Optional marks the writing of a file that the log can do without, which need not wait for space.
