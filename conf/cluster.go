@@ -3,16 +3,15 @@ package conf
 import (
 	"errors"
 	"strings"
-	"time"
 )
 
 // Cluster is the settings of cluster mode.
 type Cluster struct {
-	Enabled     bool
-	ConfigFile  string
-	Port        int // Of the bus. 0 is the clients' port plus 10000.
-	TLS         bool
-	NodeTimeout time.Duration
+	Enabled           bool
+	ConfigFile        string
+	Port              int // Of the bus. 0 is the clients' port plus 10000.
+	TLS               bool
+	NodeTimeoutMillis int64
 
 	RequireFullCoverage      bool
 	AllowReadsWhenDown       bool
@@ -35,8 +34,8 @@ var clusterSettings = []*setting{
 		"TCP port of the bus between nodes. 0 is the clients' port plus 10000.").immutable(),
 	effective("tls-cluster", "no", yesNo, func(c *Config) *bool { return &c.Cluster.TLS },
 		"Uses TLS on the bus and for MIGRATE."),
-	effective("cluster-node-timeout", "15000", scaled(integer(0, maxLong/int64(time.Millisecond)), time.Millisecond), func(c *Config) *time.Duration { return &c.Cluster.NodeTimeout },
-		"Milliseconds of silence after which a node counts as failed. Less than 500 acts as 500."),
+	effective("cluster-node-timeout", "15000", longNatural, func(c *Config) *int64 { return &c.Cluster.NodeTimeoutMillis },
+		"Milliseconds of silence after which a node counts as failed. Less than 500 acts as 500, and more than a day as a day."),
 	effective("cluster-require-full-coverage", "yes", yesNo, func(c *Config) *bool { return &c.Cluster.RequireFullCoverage },
 		"Refuses all keys while any slot has no working primary."),
 	effective("cluster-allow-reads-when-down", "no", yesNo, func(c *Config) *bool { return &c.Cluster.AllowReadsWhenDown },

@@ -93,7 +93,7 @@ func (s *Server) clusterSettings(config *conf.Config) cluster.Settings {
 	}
 	return cluster.Settings{
 		Profile:     cluster.Profile{Address: address, NoFailover: c.ReplicaNoFailover, MayMove: c.AllowReplicaMigration, MigrationBarrier: c.MigrationBarrier},
-		NodeTimeout: c.NodeTimeout, NeedsCoverage: c.RequireFullCoverage, ReplicatesByTLS: config.Replication.TLS,
+		NodeTimeout: cluster.NodeTimeout(c.NodeTimeoutMillis), NeedsCoverage: c.RequireFullCoverage, ReplicatesByTLS: config.Replication.TLS,
 	}
 }
 
@@ -102,7 +102,7 @@ func adaptToCluster(settings *replication.Settings, config *conf.Config) {
 	if !config.Cluster.Enabled {
 		return
 	}
-	timeout := cluster.NodeTimeout(config.Cluster.NodeTimeout)
+	timeout := cluster.NodeTimeout(config.Cluster.NodeTimeoutMillis)
 	settings.AckTimeout, settings.Lease = min(settings.AckTimeout, timeout), min(cluster.MaxLease, timeout)
 	settings.Heartbeat = min(settings.AckTimeout, settings.Lease) / 8
 	settings.User, settings.Password = clusterCredentials(config)

@@ -161,7 +161,11 @@ func (d *directory) addTableFiles(base func(add func(string, io.Reader) error) e
 		if _, err = io.CopyBuffer(file, content, make([]byte, tableBufferBytes)); err != nil {
 			return cmp.Or(err, file.Close())
 		}
-		syncs.Go(func() error { return cmp.Or(file.Sync(), file.Close()) })
+		syncs.Go(func() error {
+			err := file.Sync()
+			wal.Uncache(file) // A replica goes on serving its old data meanwhile.
+			return cmp.Or(err, file.Close())
+		})
 		return nil
 	})
 	return cmp.Or(err, syncs.Wait(), wal.SyncDir(d.fs, d.path(tablesFolder)))

@@ -38,8 +38,8 @@ type Options struct {
 
 // Settings may change while the node runs.
 type Settings struct {
-	Profile         // Its IP is "" unless one is announced.
-	NodeTimeout     time.Duration
+	Profile                       // Its IP is "" unless one is announced.
+	NodeTimeout     time.Duration // As the function of that name gives it.
 	NeedsCoverage   bool
 	ReplicatesByTLS bool
 }

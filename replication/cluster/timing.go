@@ -29,12 +29,12 @@ type timing struct {
 }
 
 // NodeTimeout returns the value that a setting of cluster-node-timeout acts as.
-func NodeTimeout(setting time.Duration) time.Duration {
-	return min(max(setting, minNodeTimeout), 24*time.Hour)
+func NodeTimeout(millis int64) time.Duration {
+	return max(minNodeTimeout, time.Duration(min(millis, (24*time.Hour).Milliseconds()))*time.Millisecond)
 }
 
 func (n *Node) timing() timing {
-	node := NodeTimeout(n.settings.Load().NodeTimeout)
+	node := n.settings.Load().NodeTimeout
 	return timing{
 		node: node, report: min(node/5, time.Second), patience: min(max(node/3, 300*time.Millisecond), 2*time.Second),
 		election: min(max(node/4, minElectionTimeout), maxElectionTimeout),

@@ -122,7 +122,7 @@ func (f *files) rotate(start Position) error {
 	f.spareBytes.Store(0)
 	go func() {
 		if finished != nil {
-			uncache(finished)
+			Uncache(finished)
 			_ = finished.Close() // It was synced.
 		}
 		f.makeSpare(min(2*spare.bytes, f.maxBytes))
@@ -184,7 +184,7 @@ func (f *files) writeZeros(bytes int64, category vfs.DiskWriteCategory) error {
 		_, err = file.WriteAt(zeros[:min(left, int64(len(zeros)))], bytes-left)
 	}
 	err = cmp.Or(err, file.Sync())
-	uncache(file)
+	Uncache(file)
 	return cmp.Or(err, file.Close())
 }
 

@@ -5,8 +5,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// uncache leaves the page cache to the tables. The file must be synced.
-func uncache(file vfs.File) {
+// Uncache takes a synced file out of the page cache, which is better spent on what is being read.
+func Uncache(file vfs.File) {
 	if fd := file.Fd(); fd != vfs.InvalidFd {
 		_ = unix.Fadvise(int(fd), 0, 0, unix.FADV_DONTNEED) // It is only advice.
 	}

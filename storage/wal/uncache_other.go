@@ -4,4 +4,5 @@ package wal
 
 import "github.com/cockroachdb/pebble/v2/vfs"
 
-func uncache(vfs.File) {}
+// Uncache does nothing on this system.
+func Uncache(vfs.File) {}
