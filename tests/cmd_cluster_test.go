@@ -122,7 +122,6 @@ func steadyForm(reply harness.Reply, args []string, mask *strings.Replacer) stri
 func TestClusterCommandsAnswerAsRedis(t *testing.T) {
 	t.Parallel()
 	got := playClusterScript(t, cairnBinary(t))
-	harness.StartRedis(t).Kill() // It checks the version.
 	for i, want := range playClusterScript(t, harness.Tool(t, "redis-server")) {
 		if got[i] != want {
 			t.Errorf("\n got %s\nwant %s", got[i], want)

@@ -2,38 +2,19 @@
 package tests
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
-	"sync"
 	"testing"
 
 	"cairn/tests/harness"
 )
 
-var (
-	buildDir   string
-	buildCairn = sync.OnceValues(func() (string, error) { return harness.BuildCairn(buildDir) })
-)
-
-func TestMain(m *testing.M) {
-	var err error
-	if buildDir, err = os.MkdirTemp("", "cairn-build"); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	defer func() { _ = os.RemoveAll(buildDir) }()
-	m.Run()
-}
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
 // cairnBinary returns the path of the real binary, which is built once.
 func cairnBinary(t testing.TB) string {
 	t.Helper()
-	path, err := buildCairn()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return path
+	return harness.Cairn(t)
 }
 
 // startBinary runs the real binary on dir. When the test ends, it is killed if

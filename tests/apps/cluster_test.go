@@ -35,7 +35,7 @@ type managedCluster struct {
 func (c *managedCluster) startNode() clusterNode {
 	program := *otherServer
 	if program == "" {
-		program = must(buildCairn())
+		program = harness.Cairn(c.t)
 	}
 	process := must(harness.Launch(program, harness.TempDir(c.t), "--maxmemory", "64mb", "--cluster-enabled", "yes", "--cluster-port", freePort(c.t)))
 	c.t.Cleanup(func() {

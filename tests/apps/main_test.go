@@ -1,17 +1,16 @@
 // Package apps runs other people's software, unchanged, against the real binary.
-// A test is skipped if its program is missing. docs/compatibility.md says how to get them.
+// A test is skipped if its program is missing or of another version.
+// docs/compatibility.md says how to get them.
 package apps
 
 import (
 	"context"
 	"flag"
-	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -24,22 +23,11 @@ const programTimeout = 90 * time.Second
 var (
 	otherServer = flag.String("server", "", "a program such as redis-server to run in place of cairn")
 
-	buildDir   string
-	buildCairn = sync.OnceValues(func() (string, error) { return harness.BuildCairn(buildDir) })
-
 	failure   = regexp.MustCompile(`errorstat_(\w+):[^\r]*|cmdstat_([^:]+):.*(?:rejected|failed)_calls=[1-9]\d*`)
 	complaint = regexp.MustCompile(`.*(WARN|ERROR|panic).*`)
 )
 
-func TestMain(m *testing.M) {
-	var err error
-	if buildDir, err = os.MkdirTemp("", "cairn-build"); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	defer func() { _ = os.RemoveAll(buildDir) }()
-	m.Run()
-}
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
 type server struct {
 	*harness.Client
@@ -54,10 +42,7 @@ func startServer(t *testing.T, expectedErrors ...string) server {
 	t.Helper()
 	program := *otherServer
 	if program == "" {
-		var err error
-		if program, err = buildCairn(); err != nil {
-			t.Fatal(err)
-		}
+		program = harness.Cairn(t)
 	}
 	process, err := harness.Launch(program, harness.TempDir(t), "--maxmemory", "256mb")
 	if err != nil {
@@ -120,16 +105,6 @@ func background(t *testing.T, cmd *exec.Cmd) {
 			t.Logf("%s:\n%s", cmd, &output)
 		}
 	})
-}
-
-// optional is harness.Tool for a program that CI does not install.
-func optional(t *testing.T, program string) string {
-	t.Helper()
-	path, err := exec.LookPath(program)
-	if err != nil {
-		t.Skip(err)
-	}
-	return path
 }
 
 func freePort(t *testing.T) string {

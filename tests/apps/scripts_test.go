@@ -30,35 +30,46 @@ func TestNodeRedis(t *testing.T) { runNode(t, "node_redis.js", "ERR") }
 
 // interpreter returns the path of one that can run probe, which loads the libraries.
 func interpreter(t *testing.T, name string, probe ...string) string {
-	path := optional(t, name)
+	path := harness.OptionalTool(t, name)
 	if output, err := exec.Command(path, probe...).CombinedOutput(); err != nil {
 		t.Skipf("%s", output)
 	}
 	return path
 }
 
+// pythonWith returns a Python that has the major versions of packages with which the scripts were written.
+func pythonWith(t *testing.T, packages ...string) string {
+	const probe = `
+import sys, importlib.metadata
+for name, major in (package.split() for package in sys.argv[1:]):
+    version = importlib.metadata.version(name)
+    if version.split(".")[0] != major:
+        sys.exit(f"the test needs {name} {major}, and Python has {version}")`
+	return interpreter(t, "python3", append([]string{"-c", probe}, packages...)...)
+}
+
 func TestRedisPy(t *testing.T) {
-	python := interpreter(t, "python3", "-c", "import redis.cache")
+	python := pythonWith(t, "redis 7")
 	s := startServer(t, "NOSCRIPT", "evalsha", "ERR")
 	expectLines(t, run(t, command(t, s.address, python, "redis_py.py")), finished)
 }
 
 func TestCelery(t *testing.T) {
-	python := interpreter(t, "python3", "-c", "import celery, redis")
+	python := pythonWith(t, "celery 5", "redis 7")
 	s := startServer(t, "NOSCRIPT", "evalsha")
 	background(t, command(t, s.address, python, "-m", "celery", "--app", "celery_jobs", "worker", "--concurrency", "2"))
 	expectLines(t, run(t, command(t, s.address, python, "-c", "import celery_jobs; celery_jobs.main()")), finished)
 }
 
 func TestRQ(t *testing.T) {
-	python := interpreter(t, "python3", "-c", "import rq")
+	python := pythonWith(t, "rq 2", "redis 7")
 	s := startServer(t)
 	background(t, command(t, s.address, python, "-m", "rq.cli", "worker", "--url", "redis://"+s.address, "--with-scheduler"))
 	expectLines(t, run(t, command(t, s.address, python, "-c", "import rq_jobs; rq_jobs.main()")), finished)
 }
 
 func TestSidekiq(t *testing.T) {
-	ruby, sidekiq := interpreter(t, "ruby", "-e", "require 'sidekiq'"), optional(t, "sidekiq")
+	ruby, sidekiq := interpreter(t, "ruby", "-e", "gem 'sidekiq', '~> 6.4'"), harness.OptionalTool(t, "sidekiq")
 	s := startServer(t)
 	background(t, command(t, s.address, sidekiq, "--require", "./sidekiq_jobs.rb", "--concurrency", "4"))
 	expectLines(t, run(t, command(t, s.address, ruby, "sidekiq_jobs.rb")), finished)

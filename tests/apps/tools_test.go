@@ -64,7 +64,7 @@ func awaitListener(t *testing.T, address string) {
 }
 
 func TestPrometheusExporter(t *testing.T) {
-	program, s := optional(t, "prometheus-redis-exporter"), startServer(t, "WRONGTYPE", "pfcount")
+	program, s := harness.OptionalTool(t, "prometheus-redis-exporter"), startServer(t, "WRONGTYPE", "pfcount")
 	s.Must("SET", "visits", "42", "EX", "1000")
 	s.Must("RPUSH", "jobs", "a", "b")
 	s.Must("XADD", "work", "1-0", "job", "1")
@@ -85,7 +85,7 @@ func TestPrometheusExporter(t *testing.T) {
 }
 
 func TestTwemproxy(t *testing.T) {
-	program, dir := optional(t, "nutcracker"), harness.TempDir(t)
+	program, dir := harness.OptionalTool(t, "nutcracker"), harness.TempDir(t)
 	first, second := startServer(t), startServer(t)
 	socket, config := filepath.Join(dir, "socket"), filepath.Join(dir, "pool.yml")
 	expect(t, os.WriteFile(config, fmt.Appendf(nil,

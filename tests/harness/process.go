@@ -32,15 +32,6 @@ func FreePort() (string, error) {
 	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), listener.Close()
 }
 
-// BuildCairn builds the real binary into dir, and returns its path.
-func BuildCairn(dir string) (string, error) {
-	path := filepath.Join(dir, "cairn")
-	if output, err := exec.Command("go", "build", "-o", path, "cairn/cmd/cairn").CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build cairn: %w\n%s", err, output)
-	}
-	return path, nil
-}
-
 // Launch starts cairn, Redis or Kvrocks, which take the same flags, on a free
 // loopback port with its files in dir. It returns once the server answers.
 func Launch(program, dir string, args ...string) (*Process, error) {
@@ -116,19 +107,6 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
-// Tool returns the path of a program that a test needs. Without it the test is
-// skipped, except under CI, where it fails.
-func Tool(t testing.TB, program string) string {
-	t.Helper()
-	path, err := exec.LookPath(program)
-	if err != nil && os.Getenv("CI") != "" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip(err)
-	}
-	return path
-}
-
 // StartRedis starts the Redis 8.8 that judges cairn's behaviour.
 func StartRedis(t testing.TB, args ...string) *Process {
 	t.Helper()
@@ -137,11 +115,5 @@ func StartRedis(t testing.TB, args ...string) *Process {
 		t.Fatal(err)
 	}
 	t.Cleanup(p.Kill)
-	if version := Connect(t, p.Address).Info("redis_version"); version[:4] != "8.8." {
-		if os.Getenv("CI") == "" {
-			t.Skipf("redis-server is %s, not 8.8", version)
-		}
-		t.Fatalf("redis-server is %s, not 8.8", version)
-	}
 	return p
 }

@@ -1,0 +1,54 @@
+package harness
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+)
+
+var (
+	// runDir holds the binary and its race reports while Main runs.
+	runDir    string
+	buildOnce = sync.OnceValues(func() (string, error) { return BuildCairn(runDir) })
+)
+
+// Main is the TestMain of a package that calls Cairn. It returns the exit code,
+// which is a failure if any process that a test started has reported a data race.
+func Main(m *testing.M) int {
+	var err error
+	if runDir, err = os.MkdirTemp("", "cairn-build"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	defer func() { _ = os.RemoveAll(runDir) }()
+	var code int
+	if err := watchForRaces(runDir, func() { code = m.Run() }); err != nil {
+		fmt.Println("--- FAIL:", err)
+		return 1
+	}
+	return code
+}
+
+// Cairn returns the path of the real binary, which is built once.
+func Cairn(t testing.TB) string {
+	t.Helper()
+	path, err := buildOnce()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// BuildCairn builds the real binary into dir, and returns its path. It has the
+// race detector if the caller has.
+func BuildCairn(dir string) (string, error) {
+	path := filepath.Join(dir, "cairn")
+	if output, err := exec.Command("go", "build", "-race="+strconv.FormatBool(Race), "-o", path, "cairn/cmd/cairn").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build cairn: %w\n%s", err, output)
+	}
+	return path, nil
+}
