@@ -42,7 +42,8 @@ type Store struct {
 	notesParts    atomic.Bool
 	lastChange    atomic.Uint64 // The position of the last commit that did more than publish.
 
-	role role
+	role   role
+	damage damageWatch
 
 	locks lockTable
 	// gate is shared by all transactions, except one that locks the whole store.
@@ -123,7 +124,7 @@ func newStore(dir directory, options Options, readOnly bool) (s *Store, err erro
 		dir: dir, disk: disk, log: options.Log, now: options.Now, databases: options.Databases,
 		options: options, checkpointer: newWorker(), collector: newWorker(),
 	}
-	s.roomMade.L, s.space.keeper = &s.mu, newWorker()
+	s.roomMade.L, s.space.keeper, s.damage.worker = &s.mu, newWorker(), newWorker()
 	s.Configure(options.Settings)
 	if err = s.openContents(readOnly); err != nil {
 		return nil, err
