@@ -89,6 +89,7 @@ func (b Bytes) Slice(from, to int) []byte {
 	if len(first) == to-from {
 		return first
 	}
+	b.key.tx.NeedRecord(to - from)
 	whole := append(make([]byte, 0, to-from), first...)
 	for piece := range b.Pieces(from+len(first), to) {
 		whole = append(whole, piece...)

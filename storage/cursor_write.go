@@ -104,6 +104,7 @@ func (c *Cursor) setChild(depth, index int, to child) {
 // appendLeafItem gives a long value a page of its own, so that its neighbours
 // are read and written without it.
 func (c *Cursor) appendLeafItem(dst, key, value []byte) []byte {
+	c.tree.key.tx.NeedRecord(len(key) + len(value))
 	if len(value) <= maxItemValueBytes {
 		return appendItem(dst, key, value, false)
 	}

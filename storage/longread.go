@@ -14,6 +14,7 @@ type longRead struct {
 	allowed, wanted bool
 	steps           int
 	obstructing     time.Time // Since when a writer has been waiting.
+	claimedBytes    int       // What it had asked for when it gave up its locks.
 }
 
 // RunYielding is Run for a reader that may take long. If it holds up a writer, it
@@ -35,15 +36,21 @@ func (tx *Tx) step() {
 	if long.steps++; long.steps%stepsPerLook != 0 {
 		return
 	}
-	switch {
-	case tx.snapshot != nil:
+	if tx.snapshot != nil {
 		must(tx.store.role.snapshots.check())
+	} else {
+		tx.yieldIfObstructing()
+	}
+}
+
+func (tx *Tx) yieldIfObstructing() {
+	switch long := &tx.long; {
 	case long.obstructing.IsZero():
 		if tx.obstructs() {
 			long.obstructing = time.Now()
 		}
 	case time.Since(long.obstructing) > patience:
-		long.wanted = true
+		long.wanted, long.claimedBytes = true, tx.work.asked
 		panic(relock{})
 	}
 }
@@ -77,6 +84,10 @@ func (tx *Tx) attemptOnSnapshot(body func() error) (done bool, err error) {
 		_ = snapshot.Close() // It repeats the error of a read.
 	}()
 	tx.Observe(snapshot.lastChange)
+	// A snapshot tells the size of a record only by reading it, which is too late to wait.
+	if tx.work.open = true; tx.long.claimedBytes > 0 {
+		tx.claim(tx.long.claimedBytes)
+	}
 	if err = tx.guard(body); err == nil {
 		tx.announceUnchanged()
 	}

@@ -66,6 +66,7 @@ type limits struct {
 	ownPageBytes    int
 	sharedPageBytes int64
 	sortBytes       int // For each Sorter.
+	workBytes       int64 // The allowance for large records, sorts, writes and scripts.
 	segmentBytes    int64
 }
 
@@ -79,6 +80,7 @@ func limitsFor(memoryBytes int64) *limits {
 		ownPageBytes:    int(min(memoryBytes/512, 1<<20)),
 		sharedPageBytes: min(memoryBytes/16, 128<<20),
 		sortBytes:       int(min(memoryBytes/32, 32<<20)),
+		workBytes:       memoryBytes / 8,
 		segmentBytes:    min(memoryBytes/8, 32<<20),
 	}
 }

@@ -206,6 +206,7 @@ func (e *entry) edited(value []byte, from, to int) {
 func (tx *Tx) load(e *entry) {
 	if !e.loaded {
 		r := tx.fetch(e.hash, e.key)
+		tx.NeedRecord(int(r.valueBytes))
 		e.assume(r.value(), r.exists())
 	}
 }
@@ -218,6 +219,7 @@ func (tx *Tx) read(key []byte) (value []byte, exists bool) {
 		return e.value, e.exists
 	}
 	r := tx.fetch(hash, key)
+	tx.NeedRecord(int(r.valueBytes))
 	return r.value(), r.exists()
 }
 

@@ -28,6 +28,7 @@ type undoEntry struct {
 // Keys opened before a step must be opened again within it, and after it.
 func (tx *Tx) Step(command func() error) error {
 	tx.setSavepoint()
+	tx.needWrites()
 	err := tx.guard(command)
 	if err != nil {
 		tx.rollBack()
@@ -64,6 +65,7 @@ func (tx *Tx) setSavepoint() {
 		tx.foldEffects()
 	}
 	tx.large.beginStep()
+	tx.work.beginStep()
 	tx.mark = savepoint{
 		step: tx.mark.step + 1, ops: len(tx.ops), refs: tx.refs, entries: len(tx.overlay.entries),
 		effects: tx.effects.mark(), intents: len(tx.large.intents), copiedBytes: tx.copiedBytes,

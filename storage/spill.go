@@ -49,6 +49,7 @@ func (tx *Tx) spillIfLarge() {
 	if w.pageBytes > max(tx.store.limits().ownPageBytes+w.borrowedBytes, w.keptBytes) && !tx.borrow() {
 		tx.spill()
 	}
+	tx.needWrites()
 }
 
 // borrow takes more of the memory that all transactions share, if there is any.

@@ -34,6 +34,7 @@ type Tx struct {
 	mark    savepoint
 	large   largeWrite
 	long    longRead
+	work    workspace
 	// copiedBytes is the size of the roots and messages that it holds copies of.
 	copiedBytes int
 
@@ -100,6 +101,7 @@ func (tx *Tx) Restarts() int { return tx.restarts }
 
 func (tx *Tx) attempt(body func() error) (again bool, err error) {
 	tx.lock()
+	tx.work.open = !tx.held.exclusive
 	var wrote Position
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -131,6 +133,7 @@ func (tx *Tx) explain(cause any) error {
 func (tx *Tx) reset() {
 	tx.endLargeWrite()
 	tx.closeSorters()
+	tx.closeWorkspace()
 	if cap(tx.mark.undo) > keptEntries || cap(tx.ops) > keptBufferBytes {
 		tx.mark.undo = nil // It points into values of the past.
 	}
