@@ -6,23 +6,24 @@ func (tx *Tx) fetch(hash uint64, key []byte) *record {
 		return tx.large.aside.read(key)
 	}
 	if tx.snapshot == nil {
-		return tx.store.fetch(hash, key, tx.access)
+		return tx.fetchLive(hash, key)
 	}
 	r, err := seekRecord(tx.snapshot.reader, key)
 	must(err)
 	return r
 }
 
-// fetch reads a record through the cache. The caller must hold the lock that
+// fetchLive reads a record through the cache. The caller must hold the lock that
 // keeps the record from changing, or a stale value could be cached.
 // A writer is about to create what is missing, so that is not worth caching.
-func (s *Store) fetch(hash uint64, key []byte, access Access) *record {
+func (tx *Tx) fetchLive(hash uint64, key []byte) *record {
+	s := tx.store
 	if r := s.cache.get(hash, key); r != nil {
 		return r
 	}
-	r, err := s.tables.get(key)
+	r, err := s.tables.getFor(tx, key)
 	must(err)
-	if (r.exists() || access == Read) && s.cache.welcomes(hash, key) {
+	if (r.exists() || tx.access == Read) && s.cache.welcomes(hash, key) {
 		s.cache.fill(hash, r)
 	}
 	return r
@@ -42,7 +43,7 @@ func (tx *Tx) lend(key []byte, wanted int, use func(value []byte)) {
 		use(r.value())
 		return
 	}
-	must(s.tables.lend(key, wanted, func(value []byte, exists bool) {
+	must(s.tables.lend(tx, key, wanted, func(value []byte, exists bool) {
 		if s.cache.welcomes(hash, key) {
 			s.cache.fill(hash, newRecord(key, value, exists, 0))
 		}

@@ -127,6 +127,7 @@ func (k Key) vacate(event string) {
 func (k Key) replace(h rootHeader, body []byte) {
 	old := k.header()
 	if old.kind == 0 {
+		k.checkNewName()
 		k.Raise("new")
 	}
 	if old.filed != 0 && old.filed <= h.filed {

@@ -45,6 +45,8 @@ type Store struct {
 	role   role
 	damage damageWatch
 
+	allowance allowance
+
 	locks lockTable
 	// gate is shared by all transactions, except one that locks the whole store.
 	gate          sync.RWMutex

@@ -92,16 +92,19 @@ func splitByKind(start []byte) (policy pebble.SpanPolicy, end []byte, err error)
 }
 
 // get returns a record that does not exist for a missing key.
-func (t *tables) get(key []byte) (r *record, err error) {
-	err = t.lend(key, 0, func(value []byte, exists bool) { r = newRecord(key, value, exists, 0) })
+func (t *tables) get(key []byte) (*record, error) { return t.getFor(nil, key) }
+
+// getFor is get within a memory budget.
+func (t *tables) getFor(budget lookup.Budget, key []byte) (r *record, err error) {
+	err = t.lend(budget, key, 0, func(value []byte, exists bool) { r = newRecord(key, value, exists, 0) })
 	return r, err
 }
 
 // lend calls use with a value that is valid only during the call. Wanted is the
 // size of the values from this one on that will be read next.
-func (t *tables) lend(key []byte, wanted int, use func(value []byte, exists bool)) error {
+func (t *tables) lend(budget lookup.Budget, key []byte, wanted int, use func(value []byte, exists bool)) error {
 	found := false
-	err := t.points.Get(key, wanted, func(value []byte) {
+	err := t.points.Get(budget, key, wanted, func(value []byte) {
 		found = true
 		use(value, true)
 	})

@@ -65,10 +65,19 @@ func (t *table) readLayout() (*layout, error) {
 type blockBuffers struct {
 	stored, expanded []byte
 	wanted           int // How much of the file will be read from this block on.
+	budget           Budget
+}
+
+// need comes before a buffer is sized.
+func (b *blockBuffers) need(bytes int) {
+	if b.budget != nil {
+		b.budget.NeedRecord(bytes)
+	}
 }
 
 // readBlock returns a verified block, which lies in one of the buffers.
 func (t *table) readBlock(l *layout, at block.Handle, into *blockBuffers) ([]byte, error) {
+	into.need(int(at.Length))
 	into.stored = resize(into.stored, int(at.Length)+block.TrailerLen)
 	if err := t.readAt(into.stored, int64(at.Offset), into.wanted); err != nil {
 		return nil, err
@@ -84,6 +93,7 @@ func (t *table) readBlock(l *layout, at block.Handle, into *blockBuffers) ([]byt
 	if err != nil {
 		return nil, err
 	}
+	into.need(length)
 	into.expanded = resize(into.expanded, length)
 	return into.expanded, block.DecompressInto(compression, content, into.expanded)
 }

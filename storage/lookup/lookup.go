@@ -67,11 +67,15 @@ func New(db *pebble.DB, options *pebble.Options, dir string, limits Limits) (*Re
 	return r, r.Refresh()
 }
 
+// Budget is told the size of each block of data before it is read. It may wait, or panic.
+type Budget interface{ NeedRecord(bytes int) }
+
 // Get calls use with the key's value, if it has one. The value is valid only during the call.
 // If the disk must be asked, it is asked at once for about the next wanted bytes of values.
-func (r *Reader) Get(key []byte, wanted int, use func(value []byte)) error {
+// The budget may be nil.
+func (r *Reader) Get(budget Budget, key []byte, wanted int, use func(value []byte)) error {
 	s := r.searches.Get().(*search)
-	s.buffers.wanted = wanted
+	s.buffers.wanted, s.buffers.budget = wanted, budget
 	defer r.searches.Put(s)
 	defer s.shrink()
 	for {

@@ -67,7 +67,7 @@ func TestReadsAgreeWithAMap(t *testing.T) {
 			for range 1000 {
 				key := name(random.IntN(keys + 10))
 				var got []byte
-				require(t, reader.Get([]byte(key), 0, func(value []byte) { got = append([]byte{}, value...) }))
+				require(t, reader.Get(nil, []byte(key), 0, func(value []byte) { got = append([]byte{}, value...) }))
 				if want := model[key]; !bytes.Equal(got, want) || (got == nil) != (want == nil) {
 					t.Fatalf("in round %d, %s is %v, not %v", round, key, got, want)
 				}
