@@ -18,6 +18,8 @@ type Options struct {
 	// Databases is how many databases there are. The default is 16.
 	Databases int
 	Mode      Mode
+	// HasCopyElsewhere lets Open set data that is too damaged to start aside, and open an empty stand-in.
+	HasCopyElsewhere bool
 	Settings
 	// Upkeep holds until SetUpkeep.
 	Upkeep Upkeep
@@ -65,7 +67,7 @@ type limits struct {
 	// can borrow from the shared one.
 	ownPageBytes    int
 	sharedPageBytes int64
-	sortBytes       int // For each Sorter.
+	sortBytes       int   // For each Sorter.
 	workBytes       int64 // The allowance for large records, sorts, writes and scripts.
 	segmentBytes    int64
 }
