@@ -22,6 +22,7 @@ func (tx *Tx) countIn(namespace uint64) Counts {
 }
 
 func (tx *Tx) namespace(db int) uint64 {
+	must(tx.store.dir.refuseStandIn())
 	for _, b := range slices.Backward(tx.effects.bindings) {
 		if b.db == db {
 			return b.namespace

@@ -38,25 +38,37 @@ type directory struct {
 	lock  io.Closer
 	mode  Mode
 	isNew bool // It has no data: no format file yet, or only an unfinished build.
+	// standIn says that the data has been set aside. Once the store is open it
+	// changes only with the gate and checkpointMu held.
+	standIn bool
 }
 
 func directoryIn(files vfs.FS, parent string) directory {
 	return directory{fs: files, root: files.PathJoin(parent, Folder)}
 }
 
-func openDirectory(files vfs.FS, parent string, mode Mode, create bool) (directory, error) {
-	d := directoryIn(files, parent)
+// lockDirectory does not look at what the folder holds.
+func lockDirectory(files vfs.FS, parent string, mode Mode, create bool) (d directory, err error) {
+	d = directoryIn(files, parent)
 	d.mode = mode
-	if create {
+	if !create && (!d.has(formatFile) || d.has(buildingFile)) {
+		return d, fmt.Errorf("no cairn data in %s", parent)
+	}
+	if !d.has(formatFile) || d.has(buildingFile) {
 		if err := d.create(parent); err != nil {
 			return d, fmt.Errorf("create %s: %w", d.root, err)
 		}
-	} else if !d.has(formatFile) || d.has(buildingFile) {
-		return d, fmt.Errorf("no cairn data in %s", parent)
 	}
-	var err error
 	if d.lock, err = files.Lock(d.path(lockFile)); err != nil {
 		return d, fmt.Errorf("lock %s (is another cairn using it?): %w", d.root, err)
+	}
+	return d, nil
+}
+
+func openDirectory(files vfs.FS, parent string, mode Mode, create bool) (directory, error) {
+	d, err := lockDirectory(files, parent, mode, create)
+	if err != nil {
+		return d, err
 	}
 	if d.isNew = d.has(buildingFile); d.isNew {
 		return d, nil
@@ -65,6 +77,11 @@ func openDirectory(files vfs.FS, parent string, mode Mode, create bool) (directo
 		return d, cmp.Or(err, d.lock.Close())
 	}
 	return d, nil
+}
+
+func exists(files vfs.FS, path string) bool {
+	_, err := files.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 func (d *directory) path(name string) string { return d.fs.PathJoin(d.root, name) }
@@ -103,7 +120,7 @@ func (d *directory) checkFormat() error {
 		d.isNew = true
 		// The format file is written before the first log segment.
 		if logs, err := d.fs.List(d.path(logFolder)); err != nil || len(logs) > 0 {
-			return cmp.Or(err, corruptf("%s is missing", path))
+			return cmp.Or(err, error(&DamageError{path, errors.New("it is missing")}))
 		}
 		return nil
 	}
@@ -123,7 +140,7 @@ func (d *directory) checkFormat() error {
 	version, err := strconv.Atoi(number)
 	switch {
 	case !known || err != nil || version < 1:
-		return fmt.Errorf("%s says %q, which is not a format that this cairn knows", path, text)
+		return &DamageError{path, fmt.Errorf("it says %q, which is not a format that this cairn knows", text)}
 	case version > FormatVersion:
 		return fmt.Errorf("%s is in format %d, but this cairn reads only up to format %d: upgrade cairn", d.root, version, FormatVersion)
 	}
@@ -149,10 +166,15 @@ func (d *directory) writeFile(name, content string) error {
 
 // begin readies the folder for writing, and reports whether the last stop was clean.
 func (d *directory) begin() (wasClean bool, err error) {
-	if d.isNew {
+	if err := d.create(d.fs.PathDir(d.root)); err != nil {
+		return false, err
+	}
+	if d.isNew && !d.standIn {
 		if err := d.remove(StampNote); err != nil {
 			return false, err
 		}
+	}
+	if d.isNew {
 		if err := d.writeFormat(); err != nil {
 			return false, err
 		}

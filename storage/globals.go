@@ -4,6 +4,7 @@ package storage
 // Only a transaction that locks the whole store writes one, so any may read them.
 
 func (tx *Tx) globalKey(name string) []byte {
+	must(tx.store.dir.refuseStandIn())
 	tx.keyRoom = append(append(tx.keyRoom[:0], tagGlobal), name...)
 	return tx.keyRoom
 }
@@ -30,6 +31,7 @@ func (tx *Tx) DeleteGlobal(name string) {
 // GlobalNames lists, in order, the names that begin with prefix.
 func (tx *Tx) GlobalNames(prefix string) (names []string) {
 	const expected = 64
+	must(tx.store.dir.refuseStandIn())
 	var own []*record
 	for _, e := range tx.overlay.entries {
 		if e.written && e.key[0] == tagGlobal {

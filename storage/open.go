@@ -1,0 +1,80 @@
+package storage
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"cairn/storage/wal"
+)
+
+// openStore brings a store to the end of its log, or opens a stand-in for it.
+func openStore(options Options) (s *Store, err error) {
+	dir, err := lockDirectory(options.FS, options.Dir, options.Mode, true)
+	if err != nil {
+		return nil, err
+	}
+	s, err = recoverDirectory(&dir, options)
+	if (errors.Is(err, ErrCorrupt) || errors.Is(err, wal.ErrDamaged)) && options.HasCopyElsewhere {
+		damage := err
+		options.Log.Error("the data is too damaged to start, so it is set aside until another node has sent a copy",
+			"folder", dir.path(damagedFolder), "error", damage)
+		if err = dir.setAside(); err != nil {
+			err = fmt.Errorf("%w; and it could not be set aside: %w", damage, err)
+		} else {
+			s, err = recoverDirectory(&dir, options)
+		}
+	}
+	if err != nil {
+		return nil, cmp.Or(err, dir.lock.Close())
+	}
+	return s, nil
+}
+
+func recoverDirectory(dir *directory, options Options) (*Store, error) {
+	if err := dir.admit(options.HasCopyElsewhere); err != nil {
+		return nil, err
+	}
+	s, err := newStore(*dir, options, false)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.recover(); err != nil {
+		return nil, cmp.Or(err, s.closeFiles())
+	}
+	s.damage.update(func() { s.damage.setAside = dir.standIn })
+	return s, nil
+}
+
+// openToCheck opens a store's tables for reading. It is the caller's job to replay the log.
+func openToCheck(options Options) (s *Store, err error) {
+	dir, err := lockDirectory(options.FS, options.Dir, options.Mode, false)
+	if err != nil {
+		return nil, err
+	}
+	if err = dir.admit(false); err == nil {
+		s, err = newStore(dir, options, true)
+	}
+	if err != nil {
+		return nil, cmp.Or(err, dir.lock.Close())
+	}
+	return s, nil
+}
+
+// admit finishes what a crash cut short, and refuses a folder that must not be served.
+func (d *directory) admit(hasCopyElsewhere bool) error {
+	if d.has(buildingFile) { // Starting empty would pass for the data that was meant to be here.
+		return fmt.Errorf("%s: %w", d.root, ErrUnfinished)
+	}
+	formatErr := d.checkFormat()
+	if formatErr != nil && !errors.Is(formatErr, ErrCorrupt) {
+		return formatErr
+	}
+	if err := d.finishReplacing(); err != nil {
+		return err
+	}
+	if d.has(standInFile) || d.isMovingAside() { // It gets a new format file.
+		return d.admitStandIn(hasCopyElsewhere)
+	}
+	return formatErr
+}
