@@ -27,7 +27,7 @@ const maxProblems = 20
 func Check(options Options, checkKey func(Key) error) (report Report, err error) {
 	options = options.withDefaults()
 	options.FS = readingFS{options.FS}
-	s, err := openFiles(options, true)
+	s, err := openToCheck(options)
 	if err != nil {
 		return report, err
 	}

@@ -128,6 +128,7 @@ func (s *Store) swapContents() error {
 				return 0, err
 			}
 		}
+		s.damage.update(func() { s.damage.setAside = false })
 		s.updatePressure()
 		return s.catalog.position, nil
 	})
@@ -163,6 +164,9 @@ func (d *directory) finishReplacing() error {
 		if err = cmp.Or(err, wal.SyncDir(d.fs, d.root), wal.SyncDir(d.fs, side.root)); err != nil {
 			return fmt.Errorf("finish a full sync: %w", err)
 		}
+	}
+	if err := d.endStandIn(); err != nil {
+		return err
 	}
 	if err := d.remove(replacingFile); err != nil {
 		return err

@@ -41,6 +41,9 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 func (s *Store) atCheckpoint(use func(catalog) error) error {
 	s.checkpointMu.Lock()
 	defer s.checkpointMu.Unlock()
+	if err := s.dir.refuseStandIn(); err != nil {
+		return err
+	}
 	now := s.Now()
 	if err := s.checkpoint(); err != nil {
 		return err

@@ -81,12 +81,9 @@ type Store struct {
 
 // Open opens or creates the store in options.Dir, and replays its log.
 func Open(options Options) (*Store, error) {
-	s, err := openFiles(options.withDefaults(), false)
+	s, err := openStore(options.withDefaults())
 	if err != nil {
 		return nil, err
-	}
-	if err := s.recover(); err != nil {
-		return nil, cmp.Or(err, s.closeFiles(), s.dir.lock.Close())
 	}
 	s.onCommit = options.OnCommit
 	s.SetUpkeep(options.Upkeep)
@@ -99,24 +96,6 @@ func (s *Store) startWorkers() {
 	s.start("collect garbage", s.collector, time.Minute, s.collectGarbage)
 	s.start("reclaim space", nil, reclaimInterval, s.reclaimSpace)
 	s.watchSpace()
-}
-
-func openFiles(options Options, readOnly bool) (*Store, error) {
-	dir, err := openDirectory(options.FS, options.Dir, options.Mode, !readOnly)
-	if err != nil {
-		return nil, err
-	}
-	if dir.has(buildingFile) { // Starting empty would pass for the data that was meant to be here.
-		return nil, cmp.Or(fmt.Errorf("%s: %w", dir.root, ErrUnfinished), dir.lock.Close())
-	}
-	if err := dir.finishReplacing(); err != nil {
-		return nil, cmp.Or(err, dir.lock.Close())
-	}
-	s, err := newStore(dir, options, readOnly)
-	if err != nil {
-		return nil, cmp.Or(err, dir.lock.Close())
-	}
-	return s, nil
 }
 
 func newStore(dir directory, options Options, readOnly bool) (s *Store, err error) {
