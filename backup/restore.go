@@ -42,7 +42,10 @@ func (r *Repository) Restore(ctx context.Context, at Time, into storage.Options,
 		return next.Log, err
 	}
 	return min(at, chain.End.Time), storage.Restore(into, storage.Restoration{
-		Log: log, Start: storage.Position(chain.Start.Position), Until: int64(at),
+		Log: func(replay *storage.Replay) error {
+			_, err := replay.Apply(log, int64(at))
+			return err
+		},
 		Base: func(add func(name string, content io.Reader) error) error {
 			for _, f := range base.Files {
 				if err := add(f.Name, read(f.Pieces)); err != nil {

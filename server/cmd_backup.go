@@ -82,10 +82,11 @@ func backupStatus(c *call) error {
 
 func backupBase(c *call) (err error) {
 	c.client.releaseBase()
+	now := c.server.store.Now()
 	if c.client.backup.base, err = c.server.store.Base(); err != nil {
 		return err
 	}
-	return c.describePlace(c.client.backup.base.Place, c.client.backup.base.Time)
+	return c.describePlace(c.client.backup.base.Place, max(c.client.backup.base.Time, now))
 }
 
 func (c *call) describePlace(place storage.Place, time int64) error {

@@ -1,15 +1,12 @@
 package storage
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
-	"encoding/binary"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sync/errgroup"
@@ -32,9 +29,12 @@ func Build(options Options, fill func(*Store) error) error {
 	return build(options, nil, thenBeginHistory(fill))
 }
 
-// Copy is Build from the files of a Base alone. The store is at the base's place, in its history.
-func Copy(options Options, base func(add func(name string, content io.Reader) error) error) error {
-	return build(options, base, func(s *Store) error {
+// BaseFiles gives each file of a Base to add.
+type BaseFiles func(add func(name string, content io.Reader) error) error
+
+// Copy is Build from the files of a Base alone, whose tables it checks. The store is at the base's place, in its history.
+func Copy(options Options, base BaseFiles) error {
+	return build(options, func(d *directory) error { return d.addTableFiles(base, true) }, func(s *Store) error {
 		if len(s.catalog.histories) == 0 {
 			return corruptf("the base has no checkpoint")
 		}
@@ -51,51 +51,7 @@ func thenBeginHistory(fill func(*Store) error) func(*Store) error {
 	}
 }
 
-// Restoration is where Restore gets its data.
-type Restoration struct {
-	// Base gives each file of a Base to add.
-	Base func(add func(name string, content io.Reader) error) error
-	// Log is what a LogReader gave from Start on, which is the base's position.
-	Log   io.Reader
-	Start Position
-	// Until is the last Unix millisecond whose records are applied.
-	Until int64
-}
-
-// Restore is Build from a base and a log. The store begins a history of its own.
-func Restore(options Options, from Restoration) error {
-	return build(options, from.Base, thenBeginHistory(from.replay))
-}
-
-func (from Restoration) replay(s *Store) error {
-	if from.Start != s.catalog.position {
-		return corruptf("the log goes on at position %d, not %d", from.Start, s.catalog.position)
-	}
-	r, log := replayer{tx: s.NewTx()}, bufio.NewReader(from.Log)
-	var record bytes.Buffer
-	var header [binary.MaxVarintLen64]byte
-	for position := from.Start; ; {
-		length, err := binary.ReadUvarint(log)
-		if err == io.EOF { //nolint:errorlint // A wrapped one is a broken connection, not the log's end.
-			return nil
-		}
-		if record.Reset(); err == nil {
-			_, err = io.CopyN(&record, log, int64(min(length, math.MaxInt64)))
-		}
-		if err != nil {
-			return fmt.Errorf("read the log record at position %d: %w", position, err)
-		}
-		if time, _ := binary.Uvarint(record.Bytes()); int64(time) > from.Until {
-			return nil
-		}
-		position += Position(binary.PutUvarint(header[:], length) + record.Len())
-		if err := cmp.Or(s.admitWrite(), r.apply(record.Bytes(), position)); err != nil {
-			return err
-		}
-	}
-}
-
-func build(options Options, base func(add func(string, io.Reader) error) error, fill func(*Store) error) (err error) {
+func build(options Options, addBase func(*directory) error, fill func(*Store) error) (err error) {
 	options = options.withDefaults()
 	dir, err := openDirectory(options.FS, options.Dir, options.Mode, true)
 	if err != nil {
@@ -111,8 +67,8 @@ func build(options Options, base func(add func(string, io.Reader) error) error, 
 	if err := dir.writeFile(buildingFile, ""); err != nil {
 		return err
 	}
-	if _, err = dir.begin(); err == nil && base != nil {
-		err = dir.addTableFiles(base)
+	if _, err = dir.begin(); err == nil && addBase != nil {
+		err = addBase(&dir)
 	}
 	if err == nil {
 		err = fillDirectory(dir, options, fill)
@@ -146,15 +102,18 @@ func fillDirectory(dir directory, options Options, fill func(*Store) error) erro
 }
 
 // addTableFiles has the disk work on each file while the next ones arrive.
-func (d *directory) addTableFiles(base func(add func(string, io.Reader) error) error) error {
+func (d *directory) addTableFiles(base BaseFiles, check bool) error {
 	const unsyncedFiles = 4
-	var syncs errgroup.Group
+	syncs, ctx := errgroup.WithContext(context.Background())
 	syncs.SetLimit(unsyncedFiles)
 	err := base(func(name string, content io.Reader) error {
 		if name != d.fs.PathBase(name) || name == ".." {
 			return corruptf("%q is not the name of a table file", name)
 		}
-		file, err := d.fs.Create(d.fs.PathJoin(d.path(tablesFolder), name), vfs.WriteCategoryUnspecified)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		file, err := d.fs.Create(d.tablePath(name), vfs.WriteCategoryUnspecified)
 		if err != nil {
 			return err
 		}
@@ -163,6 +122,9 @@ func (d *directory) addTableFiles(base func(add func(string, io.Reader) error) e
 		}
 		syncs.Go(func() error {
 			err := file.Sync()
+			if err == nil && check && IsTable(name) {
+				err = CheckTableFile(ctx, d.fs, d.tablePath(name))
+			}
 			wal.Uncache(file) // A replica goes on serving its old data meanwhile.
 			return cmp.Or(err, file.Close())
 		})

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"slices"
 )
@@ -22,16 +23,26 @@ func (c *Counts) add(change Counts) {
 type History struct {
 	ID    string
 	Start Position // Where it forked from the history before it.
+	Time  int64    // Of its first record, in Unix milliseconds, or 0 if that is not known.
 }
 
 const keptHistories = 64
 
+// LogTimes tells when a log was last added to, in Unix milliseconds.
+type LogTimes struct {
+	Record int64
+	// Change leaves out what a store writes unasked. It is 0 if there has been none since the checkpoint that Open found.
+	Change int64
+}
+
 // catalog is the state that is not in records. Each checkpoint stores it.
 type catalog struct {
 	position  Position // The log is applied up to here.
-	time      int64    // Of the last record, in Unix milliseconds.
-	nextID    uint64   // As of the checkpoint; Store.nextID is current.
+	time      int64    // No later record of the store's own is before it. It is in Unix milliseconds.
+	times     LogTimes
+	nextID    uint64 // As of the checkpoint; Store.nextID is current.
 	histories []History
+	origin    string // The id of the first history, once that has left histories.
 	mode      Mode
 	// namespaces is indexed by database. Only a transaction that locks the whole
 	// store changes it, so any transaction may read it.
@@ -76,9 +87,12 @@ func (c *catalog) hintFiled(key []byte) {
 
 func (c *catalog) apply(f *effects, time int64, end Position) {
 	if f.history != "" {
-		c.histories = append(c.histories[max(0, len(c.histories)-keptHistories+1):], History{f.history, c.position})
+		c.addHistory(History{f.history, c.position, time})
 	}
-	c.position, c.time = end, time
+	c.position, c.time, c.times.Record = end, time, time
+	if len(f.bindings) > 0 || len(f.events) > 0 && f.events[0].Name != "expired" && f.events[0].Expired == 0 {
+		c.times.Change = time
+	}
 	if len(f.bindings) > 0 {
 		c.rebind(f.bindings)
 	}
@@ -92,6 +106,24 @@ func (c *catalog) apply(f *effects, time int64, end Position) {
 			}
 		}
 	}
+}
+
+func (c *catalog) addHistory(h History) {
+	if len(c.histories) >= keptHistories {
+		c.origin = cmp.Or(c.origin, c.histories[0].ID)
+		c.histories = c.histories[1:]
+	}
+	c.histories = append(c.histories, h)
+}
+
+func (c *catalog) placeOf(p Position) Place {
+	place := Place{Position: p}
+	for _, h := range c.histories {
+		if h.Start < p {
+			place.History = h.ID
+		}
+	}
+	return place
 }
 
 func (c *catalog) rebind(bindings []binding) {
@@ -117,7 +149,7 @@ func (c *catalog) encode() []byte {
 			b = binary.AppendUvarint(b, n)
 		}
 	}
-	put(uint64(c.position), uint64(c.time), c.nextID, uint64(len(c.histories)))
+	put(uint64(c.position), uint64(c.times.Record), c.nextID, uint64(len(c.histories)))
 	for _, h := range c.histories {
 		b = appendBytes(b, h.ID)
 		put(uint64(h.Start))
@@ -128,14 +160,19 @@ func (c *catalog) encode() []byte {
 		put(namespace, uint64(counts.Keys), uint64(counts.Expiring))
 		b = c.spaces[namespace].slots.appendTo(b)
 	}
+	b = appendBytes(b, c.origin)
+	for _, h := range c.histories {
+		put(uint64(h.Time))
+	}
 	return b
 }
 
 func decodeCatalog(d decoder) catalog {
 	c := newCatalog()
 	c.position, c.time, c.nextID = Position(d.uint()), int64(d.uint()), d.uint()
+	c.times.Record = c.time
 	for range d.int() {
-		c.histories = append(c.histories, History{string(d.bytes()), Position(d.uint())})
+		c.histories = append(c.histories, History{ID: string(d.bytes()), Start: Position(d.uint())})
 	}
 	c.mode = Mode(d.int())
 	for range d.int() {
@@ -143,6 +180,12 @@ func decodeCatalog(d decoder) catalog {
 		c.namespaces = append(c.namespaces, namespace)
 		c.spaces[namespace] = &space{Counts: Counts{int64(d.uint()), int64(d.uint())}}
 		c.spaces[namespace].decodeSlots(&d)
+	}
+	if len(d) > 0 { // The first release wrote no more, and reads no further.
+		c.origin = string(d.bytes())
+		for i := range c.histories {
+			c.histories[i].Time = int64(d.uint())
+		}
 	}
 	return c
 }
@@ -152,4 +195,11 @@ func (s *Store) Histories() []History {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.catalog.histories)
+}
+
+// LogTimes tells when the log was last added to.
+func (s *Store) LogTimes() LogTimes {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.catalog.times
 }

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -18,6 +17,8 @@ type LogReader = wal.Reader
 var (
 	// ErrLogTrimmed is returned for a position that the log no longer has.
 	ErrLogTrimmed = wal.ErrTrimmed
+	// ErrLogDamaged is wrapped by a LogReader's error for a part of the log that is not as it was written.
+	ErrLogDamaged = wal.ErrDamaged
 	// ErrOtherHistory is returned for a place in a log that this one does not continue.
 	ErrOtherHistory = errors.New("the log has another history")
 )
@@ -28,15 +29,15 @@ type Place struct {
 	Position Position
 }
 
+func (p Place) String() string {
+	return fmt.Sprintf("position %d of history %.8s", p.Position, p.History)
+}
+
 // PlaceOf returns the place of a position of this store's log.
 func (s *Store) PlaceOf(p Position) Place {
-	place := Place{Position: p}
-	for _, h := range s.Histories() {
-		if h.Start < p {
-			place.History = h.ID
-		}
-	}
-	return place
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.catalog.placeOf(p)
 }
 
 // ReadLog follows the log from a place that PlaceOf or a Base gave, perhaps in
@@ -48,22 +49,28 @@ func (s *Store) ReadLog(from Place) (*LogReader, error) {
 	return s.wal.NewReader(from.Position)
 }
 
+// fingerprintBytes is how much log a fingerprint covers.
+const fingerprintBytes = 1024
+
 // Fingerprint is a digest of the log just before a synced position, or "" if that
-// has been trimmed. Copies of a data directory share their history, so only this
-// tells them apart once both have been written to.
+// has been trimmed or damaged. Copies of a data directory share their history, so
+// only this tells them apart once both have been written to.
 func (s *Store) Fingerprint(p Position) (string, error) {
-	const window = 1024
-	length := min(p, window)
-	digest := sha256.New()
-	reader, err := s.wal.NewReader(p - length)
+	window := make([]byte, min(p, fingerprintBytes))
+	reader, err := s.wal.NewReader(p - Position(len(window)))
 	if err == nil {
 		defer reader.Close()
-		_, err = io.CopyN(digest, reader, int64(length))
+		_, err = io.ReadFull(reader, window)
 	}
-	if errors.Is(err, ErrLogTrimmed) {
+	if s.NoteDamage(err); errors.Is(err, ErrLogTrimmed) || errors.Is(err, ErrLogDamaged) {
 		return "", nil
 	}
-	return hex.EncodeToString(digest.Sum(nil)[:16]), err
+	return fingerprintOf(window), err
+}
+
+func fingerprintOf(window []byte) string {
+	sum := sha256.Sum256(window)
+	return hex.EncodeToString(sum[:16])
 }
 
 // SyncLog makes everything committed so far durable, and so visible to readers
@@ -77,81 +84,33 @@ func (s *Store) SyncLog() (end Position, time int64, err error) {
 	return end, time, s.wal.Sync(end)
 }
 
-// Base is a copy of the tables at one place. Its files are hard links, so it
-// costs no space until compactions replace them.
-type Base struct {
-	Place Place
-	// Time is when the store was in that state, in Unix milliseconds.
-	Time  int64
-	Files []BaseFile
-	// Log reads on from Place.
-	Log *LogReader
-
-	fs  FS
-	dir string
+// Mark is a synced place in a log, with what tells that log from others.
+type Mark struct {
+	Place
+	Fingerprint string
+	// Time is that of the record before it, in Unix milliseconds.
+	Time int64
+	// Histories are the recent ones that lead to it. If some have been forgotten, Origin is the id of the first.
+	Histories []History
+	Origin    string
 }
 
-// BaseFile is one file of a Base.
-type BaseFile struct {
-	Name  string
-	Bytes int64
+// markOf needs the contents to stay as they are.
+func (s *Store) markOf(c *catalog) (Mark, error) {
+	fingerprint, err := s.Fingerprint(c.position)
+	return Mark{c.placeOf(c.position), fingerprint, c.times.Record, slices.Clone(c.histories), c.origin}, err
 }
 
-// Base takes a checkpoint and sets its files aside until Close.
-func (s *Store) Base() (*Base, error) {
-	b := &Base{fs: s.dir.fs, dir: s.scratchPath("base")}
-	err := s.atCheckpoint(func(c catalog) (err error) {
-		b.Place, b.Time = s.PlaceOf(c.position), c.time
-		if b.Log, err = s.wal.NewReader(c.position); err != nil {
-			return err
-		}
-		return s.tables.db.Checkpoint(b.dir)
-	})
-	if err == nil {
-		err = b.list()
+// SealLog syncs the log, and marks its end. Records that the store itself writes later get a time after until.
+func (s *Store) SealLog(until int64) (Mark, error) {
+	s.role.contents.RLock()
+	defer s.role.contents.RUnlock()
+	s.mu.Lock()
+	s.catalog.time = max(s.catalog.time, until+1)
+	c := s.catalog // A new history only appends, so its histories stay as they are.
+	s.mu.Unlock()
+	if err := s.wal.Sync(c.position); err != nil {
+		return Mark{}, err
 	}
-	if err != nil {
-		return nil, cmp.Or(fmt.Errorf("copy the tables: %w", err), b.Close())
-	}
-	return b, nil
-}
-
-func (b *Base) list() error {
-	names, err := b.fs.List(b.dir)
-	if err != nil {
-		return err
-	}
-	slices.Sort(names)
-	for _, name := range names {
-		info, err := b.fs.Stat(b.fs.PathJoin(b.dir, name))
-		if err != nil {
-			return err
-		}
-		b.Files = append(b.Files, BaseFile{name, info.Size()})
-	}
-	return nil
-}
-
-// Open reads one of the base's files.
-func (b *Base) Open(name string) (io.ReadSeekCloser, error) {
-	i := slices.IndexFunc(b.Files, func(f BaseFile) bool { return f.Name == name })
-	if i < 0 {
-		return nil, fmt.Errorf("the base has no file %q", name)
-	}
-	file, err := b.fs.Open(b.fs.PathJoin(b.dir, name))
-	if err != nil {
-		return nil, err
-	}
-	return struct {
-		io.ReadSeeker
-		io.Closer
-	}{io.NewSectionReader(file, 0, b.Files[i].Bytes), file}, nil
-}
-
-// Close removes the files and closes Log.
-func (b *Base) Close() error {
-	if b.Log != nil {
-		b.Log.Close()
-	}
-	return b.fs.RemoveAll(b.dir)
+	return s.markOf(&c)
 }

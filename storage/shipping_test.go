@@ -58,9 +58,10 @@ func TestABaseAndItsLogRestoreAnyMoment(t *testing.T) {
 	for moment := range int64(4) {
 		restored := &fixture{t: t, fs: vfs.NewCrashableMem()}
 		f.require(Restore(restored.options(), Restoration{
-			Until: base.Time + moment,
-			Log:   bytes.NewReader(log),
-			Start: base.Place.Position,
+			Log: func(replay *Replay) error {
+				_, err := replay.Apply(bytes.NewReader(log), base.Time+moment)
+				return err
+			},
 			Base: func(add func(string, io.Reader) error) error {
 				for _, file := range base.Files {
 					content, err := base.Open(file.Name)

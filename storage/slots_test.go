@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"slices"
@@ -76,7 +75,7 @@ func TestADirectoryAndItsBasesKeepTheirMode(t *testing.T) {
 	f.require(err)
 	defer func() { f.require(base.Close()) }()
 	restored := &fixture{t: t, fs: vfs.NewCrashableMem()}
-	from := Restoration{Log: new(bytes.Reader), Start: base.Place.Position, Base: func(add func(string, io.Reader) error) error {
+	from := Restoration{Log: func(*Replay) error { return nil }, Base: func(add func(string, io.Reader) error) error {
 		for _, file := range base.Files {
 			content, err := base.Open(file.Name)
 			f.require(err)

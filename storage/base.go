@@ -1,0 +1,183 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs/atomicfs"
+
+	"cairn/storage/salvage"
+)
+
+const (
+	// containmentPatience is less than a replica waits for its primary's first word.
+	containmentPatience = 30 * time.Second
+	// baseAttempts lets a Base that meets damage be taken again.
+	baseAttempts = 3
+	tableSuffix  = ".sst"
+)
+
+// ErrIncomplete is returned for a Base of a store whose Damage is Lost. It is an ErrCorrupt.
+var ErrIncomplete = corruptf("this copy has lost data to damage")
+
+// Base is a copy of the tables at one place. Its files are hard links, so it
+// costs no space until compactions replace them. One goroutine at a time may use it.
+type Base struct {
+	Mark
+	Files []BaseFile
+	// Log reads on from Place.
+	Log *LogReader
+
+	store *Store
+	dir   string
+	sound map[string]bool // The tables that have been checked.
+}
+
+// BaseFile is one file of a Base.
+type BaseFile struct {
+	Name  string
+	Bytes int64
+}
+
+// IsTable tells the files of a base that hold its records from the few that describe them.
+func IsTable(name string) bool { return strings.HasSuffix(name, tableSuffix) }
+
+// Base takes a checkpoint and sets its files aside until Close. It first waits until known
+// damage has been dealt with, and fails with ErrIncomplete if that has cost data.
+//
+// The files are known to open at the base's place. Reading them all would take
+// long, so each table is checked when it is opened.
+func (s *Store) Base() (*Base, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), containmentPatience)
+	defer cancel()
+	for attempt := 1; ; attempt++ {
+		if err := s.AwaitContainment(ctx); err != nil {
+			return nil, corruptf("damage has yet to be dealt with: %v", err)
+		}
+		b := &Base{store: s, dir: s.scratchPath("base"), sound: map[string]bool{}}
+		err := b.take()
+		if err == nil {
+			return b, nil
+		}
+		err = errors.Join(err, b.Close())
+		if _, damaged := errors.AsType[*DamageError](err); !damaged || attempt == baseAttempts {
+			return nil, fmt.Errorf("copy the tables: %w", err)
+		}
+		s.NoteDamage(err)
+	}
+}
+
+func (b *Base) take() error {
+	s := b.store
+	if s.Damage().Lost {
+		return ErrIncomplete
+	}
+	err := s.atCheckpoint(func(c catalog) (err error) {
+		if b.Log, err = s.wal.NewReader(c.position); err != nil {
+			return err
+		}
+		if b.Mark, err = s.markOf(&c); err != nil {
+			return err
+		}
+		if err := s.tables.db.Checkpoint(b.dir); err != nil {
+			return s.blameCopy(err)
+		}
+		if s.Damage().Lost {
+			return ErrIncomplete
+		}
+		return nil
+	})
+	if err == nil {
+		err = b.list()
+	}
+	if err != nil {
+		return err
+	}
+	if err = checkPlace(s.dir.fs, b.dir, b.Place); err != nil {
+		s.checkpointMu.Lock()
+		defer s.checkpointMu.Unlock()
+		return s.blameCopy(err)
+	}
+	return nil
+}
+
+// blameCopy finds the file that keeps a base from being made, or from opening: a
+// table that is missing or cut short, or else the manifest. It needs checkpointMu.
+func (s *Store) blameCopy(cause error) error {
+	if _, ofSystem := errors.AsType[syscall.Errno](cause); ofSystem && !isDamage(cause) {
+		return cause
+	}
+	pin, err := s.tables.db.NewIter(nil) // It keeps compactions from deleting what is listed.
+	if err != nil {
+		return err
+	}
+	defer pin.Close() //nolint:errcheck // It read nothing.
+	levels, err := s.tables.db.SSTables()
+	if err != nil {
+		return err
+	}
+	for _, table := range slices.Concat(levels...) {
+		path := s.dir.tablePath(table.BackingSSTNum.String() + tableSuffix)
+		if err := blame(path, salvage.CheckEnd(s.dir.fs, path)); err != nil {
+			return err
+		}
+	}
+	name, err := atomicfs.ReadMarker(s.dir.fs, s.dir.path(tablesFolder), "manifest")
+	return cmp.Or(err, error(&DamageError{s.dir.tablePath(name), cause}))
+}
+
+func (b *Base) path(name string) string { return b.store.dir.fs.PathJoin(b.dir, name) }
+
+func (b *Base) list() error {
+	names, err := b.store.dir.fs.List(b.dir)
+	if err != nil {
+		return err
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		info, err := b.store.dir.fs.Stat(b.path(name))
+		if err != nil {
+			return err
+		}
+		b.Files = append(b.Files, BaseFile{name, info.Size()})
+	}
+	return nil
+}
+
+// Open reads one of the base's files. For a table that fails its check it returns a
+// DamageError. The store then deals with that, so the next Base is sound or refused.
+func (b *Base) Open(name string) (io.ReadSeekCloser, error) {
+	i := slices.IndexFunc(b.Files, func(f BaseFile) bool { return f.Name == name })
+	if i < 0 {
+		return nil, fmt.Errorf("the base has no file %q", name)
+	}
+	if IsTable(name) && !b.sound[name] {
+		if err := b.store.CheckTable(context.Background(), b.path(name)); err != nil {
+			return nil, err
+		}
+		b.sound[name] = true
+	}
+	file, err := b.store.dir.fs.Open(b.path(name))
+	if err != nil {
+		return nil, err
+	}
+	return struct {
+		io.ReadSeeker
+		io.Closer
+	}{io.NewSectionReader(file, 0, b.Files[i].Bytes), file}, nil
+}
+
+// Close removes the files and closes Log.
+func (b *Base) Close() error {
+	if b.Log != nil {
+		b.Log.Close()
+	}
+	return b.store.dir.fs.RemoveAll(b.dir)
+}
