@@ -60,10 +60,12 @@ func newCall(s *Server) *call {
 func (c *call) attach(client *client) {
 	c.client, c.out.RESP3, c.clock = client, client.resp3, c.server.uptime()
 	c.tx.SetOrigin(client.id)
+	c.tx.Observe(client.outbox.position()) // What it publishes waits for its earlier writes.
 }
 
 func (c *call) detach() {
 	c.settleTally()
+	c.tx.TakePosition() // The next client must not wait for this one's.
 	c.client, c.frame = nil, frame{}
 	if clear(c.keys[:cap(c.keys)]); cap(c.keys) > 64 {
 		c.keys = nil
@@ -90,12 +92,13 @@ func (c *call) flush() {
 	c.server.messaging.hub.Flush()
 	after := c.tx.TakePosition()
 	c.client.replication.seen = max(c.client.replication.seen, after)
-	if c.out.Mark() == 0 {
+	if c.client.outbox.dependOn(after); c.out.Mark() == 0 {
+		c.tx.Observe(after)
 		return
 	}
 	c.settleTally()
 	var ok bool
-	c.out, ok = c.client.outbox.send(c.out, after)
+	c.out, ok = c.client.outbox.send(c.out)
 	c.client.closing = c.client.closing || !ok
 	c.attach(c.client)
 }

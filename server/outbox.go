@@ -34,6 +34,10 @@ type outbox struct {
 	unsent  []byte
 	attempt func(fd uintptr) bool
 
+	// unanswered is the position of what the client has written or seen since its last
+	// reply, as under CLIENT REPLY OFF. All later output waits for it, and so does the close.
+	unanswered atomic.Uint64
+
 	mu               sync.Mutex
 	changed          sync.Cond
 	queue            []parcel     // A goroutine is sending the first, or is about to.
@@ -63,14 +67,25 @@ func (o *outbox) init(c *client) {
 	}
 }
 
+// position is what the client's next output must wait for. Any goroutine may call it.
+func (o *outbox) position() storage.Position { return storage.Position(o.unanswered.Load()) }
+
+// dependOn makes all further output wait for p. Only the client's own goroutine may call it.
+func (o *outbox) dependOn(p storage.Position) {
+	if p > o.position() {
+		o.unanswered.Store(uint64(p))
+	}
+}
+
 // send takes over output, and returns an empty writer to use in its place. It
 // reports false if the connection is of no more use.
-func (o *outbox) send(output *reply.Writer, after storage.Position) (empty *reply.Writer, ok bool) {
-	s := o.client.server
+func (o *outbox) send(output *reply.Writer) (empty *reply.Writer, ok bool) {
+	s, after := o.client.server, o.position()
 	if !o.admit(output.Mark()) || o.client.confirm(after) != nil || !o.client.leaveTenure() {
 		output.Reset()
 		return output, false
 	}
+	o.unanswered.Store(0)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for o.backlog.Load() > maxBacklogBytes && !o.broken {
@@ -193,8 +208,12 @@ func (o *outbox) Write(b []byte) (int, error) {
 	return n, err
 }
 
-// finish waits until everything has been sent, or cannot be.
+// finish waits until everything has been sent, or cannot be. A client that gets no
+// replies may take the close for one, so its writes are waited for too.
 func (o *outbox) finish() {
+	if !o.client.interrupted.Load() {
+		_ = o.client.confirm(o.position()) // The connection ends either way.
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for len(o.queue) > 0 {

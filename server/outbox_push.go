@@ -93,6 +93,7 @@ func (o *outbox) collectMail() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.called = m.mail.output != nil && !m.inBatch && !m.replyDue; m.called {
+		m.mail.after = max(m.mail.after, o.position())
 		o.backlog.Add(int64(m.mail.output.Mark()))
 		o.queue = append(o.queue, m.take())
 	}
