@@ -31,7 +31,7 @@ func (c *call) dispatch(args [][]byte) {
 	default:
 		c.frame = frame{command: command, args: args, replyStart: start}
 		if err = c.execute(); err != nil {
-			c.failKeepingWrites(err)
+			c.failRequest(err)
 		}
 		c.ran(command, args, c.failure)
 		if c.server.waiters.wokenBy(c.client.id) {
@@ -41,6 +41,16 @@ func (c *call) dispatch(args [][]byte) {
 	c.afterRequestMessaging(command)
 	c.afterRequestRouting(command)
 	c.afterRequestOperations(command, start)
+}
+
+// failRequest answers a command that failed. One whose commit failed may have begun to
+// wait, and may even have been served since, so its one reply comes from its waiter.
+func (c *call) failRequest(err error) {
+	if w := c.client.waiter.Load(); w != nil {
+		w.cancel(err)
+	} else {
+		c.failKeepingWrites(err)
+	}
 }
 
 // admit makes the checks that come before a command runs or is queued, in Redis's order.

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"cairn/tests/harness"
 )
 
 func TestABlockedCommandThatLosesItsPermissionIsRejected(t *testing.T) {
@@ -31,4 +33,17 @@ func TestAWaiterWhoseKeyIsHeldDelaysNoBystander(t *testing.T) {
 		time.Sleep(5 * time.Millisecond)
 		b.control.Must("SET", "unrelated", "v")
 	}
+}
+
+func TestABlockingCommandWhoseCommitFailsRepliesOnce(t *testing.T) {
+	t.Parallel()
+	cairn, volume := startOnVolume(t, plentyOfSpace)
+	client := cairn.Connect()
+	client.Must("XGROUP", "CREATE", "s", "g", "$", "MKSTREAM")
+	volume.Leave(0)
+	harness.Eventually(t, "the server has noticed", func() bool { return client.Info("disk_status") != "ok" })
+	// The new consumer's name is more than the log has room for.
+	client.Expect(noSpace, "XREADGROUP", "GROUP", "g", strings.Repeat("c", 1_000_000), "BLOCK", "1", "STREAMS", "s", ">")
+	client.Expect("+PONG", "PING")
+	requireMatch(t, "^calls=1,.*failed_calls=1", client.Info("cmdstat_xreadgroup"))
 }
