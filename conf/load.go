@@ -50,9 +50,12 @@ func Load(args, environment []string) (config *Config, warnings []string, err er
 			return nil, nil, err
 		}
 	}
-	for _, d := range append(l.readEnvironment(environment), flags...) {
-		if err := l.apply(d); err != nil {
-			return nil, nil, err
+	for _, source := range [][]directive{l.readEnvironment(environment), flags} {
+		l.inSource = nil
+		for _, d := range source {
+			if err := l.apply(d); err != nil {
+				return nil, nil, err
+			}
 		}
 	}
 	// This comes last, so that a flag can turn off what a file asks for.
@@ -93,6 +96,7 @@ func parseCommandLine(args []string) (file string, flags []directive, err error)
 type loader struct {
 	config   *Config
 	last     map[*setting]directive
+	inSource []*setting // Those of shape addedLines that the current source has given.
 	warnings []string
 	depth    int // Of includes.
 }
@@ -171,11 +175,24 @@ func (l *loader) apply(d directive) error {
 	case len(d.words) != 1 && (s.shape == oneWord || s.shape == verbatim):
 		return d.blame(fmt.Errorf("%w: it takes one, and has %d", errWordCount, len(d.words)))
 	}
-	if err := s.set(l.config, strings.Join(d.words, " ")); err != nil {
+	if err := s.set(l.config, l.valueOf(s, d)); err != nil {
 		return d.blame(err)
 	}
 	l.last[s] = d
 	return nil
+}
+
+// valueOf is the whole value that a directive leaves its setting with.
+func (l *loader) valueOf(s *setting, d directive) string {
+	value := strings.Join(d.words, " ")
+	switch {
+	case s.shape != addedLines:
+	case !slices.Contains(l.inSource, s):
+		l.inSource = append(l.inSource, s)
+	case value != "":
+		return s.get(l.config) + " " + value
+	}
+	return value
 }
 
 // include reads files in place. As in Redis, a wildcard may match nothing.

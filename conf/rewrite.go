@@ -71,7 +71,7 @@ func (c *Config) rewritten(content []byte, userLines []string) ([]byte, error) {
 		lines = slices.DeleteFunc(lines, func(line string) bool { return slices.Equal(lowerWords(line), []string{"appendonly", "no"}) })
 	}
 	// An edit can change what other lines mean. One that has no effect in its place
-	// is overridden by a later include, and moves to the end.
+	// is overridden or added to by an include, and moves to the end.
 	for edits := map[*setting]int{}; ; {
 		content = []byte(strings.Join(append(slices.Clip(lines), ""), ending))
 		loaded, err := loadContent(c.File, content)
@@ -87,12 +87,15 @@ func (c *Config) rewritten(content []byte, userLines []string) ([]byte, error) {
 			return content, nil
 		}
 		for _, s := range wrong {
-			if edits[s]++; edits[s] > 2 {
-				return nil, fmt.Errorf("the value of %s cannot be written", s.name)
-			} else if edits[s] == 2 {
+			switch edits[s]++; edits[s] {
+			case 1:
+				lines.replace(s.names(), s.line(c))
+			case 2:
 				lines.replace(s.names())
+				lines.replace(s.names(), s.overridingLines(c)...)
+			default:
+				return nil, fmt.Errorf("the value of %s cannot be written", s.name)
 			}
-			lines.replace(s.names(), s.line(c))
 		}
 	}
 }
@@ -116,7 +119,7 @@ func loadContent(path string, content []byte) (*Config, error) {
 // line is the directive that gives the setting its value in c.
 func (s *setting) line(c *Config) string {
 	words := []string{s.get(c)}
-	if (s.shape == wordList || s.shape == additions) && words[0] != "" {
+	if s.shape != oneWord && s.shape != verbatim && words[0] != "" {
 		words = strings.Fields(words[0])
 	}
 	for i, word := range words {
@@ -125,6 +128,14 @@ func (s *setting) line(c *Config) string {
 		}
 	}
 	return s.name + " " + strings.Join(words, " ")
+}
+
+// overridingLines give the setting its value in c, whatever lines come before them.
+func (s *setting) overridingLines(c *Config) []string {
+	if s.shape == addedLines && s.get(c) != "" {
+		return []string{s.name + ` ""`, s.line(c)}
+	}
+	return []string{s.line(c)}
 }
 
 type fileLines []string

@@ -11,7 +11,7 @@ import (
 func rewriteWith(t *testing.T, name, content string, changes ...Pair) (string, error) {
 	t.Helper()
 	t.Chdir(t.TempDir())
-	for path, text := range map[string]string{name: content, "other.conf": "timeout 5\n", "users.conf": "user app on\n"} {
+	for path, text := range map[string]string{name: content, "other.conf": "timeout 5\n", "saves.conf": "save 2 2\n", "users.conf": "user app on\n"} {
 		if err := os.WriteFile(path, []byte(text), 0o640); err != nil {
 			t.Fatal(err)
 		}

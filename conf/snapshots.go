@@ -23,7 +23,7 @@ type Snapshots struct {
 
 var snapshotSettings = []*setting{
 	effective("save", "", saveRules, func(c *Config) *string { return &c.Snapshots.Rules },
-		"Pairs of seconds and changes. A [snapshot](snapshots.md) is saved once both of a pair have passed since the last."),
+		"Pairs of seconds and changes. A [snapshot](snapshots.md) is saved once both of a pair have passed since the last. Several lines add up, and `save \"\"` drops those before it."),
 	effective("dbfilename", "dump.rdb", filename("dbfilename can't be a path, just a filename"), func(c *Config) *string { return &c.Snapshots.Filename },
 		"Name of the snapshot in `dir`, which the first start imports and SAVE replaces.").privileged(),
 	effective("rdbcompression", "yes", compression, func(c *Config) *string { return &c.Snapshots.Compression },

@@ -27,6 +27,9 @@ const (
 	verbatim        // One word, which a YAML or TOML number would alter: 0770 is 504 there.
 	wordList        // Any number of words.
 	additions       // Words that add to the value so far.
+	// addedLines is a wordList whose lines add up within a file and its includes, or
+	// among the flags. An empty one starts afresh.
+	addedLines
 )
 
 const (

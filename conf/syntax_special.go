@@ -89,12 +89,17 @@ func all[T any](words []string, form syntax[T]) bool {
 
 var errWordCount = errors.New("wrong number of arguments")
 
-var saveRules = wordsOf(func(words []string) error {
+var saveRules = addingUp(wordsOf(func(words []string) error {
 	if len(words)%2 != 0 || !all(words, longNatural) {
 		return replyText("Invalid save parameters")
 	}
 	return nil
-})
+}))
+
+func addingUp(list syntax[string]) syntax[string] {
+	list.shape = addedLines
+	return list
+}
 
 var primaryAddress = wordsOf(func(words []string) error {
 	switch {
