@@ -2,6 +2,7 @@ package conf
 
 import (
 	"errors"
+	"os"
 	"sync"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -25,7 +26,9 @@ var memoryBudget = syntax[int64]{format: formatInt, parse: func(s string) (int64
 	return n, nil
 }}
 
-var defaultMemory = sync.OnceValue(func() int64 { return quarterOfLeast(memlimit.FromSystem, memlimit.FromCgroup) })
+var defaultMemory = sync.OnceValue(func() int64 {
+	return quarterOfLeast(memlimit.FromSystem, func() (uint64, error) { return cgroupMemoryLimit(os.DirFS("/")) })
+})
 
 // quarterOfLeast passes over limits that are unknown, as a cgroup's is outside a container.
 func quarterOfLeast(limits ...memlimit.Provider) int64 {
