@@ -188,7 +188,7 @@ func hscan(c *call) error {
 	if err != nil {
 		return err
 	}
-	return s.finish(h.Scan(s.prefix(), s.from, s.count, func(entry storage.Entry) {
+	return s.finish(h.Scan(s.prefix(), s.from, s.pace(h.StoredLen()), func(entry storage.Entry) {
 		if s.offer(entry.Key) && !s.noValues {
 			s.add(entry.Value())
 		}

@@ -100,7 +100,8 @@ func scanKeys(c *call) error {
 	if err := s.parseOptions(c.args[2:]); err != nil {
 		return err
 	}
-	return s.finish(c.tx.Scan(s.prefix(), s.from, s.count, func(name []byte, kind storage.Type) {
+	count := s.pace(int(c.tx.Count(c.tx.DB()).Keys))
+	return s.finish(c.tx.Scan(s.prefix(), s.from, count, func(name []byte, kind storage.Type) {
 		if s.typeName == nil || bytes.EqualFold(s.typeName, []byte(types.Name(kind))) {
 			s.offer(name)
 		}

@@ -135,5 +135,5 @@ func sscan(c *call) error {
 	if err != nil {
 		return err
 	}
-	return s.finish(members.Scan(s.prefix(), s.from, s.count, func(member []byte) { s.offer(member) }))
+	return s.finish(members.Scan(s.prefix(), s.from, s.pace(members.Len()), func(member []byte) { s.offer(member) }))
 }

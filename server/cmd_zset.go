@@ -223,7 +223,7 @@ func zscan(c *call) error {
 	}
 	compact := set.Compact()
 	var room [32]byte
-	return s.finish(set.Scan(s.prefix(), s.from, s.count, func(member []byte, score float64) {
+	return s.finish(set.Scan(s.prefix(), s.from, s.pace(set.Len()), func(member []byte, score float64) {
 		switch {
 		case !s.offer(member):
 		case compact || math.IsInf(score, 0):

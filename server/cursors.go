@@ -1,81 +1,109 @@
 package server
 
 import (
+	"math/bits"
 	"math/rand/v2"
 	"sync"
 )
 
 const (
-	// A generation of cursors ends at either bound. Two are kept.
-	cursorGenerationEntries = 32 << 10
-	cursorGenerationBytes   = 4 << 20
+	// cursorBits is what JavaScript and Lua hold exactly.
+	cursorBits = 53
+	// A scan that has doubled its COUNT maxDoublings times ends with that call.
+	maxDoublings = 30
+	// scanStateBytes is what an entry of the table takes besides its place.
+	scanStateBytes = 128
 )
 
-// cursorTable gives the positions of scans the numbers that clients expect.
-//
-// A cursor may be used again, and on any connection. One that the table has
-// forgotten, as after a restart, starts over: elements then repeat, which SCAN
-// allows, but none is missed.
-//
-// Cursors that have been used are kept apart, so that those of fast scans do not
-// push out the one that a slow scan has yet to use: it would never end.
-type cursorTable struct {
-	mu           sync.Mutex
-	unused, used cursorSet
+// scanState is what lasts from one call of a scan to the next.
+type scanState struct {
+	scope       uint64 // A hash of what is being scanned.
+	from        []byte // The place to go on from, or nil for the start. It is never changed.
+	doublings   int    // Of COUNT.
+	looked      int    // At how many names, since the last doubling.
+	largestSize int
 }
 
+// cursorTable gives the states of scans the numbers that clients expect.
+//
+// A cursor may be used again, and on any connection. One that the table does not
+// know, as after a restart, starts over: elements then repeat, which SCAN allows,
+// but none is missed. Its doublings must outlast that, so a cursor begins with a
+// one bit for each, and then a zero. Its other bits are random.
+//
+// Most cursors are never needed again: those that have been used, and those of first
+// pages. They are kept apart, so that they do not push out those of scans under way.
+type cursorTable struct {
+	mu                     sync.Mutex
+	first, underWay, spent cursorSet
+	generationBytes        int
+}
+
+// cursorSet holds two generations, and forgets the older when the recent one is full.
 type cursorSet struct {
-	recent, older map[uint64]scanPosition
+	recent, older map[uint64]scanState
 	recentBytes   int
 }
 
-type scanPosition struct {
-	scope uint64 // A hash of what is being scanned.
-	from  string
+func newCursor(doublings int) uint64 {
+	ones := uint64(1)<<cursorBits - 1<<(cursorBits-doublings)
+	return ones + 1 + rand.N(uint64(1)<<(cursorBits-doublings-1)-1)
 }
 
-// save returns a cursor below 2^53, which JavaScript and Lua hold exactly.
-func (t *cursorTable) save(scope uint64, from []byte) uint64 {
-	cursor := 1 + rand.N[uint64](1<<53-1)
+// doublingsOf gives 0 for a number that is no cursor of cairn's, such as one of Redis's.
+func doublingsOf(cursor uint64) int {
+	if ones := bits.LeadingZeros64(^(cursor << (64 - cursorBits))); cursor < 1<<cursorBits && ones < maxDoublings {
+		return ones
+	}
+	return 0
+}
+
+// save returns the cursor that follows a scan's first page, or a later one.
+func (t *cursorTable) save(state scanState, firstPage bool, maxMemory int64) uint64 {
+	cursor, set := newCursor(state.doublings), &t.underWay
+	if firstPage {
+		set = &t.first
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.unused.add(cursor, scanPosition{scope, string(from)})
+	t.generationBytes = int(min(max(maxMemory/256, 256<<10), 4<<20))
+	set.add(cursor, state, t.generationBytes)
 	return cursor
 }
 
-// load returns where to go on, which for a cursor of another scan is the start.
-func (t *cursorTable) load(scope, cursor uint64) []byte {
+// load returns where to go on, which for 0 and for a cursor of another scan is the start.
+func (t *cursorTable) load(scope, cursor uint64) scanState {
+	if cursor == 0 {
+		return scanState{scope: scope}
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	position, ok := t.unused.take(cursor)
-	if !ok {
-		position, ok = t.used.take(cursor)
+	for _, set := range []*cursorSet{&t.underWay, &t.first, &t.spent} {
+		if state, ok := set.take(scope, cursor); ok {
+			t.spent.add(cursor, state, t.generationBytes)
+			return state
+		}
 	}
-	if ok {
-		t.used.add(cursor, position)
-	}
-	if position.scope != scope {
-		return nil
-	}
-	return []byte(position.from)
+	return scanState{scope: scope, doublings: doublingsOf(cursor) + 1}
 }
 
-func (s *cursorSet) add(cursor uint64, position scanPosition) {
-	if s.recent == nil || len(s.recent) >= cursorGenerationEntries || s.recentBytes >= cursorGenerationBytes {
-		s.older, s.recent, s.recentBytes = s.recent, map[uint64]scanPosition{}, 0
+func (s *cursorSet) add(cursor uint64, state scanState, generationBytes int) {
+	if s.recent == nil || s.recentBytes >= generationBytes {
+		s.older, s.recent, s.recentBytes = s.recent, map[uint64]scanState{}, 0
 	}
-	s.recent[cursor] = position
-	s.recentBytes += len(position.from)
+	s.recent[cursor] = state
+	s.recentBytes += scanStateBytes + len(state.from)
 }
 
-func (s *cursorSet) take(cursor uint64) (scanPosition, bool) {
-	position, ok := s.recent[cursor]
-	if ok {
+func (s *cursorSet) take(scope, cursor uint64) (scanState, bool) {
+	if state, ok := s.recent[cursor]; ok && state.scope == scope {
 		delete(s.recent, cursor)
-		s.recentBytes -= len(position.from)
-		return position, true
+		s.recentBytes -= scanStateBytes + len(state.from)
+		return state, true
 	}
-	position, ok = s.older[cursor]
-	delete(s.older, cursor)
-	return position, ok
+	if state, ok := s.older[cursor]; ok && state.scope == scope {
+		delete(s.older, cursor)
+		return state, true
+	}
+	return scanState{}, false
 }

@@ -50,7 +50,7 @@ func parseRandomPick(args [][]byte, option string) (randomPick, error) {
 // replyRandom writes the keys of random entries of a tree. If values were asked
 // for, it calls writeValue after each.
 func (c *call) replyRandom(pick randomPick, tree storage.Tree, writeValue func(storage.Entry)) error {
-	return c.replyPicks(pick, int64(tree.Len()), types.RandomEntries(tree, pick.count), writeValue)
+	return c.replyPicks(pick, int64(tree.Len()), types.RandomEntries(c.tx, tree, pick.count), writeValue)
 }
 
 // replyPicks is like replyRandom, for entries that were picked out of size.

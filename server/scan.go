@@ -12,10 +12,13 @@ import (
 )
 
 // scan is the part that SCAN, HSCAN, SSCAN and ZSCAN share.
+//
+// Names come in order, so a scan could chase new ones for ever, and one whose cursor
+// is forgotten starts over. To end all the same, it doubles its COUNT whenever it starts
+// over, and whenever it has looked at as many names as there ever were at once.
 type scan struct {
+	scanState
 	call    *call
-	scope   uint64
-	from    []byte // The name to go on from.
 	count   int
 	pattern []byte // Nil matches everything.
 
@@ -32,11 +35,21 @@ func (c *call) beginScan(key, cursor []byte) (scan, error) {
 	if err != nil {
 		return scan{}, replyError("ERR invalid cursor")
 	}
-	s := scan{call: c, scope: xxh3.HashSeed(key, uint64(c.tx.DB())), count: 10, start: c.out.Mark()}
-	if number != 0 {
-		s.from = c.server.cursors.load(s.scope, number)
+	state := c.server.cursors.load(xxh3.HashSeed(key, uint64(c.tx.DB())), number)
+	return scan{scanState: state, call: c, count: 10, start: c.out.Mark()}, nil
+}
+
+// pace returns how many names this call is to look at, of the size that there are now.
+func (s *scan) pace(size int) int {
+	if s.largestSize = max(s.largestSize, size); s.looked > 0 && s.looked >= s.largestSize {
+		s.doublings, s.looked = s.doublings+1, 0
 	}
-	return s, nil
+	count := math.MaxInt / 4 // All of them, with room to compute.
+	if s.doublings < maxDoublings {
+		count = s.count << s.doublings
+	}
+	s.looked += count
+	return count
 }
 
 // parseCursor accepts what C's strtoull does, except a plain negative integer.
@@ -118,7 +131,9 @@ func (s *scan) add(element []byte) {
 func (s *scan) finish(next []byte, more bool) error {
 	var cursor uint64
 	if more {
-		cursor = s.call.server.cursors.save(s.scope, next)
+		first := s.from == nil && s.doublings == 0
+		s.from = next
+		cursor = s.call.server.cursors.save(s.scanState, first, s.call.server.config.Load().MaxMemory)
 	}
 	out, number := s.call.out, strconv.FormatUint(cursor, 10)
 	out.Enclose(s.start, codec.Array, s.elements)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -12,26 +13,55 @@ import (
 // KeyVisitor receives a key's name, valid only during the call, and its type.
 type KeyVisitor func(name []byte, kind Type)
 
-// Scan looks at up to count keys of the current database, in the store's order from
-// the name from on, and visits those that begin with prefix and have not expired. It
-// returns the name to go on from, and false when there is none.
+// Scan looks at about count keys of the current database, in the store's order, and
+// visits those that begin with prefix and have not expired. It returns the place to go
+// on from, and false when there is none. From is such a place, or nil for the start.
 func (tx *Tx) Scan(prefix, from []byte, count int, visit KeyVisitor) (next []byte, more bool) {
-	keys := tx.rootSpan(prefix)
-	if start := tx.store.appendRootKey(nil, tx.namespace(tx.db), from); bytes.Compare(start, keys.start) > 0 {
+	keys, namespace := tx.rootSpan(prefix), appendNamespace(nil, tagRoot, tx.namespace(tx.db))
+	if start := slices.Concat(namespace, from); bytes.Compare(start, keys.start) > 0 {
 		keys.start = start
 	}
+	page := ScanPage{Left: count}
 	tx.walkRoots(keys, count, func(key, root []byte) bool {
-		if count == 0 {
-			_, name := splitRootKey(key)
-			next, more = bytes.Clone(name), true
+		if !page.Takes(key[len(namespace):]) {
 			return false
 		}
-		count--
 		tx.visitRoot(key, root, prefix, visit)
 		return true
 	})
-	return next, more
+	return page.Next()
 }
+
+// maxPlaceBytes bounds what a server must remember of a scan between two calls.
+const maxPlaceBytes = 128 << 10
+
+// ScanPage decides where one call of a scan ends. The place to go on from is the shortest
+// start of the next name that sorts after the last. If even that is too long, the page goes on.
+type ScanPage struct {
+	Left       int // How many more names it is to have.
+	last, next []byte
+}
+
+// Takes is given ascending names, and reports false for the first that is not on the page.
+func (p *ScanPage) Takes(name []byte) bool {
+	if p.Left <= 0 {
+		shared := 0
+		for shared < len(p.last) && p.last[shared] == name[shared] {
+			shared++
+		}
+		if shared < maxPlaceBytes {
+			p.next = bytes.Clone(name[:shared+1])
+			return false
+		}
+	}
+	if p.Left--; p.Left <= 0 {
+		p.last = append(p.last[:0], name[:min(len(name), maxPlaceBytes)]...)
+	}
+	return true
+}
+
+// Next returns the place to go on from, and false if the page took every name.
+func (p *ScanPage) Next() (place []byte, more bool) { return p.next, p.next != nil }
 
 // Keys visits the keys of the current database that begin with prefix, in order
 // and as they were at one moment.

@@ -76,8 +76,7 @@ func (h Hash) All() iter.Seq[storage.Entry] {
 	}
 }
 
-// Scan visits about count fields, from the field from on. It may pass over those
-// that lack prefix. It returns the field to go on from, and false if there is none.
+// Scan is scanTable for the fields that are not stale.
 func (h Hash) Scan(prefix, from []byte, count int, visit func(storage.Entry)) (next []byte, more bool) {
 	stale := h.staleCount()
 	if stale == h.table().Len() {
@@ -96,7 +95,7 @@ func (h Hash) Random(count int64) iter.Seq[storage.Entry] {
 	picks := max(count, -count)
 	switch {
 	case h.staleCount() == 0:
-		return RandomEntries(h.table(), count)
+		return RandomEntries(h.key.Tx(), h.table(), count)
 	case picks <= int64(h.Len()/2) && count <= maxRememberedPicks:
 		return h.pickAroundStale(int(picks), count > 0)
 	}
@@ -104,7 +103,7 @@ func (h Hash) Random(count int64) iter.Seq[storage.Entry] {
 	for entry := range h.All() {
 		live.Set(entry.Key, entry.Value())
 	}
-	return RandomEntries(live.table(), count)
+	return RandomEntries(h.key.Tx(), live.table(), count)
 }
 
 // pickAroundStale draws again whenever it meets a stale field.

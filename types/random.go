@@ -1,23 +1,30 @@
 package types
 
 import (
+	"encoding/binary"
 	"iter"
 	"math/rand/v2"
 
 	"cairn/storage"
 )
 
-// RandomEntries yields fair picks from a tree. As with Redis's counts, a positive
-// one asks for distinct entries, which come in the tree's order, and a negative
-// one for exactly that many, each picked afresh.
-func RandomEntries(tree storage.Tree, count int64) iter.Seq[storage.Entry] {
+// RandomEntries yields fair picks from a tree, in random order. As with Redis's counts, a
+// positive one asks for distinct entries, and a negative one for exactly that many, each
+// picked afresh. As in Redis, all entries of a small tree come in its order.
+func RandomEntries(tx *storage.Tx, tree storage.Tree, count int64) iter.Seq[storage.Entry] {
 	return func(yield func(storage.Entry) bool) {
 		switch size := tree.Len(); {
 		case size == 0:
-		case count >= int64(size):
+		case count >= int64(size) && tree.Small():
 			tree.Ascend(0)(yield)
+		case count == 1:
+			yield(tree.At(rand.IntN(size)))
 		case count >= 0:
-			distinctRanks(0, size, int(count), func(rank int) bool { return yield(tree.At(rank)) })
+			for rank := range pickRanks(size, int(min(count, int64(size)))).shuffled(tx) {
+				if !yield(tree.At(rank)) {
+					return
+				}
+			}
 		default:
 			for ; count < 0 && yield(tree.At(rand.IntN(size))); count++ {
 			}
@@ -25,22 +32,53 @@ func RandomEntries(tree storage.Tree, count int64) iter.Seq[storage.Entry] {
 	}
 }
 
-// distinctRanks yields count of the size ranks from first on, ascending, so that
-// every subset is equally likely. It reports false once yield has.
+// pickedRanks is count of the ranks below size, with every subset equally likely.
+// It holds only the seed that they follow from.
+type pickedRanks struct {
+	size, count int
+	seed        uint64
+}
+
+func pickRanks(size, count int) pickedRanks { return pickedRanks{size, count, rand.Uint64()} }
+
+func (p pickedRanks) ascending(yield func(rank int) bool) {
+	distinctRanks(rand.New(rand.NewPCG(p.seed, 0)), 0, p.size, p.count, yield)
+}
+
+// shuffled sorts the ranks by random keys, which takes bounded memory for any number of them.
+func (p pickedRanks) shuffled(tx *storage.Tx) iter.Seq[int] {
+	return func(yield func(rank int) bool) {
+		sorter := tx.NewSorter()
+		var key, value [8]byte
+		for rank := range p.ascending {
+			binary.BigEndian.PutUint64(key[:], rand.Uint64())
+			binary.BigEndian.PutUint64(value[:], uint64(rank))
+			sorter.Add(key[:], value[:])
+		}
+		for _, rank := range sorter.All() {
+			if !yield(int(binary.BigEndian.Uint64(rank))) {
+				return
+			}
+		}
+	}
+}
+
+// distinctRanks yields count of the size ranks from first on, ascending. It reports
+// false once yield has.
 //
 // It draws only how many picks fall into each half, and so need not remember any.
-func distinctRanks(first, size, count int, yield func(int) bool) bool {
+func distinctRanks(rng *rand.Rand, first, size, count int, yield func(int) bool) bool {
 	switch count {
 	case 0:
 		return true
 	case 1:
-		return yield(first + rand.IntN(size))
+		return yield(first + rng.IntN(size))
 	}
 	half, lower := size/2, 0
 	for drawn := range count {
-		if rand.IntN(size-drawn) < half-lower {
+		if rng.IntN(size-drawn) < half-lower {
 			lower++
 		}
 	}
-	return distinctRanks(first, half, lower, yield) && distinctRanks(first+half, size-half, count-lower, yield)
+	return distinctRanks(rng, first, half, lower, yield) && distinctRanks(rng, first+half, size-half, count-lower, yield)
 }

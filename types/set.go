@@ -3,6 +3,7 @@ package types
 import (
 	"fmt"
 	"iter"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 
@@ -80,25 +81,43 @@ func (s Set) Move(to Set, member []byte) bool {
 	return true
 }
 
-// Pop removes up to count random members, and visits each before it goes.
+// Pop removes up to count random members, and visits each before it goes. They come
+// in the order of RandomEntries.
 func (s Set) Pop(count int, visit func(member []byte)) {
-	size := s.Len()
-	if count < size {
-		popped := 0
-		distinctRanks(0, size, count, func(rank int) bool {
-			var cursor storage.Cursor
-			cursor.SeekRank(s.Table(), rank-popped)
-			visit(cursor.Key())
-			cursor.Remove()
+	switch size := s.Len(); {
+	case size == 0:
+	case count >= size:
+		s.popAll(visit)
+	case count == 1:
+		var cursor storage.Cursor
+		cursor.SeekRank(s.Table(), rand.IntN(size))
+		visit(cursor.Key())
+		cursor.Remove()
+	default:
+		picked, popped := pickRanks(size, count), 0
+		s.visitShuffled(picked, visit)
+		for rank := range picked.ascending { // In order, so that each page is written once.
+			s.Table().RemoveRange(rank-popped, 1)
 			popped++
-			return true
-		})
-	} else if size > 0 {
+		}
+	}
+}
+
+func (s Set) popAll(visit func(member []byte)) {
+	if s.Table().Small() {
 		for member := range s.All() {
 			visit(member)
 		}
-		s.key.Raise("spop")
-		s.key.Delete()
+	} else {
+		s.visitShuffled(pickRanks(s.Len(), s.Len()), visit)
+	}
+	s.key.Raise("spop")
+	s.key.Delete()
+}
+
+func (s Set) visitShuffled(picked pickedRanks, visit func(member []byte)) {
+	for rank := range picked.shuffled(s.key.Tx()) {
+		visit(s.Table().At(rank).Key)
 	}
 }
 

@@ -92,7 +92,7 @@ func deleteIfEmpty(key storage.Key) {
 }
 
 // scanTable visits about count entries of a table whose keys begin with prefix, from
-// the key from on. It returns the key to go on from, and false if there is none.
+// the place from on. It returns the place to go on from, and false if there is none.
 // As in Redis, a small table comes whole.
 func scanTable(table storage.Tree, prefix, from []byte, count int, visit func(storage.Entry)) (next []byte, more bool) {
 	if table.Small() {
@@ -105,12 +105,9 @@ func scanTable(table storage.Tree, prefix, from []byte, count int, visit func(st
 		from = prefix
 	}
 	var cursor storage.Cursor
-	for cursor.Seek(table, from); cursor.Valid() && bytes.HasPrefix(cursor.Key(), prefix); cursor.Next() {
-		if count == 0 {
-			return cursor.Key(), true
-		}
-		count--
+	page := storage.ScanPage{Left: count}
+	for cursor.Seek(table, from); cursor.Valid() && bytes.HasPrefix(cursor.Key(), prefix) && page.Takes(cursor.Key()); cursor.Next() {
 		visit(cursor.Entry())
 	}
-	return nil, false
+	return page.Next()
 }
