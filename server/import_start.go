@@ -52,6 +52,9 @@ func (s *Server) importAtFirstStart(ctx context.Context, config *conf.Config, st
 		return fmt.Errorf("nothing was imported: %w", err)
 	}
 	found := s.saves.imported
+	if strings.TrimSuffix(path, zstdSuffix) == config.Path(config.Snapshots.Filename) {
+		s.saves.source = path
+	}
 	s.log.Info("imported", "keys", found.Keys, "dropped", found.Dropped, "libraries", found.Libraries,
 		"commands", found.Commands, "took", time.Since(began).Round(time.Millisecond))
 	return nil
@@ -152,16 +155,24 @@ func lastUseOf(store storage.Options) time.Time {
 }
 
 // warnOfLateSources names the files that seem to have been put there for this start
-// to load, which is how Redis is restored.
+// to load, which is how Redis is restored. First it learns which snapshots are the server's own.
 func (s *Server) warnOfLateSources(config *conf.Config, lastUsed time.Time) {
+	const advice = "to load the file instead, stop and move " + storage.Folder + " away"
+	s.saves.own.open(s.store, s.log, config, s.saves.source, lastUsed)
+	names := &config.Snapshots
+	for _, name := range []string{names.Filename, names.Filename + zstdSuffix} {
+		if _, err := s.saves.own.find(config.Path(name)); errors.Is(err, errForeignFile) {
+			s.log.Warn("neither importing nor replacing a file that this server did not save; saves under its name fail until it is moved away; "+advice,
+				"file", config.Path(name))
+		}
+	}
 	if lastUsed.IsZero() {
 		return
 	}
 	hasKeys := slices.ContainsFunc(s.store.Stats().Databases, func(db storage.Counts) bool { return db.Keys > 0 })
-	for _, name := range sourceNames(config) {
+	for _, name := range []string{names.AppendFilename, names.AppendDirname} {
 		if found, err := findSource(config.Dir, name); err == nil && found.path != "" && (!hasKeys || found.modified.After(lastUsed)) {
-			s.log.Warn("not importing, since the directory has cairn data; to load the file instead, stop and move "+storage.Folder+" away",
-				"file", found.path)
+			s.log.Warn("not importing, since the directory has cairn data; "+advice, "file", found.path)
 		}
 	}
 }

@@ -17,6 +17,8 @@ import (
 
 const (
 	zstdSuffix = ".zst"
+	// cairnVersionField is the auxiliary field that marks a snapshot as cairn's.
+	cairnVersionField = "cairn-ver"
 	// saveRetryDelay keeps the rules from starting one failing save after another.
 	saveRetryDelay = 5 * time.Second
 
@@ -26,6 +28,8 @@ const (
 // saves is the server's snapshots, of which one is written at a time.
 type saves struct {
 	imported  Imported // At the start.
+	source    string   // The path of the snapshot that it came from, or "".
+	own       ownSnapshots
 	rewriting atomic.Bool
 	// atStop asks for the snapshot to hold every write once the server has stopped.
 	atStop atomic.Bool
@@ -50,6 +54,7 @@ type saveJob struct {
 	keys   atomic.Int64 // Written so far.
 	total  atomic.Int64
 
+	config   *conf.Config
 	snapshot *storage.Snapshot
 	changes  int64
 	position storage.Position
@@ -68,9 +73,13 @@ func (s *Server) beginSave(ctx context.Context) (*saveJob, error) {
 	s.saves.mu.Unlock()
 
 	job.changes, job.position = s.stats.changes.Load(), s.store.Stats().LogEnd
-	var err error
-	if job.snapshot, err = s.store.Snapshot(); err != nil {
-		s.endSave(job, "", err)
+	job.config = s.config.Load()
+	_, err := s.saves.own.find(snapshotPath(job.config))
+	if err == nil {
+		job.snapshot, err = s.store.Snapshot()
+	}
+	if err != nil {
+		s.endSave(job, snapshotPath(job.config), err)
 		return nil, err
 	}
 	for db := range job.snapshot.Databases() {
@@ -80,10 +89,9 @@ func (s *Server) beginSave(ctx context.Context) (*saveJob, error) {
 }
 
 func (s *Server) finishSave(job *saveJob) error {
-	config := s.config.Load()
-	path := snapshotPath(config)
-	options := saveOptions(job.ctx, config.Snapshots.Compression, &job.keys)
-	err := safefile.Publish(job.ctx, path, func(out io.Writer) error {
+	path := snapshotPath(job.config)
+	options := saveOptions(job.ctx, job.config.Snapshots.Compression, &job.keys)
+	err := s.saves.own.publish(job.ctx, path, func(out io.Writer) error {
 		_, err := dump.Save(out, job.snapshot, options)
 		return err
 	})
@@ -102,7 +110,7 @@ func snapshotPath(config *conf.Config) string {
 func saveOptions(ctx context.Context, compression string, keys *atomic.Int64) dump.SaveOptions {
 	return dump.SaveOptions{
 		Compression: map[string]dump.Compression{"yes": dump.LZF, "no": dump.Uncompressed, "zstd": dump.Zstd}[compression],
-		Aux:         [][2]string{{"redis-ver", redisVersion}, {"cairn-ver", Version}},
+		Aux:         [][2]string{{"redis-ver", redisVersion}, {cairnVersionField, Version}},
 		Progress: func(done int64) error {
 			keys.Store(done)
 			return ctx.Err()
