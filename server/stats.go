@@ -26,6 +26,8 @@ type stats struct {
 	keyspaceHits, keyspaceMisses, expiredKeys           atomic.Int64
 	commands                                            []commandStats // By command.index.
 
+	expiry expirySurveys
+
 	errorsMu     sync.Mutex
 	errors       int64
 	errorsByCode map[string]int64
