@@ -64,6 +64,8 @@ func (a *Applier) applyLive(record []byte) error {
 	var time int64
 	var nextID uint64
 	err := tx.guard(func() error {
+		tx.store.role.contents.RLock()
+		defer tx.store.role.contents.RUnlock()
 		time, nextID = a.decode(record)
 		a.planLocks()
 		a.typeEvents()
@@ -85,7 +87,7 @@ func (a *Applier) applyLive(record []byte) error {
 // key whose pages change has its root named too, by an event.
 func (a *Applier) planLocks() {
 	held := &a.tx.held
-	held.hashes, held.exclusive = held.hashes[:0], len(a.tx.effects.bindings) > 0
+	held.hashes, held.exclusive = held.hashes[:0], len(a.tx.effects.bindings) > 0 || a.retained
 	for _, e := range a.named {
 		switch tag := e.key[0]; {
 		case tag == tagRoot:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"cairn/storage/wal"
 )
@@ -39,7 +40,10 @@ func Check(options Options, checkKey func(Key) error) (report Report, err error)
 		return report, err
 	}
 	if err := s.tables.db.CheckLevels(nil); err != nil {
-		return report, describeReadError(err)
+		return report, s.tables.explain(err)
+	}
+	if lost := s.Damage(); lost.Lost {
+		return report, corruptf("data was lost with %s; a server lists the keys with CAIRN.DAMAGE KEYS", strings.Join(lost.Files, ", "))
 	}
 	c := checker{
 		store: s, tx: s.NewTx(), checkKey: checkKey, report: Report{Position: s.catalog.position},

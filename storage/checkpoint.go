@@ -43,7 +43,7 @@ func (s *Store) checkpoint() error {
 func (s *Store) freeze() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.catalog.position == s.dirty.start {
+	if s.catalog.position == s.dirty.start && !s.dirty.unlogged {
 		return false
 	}
 	s.catalog.nextID = s.nextID.Load()
@@ -85,20 +85,23 @@ func (s *Store) ingest(frozen *frozenEpoch) error {
 			return err
 		}
 	}
-	drops := newSpanSet(frozen.drops)
+	if err := s.saveLosses(); err != nil {
+		return err
+	}
+	drops, lost := newSpanSet(frozen.drops), s.losses.load()
 	records := []*record{newRecord(catalogKey, frozen.catalog, true, 0)}
 	for _, list := range frozen.records {
 		sorted := len(records)
 		records = slices.Grow(records, len(list))
 		for _, r := range list {
-			if (r.exists() || r.shadowsTables()) && !drops.contains(r.key()) {
+			if (r.exists() || r.shadowsTables() || lost.cover(r.key())) && !drops.contains(r.key()) {
 				records = append(records, r)
 			}
 		}
 		sortRecords(records[sorted:])
 	}
 	s.noteStale(records, drops)
-	if err := s.tables.ingest(records, drops); err != nil {
+	if err := s.tables.ingest(lost.withMarks(records), drops); err != nil {
 		return fmt.Errorf("write a checkpoint: %w", err)
 	}
 	return nil

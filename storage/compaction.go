@@ -62,7 +62,7 @@ func (t *tables) compact(ctx context.Context, keys span, enough func() bool) err
 			break
 		}
 	}
-	return err
+	return t.explain(err)
 }
 
 // mergeCheckpoints does early what Pebble does only once many have piled up.
@@ -78,7 +78,7 @@ func (t *tables) mergeCheckpoints(ctx context.Context) error {
 		// One key takes along all checkpoints that overlap, but only one table of each lower level.
 		first := table.Smallest.UserKey
 		if err := t.db.Compact(ctx, first, keyAfter(first), false); err != nil {
-			return err
+			return t.explain(err)
 		}
 	}
 	return nil

@@ -43,6 +43,14 @@ type damageWatch struct {
 	err      error         // Why the last attempt at containment failed.
 	changed  chan struct{} // Nil while nobody listens.
 	worker   worker
+
+	// swapping is held to close the tables and open others, and to end their losses. It comes before all other locks.
+	swapping            sync.Mutex
+	settling, scrubNote sync.Mutex
+	open                context.Context // Nil in a store that is being recovered, built or checked.
+	close               context.CancelFunc
+	tasks               sync.WaitGroup
+	scrub               scrubState
 }
 
 // update changes the state, and tells those who listen.

@@ -9,7 +9,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"cairn/storage/wal"
@@ -164,10 +163,11 @@ func (f *diskFile) WriteAt(b []byte, offset int64) (done int, err error) {
 	return done, err
 }
 
-// noteFailedMaintenance also holds Pebble back, which would at once try again what met a corrupt table.
+// noteFailedMaintenance also holds Pebble back, which would at once try again what met a damaged table.
 func noteFailedMaintenance(log *slog.Logger, err error) {
-	log.Error("table maintenance failed", "error", describeReadError(err).Error())
-	if pebble.IsCorruptionError(err) {
+	if errors.Is(err, ErrCorrupt) { // The damage has been logged.
 		time.Sleep(compactionBackoff / 10) // Not longer, since checkpoints and INFO wait meanwhile.
+	} else {
+		log.Error("table maintenance failed", "error", err)
 	}
 }

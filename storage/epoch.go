@@ -17,6 +17,7 @@ type epoch struct {
 	drops           []span
 	bytes           int64
 	deletions       int
+	unlogged        bool // It holds changes of this copy alone, which the log lacks.
 	index           [tagCount]dirtyIndex
 }
 

@@ -73,10 +73,13 @@ func (s *Store) DueKeys(db, limit int) ([][]byte, error) {
 	var names [][]byte
 	var first []byte
 	err := s.walkLive(hints, nil, limit, func(key, _ []byte) bool {
+		_, at, name := splitHintKey(key)
+		if s.isStrayHint(namespace, at, name) {
+			return true
+		}
 		if first == nil {
 			first = bytes.Clone(key)
 		}
-		_, at, name := splitHintKey(key)
 		if at < now {
 			names = append(names, bytes.Clone(name))
 		}

@@ -20,3 +20,20 @@ func (s *Store) moveDue(db int, next func(namespace uint64, due []byte) []byte) 
 		space.due = next(namespace, space.due)
 	}
 }
+
+// isStrayHint reports whether a hint's root was lost, and perhaps replaced. The sweeper could never remove it.
+func (s *Store) isStrayHint(namespace uint64, at int64, name []byte) bool {
+	all := s.losses.load()
+	if len(all) == 0 {
+		return false
+	}
+	key := s.appendRootKey(nil, namespace, name)
+	if !all.cover(key) {
+		return false
+	}
+	root := s.cache.peek(key, maxRootHeaderBytes)
+	if root == nil {
+		root, _ = s.tables.get(key) // The sweeper could not read it either.
+	}
+	return root == nil || !root.exists() || decodeRootHeader(root.value()).filed != at
+}

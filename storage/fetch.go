@@ -8,7 +8,7 @@ func (tx *Tx) fetch(hash uint64, key []byte) *record {
 	if tx.snapshot == nil {
 		return tx.fetchLive(hash, key)
 	}
-	r, err := seekRecord(tx.snapshot.reader, key)
+	r, err := tx.snapshot.reader.get(key)
 	must(err)
 	return r
 }

@@ -35,7 +35,7 @@ func (t *tables) ingest(records []*record, drops spanSet) error {
 		}
 	}
 	if err := t.db.Ingest(context.Background(), paths); err != nil {
-		return err
+		return t.explain(err)
 	}
 	return t.points.Refresh()
 }

@@ -22,6 +22,7 @@ const (
 	opCreate
 	opMove
 	opDetail
+	opRetain
 )
 
 // MaxTransactionBytes bounds one log record. Large collections and strings do

@@ -22,32 +22,47 @@ const (
 // ErrReplaced ends the reading of a snapshot whose store is getting other contents.
 var ErrReplaced = errors.New("the data is being replaced by a full sync")
 
-// snapshotCount lets Replace end the open snapshots, which read the old tables.
+// snapshotCount lets the open snapshots be ended, since they read tables that are to be closed.
 type snapshotCount struct {
 	open    atomic.Int64
-	refused atomic.Bool
+	refusal atomic.Pointer[error]
 }
 
 func (c *snapshotCount) add() error {
-	if c.open.Add(1); c.refused.Load() {
+	c.open.Add(1)
+	err := c.check()
+	if err != nil {
 		c.open.Add(-1)
-		return ErrReplaced
 	}
-	return nil
+	return err
 }
 
 func (c *snapshotCount) check() error {
-	if c.refused.Load() {
-		return ErrReplaced
+	if refusal := c.refusal.Load(); refusal != nil {
+		return *refusal
 	}
 	return nil
 }
 
-func (c *snapshotCount) drain(ctx context.Context) error {
-	for c.refused.Store(true); c.open.Load() > 0 && ctx.Err() == nil; {
+// whilePaused runs change with no snapshot, worker or transaction running. Snapshots fail with refusal.
+func (s *Store) whilePaused(ctx context.Context, refusal error, change func() error) error {
+	snapshots := &s.role.snapshots
+	snapshots.refusal.Store(&refusal)
+	defer snapshots.refusal.Store(nil)
+	for snapshots.open.Load() > 0 {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		time.Sleep(5 * time.Millisecond)
 	}
-	return ctx.Err()
+	s.stopWorkers()
+	defer s.startWorkers()
+	s.gate.Lock()
+	defer s.gate.Unlock()
+	s.mu.Lock()
+	s.closing, s.beginClosing = context.WithCancel(context.Background())
+	s.mu.Unlock()
+	return change()
 }
 
 // Replace has build make a store with the given options, through Build or Copy,
@@ -66,28 +81,26 @@ func (s *Store) Replace(ctx context.Context, build func(Options) error) error {
 	side.MemoryBytes = s.limits().cacheBytes
 	s.cache.setLimit(s.limits().cacheBytes / 4)
 	s.cache.shrink()
-	defer func() {
-		s.cache.setLimit(s.limits().cacheBytes)
-		s.role.snapshots.refused.Store(false)
-	}()
-	err := build(side)
+	defer func() { s.cache.setLimit(s.limits().cacheBytes) }()
+	err := cmp.Or(build(side), ctx.Err())
 	if err == nil {
-		err = s.role.snapshots.drain(ctx)
+		s.damage.swapping.Lock()
+		err = s.whilePaused(ctx, ErrReplaced, s.moveIn)
+		s.damage.swapping.Unlock()
 	}
 	if err != nil {
 		return errors.Join(err, s.dir.fs.RemoveAll(side.Dir))
 	}
-	s.stopWorkers()
-	defer s.startWorkers()
-	s.gate.Lock()
-	defer s.gate.Unlock()
-	s.mu.Lock()
-	s.closing, s.beginClosing = context.WithCancel(context.Background())
-	s.mu.Unlock()
-	if err = s.dir.beginReplacing(); err == nil {
+	return nil
+}
+
+// moveIn needs the store to be paused.
+func (s *Store) moveIn() error {
+	err := s.dir.beginReplacing()
+	if err == nil {
 		err = s.swapContents()
 	} else if s.dir.remove(replacingFile) == nil {
-		return errors.Join(err, s.dir.fs.RemoveAll(side.Dir))
+		return err
 	}
 	if err != nil { // The old contents can no longer be served. The next start finishes the move.
 		pebbleLogger{s.log}.Fatalf("replacing the data failed: %v", err)
@@ -128,7 +141,10 @@ func (s *Store) swapContents() error {
 				return 0, err
 			}
 		}
-		s.damage.update(func() { s.damage.setAside = false })
+		s.damage.update(func() {
+			s.damage.setAside = false
+			clear(s.damage.logged) // The new files may have the old ones' names.
+		})
 		s.updatePressure()
 		return s.catalog.position, nil
 	})

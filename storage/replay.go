@@ -10,6 +10,7 @@ import (
 type replayer struct {
 	tx         *Tx
 	named      []*entry
+	retained   bool // The record may have deleted keys that it does not name.
 	eventNames map[string]string
 }
 
@@ -35,7 +36,7 @@ func (r *replayer) apply(record []byte, end Position) error {
 func (r *replayer) decode(record []byte) (time int64, nextID uint64) {
 	d := decoder(record)
 	time, nextID = int64(d.uint()), d.uint()
-	r.named = r.named[:0]
+	r.named, r.retained = r.named[:0], false
 	for len(d) > 0 {
 		r.applyOp(&d)
 	}
@@ -66,17 +67,24 @@ func (r *replayer) applyOp(d *decoder) {
 		e.replace(d.bytes(), true)
 	case opMove:
 		to, _, from := r.entry(d), d.bytes(), r.entry(d)
-		tx.load(from)
-		to.absent = true
-		to.takeFrom(from)
+		if r.load(from) {
+			to.absent = true
+			to.takeFrom(from)
+		} else {
+			tx.store.loseMoved(from.key, to.key)
+			from.replace(nil, false)
+		}
 	case opSplice:
-		e := r.entry(d)
-		tx.load(e)
-		e.splice(d.int(), d.int(), d.bytes())
+		if e, at, remove, insert := r.entry(d), d.int(), d.int(), d.bytes(); r.load(e) {
+			e.splice(at, remove, insert)
+		}
 	case opSpliceNode:
-		e := r.entry(d)
-		tx.load(e)
-		e.spliceNode(d.int(), d.int(), d.int(), d.bytes())
+		if e, at, index, remove, item := r.entry(d), d.int(), d.int(), d.int(), d.bytes(); r.load(e) {
+			e.spliceNode(at, index, remove, item)
+		}
+	case opRetain:
+		r.retained = true
+		tx.applyRetain(d)
 	case opDrop:
 		tx.drop(span{bytes.Clone(d.bytes()), bytes.Clone(d.bytes())})
 	case opCount:
@@ -102,6 +110,15 @@ func (r *replayer) applyOp(d *decoder) {
 	default:
 		must(corruptf("unknown log operation %d", op))
 	}
+}
+
+// load reports false if a start finds the record lost. Its edits are then passed over, and it stays lost.
+func (r *replayer) load(e *entry) bool {
+	if s := r.tx.store; !e.loaded && s.wal == nil && s.isLost(e.key) {
+		return false
+	}
+	r.tx.load(e)
+	return true
 }
 
 func (r *replayer) entry(d *decoder) *entry {

@@ -1,17 +1,13 @@
 package storage
 
-import (
-	"cmp"
-
-	"github.com/cockroachdb/pebble/v2"
-)
+import "cmp"
 
 // Snapshot is all data as it was at one moment. It holds no lock and no memory,
 // only Pebble's files of that moment. One goroutine at a time may use it, and it
 // must be closed before its store.
 type Snapshot struct {
 	catalog catalog
-	reader  *pebble.Iterator
+	reader  *tableWalk
 	tx      *Tx
 	// lastChange covers everything that it shows.
 	lastChange Position
@@ -26,7 +22,7 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 	snapshot.tx.snapshot = snapshot
 	err := s.atCheckpoint(func(c catalog) (err error) {
 		snapshot.catalog, snapshot.lastChange = c, s.LastChange()
-		snapshot.reader, err = s.tables.db.NewIter(nil)
+		snapshot.reader, err = s.tables.iterate(span{})
 		return err
 	})
 	if err != nil {
@@ -67,14 +63,22 @@ func (s *Snapshot) Databases() int { return s.tx.store.Mode().visible(len(s.cata
 func (s *Snapshot) Count(db int) Counts { return s.catalog.counts(s.catalog.namespaces[db]) }
 
 // Keys visits each key of a database that had not expired, in order, until visit
-// fails. The key is only for reading, and only during the call.
+// fails. The key is only for reading, and only during the call. It leaves out the keys that Lost lists.
 func (s *Snapshot) Keys(db int, visit func(name []byte, key Key) error) error {
+	return s.roots(db, func(name []byte, key Key) error {
+		if s.tx.expired(key.header()) || s.lacksPages(key) {
+			return nil
+		}
+		return visit(name, key)
+	})
+}
+
+// roots visits each key of a database whose root can be read.
+func (s *Snapshot) roots(db int, visit func(name []byte, key Key) error) error {
 	tx := s.tx
 	return s.walk(namespaceSpan(tagRoot, s.catalog.namespaces[db]), func(key, root []byte) error {
 		defer tx.reset()
-		if tx.now = s.Time(); tx.expired(decodeRootHeader(root)) {
-			return nil
-		}
+		tx.now = s.Time()
 		k := Key{tx, tx.overlay.open(key)}
 		k.root.assume(root, true)
 		_, name := splitRootKey(key)
@@ -83,7 +87,7 @@ func (s *Snapshot) Keys(db int, visit func(name []byte, key Key) error) error {
 }
 
 func (s *Snapshot) scan(keys span, visit visitor) error {
-	stored, err := s.reader.Clone(pebble.CloneOptions{IterOptions: &pebble.IterOptions{LowerBound: keys.start, UpperBound: keys.end}})
+	stored, err := s.reader.narrow(keys)
 	if err != nil {
 		return err
 	}
@@ -105,5 +109,5 @@ func (s *Snapshot) walk(keys span, visit func(key, value []byte) error) error {
 // Close lets go of the files.
 func (s *Snapshot) Close() error {
 	defer s.tx.store.role.snapshots.open.Add(-1)
-	return s.reader.Close()
+	return s.reader.close()
 }

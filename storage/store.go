@@ -44,6 +44,7 @@ type Store struct {
 
 	role   role
 	damage damageWatch
+	losses lossBook
 
 	allowance allowance
 
@@ -87,7 +88,9 @@ func Open(options Options) (*Store, error) {
 	}
 	s.onCommit = options.OnCommit
 	s.SetUpkeep(options.Upkeep)
+	s.damage.open, s.damage.close = context.WithCancel(context.Background())
 	s.startWorkers()
+	s.watchForDamage()
 	return s, nil
 }
 
@@ -105,7 +108,7 @@ func newStore(dir directory, options Options, readOnly bool) (s *Store, err erro
 		dir: dir, disk: disk, log: options.Log, now: options.Now, databases: options.Databases,
 		options: options, checkpointer: newWorker(), collector: newWorker(),
 	}
-	s.roomMade.L, s.space.keeper, s.damage.worker = &s.mu, newWorker(), newWorker()
+	s.roomMade.L, s.space.keeper, s.damage.worker, s.damage.scrub.changed = &s.mu, newWorker(), newWorker(), newWorker()
 	s.Configure(options.Settings)
 	if err = s.openContents(readOnly); err != nil {
 		return nil, err
@@ -118,7 +121,11 @@ func newStore(dir directory, options Options, readOnly bool) (s *Store, err erro
 func (s *Store) openContents(readOnly bool) (err error) {
 	s.cache, s.generation = newCache(), 1
 	s.cache.setLimit(s.limits().cacheBytes)
-	s.tables, err = openTables(s.dir, s.limits(), readOnly, s.log)
+	s.losses.unsaved = nil
+	if err := s.loadLosses(); err != nil {
+		return err
+	}
+	s.tables, err = s.openTables(readOnly)
 	return err
 }
 
@@ -126,6 +133,8 @@ func (s *Store) openContents(readOnly bool) (err error) {
 // be running, or start afterwards.
 func (s *Store) Close() error {
 	s.StopWaitingForSpace()
+	s.damage.close()
+	s.damage.tasks.Wait()
 	s.stopWorkers()
 	err := s.Checkpoint()
 	if err == nil && s.ownsHistory() {

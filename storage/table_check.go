@@ -10,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"cairn/storage/salvage"
+	"cairn/storage/wal"
 )
 
 // isDamage tells the failures to read a table that the file is to blame for.
@@ -39,6 +40,13 @@ func (s *Store) CheckTable(ctx context.Context, path string) error {
 		s.NoteDamage(damage)
 	}
 	return err
+}
+
+func uncache(files FS, path string) {
+	if file, err := files.Open(path); err == nil { // What reads it next meets the error too.
+		wal.Uncache(file)
+		_ = file.Close() // It was only read.
+	}
 }
 
 func (d *directory) tablePath(name string) string { return d.fs.PathJoin(d.path(tablesFolder), name) }

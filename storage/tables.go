@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
+	"slices"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -25,21 +27,18 @@ const (
 // tables is Pebble, used as a store of sorted runs. Only ingest writes to it,
 // so its own log is off and its memtable stays empty.
 type tables struct {
-	db      *pebble.DB
-	points  *lookup.Reader
-	options *pebble.Options
-	dir     directory
+	db         *pebble.DB
+	points     *lookup.Reader
+	options    *pebble.Options
+	dir        directory
+	losses     *lossBook
+	noteDamage func(error)
 }
 
-func openTables(dir directory, limits *limits, readOnly bool, log *slog.Logger) (*tables, error) {
-	if err := dir.checkManifest(); err != nil {
-		return nil, err
-	}
-	var points atomic.Pointer[lookup.Reader]
+func tableOptions(files FS, limits *limits, log *slog.Logger) *pebble.Options {
 	options := &pebble.Options{
-		FS:                 bufferingFS{markerOrderFS{dir.fs}},
-		ReadOnly:           readOnly,
-		ErrorIfNotExists:   !dir.isNew,
+		FS:                 bufferingFS{markerOrderFS{files}},
+		ErrorIfNotExists:   true,
 		DisableWAL:         true,
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		CacheSize:          limits.blockCacheBytes,
@@ -47,40 +46,58 @@ func openTables(dir directory, limits *limits, readOnly bool, log *slog.Logger) 
 		MemTableSize:       256 << 10,
 		LBaseMaxBytes:      baseLevelBytes,
 		Logger:             pebbleLogger{log},
-		EventListener: &pebble.EventListener{
-			BackgroundError: func(err error) { noteFailedMaintenance(log, err) },
-			TableDeleted: func(pebble.TableDeleteInfo) {
-				if reader := points.Load(); reader != nil {
-					reader.RefreshSoon()
-				}
-			},
-			// The read that met it fails. Pebble's default would end the process.
-			DataCorruption: func(info pebble.DataCorruptionInfo) {
-				log.Error("a table is corrupt", "file", info.Path, "error", info.Details)
-			},
-		},
+		// It would refuse a table that was rewritten after damage, for its size.
+		DisableConsistencyCheck: true,
 	}
 	options.L0CompactionThreshold = 2 * mergedCheckpoints // Pebble acts at half its threshold.
 	options.L0StopWritesThreshold = 3 * mergedCheckpoints
 	options.Experimental.SpanPolicyFunc = splitByKind
 	options.Experimental.ReadSamplingMultiplier = -1
-	options.Experimental.EnableColumnarBlocks = func() bool { return true }
+	lookup.Require(options)
 	for level := range options.Levels {
-		options.Levels[level].FilterPolicy = lookup.FilterPolicy{}
 		options.TargetFileSizes[level] = min(int64(tableBytes)<<max(0, level-1), bottomTableBytes)
 	}
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	return options
+}
+
+func (s *Store) openTables(readOnly bool) (*tables, error) {
+	if err := s.dir.checkManifest(); err != nil {
+		return nil, err
+	}
+	options, folder := tableOptions(s.dir.fs, s.limits(), s.log), s.dir.path(tablesFolder)
+	t := &tables{options: options, dir: s.dir, losses: &s.losses, noteDamage: s.NoteDamage}
+	if !s.dir.isNew {
+		v, err := surveyTables(&s.dir, options)
+		if err == nil {
+			err = v.checkEnds()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	var points atomic.Pointer[lookup.Reader]
+	options.ReadOnly, options.ErrorIfNotExists = readOnly, !s.dir.isNew
+	options.EventListener = &pebble.EventListener{
+		BackgroundError: func(err error) { noteFailedMaintenance(s.log, t.explain(err)) },
+		TableDeleted: func(pebble.TableDeleteInfo) {
+			if reader := points.Load(); reader != nil {
+				reader.RefreshSoon()
+			}
+		},
+		// The read that met it fails. Pebble's default would end the process.
+		DataCorruption: func(info pebble.DataCorruptionInfo) { s.NoteDamage(&DamageError{info.Path, info.Details}) },
+	}
 	options.EnsureDefaults()
-	db, err := pebble.Open(dir.path(tablesFolder), options)
-	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", dir.path(tablesFolder), err)
+	var err error
+	if t.db, err = pebble.Open(folder, options); err != nil {
+		return nil, fmt.Errorf("open %s: %w", folder, err)
 	}
-	reader, err := lookup.New(db, options, dir.path(tablesFolder), lookup.Limits{MemoryBytes: limits.indexBytes, OpenFiles: lookupDescriptors()})
-	if err != nil {
-		return nil, cmp.Or(err, db.Close())
+	if t.points, err = lookup.New(t.db, options, folder, lookup.Limits{MemoryBytes: s.limits().indexBytes, OpenFiles: lookupDescriptors()}); err != nil {
+		return nil, cmp.Or(err, t.db.Close())
 	}
-	points.Store(reader)
-	return &tables{db: db, points: reader, options: options, dir: dir}, nil
+	points.Store(t.points)
+	return t, nil
 }
 
 // splitByKind keeps pages in tables of their own, so that compacting other records does not rewrite them.
@@ -103,6 +120,9 @@ func (t *tables) getFor(budget lookup.Budget, key []byte) (r *record, err error)
 // lend calls use with a value that is valid only during the call. Wanted is the
 // size of the values from this one on that will be read next.
 func (t *tables) lend(budget lookup.Budget, key []byte, wanted int, use func(value []byte, exists bool)) error {
+	if err := t.doubt(key); err != nil {
+		return err
+	}
 	found := false
 	err := t.points.Get(budget, key, wanted, func(value []byte) {
 		found = true
@@ -111,36 +131,37 @@ func (t *tables) lend(budget lookup.Budget, key []byte, wanted int, use func(val
 	if err == nil && !found {
 		use(nil, false)
 	}
-	return describeReadError(err)
+	return t.explain(err)
 }
 
-func seekRecord(reader *pebble.Iterator, key []byte) (r *record, err error) {
-	var value []byte
-	exists := reader.SeekPrefixGE(key)
-	if exists {
-		value, err = reader.ValueAndErr()
+// explain makes a failed read a DamageError if it is one, and has the store deal with it.
+func (t *tables) explain(err error) error {
+	if err == nil || errors.Is(err, ErrCorrupt) || !isDamage(err) {
+		return err
 	}
-	if err = cmp.Or(err, reader.Error()); err != nil {
-		return nil, describeReadError(err)
-	}
-	return newRecord(key, value, exists, 0), nil
-}
-
-func describeReadError(err error) error {
-	if err == nil {
-		return nil
-	}
+	damage := &DamageError{t.dir.path(tablesFolder), err}
 	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
-		return corruptf("%s: %v", info.Path, err)
+		damage.Path, damage.Err = info.Path, info.Details
+	} else if failure, ok := errors.AsType[*lookup.Error](err); ok {
+		damage.Path, damage.Err = failure.Path, failure.Err
+	} else if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		if failure.Op != "read" {
+			return err
+		}
+		damage.Path = failure.Path
 	}
-	if failure, ok := errors.AsType[*lookup.Error](err); ok && pebble.IsCorruptionError(failure.Err) {
-		return corruptf("%v", err)
-	}
-	return err
+	t.noteDamage(damage)
+	return damage
 }
 
-func (t *tables) iterate(keys span) (*pebble.Iterator, error) {
-	return t.db.NewIter(&pebble.IterOptions{LowerBound: keys.start, UpperBound: keys.end})
+// names lists the files of the current tables, in order.
+func (t *tables) names() (names []string, err error) {
+	levels, err := t.shape()
+	for _, table := range slices.Concat(levels...) {
+		names = append(names, table.BackingSSTNum.String()+".sst")
+	}
+	slices.SortFunc(names, compareTableNames)
+	return names, err
 }
 
 // behind reports whether so many checkpoints are unmerged that the next must wait.

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
-
-	"github.com/cockroachdb/pebble/v2"
 )
 
 // visitor receives records in key order until it returns false. The bytes are
@@ -100,9 +98,12 @@ func within(records []*record, keys span) []*record {
 
 // walkMerged lays sorted records over Pebble's, and closes the iterator. It
 // reports whether the visitor wants more.
-func walkMerged(newer []*record, stored *pebble.Iterator, visit visitor) (more bool, err error) {
-	defer func() { err = describeReadError(cmp.Or(err, stored.Close())) }()
-	for valid := stored.First(); valid || len(newer) > 0; {
+func walkMerged(newer []*record, stored *tableWalk, visit visitor) (more bool, err error) {
+	defer func() { err = cmp.Or(stored.close(), err) }()
+	for valid := stored.first(); valid || len(newer) > 0; {
+		if !valid && cmp.Or(stored.err, stored.Error()) != nil {
+			return false, nil
+		}
 		order := -1
 		if len(newer) == 0 {
 			order = 1
@@ -121,7 +122,7 @@ func walkMerged(newer []*record, stored *pebble.Iterator, visit visitor) (more b
 			newer = newer[1:]
 		}
 		if order >= 0 {
-			valid = stored.Next()
+			valid = stored.next()
 		}
 	}
 	return true, nil

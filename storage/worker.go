@@ -25,7 +25,9 @@ func (s *Store) start(name string, w worker, interval time.Duration, task func()
 		for s.closing.Err() == nil {
 			woken, due := w, ticker.C
 			if err := task(); err != nil && s.closing.Err() == nil {
-				s.log.Error("background work failed", "task", name, "error", err)
+				if !s.isPassing(err) { // Damage is logged once.
+					s.log.Error("background work failed", "task", name, "error", err)
+				}
 				woken, due = nil, time.After(min(interval, maxRetryInterval))
 			}
 			select {

@@ -59,8 +59,21 @@ type placedTable struct {
 	*table
 }
 
+// Require sets the options that a Reader depends on, whatever Pebble's defaults are.
+func Require(options *pebble.Options) {
+	options.Experimental.EnableColumnarBlocks = func() bool { return true }
+	options.Experimental.EnableValueBlocks = func() bool { return false }
+	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy { return pebble.ValueSeparationPolicy{Enabled: false} }
+	for level := range options.Levels {
+		options.Levels[level].FilterPolicy = FilterPolicy{}
+	}
+}
+
 // New reads db, which was opened in dir with options.
 func New(db *pebble.DB, options *pebble.Options, dir string, limits Limits) (*Reader, error) {
+	if o := options.Experimental; o.EnableValueBlocks != nil && o.EnableValueBlocks() || o.ValueSeparationPolicy().Enabled {
+		return nil, errors.New("values must lie in their keys' blocks")
+	}
 	r := &Reader{db: db, options: options, dir: dir}
 	r.blocks.limit, r.files.limit = limits.MemoryBytes, int64(limits.OpenFiles)
 	r.searches.New = func() any { return newSearch(options) }

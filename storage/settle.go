@@ -1,0 +1,268 @@
+package storage
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+)
+
+// settle ends a store's losses, once release has seen to it that no key depends on them.
+//
+// What it puts right is wrong in this copy alone, so none of it enters the log. The losses
+// stay recorded until a checkpoint holds it all, and after a crash it is simply done again.
+func (s *Store) settle(ctx context.Context, release func(*Snapshot) error) error {
+	s.damage.settling.Lock()
+	defer s.damage.settling.Unlock()
+	return s.OutlastDamage(ctx, func() error {
+		snapshot, err := s.Snapshot()
+		if err != nil {
+			return err
+		}
+		all := snapshot.reader.losses
+		if len(all) == 0 {
+			return snapshot.Close()
+		}
+		if err = release(snapshot); err == nil {
+			err = (&settlement{Snapshot: snapshot, ctx: ctx, editor: s.NewTx()}).run()
+		}
+		if err = cmp.Or(err, snapshot.Close()); err != nil {
+			return err
+		}
+		return s.endLosses(all)
+	})
+}
+
+func (s *Store) endLosses(settled losses) error {
+	s.damage.swapping.Lock()
+	defer s.damage.swapping.Unlock()
+	if !slices.Equal(settled, s.losses.load()) {
+		return errContaining
+	}
+	if err := s.Checkpoint(); err != nil {
+		return err
+	}
+	if err := s.dir.removeLosses(); err != nil {
+		return err
+	}
+	s.setLosses(nil)
+	s.log.Warn("no key depends on the damaged tables any more, so their losses are settled")
+	return s.NewTx().editUnlogged(func(tx *Tx) { // Its lock outwaits those who still go by the marks.
+		for _, l := range settled {
+			tx.drop(prefixSpan(l.markKey(nil)))
+		}
+	})
+}
+
+// editUnlogged changes this copy of the store alone, with all else locked out.
+func (tx *Tx) editUnlogged(edit func(*Tx)) error {
+	return tx.Run(Write, 0, nil, func() error {
+		tx.LockStore()
+		edit(tx)
+		s := tx.store
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.install(tx, s.catalog.time, s.catalog.position)
+		s.dirty.unlogged = true
+		tx.ops = tx.ops[:0]
+		tx.effects.reset()
+		return nil
+	})
+}
+
+// settlement finds what to put right on a snapshot, and edits the live store in batches.
+type settlement struct {
+	*Snapshot
+	ctx    context.Context
+	editor *Tx
+	edits  []func(*Tx)
+}
+
+func (m *settlement) run() error {
+	for _, step := range []func() error{m.deleteDoubtful, m.recount, m.mendHints, m.dropUnbound, m.dropOrphans} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return m.flush()
+}
+
+func (m *settlement) edit(edit func(*Tx)) error {
+	if m.edits = append(m.edits, edit); len(m.edits) < collectBatch {
+		return nil
+	}
+	return m.flush()
+}
+
+func (m *settlement) flush() error {
+	defer func() { m.edits = nil }()
+	return cmp.Or(m.ctx.Err(), m.editor.editUnlogged(func(tx *Tx) {
+		for _, edit := range m.edits {
+			edit(tx)
+		}
+	}))
+}
+
+// walk is Snapshot.walk, but can be called off.
+func (m *settlement) walk(keys span, visit func(key, value []byte) error) error {
+	return m.Snapshot.walk(keys, func(key, value []byte) error { return cmp.Or(m.ctx.Err(), visit(key, value)) })
+}
+
+// deleteDoubtful deletes the older versions that would otherwise come back.
+func (m *settlement) deleteDoubtful() error {
+	for _, keys := range m.reader.losses.within(span{[]byte{tagGarbage}, []byte{tagCount}}) {
+		err := m.doubtful(keys, func(key []byte) error {
+			key = bytes.Clone(key)
+			return m.edit(func(tx *Tx) {
+				if tx.store.isLost(key) {
+					tx.delete(tx.overlay.open(key))
+				}
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return m.flush()
+}
+
+// recount corrects the counts by what they were off at the snapshot, which later writes do not change.
+func (m *settlement) recount() error {
+	for _, namespace := range m.catalog.namespaces {
+		counted, slots := m.catalog.spaces[namespace], new(slotCounts)
+		var expiring int64
+		err := m.walk(namespaceSpan(tagRoot, namespace), func(key, root []byte) error {
+			slots[slotOfRoot(key)]++
+			expiring += decodeRootHeader(root).counts().Expiring
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		changes := []countChange{{tally{namespace, 0}, Counts{Expiring: expiring - counted.Expiring}}}
+		for slot, keys := range slots {
+			if counted.slots != nil {
+				keys -= counted.slots[slot]
+			} else if slot == 0 {
+				keys -= counted.Keys
+			}
+			if keys != 0 {
+				changes = append(changes, countChange{tally{namespace, slot}, Counts{Keys: keys}})
+			}
+		}
+		m.edits = append(m.edits, func(tx *Tx) { tx.effects.counts = append(tx.effects.counts, changes...) })
+	}
+	return nil
+}
+
+// mendHints files the keys whose hints are lost, and removes the hints whose roots were.
+func (m *settlement) mendHints() error {
+	s, all := m.tx.store, m.reader.losses
+	for _, namespace := range m.catalog.namespaces {
+		mend := func(at int64, name []byte) error {
+			root, hint := s.appendRootKey(nil, namespace, name), appendHintKey(nil, namespace, at, name)
+			if at == 0 || !all.cover(root) && !all.cover(hint) {
+				return nil
+			}
+			return m.edit(func(tx *Tx) {
+				if !slices.Contains(s.catalog.namespaces, namespace) { // It has been flushed since.
+					return
+				}
+				var value []byte
+				if !s.isLost(root) {
+					value, _ = tx.read(root)
+				}
+				tx.write(tx.overlay.open(hint), nil, value != nil && decodeRootHeader(value).filed == at)
+			})
+		}
+		err := m.walk(namespaceSpan(tagRoot, namespace), func(key, root []byte) error {
+			_, name := splitRootKey(key)
+			return mend(decodeRootHeader(root).filed, name)
+		})
+		err = cmp.Or(err, m.walk(namespaceSpan(tagHint, namespace), func(key, _ []byte) error {
+			_, at, name := splitHintKey(key)
+			return mend(at, name)
+		}))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// firstKey returns nil if there is no record within keys.
+func (m *settlement) firstKey(keys span) (first []byte, err error) {
+	if keys.isEmpty() {
+		return nil, nil
+	}
+	err = m.scan(keys, func(key, _ []byte) bool {
+		first = bytes.Clone(key)
+		return false
+	})
+	return first, cmp.Or(err, m.ctx.Err(), m.tx.store.role.snapshots.check())
+}
+
+// dropUnbound drops the namespaces that were flushed, since the order to do so may be lost.
+func (m *settlement) dropUnbound() error {
+	for _, tag := range []byte{tagHint, tagRoot} {
+		for rest := tagSpan(tag); ; {
+			key, err := m.firstKey(rest)
+			if err != nil {
+				return err
+			} else if key == nil {
+				break
+			}
+			in := decoder(key[1:])
+			namespace := in.uint()
+			keys := namespaceSpan(tag, namespace)
+			if rest.start = keys.end; !slices.Contains(m.catalog.namespaces, namespace) {
+				m.edits = append(m.edits, func(tx *Tx) { tx.drop(keys) })
+			}
+		}
+	}
+	return nil
+}
+
+// dropOrphans drops the pages that no root leads to. It takes as many ids at a time as a sort has memory for.
+func (m *settlement) dropOrphans() error {
+	for rest := tagSpan(tagPage); !rest.isEmpty(); {
+		var ids []uint64
+		for len(ids) < m.tx.store.limits().sortBytes/8 {
+			key, err := m.firstKey(rest)
+			if err != nil {
+				return err
+			} else if key == nil {
+				rest.start = rest.end
+				break
+			}
+			ids = append(ids, splitPageKey(key).id)
+			rest.start = collectionSpan(splitPageKey(key).id).end
+		}
+		used, err := m.findUsed(ids)
+		for i, id := range ids {
+			if err == nil && !used[i] {
+				err = m.edit(func(tx *Tx) { tx.drop(collectionSpan(id)) })
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// findUsed tells which of the sorted ids a key has, or a transaction that is writing ahead.
+func (m *settlement) findUsed(ids []uint64) (used []bool, err error) {
+	used = make([]bool, len(ids))
+	use := func(id uint64) error {
+		if i, found := slices.BinarySearch(ids, id); found {
+			used[i] = true
+		}
+		return nil
+	}
+	err = m.walk(tagSpan(tagGarbage), func(key, _ []byte) error { return use(splitGarbageKey(key).id) })
+	for _, namespace := range m.catalog.namespaces {
+		err = cmp.Or(err, m.walk(namespaceSpan(tagRoot, namespace), func(_, root []byte) error { return use(decodeRootHeader(root).id) }))
+	}
+	return used, err
+}
