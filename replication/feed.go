@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"slices"
 	"strconv"
 	"time"
 
@@ -22,6 +21,7 @@ type feed struct {
 
 	// Node.mu guards the rest.
 	streaming bool // It is past any full sync.
+	damaged   bool // It has said so, and has had no copy since.
 	ack       ack
 	ackedAt   time.Duration
 	// goal is where the log ended at goalAt. A replica that gets there soon keeps up.
@@ -30,6 +30,9 @@ type feed struct {
 }
 
 func (f *feed) address() string { return net.JoinHostPort(f.hello.Host, strconv.Itoa(f.hello.Port)) }
+
+// hasResigned reports whether the replica knows that it is not in the in-sync set.
+func (f *feed) hasResigned() bool { return f.hello.Async || f.damaged }
 
 func (f *feed) keepsUp(now time.Duration, end storage.Position, within time.Duration) bool {
 	if now-f.goalAt > within {
@@ -54,10 +57,11 @@ func (n *Node) Serve(ctx context.Context, conn net.Conn) {
 	}
 	if err := n.admit(f); err != nil {
 		n.log.Debug("refused a replica", "replica", f.address(), "cause", err)
-		_ = sendJSON(&f.out, welcomeKind, welcome{Refusal: err.Error()}) // The link ends either way.
+		_ = f.refuse(err) // It is logged already.
 		return
 	}
 	defer n.dismiss(f)
+	n.rememberAddresses()
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	context.AfterFunc(ctx, f.close)
@@ -70,12 +74,18 @@ func (n *Node) Serve(ctx context.Context, conn net.Conn) {
 	cancel(sendErr)
 	<-acksEnded
 	switch err := context.Cause(ctx); {
-	case errors.Is(sendErr, errStranger): // It comes again every second.
+	case errors.Is(sendErr, ErrStranger) || errors.Is(sendErr, errPrimaryDamaged): // It comes again every second.
 	case errors.Is(err, storage.ErrLogTrimmed) && n.Role() == Primary:
 		n.log.Error("a replica is so far behind that its log has been given up, and it needs a full sync", "replica", f.address(), "limit", "16 GB")
 	default:
 		n.log.Info("the link to a replica has ended", "replica", f.address(), "cause", err)
 	}
+}
+
+// refuse tells the replica of the cause, which it returns.
+func (f *feed) refuse(cause error) error {
+	_ = sendJSON(&f.out, welcomeKind, welcome{Refusal: cause.Error()}) // The link ends either way.
+	return cause
 }
 
 func (n *Node) admit(f *feed) error {
@@ -101,7 +111,10 @@ func (n *Node) admit(f *feed) error {
 	if earlier := n.feeds[h.ID]; earlier != nil {
 		earlier.close()
 	}
-	n.feeds[h.ID], f.ackedAt = f, n.now()
+	if t := n.term; t != nil && t.members[h.ID] != nil {
+		t.members[h.ID].address = f.address()
+	}
+	n.feeds[h.ID], f.ackedAt, f.damaged = f, n.now(), h.Damaged
 	n.reviewLocked()
 	return nil
 }
@@ -153,7 +166,7 @@ func (n *Node) resume(h hello) (*storage.LogReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	ours, err := n.store.Fingerprint(h.Place.Position)
+	ours, err := n.fingerprint(h.Place.Position)
 	if err == nil && ours != "" && h.Fingerprint != "" && ours != h.Fingerprint {
 		err = storage.ErrOtherHistory
 	}
@@ -164,24 +177,60 @@ func (n *Node) resume(h hello) (*storage.LogReader, error) {
 	return log, nil
 }
 
-func (n *Node) send(ctx context.Context, f *feed) error {
-	w := welcome{identity: f.hello.identity, Folder: n.folder(), Start: f.hello.Place.Position}
-	log, err := n.resume(f.hello)
+// whyNotResumed is why a replica whose log this one continues is to have a full sync all the same, or nil.
+func (n *Node) whyNotResumed(h hello) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch {
+	case n.unfed[h.ID]:
+		return errLogUnreadable
+	case h.Damaged && !n.hasLostData():
+		return errReplicaDamaged
+	}
+	return nil
+}
+
+// welcome answers the hello, and sends a base if need be. It returns the log that is to follow.
+func (n *Node) welcome(f *feed) (*storage.LogReader, error) {
+	h := f.hello
+	if n.StandsIn() && h.Loyalty.Folder != "" {
+		return nil, n.turnAway(f)
+	}
+	w := welcome{identity: h.identity, Folder: n.folder(), Run: n.run(), Start: h.Place.Position, Damaged: n.hasLostData()}
+	log, err := n.resume(h)
 	switch {
 	case err == nil:
+		if err = n.whyNotResumed(h); err != nil {
+			log.Close()
+			break
+		}
 		n.counters.resumes.Add(1)
 		n.log.Info("a replica resumes", "replica", f.address(), "position", w.Start)
 		n.noteHolding(f, w.Start)
+		return log, sendJSON(&f.out, welcomeKind, w)
+	case errors.Is(err, storage.ErrOtherHistory) && n.isStrangerTo(h):
+		return nil, n.turnAway(f)
+	case !errors.Is(err, storage.ErrOtherHistory) && !errors.Is(err, storage.ErrLogTrimmed):
+		return nil, err
+	}
+	if w.Damaged {
+		return nil, f.refuse(errPrimaryDamaged)
+	}
+	w.FullSync = err.Error()
+	n.noteHolding(f, 0)
+	if log, err = n.sendBase(f, w); err == nil {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		f.damaged = false
+		delete(n.unfed, h.ID)
+	}
+	return log, err
+}
+
+func (n *Node) send(ctx context.Context, f *feed) error {
+	log, err := n.welcome(f)
+	if log != nil {
 		defer log.Close()
-		err = sendJSON(&f.out, welcomeKind, w)
-	case errors.Is(err, storage.ErrOtherHistory) && n.isStrangerTo(f.hello):
-		return n.turnAway(f)
-	case errors.Is(err, storage.ErrOtherHistory) || errors.Is(err, storage.ErrLogTrimmed):
-		w.FullSync = err.Error()
-		n.noteHolding(f, 0)
-		if log, err = n.sendBase(f, w); log != nil {
-			defer log.Close()
-		}
 	}
 	if err != nil {
 		return err
@@ -208,7 +257,7 @@ func (n *Node) noteHolding(f *feed, position storage.Position) {
 func (n *Node) sendBase(f *feed, w welcome) (*storage.LogReader, error) {
 	base, err := n.store.Base()
 	if err != nil {
-		return nil, err
+		return nil, f.refuse(err)
 	}
 	log := base.Log
 	base.Log = nil
@@ -217,7 +266,7 @@ func (n *Node) sendBase(f *feed, w welcome) (*storage.LogReader, error) {
 		w.FileBytes += file.Bytes
 	}
 	n.counters.fullSyncs.Add(1)
-	if slices.ContainsFunc(w.Histories, func(h storage.History) bool { return h.ID == f.hello.Place.History }) {
+	if n.hasHistory(f.hello.Place.History) {
 		n.counters.failedResumes.Add(1)
 	}
 	n.log.Info("a replica gets a full sync", "replica", f.address(), "cause", w.FullSync, "bytes", w.FileBytes)
@@ -244,74 +293,4 @@ func (f *feed) sendFile(base *storage.Base, file storage.BaseFile, buffer []byte
 		}
 	}
 	return cmp.Or(err, content.Close())
-}
-
-// stream sends each group as soon as the operating system has it, so that the
-// replica's sync runs beside the primary's.
-func (n *Node) stream(ctx context.Context, f *feed, log *storage.LogReader) error {
-	written := log.FollowWrites()
-	beats := time.NewTimer(0)
-	defer beats.Stop()
-	var records []byte
-	for beat := true; ; {
-		var err error
-		if beat {
-			n.store.FlushLog()
-			beats.Reset(n.settings.Load().Heartbeat)
-			_ = f.out.sendHeartbeat(n.heartbeatFor(f)) // An error comes again.
-		}
-		if len(records) == 0 {
-			if records, err = log.Next(); err != nil {
-				return err
-			}
-		}
-		if part := records[:min(len(records), maxPayloadBytes)]; len(part) > 0 {
-			if err := f.out.send(logKind, part); err != nil {
-				return err
-			}
-			select {
-			case <-beats.C:
-				beat = true
-			default:
-				beat = false
-			}
-			records = records[len(part):]
-			continue
-		}
-		if err := f.out.Flush(); err != nil {
-			return err
-		}
-		select {
-		case <-written:
-			beat = false
-		case <-beats.C:
-			beat = true
-		case <-f.beatNow:
-			beat = true
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
-
-func (n *Node) heartbeatFor(f *feed) heartbeat {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	settings := n.settings.Load()
-	b := heartbeat{stamp: max(1, n.now()), lease: settings.Lease}
-	if n.isInSync(f) {
-		b.standing = inSync
-	} else if n.term != nil && settings.Async {
-		b.standing = noSet
-	}
-	return b
-}
-
-// isInSync needs n.mu.
-func (n *Node) isInSync(f *feed) bool {
-	if n.term == nil {
-		return false
-	}
-	m := n.term.members[f.hello.ID]
-	return m != nil && m.inSync()
 }

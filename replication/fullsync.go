@@ -14,21 +14,21 @@ import (
 var errNoRoom = errors.New("the disk is too full")
 
 // receiveBase replaces the store's contents, once the new ones are whole.
-func (u *upstream) receiveBase(ctx context.Context, l *link, w welcome) error {
+func (u *upstream) receiveBase(ctx context.Context, l *link, h hello, w welcome) error {
 	n := u.node
 	u.setPromotable(false)
 	u.syncBytes.Store(w.FileBytes)
 	u.syncReadBytes.Store(0)
 	u.setState(Syncing)
 	n.log.Info("receiving a full sync", "primary", u.address, "cause", w.FullSync, "bytes", w.FileBytes)
-	return n.store.Replace(ctx, func(side storage.Options) error {
+	return n.replace(ctx, func(side storage.Options) error {
 		if free, known := n.store.FreeBytes(); known && free < w.FileBytes {
 			return fmt.Errorf("%w: it needs %d MB beside the old data", errNoRoom, w.FileBytes>>20+1)
 		}
 		err := storage.Copy(side, func(add func(string, io.Reader) error) error {
 			return receiveFiles(&l.receiver, w.Files, &u.syncReadBytes, add)
 		})
-		if err != nil {
+		if err != nil || h.Place.History == "" {
 			return err
 		}
 		return n.keepDivergedTail(w)
@@ -93,7 +93,10 @@ func (n *Node) keepDivergedTail(w welcome) error {
 		return nil
 	}
 	path, err := n.store.SaveLog(fmt.Sprintf("diverged-%.8s-%d-%d.log", n.store.PlaceOf(end).History, fork, end), fork)
-	if err != nil {
+	if n.noteLogDamage(err) {
+		n.log.Warn("the log ends with writes that the primary lacks, which are kept as far as they can be read", "file", path)
+		return nil
+	} else if err != nil {
 		return fmt.Errorf("keep the diverged end of the log: %w", err)
 	}
 	n.log.Warn("the log ends with writes that the primary lacks, which are kept in a file", "file", path, "bytes", end-fork)

@@ -19,14 +19,14 @@ func (n *Node) HoldUpkeep() (release func()) {
 	return sync.OnceFunc(func() { hold(-1) })
 }
 
-// CatchUp waits until a replica that wanted accepts holds the whole log, and returns
+// CatchUp waits until a sound replica that wanted accepts holds the whole log, and returns
 // it. The caller stops the clients' writes first, and uses HoldUpkeep.
 func (n *Node) CatchUp(ctx context.Context, wanted func(ReplicaStatus) bool) (found ReplicaStatus, err error) {
 	n.store.FlushLog()
 	primary := true
 	err = n.await(ctx, func() bool {
 		for _, f := range n.feeds {
-			if found = n.describe(f); found.Online && found.Acked >= n.store.LogEnd() && wanted(found) {
+			if found = n.describe(f); found.Online && !found.Damaged && found.Acked >= n.store.LogEnd() && wanted(found) {
 				return true
 			}
 		}
@@ -61,7 +61,10 @@ func (n *Node) HandOver(ctx context.Context, address string) error {
 	n.changing.Lock()
 	if n.Role() == Primary && !n.inCluster() {
 		members = n.memory.awaited()
-		n.switchRole(func() { n.beginFollowing(address, 0, answer) })
+		n.switchRole(func() {
+			n.commandFollowing(address)
+			n.beginFollowing(address, 0, answer)
+		})
 		u = n.upstream.Load()
 	}
 	n.changing.Unlock()
@@ -92,6 +95,9 @@ func (n *Node) takeOver(h hello) error {
 	}
 	if n.Role() != Replica || n.store.PlaceOf(n.store.LogEnd()).History != h.Place.History {
 		return errors.New("it is not a replica of the node that hands over")
+	}
+	if n.hasLostData() {
+		return errReplicaDamaged
 	}
 	n.log.Info("taking over from the primary, at its request")
 	n.Promote(0)

@@ -1,13 +1,13 @@
 package replication
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
-	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -16,26 +16,48 @@ import (
 	"cairn/storage"
 )
 
-const noteName = "REPLICATION"
-
 // remembered is what a standalone node must know after a restart.
 type remembered struct {
-	Seed       string   `json:"seed,omitempty"`
-	Watched    bool     `json:"watched,omitempty"`      // By a Sentinel.
-	InSync     []string `json:"in_sync,omitempty"`      // A primary's set.
+	Seed      string          `json:"seed"`
+	Watched   bool            `json:"watched,omitempty"` // By a Sentinel.
+	Sentinels []knownSentinel `json:"sentinels,omitempty"`
+
+	InSync []string `json:"in_sync,omitempty"` // A primary's set.
+	// Followers are the replicas that may have been promoted while this primary did not hear from them.
+	Followers []string `json:"followers,omitempty"`
+	// Addresses are those under which Sentinel knows the replicas, by their ids.
+	Addresses map[string]string `json:"addresses,omitempty"`
+	// Runs name the times, each between a start or a full sync and the next, in which the
+	// folder has fed replicas. Abandoned are those whose data it has since given up.
+	Runs      []string `json:"runs,omitempty"`
+	Abandoned []string `json:"abandoned,omitempty"`
+
 	InSyncWith string   `json:"in_sync_with,omitempty"` // The primary whose set a replica was last told it is in.
 	Followed   followed `json:"followed,omitzero"`
+	// Heirs are the in-sync set of a primary that was started again as a replica.
+	Heirs []string `json:"heirs,omitempty"`
+	// Commanded is the address whose data is to replace the node's, whatever that lacks.
+	Commanded string `json:"commanded,omitempty"`
+	// Setting is the primary that the settings named at the last start.
+	Setting string `json:"setting,omitempty"`
+	// LeftRedis is the address of the Redis from which a command had the node take over.
+	LeftRedis string `json:"left_redis,omitempty"`
 }
 
-// followed is the data folder that a replica last found at its primary's address.
+// followed is the primary of which a replica's data is a copy.
 type followed struct {
 	Address string `json:"address"`
-	Folder  string `json:"folder"`
+	Folder  string `json:"folder"` // "" for a Redis.
+	Run     string `json:"run,omitempty"`
+	// Synced is how far the replica's data is known to have been on the primary's disk. Of a Redis it is the place in its stream.
+	Synced storage.Place `json:"synced,omitzero"`
 }
 
-func (r *remembered) forgetPrimary() { r.InSyncWith, r.Followed = "", followed{} }
+func (r *remembered) forgetPrimary() {
+	r.InSyncWith, r.Followed, r.Heirs, r.Commanded = "", followed{}, nil, ""
+}
 
-// memory keeps that in a note of the store. It is the Arbiter of a standalone node.
+// memory keeps that in notes of the store. It is the Arbiter of a standalone node.
 type memory struct {
 	store   *storage.Store
 	watched atomic.Bool
@@ -44,18 +66,21 @@ type memory struct {
 	mu sync.Mutex
 	remembered
 	saved string
+	run   string // The current one of Runs, or "" until a replica needs it.
 }
 
-func (m *memory) load(store *storage.Store) error {
-	text, err := store.Note(noteName)
-	if m.store, m.saved = store, "{}"; err == nil && text != "" {
-		m.saved, err = text, json.Unmarshal([]byte(text), &m.remembered)
-	}
-	if err != nil {
-		return fmt.Errorf("read the file %s: %w", noteName, err)
-	}
+// load leaves the memory empty if it fails.
+func (m *memory) load(store *storage.Store, log *slog.Logger) error {
+	r, intact, err := recall(store.Note)
+	m.store, m.remembered = store, r
 	m.watched.Store(m.Watched)
-	return nil
+	if intact {
+		m.saved = m.encode()
+	} else if err == nil {
+		log.Info("writing the state of replication anew, since its two files are not alike", "file", noteName)
+		m.update(log, func(*remembered) {})
+	}
+	return err
 }
 
 func (m *memory) save(change func(*remembered)) error {
@@ -63,11 +88,14 @@ func (m *memory) save(change func(*remembered)) error {
 	defer m.mu.Unlock()
 	change(&m.remembered)
 	m.watched.Store(m.Watched)
-	text, err := json.Marshal(m.remembered)
-	if err == nil && string(text) != m.saved {
-		if err = m.store.SetNote(noteName, string(text)); err == nil {
-			m.saved = string(text)
-		}
+	text := m.encode()
+	if text == m.saved {
+		return nil
+	}
+	m.saved = ""
+	err := cmp.Or(m.store.SetNote(noteName, text), m.store.SetNote(spareNoteName, text))
+	if err == nil {
+		m.saved = text
 	}
 	return err
 }
@@ -79,21 +107,28 @@ func (m *memory) update(log *slog.Logger, change func(*remembered)) {
 	}
 }
 
+// read returns a copy that later changes leave alone.
+func (m *memory) read() remembered {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	r := m.remembered
+	// The others are never changed in place.
+	r.InSync, r.Followers, r.Addresses = slices.Clone(r.InSync), slices.Clone(r.Followers), maps.Clone(r.Addresses)
+	return r
+}
+
 // awaited is the replicas without which a primary must not begin. Where no
 // Sentinel watches, none can have been promoted behind its back.
 func (m *memory) awaited() []string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.Followers == nil { // The first release kept only these.
+		m.Followers = slices.Clone(m.InSync)
+	}
 	if !m.Watched {
 		m.InSync = nil
 	}
 	return slices.Clone(m.InSync)
-}
-
-func (m *memory) followedFolder() string {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.Followed.Folder
 }
 
 func (m *memory) Add(_ context.Context, _ uint64, replica string) error {

@@ -47,10 +47,14 @@ type Node struct {
 	memory   memory
 	counters counters
 
+	sentinels sentinels
+	setAside  atomic.Bool // False once the store is known not to be a stand-in.
+
 	// What every command reads. They change with mu held.
 	role      atomic.Int32
 	refusing  atomic.Bool // Whether writes get ErrNoReplicas.
 	disowned  atomic.Bool
+	yielding  atomic.Bool
 	confirmed atomic.Uint64 // How far all awaited replicas hold the log.
 	leaseEnd  atomic.Int64
 	ticket    atomic.Uint64
@@ -66,28 +70,21 @@ type Node struct {
 	epoch   uint64
 	term    *term // Nil unless the node is a primary.
 	feeds   map[string]*feed
-	holds   int           // Calls of HoldUpkeep.
-	changed chan struct{} // Closed at the next change that someone may wait for, or nil.
+	unfed   map[string]bool // The replicas whose log could not be read, until they have had a full sync.
+	holds   int             // Calls of HoldUpkeep.
+	changed chan struct{}   // Closed at the next change that someone may wait for, or nil.
 }
 
 // New starts a node. Close it before its store.
 func New(options Options) (*Node, error) {
-	n := &Node{options: options, store: options.Store, log: options.Log, began: time.Now(), feeds: map[string]*feed{}}
+	n := &Node{options: options, store: options.Store, log: options.Log, began: time.Now(), feeds: map[string]*feed{}, unfed: map[string]bool{}}
 	n.setSettings(options.Settings)
 	n.confirmed.Store(uint64(everything))
 	n.grantedEnd.Store(int64(options.Lease)) // An earlier run may have granted one just now.
 	n.store.LogMessages(false)
-	if err := n.memory.load(n.store); err != nil {
+	n.setAside.Store(n.store.Damage().SetAside)
+	if err := n.start(); err != nil {
 		return nil, err
-	}
-	switch {
-	case n.inCluster():
-		n.store.Follow()
-	case options.Primary != "":
-		n.store.Follow()
-		n.beginFollowing(options.Primary, 0, nil)
-	default:
-		n.beginTerm(0, n.memory.awaited())
 	}
 	return n, nil
 }
@@ -95,7 +92,7 @@ func New(options Options) (*Node, error) {
 // Configure applies new settings. Those of a link count from the next one.
 func (n *Node) Configure(settings Settings) {
 	previous := n.setSettings(settings)
-	if u := n.upstream.Load(); u != nil && previous.Async != settings.Async {
+	if u := n.upstream.Load(); u != nil && (previous.Async != settings.Async || previous.NeverPromoted != settings.NeverPromoted && !u.isForeign.Load() && !n.inCluster()) {
 		u.disconnect()
 	}
 	n.review()
@@ -120,12 +117,20 @@ func (n *Node) Role() Role { return Role(n.role.Load()) }
 // Follow, Promote and Detach do nothing if the node has that role in that epoch. They
 // may wait for running transactions, so none may call them.
 func (n *Node) Promote(epoch uint64, required ...string) {
-	n.changeRole(Primary, "", epoch, func() { n.beginTerm(epoch, required) })
+	redis := n.followedRedis()
+	n.changeRole(Primary, "", epoch, func() {
+		n.memory.update(n.log, func(m *remembered) { m.LeftRedis = redis })
+		n.beginTerm(epoch, required)
+	})
 }
 
 // Follow makes the node a replica of the primary at host:port, which must be in the same epoch.
+// That one's data replaces the node's, whatever it lacks.
 func (n *Node) Follow(address string, epoch uint64) {
-	n.changeRole(Replica, address, epoch, func() { n.beginFollowing(address, epoch, nil) })
+	n.changeRole(Replica, address, epoch, func() {
+		n.commandFollowing(address)
+		n.beginFollowing(address, epoch, nil)
+	})
 }
 
 // Detach stops writing and following. Once it has returned, the node acknowledges nothing more.
@@ -152,6 +157,7 @@ func (n *Node) changeRole(role Role, address string, epoch uint64, begin func())
 	}
 	if u := n.upstream.Load(); u != nil && role == Primary {
 		u.announcePromotion()
+		u.finishForeign()
 	}
 	n.switchRole(begin)
 }
@@ -160,7 +166,7 @@ func (n *Node) changeRole(role Role, address string, epoch uint64, begin func())
 func (n *Node) switchRole(begin func()) {
 	n.stopFollowing()
 	n.endTerm(n.store.Follow)
-	n.memory.update(n.log, func(m *remembered) { m.InSync = nil })
+	n.memory.update(n.log, func(m *remembered) { m.InSync, m.Followers = nil, nil })
 	begin()
 	if n.options.OnRole != nil {
 		n.options.OnRole(n.Role(), n.PrimaryAddress())
@@ -283,11 +289,3 @@ func (n *Node) GrantedLeaseEnd() time.Time { return n.began.Add(time.Duration(n.
 
 // PrimarySilence is how long a replica has heard nothing from its primary, counted at most from Follow.
 func (n *Node) PrimarySilence() time.Duration { return n.now() - time.Duration(n.heard.Load()) }
-
-// NoteSentinel records for good that a Sentinel watches the node.
-func (n *Node) NoteSentinel() {
-	if n != nil && !n.memory.watched.Load() && !n.inCluster() {
-		n.memory.update(n.log, func(m *remembered) { m.Watched = true })
-		n.review()
-	}
-}

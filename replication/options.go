@@ -1,11 +1,9 @@
 package replication
 
 import (
-	"bufio"
 	"context"
 	"crypto/tls"
 	"log/slog"
-	"net"
 	"time"
 
 	"cairn/storage"
@@ -23,6 +21,8 @@ type Options struct {
 	Arbiter Arbiter
 	// Primary is the address that a standalone node follows from the start, or "".
 	Primary string
+	// FirstStart says that the store was made for this start, so that what it holds may be replaced.
+	FirstStart bool
 	// NewForeign, if set, is called once for each Follow whose primary proves to be a Redis or a Valkey.
 	NewForeign func() Foreign
 	// BeforePrimary, if set, may write before clients can, each time that the node becomes a primary.
@@ -51,6 +51,8 @@ type Settings struct {
 	MaxLag      time.Duration
 	// MayGoAlone lets a primary drop its last in-sync replica though a Sentinel watches.
 	MayGoAlone bool
+	// NeverPromoted says that Sentinel is told not to choose this replica.
+	NeverPromoted bool
 
 	// The rest is how a replica reaches its primary, and what it says of itself.
 
@@ -69,24 +71,4 @@ type Settings struct {
 type Arbiter interface {
 	Add(ctx context.Context, epoch uint64, replica string) error
 	Remove(ctx context.Context, epoch uint64, replica string) error
-}
-
-// Foreign follows a Redis or a Valkey. It writes through ordinary transactions, and
-// through Store.Replace, while clients may only read and nothing expires unasked.
-type Foreign interface {
-	// Follow uses one connection until that fails or ctx ends, which also closes it.
-	// It is then called again with the next, unless the node has taken another role.
-	Follow(ctx context.Context, link *ForeignLink) error
-}
-
-// ForeignLink is an authenticated connection without deadlines, on which no reply is outstanding.
-type ForeignLink struct {
-	Conn net.Conn
-	// In reads Conn, and notes that the primary was heard. A read fails after Settings.LinkTimeout of silence.
-	In       *bufio.Reader
-	Address  string
-	Settings Settings
-	// Report gives INFO and ROLE the link's state, Syncing or Connected, and how far
-	// the primary's stream has been applied. It is cheap.
-	Report func(state LinkState, offset int64)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cairn/storage"
@@ -18,6 +19,8 @@ type progress struct {
 	end  storage.Position
 	beat heartbeat
 	wake chan struct{}
+
+	primarySynced atomic.Uint64
 }
 
 // follow copies a cairn's log until the link ends.
@@ -36,16 +39,16 @@ func (u *upstream) follow(ctx context.Context, l *link, settings *Settings) erro
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	context.AfterFunc(ctx, l.close)
-	p, acksEnded := &progress{wake: make(chan struct{}, 1)}, make(chan struct{})
-	go func() {
-		defer close(acksEnded)
-		cancel(n.acknowledge(ctx, l, p))
-	}()
-	if err = u.begin(ctx, l, h); err == nil {
-		err = u.apply(ctx, l, applier, p)
+	p := &progress{wake: make(chan struct{}, 1)}
+	var helpers sync.WaitGroup
+	helpers.Go(func() { cancel(n.acknowledge(ctx, l, p)) })
+	damaged, err := u.begin(ctx, l, h)
+	if err == nil {
+		helpers.Go(func() { n.rememberSynced(ctx, p) })
+		err = u.apply(ctx, l, applier, p, damaged)
 	}
 	cancel(err)
-	<-acksEnded
+	helpers.Wait()
 	return context.Cause(ctx)
 }
 
@@ -53,52 +56,65 @@ func (u *upstream) introduce(settings *Settings) (h hello, err error) {
 	n := u.node
 	h = hello{
 		identity: n.identity(u.epoch), ID: n.id(), Host: settings.Host, Port: settings.Port, Async: settings.Async,
-		Databases: n.store.Databases(), Handover: u.handover != nil,
+		Databases: n.store.Databases(), Handover: u.handover != nil, Loyalty: u.loyalty(),
+		Damaged: u.asksForCopy(), NeverPromoted: settings.NeverPromoted, WantsSynced: !n.inCluster(),
 	}
-	if h.Loyalty, err = u.loyalty(); err != nil {
-		return h, err
+	if u.hidesPlace = u.hidesPlace && h.Damaged; u.hidesPlace || n.StandsIn() {
+		return h, nil
 	}
 	end, _, err := n.store.SyncLog()
 	if h.Place = n.store.PlaceOf(end); err == nil {
-		h.Fingerprint, err = n.store.Fingerprint(end)
+		h.Fingerprint, err = n.fingerprint(end)
 	}
 	return h, err
 }
 
-// begin takes the primary's answer, and the full sync if there is one.
-func (u *upstream) begin(ctx context.Context, l *link, h hello) error {
-	n := u.node
+func receiveWelcome(l *link, h hello) (welcome, error) {
 	w, err := receiveJSON[welcome](&l.receiver, welcomeKind)
-	if err != nil {
-		return err
+	switch {
+	case err != nil:
+		return w, err
+	case w.Stranger:
+		return w, ErrStranger
+	case w.Refusal != "":
+		return w, fmt.Errorf("the primary refuses: %s", w.Refusal)
 	}
-	if w.Stranger {
-		return errStranger
-	}
-	if w.Refusal != "" {
-		return fmt.Errorf("the primary refuses: %s", w.Refusal)
-	}
-	if err := w.mismatch(h.identity); err != nil {
-		return err
+	return w, w.mismatch(h.identity)
+}
+
+// begin takes the primary's answer, and the full sync if there is one. It reports
+// whether the primary goes on taking the replica for damaged.
+func (u *upstream) begin(ctx context.Context, l *link, h hello) (damaged bool, err error) {
+	n := u.node
+	w, err := receiveWelcome(l, h)
+	if u.hidesPlace = false; err != nil {
+		return false, err
 	}
 	u.answerHandover(nil)
-	u.noteFolder(w.Folder)
 	l.heard = &n.heard // Only now: a node that refuses is no sign of a primary's life.
 	n.heard.Store(int64(n.now()))
 	if w.FullSync != "" {
-		if err := u.receiveBase(ctx, l, w); err != nil {
-			return fmt.Errorf("full sync: %w", err)
+		if err := u.receiveBase(ctx, l, h, w); err != nil {
+			return false, fmt.Errorf("full sync: %w", err)
 		}
 	}
 	if end := n.store.LogEnd(); end != w.Start {
-		return fmt.Errorf("%w: its log goes on at position %d, not %d", errProtocol, w.Start, end)
+		return false, fmt.Errorf("%w: its log goes on at position %d, not %d", errProtocol, w.Start, end)
+	}
+	u.noteFollowed(w.Folder, w.Run, n.store.PlaceOf(w.Start))
+	if damaged = h.Damaged && w.FullSync == ""; damaged && !w.Damaged {
+		u.hidesPlace = true
+		return false, errNeedsCopy
+	}
+	if err := u.checkDamage(damaged); err != nil {
+		return false, err
 	}
 	u.setState(Connected)
 	n.log.Info("the link to the primary is up", "primary", u.address, "position", w.Start)
-	return nil
+	return damaged, nil
 }
 
-func (u *upstream) apply(ctx context.Context, l *link, applier *storage.Applier, p *progress) error {
+func (u *upstream) apply(ctx context.Context, l *link, applier *storage.Applier, p *progress, damaged bool) error {
 	n := u.node
 	var beat heartbeat
 	for {
@@ -112,7 +128,15 @@ func (u *upstream) apply(ctx context.Context, l *link, applier *storage.Applier,
 		case k == heartbeatKind:
 			if beat, err = parseHeartbeat(payload); err == nil {
 				n.grantedEnd.Store(max(n.grantedEnd.Load(), int64(n.now()+beat.lease)))
-				u.noteStanding(beat.standing)
+				if err = u.checkDamage(damaged); err == nil && !damaged {
+					u.noteStanding(beat.standing)
+				}
+			}
+		case k == syncedKind:
+			var synced storage.Position
+			if synced, err = parseSynced(payload); err == nil {
+				p.primarySynced.Store(uint64(synced))
+				continue // There is nothing to acknowledge.
 			}
 		default:
 			err = fmt.Errorf("%w: a message of kind %q in the log", errProtocol, k)

@@ -47,11 +47,14 @@ type UpstreamStatus struct {
 	Promotable bool
 	// Doubtful says that the primary may have dropped it without being able to tell it.
 	Doubtful bool
-	// KeepsData says that it refuses a full sync from another folder than the one it has followed.
+	// Damaged says that its store has lost data, and it wants a new copy.
+	Damaged bool
+	// KeepsData says that it refuses a full sync from a primary that lacks its data.
 	KeepsData                bool
 	Foreign                  bool
 	SyncBytes, SyncReadBytes int64
-	Failure                  string // Why the link last ended, until it is up again.
+	Failure                  string // Why the link is down.
+	Halted                   string // Why it follows a Redis no further, until Insist.
 }
 
 // ReplicaStatus describes a connected replica.
@@ -60,8 +63,10 @@ type ReplicaStatus struct {
 	Port     int
 	// Online is false during a full sync.
 	Online, InSync bool
-	Acked, Synced  storage.Position
-	Lag            time.Duration // Since it last spoke.
+	// Damaged says that it has lost data, and has yet to get a new copy.
+	Damaged       bool
+	Acked, Synced storage.Position
+	Lag           time.Duration // Since it last spoke.
 }
 
 // Status reports the node's role, links and counters.
@@ -110,7 +115,8 @@ func (u *upstream) status() UpstreamStatus {
 	n := u.node
 	s := UpstreamStatus{
 		Address: u.address, State: u.state(), Offset: int64(n.store.LogEnd()), Silence: n.PrimarySilence(), DownFor: -1,
-		Promotable: u.promotable.Load(), Doubtful: u.isDoubtful(), KeepsData: u.keepsData.Load(),
+		Failure: u.currentFailure(), Damaged: n.hasLostData(),
+		Promotable: u.promotable.Load() && !n.StandsIn(), Doubtful: u.isDoubtful(), KeepsData: u.keepsData.Load(),
 		Foreign: u.isForeign.Load(), SyncBytes: u.syncBytes.Load(), SyncReadBytes: u.syncReadBytes.Load(),
 	}
 	if s.Foreign {
@@ -119,8 +125,8 @@ func (u *upstream) status() UpstreamStatus {
 	if at := u.downAt.Load(); at != 0 {
 		s.DownFor = n.now() - time.Duration(at)
 	}
-	if failure := u.failure.Load(); failure != nil {
-		s.Failure = *failure
+	if halted := u.halted.Load(); halted != nil {
+		s.Halted = *halted
 	}
 	return s
 }
@@ -128,7 +134,7 @@ func (u *upstream) status() UpstreamStatus {
 // describe needs n.mu.
 func (n *Node) describe(f *feed) ReplicaStatus {
 	return ReplicaStatus{
-		ID: f.hello.ID, Host: f.hello.Host, Port: f.hello.Port, Online: f.ack.stamp != 0, InSync: n.isInSync(f),
+		ID: f.hello.ID, Host: f.hello.Host, Port: f.hello.Port, Online: f.ack.stamp != 0, InSync: n.isInSync(f), Damaged: f.damaged,
 		Acked: f.ack.durable, Synced: f.ack.synced, Lag: n.now() - f.ackedAt,
 	}
 }

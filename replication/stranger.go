@@ -1,33 +1,28 @@
 package replication
 
 import (
+	"context"
+	"crypto/rand"
 	"errors"
+	"slices"
 	"time"
 
 	"cairn/storage"
 )
 
-// A stranger is another data folder at the address of a standalone replica's primary, such
-// as an empty or a restored one, whose log lacks what the replica has. The replica names the
-// folder that it has followed, so the stranger finds that out before it prepares a full sync.
+// A stranger is a primary that lacks data which a standalone replica must keep: an empty folder, a restored
+// one, an older copy of itself, or one that never had the replica's own writes. The replica states its
+// loyalty, so the stranger finds that out before it prepares a full sync.
 
-var errStranger = errors.New("another data folder is at the primary's address, and lacks this replica's data, " +
-	"which is kept: promote a replica, or send REPLICAOF again to have the data replaced")
+// ErrStranger ends the link of a replica that keeps its data from its primary.
+var ErrStranger = errors.New("the primary lacks data that this node has, which is kept: " +
+	"send REPLICAOF NO ONE to serve it, or REPLICAOF again to have it replaced")
 
 const (
 	// disownedFor outlasts the pauses of a replica that keeps trying.
 	disownedFor = 5 * maxRetryPause
-	// successionWindow keeps a replica that has long been away from deposing a primary which has had data of its own since.
-	successionWindow = 5 * time.Minute
+	keptRuns    = 64
 )
-
-// loyalty is what a replica that has data to lose says in its hello.
-type loyalty struct {
-	// Folder is the only one from which it takes a log that does not continue its own.
-	Folder string
-	// Successor says that it was in sync a short while ago, and a Sentinel may promote it.
-	Successor bool
-}
 
 // folder is the same in a copy of the data folder, but not in one restored from a backup.
 func (n *Node) folder() string {
@@ -37,66 +32,78 @@ func (n *Node) folder() string {
 	return n.seed()
 }
 
-func (u *upstream) loyalty() (l loyalty, err error) {
-	n := u.node
-	folder := n.memory.followedFolder()
-	if folder == "" || n.inCluster() {
-		return l, nil
+// run is missing from a copy of the folder that was made before it began. It is "" if it cannot be saved.
+func (n *Node) run() (run string) {
+	m := &n.memory
+	if n.inCluster() {
+		return ""
 	}
-	tx, hasData := n.store.NewTx(), false
-	err = tx.Run(storage.Read, 0, nil, func() error {
-		for db := 0; db < n.store.Databases() && !hasData; db++ {
-			hasData = tx.Count(db).Keys > 0
+	err := m.save(func(r *remembered) {
+		if m.run == "" {
+			m.run = rand.Text()
+			r.Runs = latestRuns(r.Runs, m.run)
 		}
-		hasData = hasData || len(tx.GlobalNames("")) > 0
-		return nil
+		run = m.run
 	})
-	if hasData {
-		downAt := time.Duration(u.downAt.Load())
-		l = loyalty{folder, u.promotable.Load() && n.memory.watched.Load() && downAt != 0 && n.now()-downAt < successionWindow}
+	if err != nil {
+		return ""
 	}
-	return l, err
+	return run
 }
 
-// noteFolder records the folder that the replica follows, or "" for none.
-func (u *upstream) noteFolder(folder string) {
-	u.keepsData.Store(false)
-	if n := u.node; !n.inCluster() {
-		n.memory.update(n.log, func(m *remembered) { m.Followed = followed{u.address, folder} })
-	}
+func latestRuns(runs []string, more ...string) []string {
+	runs = slices.Concat(runs, more)
+	return runs[max(0, len(runs)-keptRuns):]
 }
 
-// AcceptStranger has a replica that keeps its data from a full sync take that after all.
-// It reports whether it was one.
-func (n *Node) AcceptStranger() bool {
-	u := n.upstream.Load()
-	if u == nil || !u.keepsData.Load() {
-		return false
-	}
-	n.log.Warn("giving up the data, as REPLICAOF asks", "primary", u.address)
-	u.noteFolder("")
-	return true
+// replace is Store.Replace. The node's own replicas go where it goes.
+func (n *Node) replace(ctx context.Context, build func(storage.Options) error) error {
+	return n.store.Replace(ctx, func(side storage.Options) error {
+		if err := build(side); err != nil {
+			return err
+		}
+		return n.memory.save(func(r *remembered) {
+			r.Runs, r.Abandoned, n.memory.run = nil, latestRuns(r.Abandoned, r.Runs...), ""
+		})
+	})
 }
 
 // isStrangerTo is asked once the node has found that it does not continue the replica's log.
+// All that a replica may lose unasked is an end that the primary lost before it had synced it.
 func (n *Node) isStrangerTo(h hello) bool {
-	return h.Loyalty.Folder != "" && h.Loyalty.Folder != n.folder()
+	l, r := h.Loyalty, n.memory.read()
+	switch {
+	case l.Folder == "":
+		return false
+	case slices.Contains(l.Heirs, n.id()):
+		return h.Place.History != "" && !n.hasHistory(h.Place.History)
+	case l.Folder != n.folder():
+		return true
+	case l.Run == "" || slices.Contains(r.Abandoned, l.Run):
+		return false
+	}
+	return !slices.Contains(r.Runs, l.Run) || l.Synced.Position > n.store.LogEnd() || n.store.PlaceOf(l.Synced.Position) != l.Synced
+}
+
+func (n *Node) hasHistory(id string) bool {
+	return slices.ContainsFunc(n.store.Histories(), func(h storage.History) bool { return h.ID == id })
 }
 
 func (n *Node) turnAway(f *feed) error {
 	n.mu.Lock()
 	if t := n.term; t != nil {
 		if !t.metLoyal {
-			n.log.Error("a replica of this address has data that this node lacks, and keeps it: was the data folder lost or restored?", "replica", f.address())
+			n.log.Error("a replica has data that this node lacks, and keeps it: was the data folder lost or restored?", "replica", f.address())
 		}
-		if t.metLoyal = true; f.hello.Loyalty.Successor {
+		awaited := t.members[f.hello.ID] != nil && n.memory.watched.Load() && !f.damaged
+		if t.metLoyal = true; f.hello.Loyalty.Successor || awaited {
 			t.disownedAt = max(n.now(), 1)
 			n.reviewLocked()
 		}
 	}
 	n.mu.Unlock()
 	_ = sendJSON(&f.out, welcomeKind, welcome{Stranger: true}) // The link ends either way.
-	return errStranger
+	return ErrStranger
 }
 
 // judgeDisowning reports whether a primary must refuse writes, since Sentinel is to promote a

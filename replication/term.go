@@ -21,6 +21,8 @@ type term struct {
 	// metLoyal says that it has been a stranger to some replica, and disownedAt when it last was to a successor, or 0.
 	metLoyal   bool
 	disownedAt time.Duration
+	// yieldedAt is when it last wanted Sentinel to promote a replica, or 0.
+	yieldedAt time.Duration
 
 	wake    chan struct{} // Tells arbitrate of work.
 	stop    context.CancelFunc
@@ -29,7 +31,8 @@ type term struct {
 
 // member is a replica that the primary waits for.
 type member struct {
-	acked storage.Position
+	address string // As Sentinel knows it.
+	acked   storage.Position
 	// owed is what it must hold to have every confirmed write.
 	owed storage.Position
 	// since is when the wait began, and heard when the last heartbeat that it answered was sent, or 0.
@@ -47,6 +50,10 @@ func (m *member) inSync() bool { return m.added && !m.leaving && m.acked >= m.ow
 
 func (m *member) silence(now time.Duration) time.Duration { return now - max(m.since, m.heard) }
 
+func (m *member) isBeingPromoted(settings *Settings, now time.Duration) bool {
+	return m.promotedAt != 0 && now-m.promotedAt < settings.LinkTimeout
+}
+
 func (n *Node) beginTerm(epoch uint64, required []string) {
 	n.memory.update(n.log, (*remembered).forgetPrimary)
 	if n.options.BeforePrimary != nil {
@@ -55,8 +62,9 @@ func (n *Node) beginTerm(epoch uint64, required []string) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	t := &term{epoch: epoch, start: n.store.LogEnd(), members: map[string]*member{}, wake: make(chan struct{}, 1), stop: stop}
+	addresses := n.memory.read().Addresses
 	for _, id := range required {
-		t.members[id] = &member{since: n.now(), listed: true, added: true}
+		t.members[id] = &member{address: addresses[id], since: n.now(), listed: true, added: true}
 	}
 	n.mu.Lock()
 	n.term, n.epoch = t, epoch
@@ -125,10 +133,11 @@ func (n *Node) reviewLocked() {
 	refusing, upkeep := false, storage.GarbageUpkeep // That of a node which follows a Redis.
 	if t := n.term; t != nil {
 		n.noteStall(t, n.judgeMembers(t, settings, now), now)
+		n.judgeYielding(t, settings, now)
 		t.hopeless = t.stalledAt != 0 && now-t.stalledAt >= settings.AckTimeout
-		refusing = n.judgeDisowning(t, settings, now) || t.stalledAt != 0 ||
+		refusing = n.judgeDisowning(t, settings, now) || t.stalledAt != 0 || n.StandsIn() ||
 			settings.MaxLag > 0 && n.goodReplicas(settings.MaxLag) < settings.MinReplicas
-		if upkeep = storage.FullUpkeep; t.stalledAt != 0 {
+		if upkeep = storage.FullUpkeep; t.stalledAt != 0 || n.StandsIn() {
 			upkeep = storage.NoUpkeep
 		}
 	}
@@ -144,7 +153,8 @@ func (n *Node) reviewLocked() {
 // judgeMembers marks those that are to leave, and reports whether the primary is stalled.
 func (n *Node) judgeMembers(t *term, settings *Settings, now time.Duration) (stalled bool) {
 	// Sentinel may promote any member, so one may go only while another surely stays.
-	guarded := n.memory.watched.Load() && !settings.MayGoAlone && !settings.Async
+	yielded := t.yieldedAt != 0 && now-t.yieldedAt < settings.LinkTimeout
+	guarded := n.memory.watched.Load() && (!settings.MayGoAlone || yielded) && !settings.Async
 	anyListed, anyAwaited, anyHealthy := false, false, false
 	for _, m := range t.members {
 		staying := m.listed && !m.leaving
@@ -155,16 +165,18 @@ func (n *Node) judgeMembers(t *term, settings *Settings, now time.Duration) (sta
 	for id, m := range t.members {
 		stalled = stalled || m.stuck
 		f := n.feeds[id]
-		resigned := f != nil && f.hello.Async // It knows that it is out.
+		resigned := f != nil && f.hasResigned() // It knows that it is out.
 		switch {
-		case guarded && m.promotedAt != 0 && now-m.promotedAt < settings.LinkTimeout:
+		case guarded && m.isBeingPromoted(settings, now):
 			stalled = true // Sentinel is likely to make this node its replica next.
 		case m.leaving || !settings.Async && !resigned && m.silence(now) <= settings.AckTimeout:
 		case !m.listed:
 			delete(t.members, id)
-		case !guarded || anyHealthy || resigned:
+		case !guarded || resigned || anyHealthy && n.sentinelsLetGo(t, m, settings, now):
 			m.leaving = true
 			signal(t.wake)
+		case m.silence(now) > settings.AckTimeout+helloPatience:
+			stalled = true
 		}
 	}
 	return stalled || guarded && anyListed && !anyAwaited
@@ -201,7 +213,7 @@ func (n *Node) publish() {
 // credit takes note of what a feed's replica has acknowledged. It needs n.mu.
 func (n *Node) credit(f *feed) {
 	t, settings := n.term, n.settings.Load()
-	if t == nil || f.hello.Async || settings.Async {
+	if t == nil || f.hasResigned() || settings.Async {
 		return
 	}
 	m := t.members[f.hello.ID]
@@ -210,7 +222,7 @@ func (n *Node) credit(f *feed) {
 			return
 		}
 		// What is confirmed without it lies before where the log ends once it is waited for.
-		m = &member{acked: f.ack.durable, since: n.now()}
+		m = &member{address: f.address(), acked: f.ack.durable, since: n.now()}
 		t.members[f.hello.ID] = m
 		n.publish()
 		m.owed = n.store.LogEnd()

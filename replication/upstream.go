@@ -25,6 +25,8 @@ const (
 	// noRoomPause is longer, since each try costs the primary a checkpoint.
 	noRoomPause = 10 * time.Second
 	maxDialTime = 5 * time.Second
+	// answerTime is how long an attempt may go well before the failure of the last counts as mended.
+	answerTime = 500 * time.Millisecond
 )
 
 // LinkState is how far a replica has come with its primary.
@@ -51,6 +53,9 @@ type upstream struct {
 	// handover, if set, is told once how the primary took the request to take over.
 	handover chan<- error
 	foreign  Foreign
+	retry    chan struct{} // Ends a pause.
+	// hidesPlace is for a primary of the first release, which gives a copy only to a replica that it cannot resume.
+	hidesPlace bool
 
 	link                     atomic.Pointer[link]
 	linkState                atomic.Int32
@@ -62,18 +67,22 @@ type upstream struct {
 	foreignOffset            atomic.Int64
 	syncBytes, syncReadBytes atomic.Int64
 	failure                  atomic.Pointer[string]
+	halted                   atomic.Pointer[string] // Why it follows a Redis no further.
+	dialledAt                atomic.Int64           // When the current attempt got its connection, or 0.
+	finishing                atomic.Bool            // The current link is to be the last.
 }
 
 func (n *Node) beginFollowing(address string, epoch uint64, handover chan<- error) {
 	ctx, stop := context.WithCancel(context.Background())
-	u := &upstream{node: n, address: address, epoch: epoch, stop: stop, stopped: make(chan struct{}), handover: handover}
+	u := &upstream{node: n, address: address, epoch: epoch, stop: stop, stopped: make(chan struct{}), handover: handover, retry: make(chan struct{}, 1)}
 	n.memory.update(n.log, func(m *remembered) {
-		if m.InSync = nil; m.InSyncWith != address {
+		if m.InSync, m.Followers = nil, nil; m.InSyncWith != address {
 			m.InSyncWith = ""
 		}
-		if m.Followed.Address != address {
-			m.Followed = followed{}
+		if m.Commanded != address {
+			m.Commanded = ""
 		}
+		m.LeftRedis = ""
 		u.promotable.Store(m.InSyncWith != "")
 	})
 	n.heard.Store(int64(n.now()))
@@ -114,37 +123,61 @@ func (u *upstream) state() LinkState { return LinkState(u.linkState.Load()) }
 func (u *upstream) setState(state LinkState) {
 	if was := LinkState(u.linkState.Swap(int32(state))); was == Connected && state != Connected {
 		u.downAt.Store(int64(u.node.now()))
-	} else if was != Connected && state == Connected {
-		u.failure.Store(nil)
+	} else if was != state && state >= Syncing {
+		u.forgetFailure()
 	}
+}
+
+func (u *upstream) forgetFailure() {
+	u.failure.Store(nil)
+	u.keepsData.Store(false)
+}
+
+// currentFailure is why the link is down, or "".
+func (u *upstream) currentFailure() string {
+	if at := time.Duration(u.dialledAt.Load()); at != 0 && u.state() == Connecting && u.node.now()-at > answerTime {
+		return "the primary has yet to answer"
+	}
+	if failure := u.failure.Load(); failure != nil {
+		return *failure
+	}
+	return ""
 }
 
 func (u *upstream) run(ctx context.Context) {
 	defer close(u.stopped)
+	logged := ""
 	for pause := firstRetryPause; ; pause = min(2*pause, maxRetryPause) {
 		u.setState(Connecting)
 		began := time.Now()
 		err := u.connect(ctx)
+		if u.dialledAt.Store(0); u.state() == Connected {
+			logged = ""
+		}
+		if errors.Is(err, errInsisted) && ctx.Err() == nil && !u.finishing.Load() {
+			continue
+		}
 		if u.state() == Connected && time.Since(began) > maxRetryPause {
 			pause = firstRetryPause
 		} else if errors.Is(err, errNoRoom) || storage.IsDiskFull(err) {
 			pause = noRoomPause
 		}
-		stranger, level := errors.Is(err, errStranger), slog.LevelWarn
+		stranger, level := errors.Is(err, ErrStranger), slog.LevelWarn
 		if u.keepsData.Store(stranger); stranger {
 			level = slog.LevelError
 		}
 		if u.setState(Down); (stranger || errors.Is(err, syscall.ECONNREFUSED)) && !u.isDoubtful() {
 			u.reassure() // A primary that is not running drops nobody.
 		}
-		if u.answerHandover(err); ctx.Err() != nil {
+		if u.answerHandover(err); ctx.Err() != nil || u.finishing.Load() {
 			return
 		}
 		text := fmt.Sprint(err)
-		if last := u.failure.Swap(&text); last == nil || *last != text {
+		if u.failure.Store(&text); text != logged {
+			logged = text
 			u.node.log.Log(ctx, level, "the link to the primary is down", "primary", u.address, "cause", err)
 		}
-		if !sleep(ctx, pause, nil) {
+		if !sleep(ctx, pause, u.retry) || u.finishing.Load() {
 			return
 		}
 	}
@@ -196,6 +229,9 @@ func (u *upstream) connect(ctx context.Context) error {
 	u.link.Store(l)
 	defer u.disconnect()
 	defer context.AfterFunc(ctx, l.close)()
+	if u.dialledAt.Store(int64(n.now())); u.finishing.Load() {
+		return net.ErrClosed
+	}
 
 	if settings.Password != "" {
 		args := []string{"AUTH", settings.Password}
@@ -245,27 +281,4 @@ func (l *link) request(args ...string) error {
 		return err
 	}
 	return errors.New(strings.TrimSpace(string(line[1:min(len(line), 256)])))
-}
-
-func (u *upstream) followForeign(ctx context.Context, l *link, settings *Settings) error {
-	n := u.node
-	if n.options.NewForeign == nil || n.inCluster() {
-		return errors.New("the primary is not a cairn")
-	}
-	if u.foreign == nil {
-		u.foreign = n.options.NewForeign()
-	}
-	l.heard = &n.heard
-	u.noteFolder("")
-	u.isForeign.Store(true)
-	u.sureAt.Store(int64(forever))
-	n.store.Lead()
-	return u.foreign.Follow(ctx, &ForeignLink{
-		Conn: l.Conn, In: l.in, Address: u.address, Settings: *settings,
-		Report: func(state LinkState, offset int64) {
-			u.foreignOffset.Store(offset)
-			u.setState(state)
-			u.promotable.Store(u.promotable.Load() || state == Connected)
-		},
-	})
 }

@@ -33,6 +33,7 @@ const (
 	dataKind      kind = 'd' // Its next bytes.
 	logKind       kind = 'l' // The log's next bytes.
 	heartbeatKind kind = 'b'
+	syncedKind    kind = 's' // How far the primary has synced its log.
 )
 
 const (
@@ -64,14 +65,21 @@ type hello struct {
 	Loyalty     loyalty
 	// Handover asks a replica that holds all of the sender's log to become its primary.
 	Handover bool
+	// Damaged asks for a full sync. The replica knows that it is out of the in-sync set.
+	Damaged       bool
+	NeverPromoted bool
+	// WantsSynced asks for messages of syncedKind, which the first release does not know.
+	WantsSynced bool
 }
 
 type welcome struct {
 	identity
 	Refusal string
 	// Stranger says that a full sync would go against the replica's loyalty.
-	Stranger bool
-	Folder   string
+	Stranger    bool
+	Folder, Run string
+	// Damaged says that the primary gives no full sync, since it has lost data itself.
+	Damaged bool
 	// Start is where the log that follows begins.
 	Start storage.Position
 	// FullSync is why the files of a base come first, or "".
@@ -167,6 +175,13 @@ func parseHeartbeat(payload []byte) (heartbeat, error) {
 		return heartbeat{}, fmt.Errorf("%w: a heartbeat of %d bytes", errProtocol, len(payload))
 	}
 	return heartbeat{time.Duration(le.Uint64(payload)), time.Duration(le.Uint64(payload[8:])), standing(le.Uint64(payload[16:]))}, nil
+}
+
+func parseSynced(payload []byte) (storage.Position, error) {
+	if len(payload) != 8 {
+		return 0, fmt.Errorf("%w: a position of %d bytes", errProtocol, len(payload))
+	}
+	return storage.Position(le.Uint64(payload)), nil
 }
 
 func parseAck(payload []byte) (ack, error) {

@@ -31,6 +31,8 @@ func ping(c *call) error {
 		return c.command.errArity()
 	case c.server.replication.node.Disowned(): // Sentinel goes by this reply alone.
 		return errDisowned
+	case c.client.replication.isSentinel && c.server.replication.node.Yields():
+		return errYields
 	case c.client.inSubscribedMode() && c.within != withinScript:
 		c.pongAsMessage()
 	case len(c.args) == 2:

@@ -133,7 +133,7 @@ func (c *call) confirm(kind pubsub.Kind, name []byte, named bool) {
 func publish(sharded bool) func(*call) error {
 	return func(c *call) error {
 		message := storage.Message{Sharded: sharded, Channel: c.args[1], Payload: c.args[2]}
-		c.noteChannel(message.Channel)
+		c.noteMessage(message)
 		c.tx.Publish(message)
 		c.out.Int(c.server.messaging.hub.CountReceivers(message))
 		return nil

@@ -55,7 +55,7 @@ func replicaOf(c *call) error {
 		address = net.JoinHostPort(string(c.args[1]), strconv.FormatInt(port, 10))
 	}
 	if address != "" && strings.EqualFold(address, s.config.Load().Replication.PrimaryAddress()) {
-		if s.retryRedis() || s.replication.node.AcceptStranger() {
+		if s.replication.node.Insist() {
 			c.out.OK()
 		} else {
 			c.out.Status("OK Already connected to specified master")

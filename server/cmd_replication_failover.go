@@ -105,9 +105,13 @@ func (r failoverRequest) check(status replication.Status) error {
 		return nil
 	}
 	for _, replica := range status.Replicas {
-		if r.accepts(replica) && replica.Online {
+		switch {
+		case !r.accepts(replica):
+		case replica.Damaged:
+			return replyError("ERR FAILOVER target replica is damaged.")
+		case replica.Online:
 			return nil
-		} else if r.accepts(replica) {
+		default:
 			return replyError("ERR FAILOVER target replica is not online.")
 		}
 	}

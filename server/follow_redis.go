@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -21,8 +20,8 @@ const redisSpoolBytes = 16 << 30
 
 func init() {
 	addInfo("Replication", func(r *infoReport) {
-		f := r.server.replication.redis.Load()
-		if f == nil || !r.server.replication.node.Status().Upstream.Foreign {
+		f, upstream := r.server.replication.redis.Load(), r.server.replication.node.Status().Upstream
+		if f == nil || !upstream.Foreign {
 			return
 		}
 		if id := f.progress.ID.Load(); id != nil {
@@ -30,8 +29,8 @@ func init() {
 		}
 		r.number("redis_received_bytes", f.progress.Received.Load())
 		r.number("redis_spooled_bytes", f.progress.Spooled.Load())
-		if cause := f.stopped.Load(); cause != nil {
-			r.text("master_link_stopped", *cause)
+		if upstream.Halted != "" {
+			r.text("master_link_stopped", upstream.Halted)
 		}
 	})
 }
@@ -40,12 +39,10 @@ func init() {
 type redisFollower struct {
 	server   *Server
 	progress psync.Progress
-	stopped  atomic.Pointer[string] // Why it follows no further, or nil.
-	retry    chan struct{}
 }
 
 func (s *Server) newRedisFollower() replication.Foreign {
-	f := &redisFollower{server: s, retry: make(chan struct{}, 1)}
+	f := &redisFollower{server: s}
 	s.replication.redis.Store(f)
 	return f
 }
@@ -58,29 +55,56 @@ var redisLinkStates = map[psync.Phase]replication.LinkState{
 func (f *redisFollower) Follow(ctx context.Context, link *replication.ForeignLink) error {
 	s := f.server
 	applier, err := newRedisApplier(s)
-	if err == nil {
-		link.Report(replication.Connecting, applier.place.Offset)
-		err = psync.Follow(ctx, link.Conn, link.In, redisTarget{applier, ctx}, psync.Options{
-			From: applier.place.Position, ListeningPort: link.Settings.Port, WriteTimeout: link.Settings.LinkTimeout,
-			SpoolDir: s.store.ScratchDir(), SpoolBytes: f.spoolBytes, Progress: &f.progress,
-			Report: func(phase psync.Phase) { link.Report(redisLinkStates[phase], applier.place.Offset) },
-		})
+	if err == nil || link.NeedsCopy { // The place may be among what is lost.
+		err = f.follow(ctx, link, applier)
+	}
+	if errors.Is(err, psync.ErrLacksData) {
+		return replication.ErrStranger
 	}
 	if ctx.Err() != nil || mayPass(err) {
 		return err
 	}
-	link.Report(replication.Down, applier.place.Offset)
 	s.forgetRedisPlace(ctx) // Going on from there would meet the same command again.
-	cause := err.Error()
-	f.stopped.Store(&cause)
 	s.log.Error("stopped following Redis, which sent what cannot be applied; remove the cause, and send REPLICAOF again",
 		"primary", link.Address, "error", err)
-	select {
-	case <-ctx.Done():
-	case <-f.retry:
+	return link.Halt(ctx, err)
+}
+
+func (f *redisFollower) follow(ctx context.Context, link *replication.ForeignLink, applier *redisApplier) error {
+	joined := false // Whether the data is a copy of this link's primary.
+	remember := func() {
+		link.Remember(replication.ForeignPlace{Run: *f.progress.Run.Load(), ID: applier.place.ID, Offset: applier.place.Offset})
 	}
-	f.stopped.Store(nil)
+	options := psync.Options{
+		From: applier.place.Position, Keep: dataToKeep(link, applier.place.Position),
+		ListeningPort: link.Settings.Port, WriteTimeout: link.Settings.LinkTimeout,
+		SpoolDir: f.server.store.ScratchDir(), SpoolBytes: f.spoolBytes, Progress: &f.progress,
+		Report: func(phase psync.Phase) {
+			if !joined && phase != psync.Loading {
+				joined = true
+				remember()
+			}
+			link.Report(redisLinkStates[phase], applier.place.Offset)
+		},
+	}
+	if link.NeedsCopy {
+		options.From = psync.Position{}
+	}
+	link.Report(replication.Connecting, applier.place.Offset)
+	err := psync.Follow(ctx, link.Conn, link.In, redisTarget{applier, ctx, link}, options)
+	if joined {
+		remember()
+	}
 	return err
+}
+
+// dataToKeep is nil if any snapshot may replace the data. The stored place is exact, and the remembered one stands in for it.
+func dataToKeep(link *replication.ForeignLink, stored psync.Position) *psync.Origin {
+	if link.MayDiscardData(redisPlaceRecord) {
+		return nil
+	}
+	remembered := link.Remembered()
+	return &psync.Origin{Position: cmp.Or(stored, psync.Position{ID: remembered.ID, Offset: remembered.Offset}), Run: remembered.Run}
 }
 
 // spoolBytes leaves a disk that is nearly full to the data.
@@ -95,17 +119,7 @@ func (f *redisFollower) spoolBytes() int64 {
 func mayPass(err error) bool {
 	_, ofLink := errors.AsType[psync.LinkError](err)
 	_, ofDisk := errors.AsType[syscall.Errno](err)
-	return ofLink || ofDisk || errors.Is(err, storage.ErrLowSpace) || errors.Is(err, storage.ErrClosed)
-}
-
-// retryRedis reports whether following a Redis had stopped, and has it begin again.
-func (s *Server) retryRedis() bool {
-	f := s.replication.redis.Load()
-	if f == nil || f.stopped.Swap(nil) == nil {
-		return false
-	}
-	f.retry <- struct{}{}
-	return true
+	return ofLink || ofDisk || errors.Is(err, storage.ErrLowSpace) || errors.Is(err, storage.ErrClosed) || errors.Is(err, storage.ErrCorrupt)
 }
 
 // forgetRedisPlace must come before the data takes any write but Redis's. It insists,
@@ -124,7 +138,7 @@ func (s *Server) forgetRedisPlace(ctx context.Context) {
 				return nil
 			})
 		}
-		if err == nil {
+		if err == nil || s.store.Damage().Lost { // Damaged data is never taken for a faithful copy.
 			return
 		}
 		s.log.Error("recording that the data no longer follows Redis failed, and is tried again", "error", err)
@@ -135,7 +149,8 @@ func (s *Server) forgetRedisPlace(ctx context.Context) {
 // redisTarget adds the loading of snapshots to an applier.
 type redisTarget struct {
 	*redisApplier
-	ctx context.Context
+	ctx  context.Context
+	link *replication.ForeignLink
 }
 
 func (t redisTarget) Load(snapshot *psync.Snapshot) error {
@@ -157,7 +172,7 @@ func (t redisTarget) Load(snapshot *psync.Snapshot) error {
 			return nil
 		}))
 	}
-	if err := s.store.Replace(t.ctx, func(side storage.Options) error { return storage.Build(side, fill) }); err != nil {
+	if err := t.link.Replace(t.ctx, func(side storage.Options) error { return storage.Build(side, fill) }); err != nil {
 		return err
 	}
 	t.place = place

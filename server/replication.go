@@ -20,6 +20,8 @@ const (
 	errTooFewReplicas replyError = "NOREPLICAS Not enough good replicas to write."
 	errMasterDown     replyError = "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'."
 	errDisowned       replyError = "NOREPLICAS This primary lacks the data of its replicas, and waits for Sentinel to promote one."
+	errYields         replyError = "DAMAGED This primary has lost data, and waits for Sentinel to promote a replica."
+	errStandsIn       replyError = "LOADING The data was damaged, and a new copy is awaited."
 	errRoleChanged    replyError = "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"
 
 	sentinelChannel = "__sentinel__:hello"
@@ -29,18 +31,20 @@ const (
 type replicationState struct {
 	node *replication.Node
 	// links ends after stopping does, so that replicas get the last writes.
-	links    context.Context
-	endLinks context.CancelFunc
-	obeying  sync.Mutex // Orders the changes of role that REPLICAOF asks for.
-	failover failoverState
-	redis    atomic.Pointer[redisFollower] // The latest, or nil.
+	links      context.Context
+	endLinks   context.CancelFunc
+	firstStart bool       // Whether the directory had no data before this start.
+	obeying    sync.Mutex // Orders the changes of role that REPLICAOF asks for.
+	failover   failoverState
+	redis      atomic.Pointer[redisFollower] // The latest, or nil.
 }
 
 // clientReplication is a client's.
 type clientReplication struct {
-	ticket    replication.Ticket
-	isReplica atomic.Bool
-	seen      storage.Position // The furthest that a reply has depended on.
+	ticket     replication.Ticket
+	isReplica  atomic.Bool
+	isSentinel bool             // It has published a hello.
+	seen       storage.Position // The furthest that a reply has depended on.
 }
 
 // replicationOptions are those of a standalone server.
@@ -48,8 +52,16 @@ func (s *Server) replicationOptions(config *conf.Config) replication.Options {
 	return replication.Options{
 		Store: s.store, Log: s.log, Primary: config.Replication.PrimaryAddress(), OnRole: s.roleChanged,
 		NewForeign: s.newRedisFollower, BeforePrimary: func() { s.forgetRedisPlace(s.stopping) },
-		Settings: replicationSettings(config),
+		FirstStart: s.replication.firstStart, Settings: replicationSettings(config),
 	}
+}
+
+// hasCopyElsewhere reports whether the server would get its data again unaided. The store need not be open.
+func hasCopyElsewhere(config *conf.Config, store storage.Options) bool {
+	if config.Cluster.Enabled {
+		return shardHasOtherNodes(config, store.FS)
+	}
+	return replication.HasCopyElsewhere(store, config.Replication.PrimaryAddress())
 }
 
 func (s *Server) startReplication(options replication.Options) (err error) {
@@ -63,7 +75,7 @@ func replicationSettings(config *conf.Config) replication.Settings {
 	r := config.Replication
 	settings := replication.Settings{
 		AckTimeout: r.AckTimeout, LinkTimeout: r.LinkTimeout, Async: r.Ack == "async",
-		MinReplicas: r.MinReplicas, MaxLag: r.MaxLag, MayGoAlone: config.MayGoAlone(),
+		MinReplicas: r.MinReplicas, MaxLag: r.MaxLag, MayGoAlone: config.MayGoAlone(), NeverPromoted: r.Priority == 0,
 		User: r.User, Password: r.Password, Host: r.AnnounceIP, Port: cmp.Or(r.AnnouncePort, config.Port),
 	}
 	if r.TLS {
@@ -165,6 +177,11 @@ func (c *call) admitWhileReplicating(row *command) error {
 	refusal := c.server.writeRefusal()
 	switch {
 	case refusal == nil:
+	case c.server.replication.node.StandsIn() && c.runsAny(row, func(r *command) bool { return r.flags&stale == 0 }):
+		if row.name == "ping" && c.server.replication.node.Disowned() { // Sentinel takes a server that is loading for up.
+			return errDisowned
+		}
+		return errStandsIn
 	case c.runsAny(row, func(r *command) bool { return r.flags&write != 0 }):
 		return refusal
 	case c.server.isStale() && c.runsAny(row, func(r *command) bool { return r.flags&stale == 0 }):
@@ -191,6 +208,8 @@ func (c *call) accessFor(row *command) storage.Access {
 // admitScriptWhileReplicating judges a script by its flags, before it runs.
 func (c *call) admitScriptWhileReplicating(flags script.Flags) error {
 	switch {
+	case c.server.replication.node.StandsIn():
+		return errStandsIn
 	case flags.Declared() && !flags.NoWrites() && c.command.mayWrite && c.tx.Access() == storage.Read:
 		return cmp.Or(c.server.writeRefusal(), error(errReadOnly))
 	case !flags.AllowsStale() && c.server.isStale():
@@ -220,5 +239,13 @@ func (c *call) killPrimaryLink() int {
 func (c *call) noteChannel(name []byte) {
 	if string(name) == sentinelChannel {
 		c.server.replication.node.NoteSentinel()
+	}
+}
+
+// noteMessage is noteChannel for what the client publishes, which may be a Sentinel's hello.
+func (c *call) noteMessage(message storage.Message) {
+	c.noteChannel(message.Channel)
+	if string(message.Channel) == sentinelChannel && c.server.replication.node.HearSentinel(message.Payload) {
+		c.client.replication.isSentinel = true
 	}
 }

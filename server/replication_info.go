@@ -87,6 +87,9 @@ func upstreamInfo(r *infoReport, u replication.UpstreamStatus) {
 	}
 	r.number("master_sync_in_progress", oneIf(u.State == replication.Syncing))
 	r.number("slave_read_repl_offset", u.Offset)
+	if u.Damaged { // Among its last choices, Sentinel takes the one that is furthest.
+		u.Offset = 0
+	}
 	r.number("slave_repl_offset", u.Offset)
 	if u.State == replication.Syncing && !u.Foreign {
 		r.number("master_sync_total_bytes", u.SyncBytes)
@@ -109,13 +112,13 @@ func upstreamInfo(r *infoReport, u replication.UpstreamStatus) {
 	r.number("replica_announced", oneIf(settings.Announced))
 }
 
-// reportedPriority has Sentinel take a replica that may have been dropped only as the
-// last choice. Among several such, it then takes the one whose log goes furthest.
+// reportedPriority has Sentinel take a replica that is damaged, or may have been dropped, only
+// as the last choice. Among several such, it then takes the one whose log goes furthest.
 func reportedPriority(configured int, u replication.UpstreamStatus) int64 {
 	switch {
 	case configured == 0 || !u.Promotable:
 		return 0
-	case u.Doubtful:
+	case u.Doubtful || u.Damaged:
 		return math.MaxInt32
 	}
 	return int64(configured)

@@ -97,9 +97,11 @@ func Start(options Options) (*Server, error) {
 		Upkeep: storage.NoUpkeep, OnCommit: s.committed, Log: s.log, FS: options.FS, Now: options.Now,
 	}
 	lastUsed := lastUseOf(storeOptions)
+	s.replication.firstStart = !storage.HasData(storeOptions)
 	if err := s.importAtFirstStart(cmp.Or(options.Starting, s.stopping), config, storeOptions); err != nil {
 		return nil, err
 	}
+	storeOptions.HasCopyElsewhere = hasCopyElsewhere(config, storeOptions)
 	if s.store, err = storage.Open(storeOptions); err != nil {
 		return nil, err
 	}

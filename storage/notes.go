@@ -19,8 +19,16 @@ import (
 const StampNote = "STAMP"
 
 // Note returns a note's text, or "" if there is none.
-func (s *Store) Note(name string) (string, error) {
-	file, err := s.dir.fs.Open(s.dir.path(name))
+func (s *Store) Note(name string) (string, error) { return s.dir.note(name) }
+
+// ReadNote is Note for a store that is not open.
+func ReadNote(options Options, name string) (string, error) {
+	d := directoryIn(options.withDefaults().FS, options.Dir)
+	return d.note(name)
+}
+
+func (d *directory) note(name string) (string, error) {
+	file, err := d.fs.Open(d.path(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	} else if err != nil {

@@ -36,6 +36,27 @@ func (l *link) handshake() (answer, error) {
 	if _, err := l.ask("REPLCONF", "version", valkeyVersion); err != nil && !errors.Is(err, errRefused) { // Redis does not know it.
 		return answer{}, err
 	}
+	primary, err := l.askLineage()
+	if err != nil {
+		return answer{}, err
+	}
+	// Where only PSYNC tells, it is not asked twice, since it has the primary make a snapshot.
+	told := primary.ID != ""
+	if l.Keep != nil && (told && !l.Keep.leadsTo(primary) || !told && l.Progress.refused) {
+		return answer{}, ErrLacksData
+	}
+	a, err := l.askToSync()
+	if err != nil {
+		return answer{}, err
+	}
+	if l.Progress.refused = l.Keep != nil && !told && a.full && !l.Keep.leadsTo(lineage{Origin: Origin{Position: a.Position}}); l.Progress.refused {
+		return answer{}, ErrLacksData
+	}
+	l.Progress.Run.Store(&primary.Run)
+	return a, nil
+}
+
+func (l *link) askToSync() (answer, error) {
 	id, next := "?", int64(-1)
 	if l.From.ID != "" {
 		id, next = l.From.ID, l.From.Offset+1

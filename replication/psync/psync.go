@@ -57,6 +57,8 @@ type Target interface {
 type Options struct {
 	// From is where the target stands.
 	From Position
+	// Keep, if set, is data that a snapshot replaces only if the primary has had it too.
+	Keep *Origin
 	// ListeningPort is shown in the primary's INFO.
 	ListeningPort int
 	// WriteTimeout is how long the primary may take nothing.
@@ -86,10 +88,14 @@ const (
 type Progress struct {
 	// ID is the primary's history, once the target is part of it.
 	ID atomic.Pointer[string]
+	// Run is the primary's process, once it has agreed to send. It is "" if the user may not ask.
+	Run atomic.Pointer[string]
 	// Durable is the offset that is acknowledged.
 	Durable atomic.Int64
 	// Received counts this link's bytes, and Spooled those that are yet to be loaded or applied.
 	Received, Spooled atomic.Int64
+
+	refused bool // Whether the last snapshot that was offered lacked data.
 }
 
 // LinkError is a failure of the connection or the spool, which another try may not meet.

@@ -22,7 +22,7 @@ var (
 	mark         = strings.Repeat("m", endMarkBytes)
 )
 
-const greeting = "+OK\r\n-ERR Unrecognized REPLCONF option: version\r\n"
+const greeting = "+OK\r\n-ERR Unrecognized REPLCONF option: version\r\n-NOPERM not INFO\r\n"
 
 func wire(commands ...string) string {
 	var text []byte
