@@ -1,11 +1,9 @@
 package server
 
-import "strconv"
-
 func init() {
 	addInfo("Persistence", persistenceInfo)
 	addInfo("Storage", storageInfo)
-	addInfo("Keyspace", keyspaceInfo)
+	addInfo("Keyspace", reportKeyspace)
 }
 
 // persistenceInfo describes the log by the names of Redis's append-only file, whose job it does.
@@ -35,13 +33,4 @@ func storageInfo(r *infoReport) {
 	r.number("table_bytes", stats.TableBytes)
 	r.number("compactions", stats.Compactions)
 	r.number("compaction_debt_bytes", stats.CompactionDebtBytes)
-}
-
-// keyspaceInfo has no avg_ttl, since nothing estimates one.
-func keyspaceInfo(r *infoReport) {
-	for db, counts := range r.storeStats().Databases {
-		if counts.Keys > 0 {
-			r.textf("db"+strconv.Itoa(db), "keys=%d,expires=%d", counts.Keys, counts.Expiring)
-		}
-	}
 }

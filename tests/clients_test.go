@@ -113,7 +113,7 @@ func useGoRedis(t *testing.T, client *redis.Client) {
 	expect("app")(client.ClientGetName(ctx).Result())
 	expect("[k]")(client.CommandGetKeys(ctx, "GET", "k").Result())
 	info, err := client.InfoMap(ctx).Result()
-	expect("keys=3,expires=0")(info["Keyspace"]["db5"], err)
+	expect("keys=3,expires=0,avg_ttl=0,subexpiry=0")(info["Keyspace"]["db5"], err)
 	commands, err := client.Command(ctx).Result()
 	expect("true")(commands["get"] != nil && commands["get"].ReadOnly, err)
 	if err := client.Get(ctx, "missing").Err(); !errors.Is(err, redis.Nil) {

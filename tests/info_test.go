@@ -57,7 +57,7 @@ func TestInfoCounts(t *testing.T) {
 		"total_error_replies:4", "errorstat_ERR:count=3", "errorstat_NOPROTO:count=1",
 		`cmdstat_get:calls=3,usec=\d+,usec_per_call=\d+\.\d\d,rejected_calls=1,failed_calls=0`,
 		"cmdstat_select:calls=2,.*,rejected_calls=0,failed_calls=1",
-		"db0:keys=1,expires=0\r\ndb3:keys=2,expires=0",
+		"db0:keys=1,expires=0,avg_ttl=0,subexpiry=0\r\ndb3:keys=2,expires=0,avg_ttl=0,subexpiry=0",
 		"maxmemory:67108864", "maxmemory_human:64.00M", `used_memory:[1-9]\d+`, `log_end:[1-9]\d*`,
 	} {
 		if !regexp.MustCompile("\n" + line + "\r\n").MatchString(text) {
