@@ -37,6 +37,7 @@ type Config struct {
 	Databases       int
 	MaxMemory       int64
 	ReplBacklogSize int64
+	ScrubInterval   time.Duration
 	RelaxedSync     bool // Whether appendfsync is everysec or no.
 	Snapshots       Snapshots
 	Replication     Replication

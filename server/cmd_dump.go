@@ -79,9 +79,9 @@ func restoreKey(c *call) error {
 	if err != nil {
 		return err
 	}
-	key, draft := c.tx.Key(c.args[1]), c.tx.Draft()
+	draft := c.tx.Draft()
 	// The copy that an unfinished MIGRATE left on another node must not be moved back unasked.
-	if !replace && (key.Exists() || c.command.flags&asking != 0 && c.isDeparting(c.args[1])) {
+	if !replace && (c.tx.Key(c.args[1]).Exists() || c.command.flags&asking != 0 && c.isDeparting(c.args[1])) {
 		return errBusyKey
 	}
 	deadline, err := parseInt(c.args[2])
@@ -97,6 +97,7 @@ func restoreKey(c *call) error {
 		deadline += c.tx.Now() // As in Redis, a sum that overflows has passed.
 	}
 	c.out.OK()
+	key := c.openTarget(c.tx.DB(), c.args[1], replace)
 	if !draft.Exists() || deadline != 0 && deadline <= c.tx.ExpiryTime() {
 		key.Delete()
 		return nil

@@ -14,13 +14,13 @@ func init() {
 	removed, inspected := []keySpec{keysFrom(1, 1, keyRM|keyDelete)}, []keySpec{keysFrom(1, 1, keyRO)}
 	renamed := keyAt(1, keyRW|keyAccess|keyDelete)
 	register("generic", []command{
-		{name: "del", arity: -2, flags: write, keys: removed, tips: summed, run: countKeys(storage.Key.Delete),
+		{name: "del", arity: -2, flags: write, keys: removed, tips: summed, run: deleteKeys,
 			usage: "key ...", summary: "Deletes keys."},
-		{name: "unlink", arity: -2, flags: write | fast, keys: removed, tips: summed, run: countKeys(storage.Key.Delete),
+		{name: "unlink", arity: -2, flags: write | fast, keys: removed, tips: summed, run: deleteKeys,
 			usage: "key ...", summary: "Deletes keys, exactly as DEL does."},
-		{name: "exists", arity: -2, flags: readonly | fast, keys: inspected, tips: summed, run: countKeys(storage.Key.Exists),
+		{name: "exists", arity: -2, flags: readonly | fast, keys: inspected, tips: summed, run: countExisting,
 			usage: "key ...", summary: "Counts how many of the keys exist."},
-		{name: "touch", arity: -2, flags: readonly | fast, keys: inspected, tips: summed, run: countKeys(storage.Key.Exists),
+		{name: "touch", arity: -2, flags: readonly | fast, keys: inspected, tips: summed, run: countExisting,
 			usage: "key ...", summary: "Counts how many of the keys exist, exactly as EXISTS does."},
 		{name: "rename", arity: 3, flags: write, keys: []keySpec{renamed, keyAt(2, keyOW|keyUpdate)},
 			event: "rename_to", run: renameKey,
@@ -37,20 +37,33 @@ func init() {
 	})
 }
 
+func deleteKeys(c *call) error {
+	return c.countKeys(func(name []byte) bool {
+		lost := c.tx.DiscardIfLost(c.tx.DB(), name)
+		key := c.tx.Key(name)
+		defer key.Release()
+		return key.Delete() || lost
+	})
+}
+
+func countExisting(c *call) error {
+	return c.countKeys(func(name []byte) bool {
+		key := c.tx.Key(name)
+		defer key.Release()
+		return key.Exists()
+	})
+}
+
 // countKeys applies action to each key, and replies with how often it reported true.
-func countKeys(action func(storage.Key) bool) func(*call) error {
-	return func(c *call) error {
-		count := 0
-		for _, name := range c.args[1:] {
-			key := c.tx.Key(name)
-			if action(key) {
-				count++
-			}
-			key.Release()
+func (c *call) countKeys(action func(name []byte) bool) error {
+	count := 0
+	for _, name := range c.args[1:] {
+		if action(name) {
+			count++
 		}
-		c.out.Int(count)
-		return nil
 	}
+	c.out.Int(count)
+	return nil
 }
 
 func renameKey(c *call) error {
@@ -66,15 +79,24 @@ func renameKeyIfFree(c *call) error {
 }
 
 func (c *call) rename(replace bool) (renamed bool, err error) {
-	from, to := c.tx.Key(c.args[1]), c.tx.Key(c.args[2])
+	from := c.tx.Key(c.args[1])
 	if !from.Exists() {
 		return false, types.ErrNoSuchKey
 	}
+	to := c.openTarget(c.tx.DB(), c.args[2], replace)
 	if bytes.Equal(c.args[1], c.args[2]) || !claimKey(to, replace) {
 		return false, nil
 	}
 	from.MoveTo(to, "rename_from")
 	return true, nil
+}
+
+// openTarget opens a key that is about to be written. If its value does not matter, it may be one that damage has cost.
+func (c *call) openTarget(db int, name []byte, replaced bool) storage.Key {
+	if replaced {
+		c.tx.DiscardIfLost(db, name)
+	}
+	return c.tx.KeyIn(db, name)
 }
 
 // claimKey reports whether a key may take another's value. Redis announces such
@@ -124,7 +146,8 @@ func copyKey(c *call) (err error) {
 	if db == c.tx.DB() && bytes.Equal(c.args[1], c.args[2]) {
 		return errSameKey
 	}
-	from, to := c.tx.Key(c.args[1]), c.tx.KeyIn(db, c.args[2])
+	from := c.tx.Key(c.args[1])
+	to := c.openTarget(db, c.args[2], replace && from.Exists())
 	copyable := from.Exists() && claimKey(to, replace)
 	if copyable {
 		from.CopyTo(to)

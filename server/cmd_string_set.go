@@ -97,6 +97,11 @@ func (o *setOptions) parse(c *call, args [][]byte, forOneKey bool) (err error) {
 	return err
 }
 
+// open opens a key to be set. One that damage has cost will do, unless an option asks what it holds.
+func (o *setOptions) open(c *call, name []byte) storage.Key {
+	return c.openTarget(c.tx.DB(), name, !o.nx && !o.xx && o.test.option == "" && !o.expiry.timeless)
+}
+
 // admits applies NX and XX.
 func (o *setOptions) admits(key storage.Key) bool {
 	if key.Exists() {
@@ -126,7 +131,7 @@ func set(c *call) (err error) {
 			return err
 		}
 	}
-	key := c.tx.Key(c.args[1])
+	key := options.open(c, c.args[1])
 	allowed := options.admits(key)
 	if allowed {
 		if allowed, err = options.passes(key); err != nil {
@@ -152,7 +157,7 @@ func setExpiring(form timeForm) func(*call) error {
 		if err != nil {
 			return err
 		}
-		types.SetString(c.tx.Key(c.args[1]), c.args[3], deadline)
+		types.SetString(c.openTarget(c.tx.DB(), c.args[1], true), c.args[3], deadline)
 		c.out.OK()
 		return nil
 	}
@@ -208,7 +213,7 @@ func (c *call) setPairs(pairs [][]byte, options *setOptions) bool {
 		}
 	}
 	for i := 0; i < len(pairs); i += 2 {
-		switch key, value := c.tx.Key(pairs[i]), pairs[i+1]; {
+		switch key, value := options.open(c, pairs[i]), pairs[i+1]; {
 		case options.expiry.timeless:
 			types.ReplaceString(key, value)
 		case options.deadline == 0:

@@ -22,6 +22,7 @@ func (s *Server) configure(config *conf.Config) {
 		s.onConfigure(config)
 	}
 	s.store.Configure(storeSettings(config))
+	s.store.SetScrubInterval(config.ScrubInterval)
 	s.configureMessaging(config)
 	s.configureReplication(config)
 	s.configureCluster(config)

@@ -42,13 +42,6 @@ func (s *Server) measureDisk(r metrics.Report) {
 	r.Value("disk_reserve_bytes", "Free space below which writes that add data are refused.", float64(space.ReserveBytes))
 }
 
-func (s *Server) diskHealth() error {
-	if s.store.Space().Low {
-		return metrics.ErrDiskFull
-	}
-	return nil
-}
-
 // admitWhileDiskIsLow refuses the writes that Redis refuses when it is out of memory.
 func (c *call) admitWhileDiskIsLow(command *command, args [][]byte) error {
 	if command.access() == storage.Read && !command.controlsTransaction {

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -21,8 +20,7 @@ func (s *Server) serveMetrics(config *conf.Config) error {
 	if err != nil {
 		return fmt.Errorf("metrics-port: %w", err)
 	}
-	health := func() error { return cmp.Or(s.stopping.Err(), s.store.Err(), s.diskHealth()) }
-	s.operations.metrics = metrics.Serve(listeners, metrics.Source{Measure: s.measure, Health: health}, s.log)
+	s.operations.metrics = metrics.Serve(listeners, metrics.Source{Measure: s.measure, Illness: s.illness}, s.log)
 	return nil
 }
 
@@ -54,6 +52,7 @@ func (s *Server) measure(r metrics.Report) {
 	errors, _ := stats.errorCounts()
 	used, _ := s.measureMemory()
 	s.measureDisk(r)
+	s.measureDamage(r)
 	r.Value("build_info", "Always 1.", 1, metrics.Label{Name: "version", Value: Version})
 	for _, m := range []struct {
 		name, help string

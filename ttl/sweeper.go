@@ -30,7 +30,9 @@ func Run(ctx context.Context, store *storage.Store, log *slog.Logger, supervise 
 		supervise(func() {
 			more, err := Sweep(store, tx)
 			if err != nil {
-				log.Error("sweeping expired keys failed", "error", err)
+				if _, logged := errors.AsType[*storage.DamageError](err); !logged && !errors.Is(err, storage.ErrLost) {
+					log.Error("sweeping expired keys failed", "error", err)
+				}
 				pause = retryInterval
 			}
 			if more {

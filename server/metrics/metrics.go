@@ -2,7 +2,6 @@
 package metrics
 
 import (
-	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -23,14 +22,11 @@ const (
 	maxConnections = 32
 )
 
-// ErrDiskFull is the one cause of ill health that a prober is told.
-var ErrDiskFull = errors.New("the disk is nearly full: only reads and deletions are served")
-
 // Source is the server that is reported on.
 type Source struct {
 	Measure func(Report)
-	// Health returns why the server cannot serve, or nil.
-	Health func() error
+	// Illness returns why the server cannot serve as it should, in words that anyone may read, or "".
+	Illness func() string
 }
 
 // Report takes the values of one scrape. Names get the prefix cairn_.
@@ -92,11 +88,8 @@ func Serve(listeners []net.Listener, source Source, log *slog.Logger) *Endpoint 
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorLog: errorLog, MaxRequestsInFlight: 4, Timeout: timeLimit / 2}))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := source.Health(); errors.Is(err, ErrDiskFull) {
-			http.Error(w, ErrDiskFull.Error(), http.StatusServiceUnavailable)
-			return
-		} else if err != nil { // The cause may name files, so it is left to the log.
-			http.Error(w, "unavailable", http.StatusServiceUnavailable)
+		if illness := source.Illness(); illness != "" {
+			http.Error(w, illness, http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = io.WriteString(w, "ok\n") // A prober that has left needs no answer.
