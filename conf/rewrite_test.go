@@ -1,6 +1,7 @@
 package conf
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -94,4 +95,19 @@ func FuzzRewrite(f *testing.F) {
 			t.Error(err)
 		}
 	})
+}
+
+func TestRewriteShowsNoNewPasswordToEveryone(t *testing.T) {
+	for _, c := range []struct {
+		variable      string
+		before, after os.FileMode
+	}{{"CAIRN_REQUIREPASS=secret", 0o644, 0o600}, {"CAIRN_MASTERAUTH=secret", 0o640, 0o640}, {"CAIRN_TIMEOUT=5", 0o644, 0o644}} {
+		config := mustLoad(t, files{"a.conf": "masterauth known"}, "a.conf", c.variable)
+		if err := errors.Join(os.Chmod("a.conf", c.before), config.Rewrite(nil)); err != nil {
+			t.Fatal(err)
+		}
+		if info, err := os.Stat("a.conf"); err != nil || info.Mode() != c.after {
+			t.Errorf("%s: the file is %v, %v; want %v", c.variable, info.Mode(), err, c.after)
+		}
+	}
 }
