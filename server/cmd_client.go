@@ -122,7 +122,7 @@ func clientPause(c *call) error {
 	}
 	if duration > 0 {
 		c.server.pauseClients(mode, duration)
-		c.afterRequest(c.server.awaitQuiet)
+		c.afterRequest(c.server.awaitLastWrite)
 	}
 	c.out.OK()
 	return nil

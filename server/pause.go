@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"cairn/storage"
 )
 
 // What a pause holds back. Each includes the one before.
@@ -104,17 +106,35 @@ func (s *Server) countFailover(change int) {
 	}
 }
 
-// awaitQuiet returns when what was admitted before a pause has run.
-func (s *Server) awaitQuiet() {
+// awaitQuiet returns when what was admitted before a pause has run, or else, after a while, with false.
+func (s *Server) awaitQuiet() (quiet bool) {
 	clients, batches := s.clients.all(), map[*client]int64{}
 	for _, c := range clients {
 		batches[c] = c.lastPublished().batches
 	}
 	s.waitForClients(clients, func(c *client) bool {
-		return c.idleSince.Load() != working || c.lastPublished().batches > batches[c]+1
+		if c.idleSince.Load() != working || c.lastPublished().batches > batches[c]+1 {
+			delete(batches, c)
+		}
+		_, busy := batches[c]
+		return !busy
 	})
 	s.operations.pause.sweeping.Lock()
 	defer s.operations.pause.sweeping.Unlock()
+	return len(batches) == 0
+}
+
+// awaitLastWrite is awaitQuiet without a limit. A client that stays busy may only be waiting
+// to send its replies, so it is not the client that is waited for but its transaction.
+func (s *Server) awaitLastWrite() {
+	if s.awaitQuiet() {
+		return
+	}
+	tx := s.store.NewTx()
+	_ = tx.Run(storage.Read, 0, nil, func() error { // A store that refuses this refuses writes too.
+		tx.LockStore()
+		return nil
+	})
 }
 
 // sitOutPause returns when the pause or the connection has ended.
