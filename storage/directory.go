@@ -164,11 +164,10 @@ func (d *directory) writeFile(name, content string) error {
 	return wal.SyncDir(d.fs, d.root)
 }
 
+func (d *directory) wasClean() bool { return !d.isNew && d.has(cleanFile) }
+
 // begin readies the folder for writing, and reports whether the last stop was clean.
 func (d *directory) begin() (wasClean bool, err error) {
-	if err := d.create(d.fs.PathDir(d.root)); err != nil {
-		return false, err
-	}
 	if d.isNew && !d.standIn {
 		if err := d.remove(StampNote); err != nil {
 			return false, err

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-
-	"cairn/storage/wal"
 )
 
 // openStore brings a store to the end of its log, or opens a stand-in for it.
@@ -15,7 +13,7 @@ func openStore(options Options) (s *Store, err error) {
 		return nil, err
 	}
 	s, err = recoverDirectory(&dir, options)
-	if (errors.Is(err, ErrCorrupt) || errors.Is(err, wal.ErrDamaged)) && options.HasCopyElsewhere {
+	if errors.Is(err, ErrCorrupt) && options.HasCopyElsewhere {
 		damage := err
 		options.Log.Error("the data is too damaged to start, so it is set aside until another node has sent a copy",
 			"folder", dir.path(damagedFolder), "error", damage)

@@ -6,13 +6,18 @@ import (
 	"cairn/storage/wal"
 )
 
+// recovery is a store's start. It writes only once it knows that it can go on, so
+// that a start which is refused leaves everything for `cairn repair`.
+type recovery struct {
+	*Store
+	wasClean  bool
+	isWriting bool
+}
+
 func (s *Store) recover() error {
-	wasClean, err := s.dir.begin()
+	r := recovery{Store: s, wasClean: s.dir.wasClean()}
+	harmless, err := s.replayAround(r.makeRoom)
 	if err != nil {
-		return fmt.Errorf("prepare %s: %w", s.dir.root, err)
-	}
-	// The budget may be smaller than it was when the log was written.
-	if err = s.replay(s.checkpointInReplay); err != nil {
 		return err
 	}
 	for db := s.databases; db < len(s.catalog.namespaces); db++ {
@@ -20,15 +25,63 @@ func (s *Store) recover() error {
 			return fmt.Errorf("database %d holds keys, so the setting databases must be at least %d", db, db+1)
 		}
 	}
-	if s.wal, err = wal.Open(s.dir.fs, s.dir.path(logFolder), s.catalog.position, s.limits().segmentBytes); err != nil {
+	if err := r.openLog(); err != nil {
+		return err
+	}
+	if err := s.dropLogBehind(harmless); err != nil {
 		return err
 	}
 	if len(s.catalog.histories) == 0 {
 		return s.beginHistory()
 	}
 	// A replica may hold records that this log lost, at positions about to be used again.
-	s.role.needsHistory = !wasClean
+	s.role.needsHistory = !r.wasClean
 	return nil
+}
+
+// makeRoom takes a checkpoint during the replay. The budget may be smaller than it was when the log was written.
+func (r *recovery) makeRoom() error {
+	if !r.overfull.Load() {
+		return nil
+	}
+	if !r.isWriting {
+		if _, err := r.readLog(func([]byte, Position) error { return nil }); err != nil {
+			return err
+		}
+		if err := r.beginWriting(); err != nil {
+			return err
+		}
+	}
+	return r.checkpointInReplay()
+}
+
+func (r *recovery) beginWriting() error {
+	if r.isWriting {
+		return nil
+	}
+	r.isWriting = true
+	if _, err := r.dir.begin(); err != nil {
+		return fmt.Errorf("prepare %s: %w", r.dir.root, err)
+	}
+	return nil
+}
+
+// openLog begins a segment. A new store first needs its format file. An old one must
+// not forget a clean stop before that, since its log may be missing.
+func (r *recovery) openLog() (err error) {
+	if r.dir.isNew {
+		err = r.beginWriting()
+	} else {
+		err = r.dir.create(r.dir.fs.PathDir(r.dir.root))
+	}
+	if err != nil {
+		return err
+	}
+	if r.wal, err = wal.Open(r.dir.fs, r.dir.path(logFolder), r.catalog.position, r.limits().segmentBytes); err != nil {
+		return err
+	}
+	r.wal.OnDamage(func(gap *wal.Gap) { r.NoteDamage(asDamageError(gap)) })
+	return r.beginWriting()
 }
 
 func (s *Store) storedCatalog() (c catalog, err error) {
@@ -59,17 +112,40 @@ func (s *Store) loadCatalog() (err error) {
 
 // replay applies the log after the last checkpoint.
 func (s *Store) replay(afterEach func() error) error {
+	_, err := s.replayAround(afterEach)
+	return err
+}
+
+// replayAround also returns the damage that the replay could do without.
+func (s *Store) replayAround(afterEach func() error) (harmless []*wal.Gap, err error) {
 	if err := s.loadCatalog(); err != nil {
-		return err
+		return nil, err
 	}
 	r := replayer{tx: s.NewTx()}
-	_, err := wal.Replay(s.dir.fs, s.dir.path(logFolder), s.catalog.position, func(record []byte, end Position) error {
+	return s.readLog(func(record []byte, end Position) error {
 		if err := r.apply(record, end); err != nil {
 			return err
 		}
 		return afterEach()
 	})
-	return err
+}
+
+// readLog visits the records that the store has yet to apply. It fails if any are lost.
+func (s *Store) readLog(visit func(record []byte, end Position) error) (harmless []*wal.Gap, err error) {
+	from, wasClean := s.catalog.position, s.dir.wasClean()
+	_, err = wal.Replay(s.dir.fs, s.dir.path(logFolder), from, visit, func(gap *wal.Gap) error {
+		if !isHarmless(gap, from, wasClean) {
+			return gap
+		}
+		harmless = append(harmless, gap)
+		return nil
+	})
+	return harmless, asDamageError(err)
+}
+
+// isHarmless reports whether the tables hold all that a gap took. A clean stop ends with a checkpoint.
+func isHarmless(gap *wal.Gap, checkpoint Position, wasClean bool) bool {
+	return gap.To <= checkpoint || wasClean && gap.From <= checkpoint && gap.To == wal.Unknown
 }
 
 func (s *Store) beginHistory() error {

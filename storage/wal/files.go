@@ -2,6 +2,8 @@ package wal
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"sync"
 	"sync/atomic"
 
@@ -31,10 +33,14 @@ type files struct {
 	file    vfs.File
 	current segment
 	offset  int64
+	witness witness
 	spare   chan spareFile // Receives the one spare that is being made.
 
 	// What can be written without new blocks, in the current segment and in the spare.
 	unused, spareBytes atomic.Int64
+
+	// trimming is held while a segment is gone from the disk but still listed.
+	trimming sync.Mutex
 
 	mu       sync.Mutex
 	segments []segment // Oldest first; the last is current.
@@ -101,6 +107,9 @@ func (f *files) write(frame []byte) error {
 // rotate turns the spare into the current segment. The one before must be synced.
 func (f *files) rotate(start Position) error {
 	spare := <-f.spare
+	if spare.err == nil {
+		spare.err = f.checkSpare(spare.bytes)
+	}
 	if spare.err != nil { // That may be long ago, when the disk was full.
 		spare = spareFile{f.smallestBytes(), f.writeZeros(f.smallestBytes(), vfs.WriteCategoryUnspecified)}
 	}
@@ -130,6 +139,15 @@ func (f *files) rotate(start Position) error {
 	return nil
 }
 
+// checkSpare keeps a file that was removed or cut from becoming a segment.
+func (f *files) checkSpare(bytes int64) error {
+	info, err := f.fs.Stat(f.path(spareName))
+	if err == nil && info.Size() < bytes {
+		return ErrDamaged
+	}
+	return err
+}
+
 func (f *files) adoptSpare(spare spareFile, s segment) (vfs.File, error) {
 	if spare.err != nil {
 		return nil, spare.err
@@ -138,6 +156,9 @@ func (f *files) adoptSpare(spare spareFile, s segment) (vfs.File, error) {
 		return nil, err
 	}
 	if err := SyncDir(f.fs, f.dir); err != nil {
+		return nil, err
+	}
+	if err := f.witness.begin(f.fs, f.dir, s); err != nil {
 		return nil, err
 	}
 	return f.fs.OpenReadWrite(f.path(s.name()), vfs.WriteCategoryUnspecified)
@@ -191,33 +212,35 @@ func (f *files) writeZeros(bytes int64, category vfs.DiskWriteCategory) error {
 // trim gives up the oldest segments until those that end at or before position
 // take no more than keepBytes.
 func (f *files) trim(position Position, keepBytes int64) error {
-	for {
-		oldest, ok := f.surplus(position, keepBytes)
-		if !ok {
-			return nil
-		}
-		if err := f.retire(oldest); err != nil {
-			return err
-		}
-		f.mu.Lock()
-		f.segments = f.segments[1:]
-		f.mu.Unlock()
-		// The sync keeps removals in order, so that a crash leaves no gap.
-		if err := SyncDir(f.fs, f.dir); err != nil {
+	for f.hasSurplus(position, keepBytes) {
+		if err := f.giveUpOldest(f.retire); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
-// surplus returns the oldest segment, and whether trim should give it up.
-func (f *files) surplus(position Position, keepBytes int64) (segment, bool) {
+func (f *files) giveUpOldest(dispose func(segment) error) error {
+	f.trimming.Lock()
+	defer f.trimming.Unlock()
+	if err := dispose(f.list()[0]); err != nil {
+		return err
+	}
+	f.mu.Lock()
+	f.segments = f.segments[1:]
+	f.mu.Unlock()
+	// The sync keeps removals in order, so that a crash leaves no gap.
+	return SyncDir(f.fs, f.dir)
+}
+
+func (f *files) hasSurplus(position Position, keepBytes int64) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var behind int64
 	for i := 1; i < len(f.segments) && f.segments[i].start <= position; i++ {
 		behind += f.segments[i-1].bytes
 	}
-	return f.segments[0], behind > keepBytes
+	return behind > keepBytes
 }
 
 func (f *files) retire(s segment) error {
@@ -225,9 +248,11 @@ func (f *files) retire(s segment) error {
 	reuse := !f.retired && s.bytes == f.maxBytes
 	f.mu.Unlock()
 	if usage, err := f.fs.GetDiskUsage(f.dir); !reuse || err == nil && usage.AvailBytes < 2*uint64(s.bytes) {
-		return f.fs.Remove(f.path(s.name()))
+		return f.remove(s)
 	}
-	if err := f.fs.Rename(f.path(s.name()), f.path(retiredName)); err != nil {
+	if err := f.fs.Rename(f.path(s.name()), f.path(retiredName)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	f.mu.Lock()
@@ -247,7 +272,7 @@ func (f *files) extent() (first Position, bytes int64) {
 
 func (f *files) close() error {
 	<-f.spare
-	err := cmp.Or(f.fs.RemoveAll(f.path(spareName)), f.fs.RemoveAll(f.path(retiredName)))
+	err := cmp.Or(f.fs.RemoveAll(f.path(spareName)), f.fs.RemoveAll(f.path(retiredName)), f.witness.release())
 	if f.file != nil {
 		err = cmp.Or(f.file.Close(), err)
 	}

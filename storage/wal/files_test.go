@@ -35,8 +35,8 @@ func TestRestartsLeaveNoEmptySegments(t *testing.T) {
 	for range 5 {
 		check(t, openLog(t, disk, testSegmentBytes).Close())
 	}
-	if names, err := disk.List(testDir); err != nil || len(names) != 2 {
-		t.Fatalf("got %q and %v, want the records' segment and an empty one", names, err)
+	if names, err := disk.List(testDir); err != nil || len(names) != 3 {
+		t.Fatalf("got %q and %v, want the records' segment, an empty one and the witness", names, err)
 	}
 	requireCount(t, disk, 3)
 }

@@ -37,9 +37,16 @@ func replayAll(fs vfs.FS, from Position) (records [][]byte, end Position, err er
 	end, err = Replay(fs, testDir, from, func(record []byte, _ Position) error {
 		records = append(records, bytes.Clone(record))
 		return nil
+	}, func(g *Gap) error {
+		if g.To <= from {
+			return nil
+		}
+		return g
 	})
 	return records, end, err
 }
+
+func refuse(g *Gap) error { return g }
 
 // requireRecords requires the log from a position on to be test records, from
 // number first on. It returns the number of the next, and where the log ends.

@@ -33,6 +33,7 @@ const (
 type Log struct {
 	files   *files
 	readers sync.Map // The open ones, as keys.
+	report  func(*Gap)
 
 	end, written, synced atomic.Uint64
 	syncs                atomic.Int64
@@ -166,6 +167,9 @@ func (l *Log) Close() error {
 	err := l.Sync(l.End())
 	close(l.stop)
 	<-l.stopped
+	if err == nil && errors.Is(l.Err(), ErrClosed) {
+		err = l.files.witness.noteClosed()
+	}
 	return cmp.Or(err, l.files.close())
 }
 
@@ -181,7 +185,9 @@ func (l *Log) run() {
 			runtime.Gosched()
 			spare, err = l.writeGroup(spare, false)
 		case <-ticker.C:
-			spare, err = l.writeGroup(spare, true)
+			if spare, err = l.writeGroup(spare, true); err == nil {
+				err = l.files.witness.sync()
+			}
 		case task := <-l.tasks:
 			err = task()
 		case <-l.stop:
@@ -249,6 +255,9 @@ func (l *Log) syncFile() error {
 		return nil
 	}
 	if err := l.files.file.SyncData(); err != nil {
+		return err
+	}
+	if err := l.files.witness.note(written); err != nil {
 		return err
 	}
 	l.syncs.Add(1)

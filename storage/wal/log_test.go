@@ -82,7 +82,7 @@ func TestConcurrentAppends(t *testing.T) {
 		}
 		count++
 		return nil
-	})
+	}, refuse)
 	if check(t, err); count != writers*each || end != l.End() {
 		t.Fatalf("replayed %d records up to %d, want %d up to %d", count, end, writers*each, l.End())
 	}

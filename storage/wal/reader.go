@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 )
 
-// ErrTrimmed is returned for a position that the log no longer has.
+// ErrTrimmed is returned for a position that the log no longer has, or cannot read.
 var ErrTrimmed = errors.New("the log no longer reaches back that far")
 
 // maxHeldBytes of log are kept for a reader that has fallen behind.
@@ -20,7 +20,7 @@ const maxHeldBytes = 16 << 30
 type Reader struct {
 	log      *Log
 	position atomic.Uint64
-	lost     atomic.Bool // The log has been restarted.
+	lost     atomic.Bool // The log has been restarted, or is damaged where it stands.
 	written  chan struct{}
 	unsynced bool // It reads on to what is only written.
 
@@ -88,6 +88,9 @@ func (r *Reader) Next() ([]byte, error) {
 	if r.lost.Load() {
 		return nil, ErrTrimmed
 	}
+	if errors.Is(err, ErrDamaged) {
+		r.lost.Store(true)
+	}
 	return records, err
 }
 
@@ -100,19 +103,12 @@ func (r *Reader) next() ([]byte, error) {
 		if err := r.enterSegment(position); err != nil {
 			return nil, err
 		}
-		f, ok, err := r.frames.frameAt(r.offset)
+		f, err := r.nextFrame(position)
 		if err != nil {
 			return nil, err
 		}
-		if !ok || f.start != r.frameStart {
-			if first, _ := r.log.Extent(); position < first { // The file has been reused.
-				return nil, ErrTrimmed
-			}
-			return nil, fmt.Errorf("%s: %w: bad frame at offset %d", r.log.files.path(r.frames.segment.name()), ErrDamaged, r.offset)
-		}
-		r.offset += frameHeaderBytes + int64(len(f.payload))
-		if r.frameStart += Position(len(f.payload)); r.frameStart > position {
-			r.position.Store(uint64(r.frameStart))
+		if f.end() > position {
+			r.position.Store(uint64(f.end()))
 			return f.payload[position-f.start:], nil
 		}
 	}
@@ -122,31 +118,52 @@ func (r *Reader) next() ([]byte, error) {
 	return nil, nil
 }
 
-// enterSegment opens the segment that holds position, unless it is open.
+// nextFrame passes over damage that lies wholly before position.
+func (r *Reader) nextFrame(position Position) (frame, error) {
+	f, ok, err := r.frames.frameAt(r.offset)
+	if err != nil {
+		return f, err
+	}
+	if !ok || f.start != r.frameStart {
+		damage := r.log.blame(r.frames.segment, r.frameStart, fmt.Sprintf("bad frame at offset %d", r.offset))
+		if r.frameStart == position {
+			return f, damage
+		}
+		if f, ok, err = r.frames.after(r.offset, r.frameStart); !ok || f.start > position {
+			return f, cmp.Or(err, damage)
+		}
+	}
+	r.offset, r.frameStart = f.endOffset(), f.end()
+	return f, nil
+}
+
+// enterSegment opens the segment that holds position, unless it is open. That has a frame by now, so its size is final.
 func (r *Reader) enterSegment(position Position) error {
-	files := r.log.files
-	s, ok := files.holding(position)
+	s, ok := r.log.files.holding(position)
 	if !ok {
 		return ErrTrimmed
 	}
-	if r.frames.file == nil || r.frames.segment.start != s.start {
-		r.closeFile()
-		file, err := files.fs.Open(files.path(s.name()))
-		if errors.Is(err, fs.ErrNotExist) {
-			return ErrTrimmed
-		} else if err != nil {
-			return err
-		}
-		r.frames.file, r.frames.segment, r.offset, r.frameStart = file, s, 0, s.start
-	}
-	if r.offset > 0 {
+	if r.frames.file != nil && r.frames.segment.salt == s.salt {
 		return nil
 	}
-	info, err := r.frames.file.Stat() // A first frame may be larger than the file was made.
-	if err == nil {
-		r.frames.segment.bytes = info.Size()
+	return r.open(s)
+}
+
+func (r *Reader) open(s segment) error {
+	r.closeFile()
+	file, err := r.log.files.fs.Open(r.log.files.path(s.name()))
+	if errors.Is(err, fs.ErrNotExist) {
+		return r.log.blame(s, s.start, "it is missing")
+	} else if err != nil {
+		return err
 	}
-	return err
+	info, err := file.Stat() // A first frame may be larger than the file was made.
+	if err != nil {
+		return cmp.Or(err, file.Close())
+	}
+	s.bytes = info.Size()
+	r.frames.file, r.frames.segment, r.offset, r.frameStart = file, s, 0, s.start
+	return nil
 }
 
 func (r *Reader) closeFile() {

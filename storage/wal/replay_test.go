@@ -18,7 +18,7 @@ func TestReplayFromEachRecord(t *testing.T) {
 	_, err := Replay(disk, testDir, 0, func(_ []byte, end Position) error {
 		starts = append(starts, end)
 		return nil
-	})
+	}, refuse)
 	check(t, err)
 	for n, from := range starts {
 		if next, end := requireRecords(t, disk, from, n); next != count || end != starts[count] {
@@ -28,15 +28,22 @@ func TestReplayFromEachRecord(t *testing.T) {
 }
 
 func TestTornTailIsCut(t *testing.T) {
-	disk, segments := closedLog(t, 5)
-	name, offsets := segments[0].name(), frameOffsets(t, disk, segments[0])
+	disk := vfs.NewCrashableMem()
+	l := openLog(t, disk, testSegmentBytes)
+	l.addSynced(4)
+	witness := readFile(t, disk, witnessName) // The last frame's sync is never to end.
+	l.addSynced(1)
+	check(t, l.Close())
+	s := segmentsOf(t, disk)[0]
+	name, offsets := s.name(), frameOffsets(t, disk, s)
 	whole := readFile(t, disk, name)
 	for at := offsets[4]; at < offsets[5]; at++ {
 		for _, tear := range []func(vfs.FS){
 			func(fs vfs.FS) { flipBit(t, fs, name, at) },
-			func(fs vfs.FS) { writeFile(t, fs, name, whole[:at]) },
+			func(fs vfs.FS) { writeFile(t, fs, name, append(whole[:at:at], make([]byte, len(whole)-at)...)) },
 		} {
 			torn := syncedPart(disk)
+			writeFile(t, torn, witnessName, witness)
 			tear(torn)
 			requireCount(t, torn, 4)
 			l := openLog(t, torn, testSegmentBytes)
@@ -56,7 +63,9 @@ func TestFramesAfterAHoleStayCut(t *testing.T) {
 		for range 5 {
 			check(t, l.add(l.Write))
 		}
+		witness := readFile(t, disk, witnessName)
 		check(t, l.Close())
+		writeFile(t, disk, witnessName, witness)
 		s := segmentsOf(t, disk)[0]
 		flipBit(t, disk, s.name(), frameOffsets(t, disk, s)[3])
 		l = openLog(t, disk, testSegmentBytes)
@@ -66,8 +75,9 @@ func TestFramesAfterAHoleStayCut(t *testing.T) {
 	})
 }
 
-func TestDamageBeforeTheLastGroupIsAnError(t *testing.T) {
+func TestDamageBeforeTheLastGroupIsAnErrorWithoutAWitness(t *testing.T) {
 	disk, segments := closedLog(t, 50)
+	check(t, errors.Join(disk.Remove(witnessName), SyncDir(disk, testDir)))
 	for i, s := range segments {
 		offsets := frameOffsets(t, disk, s)
 		if i == len(segments)-1 {
@@ -111,7 +121,7 @@ func TestMissingSegments(t *testing.T) {
 	}{
 		"the first":                   {segments[:1], 0, segments[1].name()},
 		"one between":                 {segments[1:2], 0, segments[2].name()},
-		"the one with the checkpoint": {segments[last:], segments[last].start + 1, segments[last-1].name()},
+		"the one with the checkpoint": {segments[last:], segments[last].start + 1, segments[last].name()},
 		"all":                         {segments, segments[1].start, testDir},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -7,14 +7,18 @@ func (l *Log) Restart(exchange func() (end Position, err error)) error {
 	if err := l.Sync(l.End()); err != nil {
 		return err
 	}
+	return l.onWriter(func() error { return l.restart(exchange) })
+}
+
+// onWriter has the writer run a task between two groups. If that fails, the log has stopped.
+func (l *Log) onWriter(task func() error) error {
 	done := make(chan error, 1)
-	task := func() error {
-		err := l.restart(exchange)
+	select {
+	case l.tasks <- func() error {
+		err := task()
 		done <- err
 		return err
-	}
-	select {
-	case l.tasks <- task:
+	}:
 		return <-done
 	case <-l.stopped:
 		return l.Err()
@@ -46,7 +50,7 @@ func (l *Log) restart(exchange func() (Position, error)) error {
 		return err
 	}
 	f.spare <- <-next.spare
-	f.file, f.current, f.offset = next.file, next.current, next.offset
+	f.file, f.current, f.offset, f.witness = next.file, next.current, next.offset, next.witness
 	f.unused.Store(next.unused.Load())
 	f.spareBytes.Store(next.spareBytes.Load())
 	f.mu.Lock()

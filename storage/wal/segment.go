@@ -14,8 +14,10 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"os"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -51,10 +53,10 @@ func newSegment(start Position, bytes int64) segment {
 
 func (s segment) name() string { return fmt.Sprintf(segmentNameFormat, uint64(s.start), s.salt) }
 
-// listSegments returns the segments in dir, oldest first.
+// listSegments returns the segments in dir, oldest first. A missing folder has none.
 func listSegments(fs vfs.FS, dir string) ([]segment, error) {
 	names, err := fs.List(dir)
-	if err != nil {
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
 	var segments []segment

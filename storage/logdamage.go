@@ -1,0 +1,56 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"cairn/storage/wal"
+)
+
+// A running store needs none of its log once it has taken a checkpoint. So damage
+// there costs no data, only a new start for the replicas and backups that were behind it.
+
+// readerGrace is how long readers that are past the damage get to leave its segment.
+const readerGrace = 2 * time.Second
+
+// scrubLog reads the log from the disk. It notes each damaged segment, and fails only if it cannot tell.
+func (s *Store) scrubLog(ctx context.Context, pace func(bytes int) error) error {
+	return s.wal.Scrub(func(bytes int) error { return cmp.Or(ctx.Err(), pace(bytes)) })
+}
+
+// mendFile deals with noted damage in any file but a table. It needs no lock.
+func (s *Store) mendFile(ctx context.Context, path string) error {
+	if s.dir.fs.PathDir(path) == s.dir.path(tablesFolder) {
+		return s.scrubManifest()
+	}
+	end, listed, err := s.wal.Seal(path)
+	if err != nil || !listed {
+		return err
+	}
+	for began := time.Now(); s.wal.IsReadBefore(end) && time.Since(began) < readerGrace && ctx.Err() == nil; {
+		time.Sleep(readerGrace / 200)
+	}
+	s.checkpointMu.Lock()
+	defer s.checkpointMu.Unlock()
+	if err := s.checkpoint(); err != nil {
+		return err
+	}
+	return s.wal.Drop(path)
+}
+
+// dropLogBehind ends a start that has met damage in log which it did not need.
+func (s *Store) dropLogBehind(gaps []*wal.Gap) error {
+	if len(gaps) == 0 {
+		return nil
+	}
+	for _, gap := range gaps {
+		s.NoteDamage(asDamageError(gap))
+	}
+	if err := s.Checkpoint(); IsDiskFull(err) {
+		return nil // It has been noted, and is tried again.
+	} else if err != nil {
+		return err
+	}
+	return s.wal.Trim(s.catalog.position, 0)
+}
