@@ -33,15 +33,17 @@ func recoverDirectory(dir *directory, options Options) (*Store, error) {
 	if err := dir.admit(options.HasCopyElsewhere); err != nil {
 		return nil, err
 	}
-	s, err := newStore(*dir, options, false)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.recover(); err != nil {
-		return nil, cmp.Or(err, s.closeFiles())
-	}
-	s.damage.update(func() { s.damage.setAside = dir.standIn })
-	return s, nil
+	return containingDamage(dir, options, func() (*Store, error) {
+		s, err := newStore(*dir, options, false)
+		if err != nil {
+			return nil, err
+		}
+		if err := s.recover(); err != nil {
+			return nil, cmp.Or(err, s.closeFiles())
+		}
+		s.damage.update(func() { s.damage.setAside = dir.standIn })
+		return s, nil
+	})
 }
 
 // openToCheck opens a store's tables for reading. It is the caller's job to replay the log.

@@ -63,7 +63,16 @@ func (r *recovery) beginWriting() error {
 	if _, err := r.dir.begin(); err != nil {
 		return fmt.Errorf("prepare %s: %w", r.dir.root, err)
 	}
-	return nil
+	if !r.tables.options.ReadOnly {
+		return nil
+	}
+	writable, err := r.openTables(false)
+	if err != nil {
+		return err
+	}
+	readOnly := r.tables
+	r.tables = writable
+	return readOnly.close()
 }
 
 // openLog begins a segment. A new store first needs its format file. An old one must
