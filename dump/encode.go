@@ -1,6 +1,7 @@
 package dump
 
 import (
+	"fmt"
 	"math"
 
 	"cairn/codec/rdb"
@@ -20,59 +21,72 @@ func HasValue(key storage.Key) bool {
 	return key.Exists() && (key.Type() != types.TypeHash || types.HashOf(key).Len() > 0)
 }
 
-// typeOf returns the oldest type that can hold a key's value.
-func typeOf(key storage.Key) byte {
-	switch key.Type() {
-	case types.TypeList:
-		return rdb.TypeList
-	case types.TypeSet:
-		return rdb.TypeSet
-	case types.TypeSortedSet:
-		return rdb.TypeSortedSet
-	case types.TypeHash:
-		if types.HashOf(key).NextDeadline() != 0 {
-			return rdb.TypeTimedHash
-		}
-		return rdb.TypeHash
-	case types.TypeStream:
-		return streamType(types.Stream{Key: key})
-	case types.TypeBloom:
-		return rdb.TypeModule
-	case types.TypeString:
-		return rdb.TypeString
-	}
-	panic("dump: a type has no encoding")
+// encoding is how the values of one type are written.
+type encoding struct {
+	// typeOf returns the oldest RDB type that can hold a value.
+	typeOf func(storage.Key) byte
+	write  func(e *encoder, valueType byte, key storage.Key)
 }
 
-func (e *encoder) value(valueType byte, key storage.Key) {
-	switch key.Type() {
-	case types.TypeString:
-		e.string(key.Bytes())
-	case types.TypeList:
-		list := types.List{Key: key}
-		e.Count(list.Len())
-		for element := range list.Elements(list.All(), types.Front) {
-			e.String(element)
-		}
-	case types.TypeSet:
-		set := types.SetOf(key)
-		e.Count(set.Len())
-		for member := range set.All() {
-			e.String(member)
-		}
-	case types.TypeSortedSet:
-		z := types.SortedSet{Key: key}
-		e.Count(z.Len())
-		for member, score := range z.Entries(z.All(), types.Back) { // Redis loads this order fastest.
-			e.String(member)
-			e.Uint64(math.Float64bits(score))
-		}
-	case types.TypeHash:
-		e.hash(types.HashOf(key))
-	case types.TypeStream:
-		e.stream(valueType, types.Stream{Key: key})
-	case types.TypeBloom:
-		e.bloom(types.BloomOf(key))
+var typeEncodings = map[storage.Type]encoding{
+	types.TypeString:    {always(rdb.TypeString), func(e *encoder, _ byte, key storage.Key) { e.string(key.Bytes()) }},
+	types.TypeList:      {always(rdb.TypeList), func(e *encoder, _ byte, key storage.Key) { e.list(types.List{Key: key}) }},
+	types.TypeSet:       {always(rdb.TypeSet), func(e *encoder, _ byte, key storage.Key) { e.set(types.SetOf(key)) }},
+	types.TypeSortedSet: {always(rdb.TypeSortedSet), func(e *encoder, _ byte, key storage.Key) { e.sortedSet(types.SortedSet{Key: key}) }},
+	types.TypeHash:      {hashType, func(e *encoder, _ byte, key storage.Key) { e.hash(types.HashOf(key)) }},
+	types.TypeBloom:     {always(rdb.TypeModule), func(e *encoder, _ byte, key storage.Key) { e.bloom(types.BloomOf(key)) }},
+	types.TypeStream: {
+		func(key storage.Key) byte { return streamType(types.Stream{Key: key}) },
+		func(e *encoder, valueType byte, key storage.Key) { e.stream(valueType, types.Stream{Key: key}) },
+	},
+}
+
+// refusal stands in for a type that has no encoding, and fails the whole output.
+var refusal = encoding{always(rdb.TypeString), func(e *encoder, _ byte, key storage.Key) {
+	e.Fail(fmt.Errorf("a value of type %d cannot be written as RDB", key.Type()))
+}}
+
+func encodingOf(key storage.Key) encoding {
+	if found, ok := typeEncodings[key.Type()]; ok {
+		return found
+	}
+	return refusal
+}
+
+func typeOf(key storage.Key) byte { return encodingOf(key).typeOf(key) }
+
+func (e *encoder) value(valueType byte, key storage.Key) { encodingOf(key).write(e, valueType, key) }
+
+func always(valueType byte) func(storage.Key) byte {
+	return func(storage.Key) byte { return valueType }
+}
+
+func hashType(key storage.Key) byte {
+	if types.HashOf(key).NextDeadline() != 0 {
+		return rdb.TypeTimedHash
+	}
+	return rdb.TypeHash
+}
+
+func (e *encoder) list(list types.List) {
+	e.Count(list.Len())
+	for element := range list.Elements(list.All(), types.Front) {
+		e.String(element)
+	}
+}
+
+func (e *encoder) set(set types.Set) {
+	e.Count(set.Len())
+	for member := range set.All() {
+		e.String(member)
+	}
+}
+
+func (e *encoder) sortedSet(z types.SortedSet) {
+	e.Count(z.Len())
+	for member, score := range z.Entries(z.All(), types.Back) { // Redis loads this order fastest.
+		e.String(member)
+		e.Uint64(math.Float64bits(score))
 	}
 }
 

@@ -35,6 +35,13 @@ func NewWriter(out io.Writer) *Writer { return &Writer{Version: Version, out: ou
 // Err returns the first failure.
 func (w *Writer) Err() error { return w.err }
 
+// Fail makes err the writer's failure, unless it has one.
+func (w *Writer) Fail(err error) {
+	if w.err == nil {
+		w.err = err
+	}
+}
+
 func (w *Writer) take(buffer []byte) {
 	if w.buffer = buffer; len(buffer) >= writeBufferBytes {
 		w.flush()
