@@ -77,10 +77,10 @@ func (l *Loader) Scored(member []byte, score float64) {
 	if math.IsNaN(score) {
 		l.err = ErrNaN
 	}
-	encoded := encodeScore(unsignedZero(score))
-	l.room = append(append(l.room[:0], encoded[:]...), member...)
-	l.add(0, member, l.room[:scoreBytes])
-	l.add(1, l.room, nil)
+	own, indexed := encodeScore(score), encodeScore(unsignedZero(score))
+	l.room = append(append(l.room[:0], indexed[:]...), member...)
+	l.add(0, member, own[:])
+	l.add(1, l.room, indexValue(score))
 }
 
 // Finish creates the key, if it got any elements. After an error the transaction must fail.
@@ -97,6 +97,9 @@ func (l *Loader) Finish() error {
 		if entries != nil && !tree.Load(entries) {
 			return ErrRepeated
 		}
+	}
+	if l.kind == TypeSortedSet {
+		SortedSet{l.key}.unsignZerosIfPacked()
 	}
 	if h := (Hash{l.key}); l.kind == TypeHash && h.HasDeadlines() {
 		l.key.Remind(h.NextDeadline())

@@ -20,8 +20,8 @@ const ErrScoreNaN Error = "ERR resulting score is not a number (NaN)"
 // SortedSet is a sorted-set key, which may be missing and then reads as empty.
 //
 // Tree 0 maps each member to its score. Tree 1, the index, has keys of a score
-// followed by the member, and no values. Scores are 8 bytes that sort as the
-// numbers do. A stored score is never NaN or -0.
+// followed by the member, and no values but to mark a -0. Scores are 8 bytes that
+// sort as the numbers do. A stored score is never NaN.
 type SortedSet struct{ Key storage.Key }
 
 // OpenSortedSet fails with ErrWrongType for a key of another type.
@@ -64,14 +64,6 @@ func decodeScore(encoded []byte) float64 {
 	return codec.FromOrderedBits(binary.BigEndian.Uint64(encoded))
 }
 
-// unsignedZero turns -0 into 0, to which it is equal as a score.
-func unsignedZero(score float64) float64 {
-	if score == 0 {
-		return 0
-	}
-	return score
-}
-
 func (room *indexKeyRoom) key(score float64, member []byte) []byte {
 	encoded := encodeScore(unsignedZero(score))
 	return append(append(room[:0], encoded[:]...), member...)
@@ -103,7 +95,7 @@ func (z SortedSet) Rank(member []byte, from End) (rank int, score float64, found
 func (z SortedSet) Entries(within Interval, from End) iter.Seq2[[]byte, float64] {
 	return func(yield func([]byte, float64) bool) {
 		for entry := range walk(z.index(), within, from) {
-			if !yield(entry.Key[scoreBytes:], decodeScore(entry.Key)) {
+			if !yield(entry.Key[scoreBytes:], indexedScore(entry)) {
 				return
 			}
 		}
@@ -136,15 +128,14 @@ func (z SortedSet) Add(member []byte, score float64, options AddOptions) (float6
 		ensure(z.Key, TypeSortedSet)
 	}
 	var cursor storage.Cursor
-	var room indexKeyRoom
 	found := cursor.Seek(z.Members(), member)
 	if found && options.OnlyNew || !found && options.OnlyExisting {
 		return 0, MemberRefused, nil
 	}
 	if !found {
-		key := room.key(score, member)
-		cursor.Insert(member, key[:scoreBytes])
-		z.index().Put(key, nil)
+		encoded := encodeScore(score)
+		cursor.Insert(member, encoded[:])
+		z.addToIndex(member, score)
 		return score, MemberAdded, nil
 	}
 	old := decodeScore(cursor.Value())
@@ -159,11 +150,22 @@ func (z SortedSet) Add(member []byte, score float64, options AddOptions) (float6
 	case score == old:
 		return score, MemberUnchanged, nil
 	}
-	key := room.key(score, member)
-	cursor.Set(key[:scoreBytes])
-	z.index().Put(key, nil)
+	encoded := encodeScore(score)
+	cursor.Set(encoded[:])
+	z.addToIndex(member, score)
+	var room indexKeyRoom
 	z.index().Delete(room.key(old, member))
 	return score, MemberRescored, nil
+}
+
+// addToIndex follows the write of a member's score.
+func (z SortedSet) addToIndex(member []byte, score float64) {
+	if isNegativeZero(score) && z.packs() {
+		z.setZero(member)
+		return
+	}
+	var room indexKeyRoom
+	z.index().Put(room.key(score, member), indexValue(score))
 }
 
 // Delete removes a member, and reports whether it was there.
@@ -181,7 +183,7 @@ func (z SortedSet) Delete(member []byte) bool {
 }
 
 // Compact reports whether the set has no more members than Redis keeps in a listpack.
-func (z SortedSet) Compact() bool { return z.Len() <= 128 }
+func (z SortedSet) Compact() bool { return z.Len() <= maxPackedMembers }
 
 // Scan visits about count members that begin with prefix, from the member from
 // on. It returns the member to go on from, and false if there is none. As in
@@ -209,7 +211,7 @@ func checkSortedSet(key storage.Key) error {
 		if len(entry.Value()) != scoreBytes || math.IsNaN(ScoreOf(entry)) {
 			return fmt.Errorf("member %.100q has no valid score", entry.Key)
 		}
-		if indexed := room.key(ScoreOf(entry), entry.Key); !bytes.HasPrefix(indexed, entry.Value()) || !z.index().Has(indexed) {
+		if mark, found := z.index().Get(room.key(ScoreOf(entry), entry.Key)); !found || !bytes.Equal(mark, indexValue(ScoreOf(entry))) {
 			return fmt.Errorf("member %.100q is not indexed under its score", entry.Key)
 		}
 	}

@@ -47,10 +47,13 @@ func (z SortedSet) Extract(within Interval) SortedSet {
 	draft.Key.Create(TypeSortedSet)
 	index, members := draft.index().Appender(), tx.NewSorter()
 	for entry := range walk(z.index(), within, Front) {
-		index.Add(entry.Key, nil)
-		members.Add(entry.Key[scoreBytes:], entry.Key[:scoreBytes])
+		score := indexedScore(entry)
+		encoded := encodeScore(score)
+		index.Add(entry.Key, indexValue(score))
+		members.Add(entry.Key[scoreBytes:], encoded[:])
 	}
 	index.Finish()
 	draft.Members().Load(members)
+	draft.unsignZerosIfPacked()
 	return draft
 }

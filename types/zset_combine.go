@@ -81,7 +81,7 @@ func treesOf(inputs []ScoredInput) []storage.Tree {
 	return trees
 }
 
-// Combination yields distinct members in byte order, with scores that may be -0.
+// Combination yields distinct members in byte order, with their scores.
 // It can be read once, and its inputs must not change before that.
 type Combination iter.Seq2[[]byte, float64]
 
@@ -179,17 +179,18 @@ func (c Combination) StoreAt(destination storage.Key) (size int) {
 	members := draft.Members().Appender()
 	var room indexKeyRoom
 	for member, score := range c {
-		key := room.key(score, member)
-		members.Add(member, key[:scoreBytes])
-		sorted.Add(key, nil)
+		encoded := encodeScore(score)
+		members.Add(member, encoded[:])
+		sorted.Add(room.key(score, member), indexValue(score))
 		size++
 	}
 	members.Finish()
 	index := draft.index().Appender()
-	for key := range sorted.All() {
-		index.Add(key, nil)
+	for key, value := range sorted.All() {
+		index.Add(key, value)
 	}
 	index.Finish()
+	draft.unsignZerosIfPacked()
 	deleteIfEmpty(draft.Key)
 	draft.StoreAt(destination)
 	return size
