@@ -55,7 +55,7 @@ func TestAOFsOfRealServers(t *testing.T) {
 				t.Fatal(err)
 			}
 
-			p := &pair{t: t, protocol: "2", db: "0", rng: rng}
+			p := &pair{t: t, protocol: "2", db: "0", rng: rng, replayed: true}
 			p.server = harness.StartEmbedded(t, func(o *server.Options) {
 				o.Config.MaxMemory = harness.TinyMemory
 				if err := os.CopyFS(filepath.Join(o.Config.Dir, "appendonlydir"), os.DirFS(filepath.Join(dir, "appendonlydir"))); err != nil {

@@ -16,12 +16,12 @@ const (
 )
 
 func init() {
-	comparers["keys"] = unordered(1)
+	byReplies(unordered(1), "keys")
 	comparers["scan"] = wholeScan(1, func([]string) int { return 1 })
-	comparers["select"] = func(p *pair, args []string, got, want harness.Reply) {
+	byReplies(func(p *pair, args []string, got, want harness.Reply) {
 		p.requireEqual(args, got, want)
 		p.db = args[1]
-	}
+	}, "select")
 	comparers["randomkey"] = func(p *pair, args []string, got, want harness.Reply) {
 		if got.Null || want.Null {
 			p.requireEqual(args, got, want)
@@ -29,9 +29,10 @@ func init() {
 			p.fail(args, "cairn picked %q, which is not there", got.Text)
 		}
 	}
-	comparers["ttl"], comparers["pttl"] = closeInTime(1000), closeInTime(1)
+	byReplies(closeInTime(1000), "ttl")
+	byReplies(closeInTime(1), "pttl")
 	for _, name := range []string{"expire", "pexpire", "expireat", "pexpireat"} {
-		comparers[name] = settingDeadline
+		comparers[name], queuers[name] = settingDeadline, queueWithDeadline
 	}
 }
 
@@ -51,6 +52,15 @@ func settingDeadline(p *pair, args []string, got, want harness.Reply) {
 	p.settleDeadline(args[1])
 }
 
+// queueWithDeadline follows a deadline that may depend on the clock with one that does not.
+func queueWithDeadline(args []string) []step {
+	steps := []step{{args: args}}
+	if len(args) > 1 && (isOneOf(args, "expire", "pexpire", "setex", "psetex") || hasOption(args, "EX") || hasOption(args, "PX")) {
+		steps = append(steps, ownStep("PTTL", args[1]), step{args: []string{"PEXPIREAT", args[1], strconv.Itoa(settledFromMillis), "XX"}})
+	}
+	return steps
+}
+
 // settleDeadline compares a key's deadlines, and then sees to it that no later
 // reply depends on a clock: it deletes the key if its deadline is near, and
 // otherwise gives it the same one on both servers.
@@ -66,10 +76,17 @@ func (p *pair) settleDeadline(key string) {
 	switch {
 	case later < 0:
 	case later < now+2*clockSlackMillis:
-		p.both("DEL", key)
+		p.deleteBeforeExpiry("DEL", key)
 	case later >= settledFromMillis && later < settledFromMillis+settledSpanMillis:
 		p.requireEqual(args, got, want)
 	default:
 		p.both("PEXPIREAT", key, strconv.FormatInt(settledFromMillis+int64(p.sent%settledSpanMillis), 10))
+	}
+}
+
+// deleteBeforeExpiry deletes what may have expired on one server only.
+func (p *pair) deleteBeforeExpiry(args ...string) {
+	if got, want := p.both(args...); got.Int() != want.Int() || want.Int() == 0 {
+		p.eventsDiffer = true
 	}
 }

@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -13,9 +14,9 @@ func init() {
 	for _, name := range []string{"geosearch", "geosearchstore", "georadius", "georadius_ro", "georadiusbymember", "georadiusbymember_ro"} {
 		comparers[name] = compareGeoSearch
 	}
-	comparers["geodist"] = func(p *pair, args []string, got, want harness.Reply) {
+	byReplies(func(p *pair, args []string, got, want harness.Reply) {
 		p.requireEqual(args, forgiveRounding(got, want), want)
-	}
+	}, "geodist")
 }
 
 // forgiveRounding returns want for a distance that differs from it by one in the fourth decimal.
@@ -37,47 +38,101 @@ func compareGeoSearch(p *pair, args []string, got, want harness.Reply) {
 		p.compareGeoStore(args)
 		return
 	}
-	for i, match := range got.Items {
-		if len(match.Items) > 1 && i < len(want.Items) && len(want.Items[i].Items) > 1 {
-			match.Items[1] = forgiveRounding(match.Items[1], want.Items[i].Items[1])
-		}
-	}
-	sorted := hasOption(args, "ASC") || hasOption(args, "DESC") || hasOption(args, "COUNT") && !hasOption(args, "ANY")
-	if !sorted || got.String() == want.String() {
-		p.requireEqual(args, got, want)
+	p.requireEqual(args, shapeOf(got), shapeOf(want))
+	if got.String() == want.String() {
 		return
 	}
-	p.requireEqual(args, shapeOf(got), shapeOf(want))
-	got, want = p.both(append(slices.Clone(args), "WITHDIST")...)
-	for i := range want.Items {
-		distance := want.Items[i].Items[1]
-		p.requireEqual(args, forgiveRounding(got.Items[i].Items[1], distance), distance)
+	// With ANY both must have found the same members. Otherwise one that Redis cut off may tie with its last.
+	candidates := want.Items
+	if cutsAtDistance(args) {
+		candidates = p.redis.Must(append(slices.Clone(args), allMatches...)...).Items
+	}
+	sorted, distances := cutsAtDistance(args) || hasOption(args, "ASC") || hasOption(args, "DESC"), p.geoDistances(args)
+	candidates = slices.Clone(candidates)
+	for i, match := range got.Items {
+		member, expected := match.Texts()[0], want.Items[i].Texts()[0]
+		at := slices.IndexFunc(candidates, func(candidate harness.Reply) bool { return candidate.Texts()[0] == member })
+		if at < 0 || member != expected && (!sorted || !tie(distances[member], distances[expected])) {
+			p.fail(args, "match %d is %q at %s in cairn, and %q at %s in Redis", i, member, distances[member], expected, distances[expected])
+		}
+		if len(match.Items) > 1 {
+			match.Items[1] = forgiveRounding(match.Items[1], candidates[at].Items[1])
+		}
+		p.requireEqual(args, match, candidates[at])
+		candidates = slices.Delete(candidates, at, at+1)
 	}
 }
 
+// allMatches overrides an earlier COUNT.
+var allMatches = []string{"COUNT", "1000000"}
+
+func cutsAtDistance(args []string) bool { return hasOption(args, "COUNT") && !hasOption(args, "ANY") }
+
+func tie(a, b harness.Reply) bool { return b.Text != "" && forgiveRounding(a, b).Text == b.Text }
+
+// geoDistances asks Redis for the distance of every member in a search's area.
+func (p *pair) geoDistances(search []string) map[string]harness.Reply {
+	distances := map[string]harness.Reply{}
+	for _, match := range p.redis.Must(slices.Concat(search, allMatches, []string{"WITHDIST"})...).Items {
+		distances[match.Items[0].Text] = match.Items[1]
+	}
+	return distances
+}
+
+// splitGeoStore returns the search within a command that stores its result, and where it does.
+func splitGeoStore(args []string) (search []string, destination string) {
+	if isOneOf(args, "geosearchstore") {
+		isStoreDist := func(arg string) bool { return strings.EqualFold(arg, "STOREDIST") }
+		return slices.DeleteFunc(append([]string{"GEOSEARCH"}, args[2:]...), isStoreDist), args[1]
+	}
+	for i := 0; i < len(args); i++ {
+		if strings.EqualFold(args[i], "STORE") || strings.EqualFold(args[i], "STOREDIST") {
+			i++
+			destination = args[i]
+		} else {
+			search = append(search, args[i])
+		}
+	}
+	return search, destination
+}
+
+func scoresOf(reply harness.Reply) map[string]float64 {
+	scores := map[string]float64{}
+	for scored := range slices.Chunk(reply.Texts(), 2) {
+		scores[scored[0]], _ = strconv.ParseFloat(scored[1], 64)
+	}
+	return scores
+}
+
 func (p *pair) compareGeoStore(args []string) {
-	destinations := slices.Concat(valuesAfter(args, "STORE"), valuesAfter(args, "STOREDIST"))
-	if strings.EqualFold(args[0], "geosearchstore") {
-		destinations = args[1:2]
+	search, destination := splitGeoStore(args)
+	got, want := p.both("ZRANGE", destination, "0", "-1", "WITHSCORES")
+	if got.String() == want.String() {
+		return
 	}
-	for _, key := range destinations {
-		query := []string{"ZRANGE", key, "0", "-1", "WITHSCORES"}
-		got, want := p.both(query...)
-		if got.String() == want.String() {
-			continue
-		}
-		p.requireEqual(args, shapeOf(got), shapeOf(want))
-		switch gotTexts, wantTexts := got.Texts(), want.Texts(); {
-		case hasOption(args, "STOREDIST"):
-			for i := 1; i < len(wantTexts); i += 2 {
-				g, _ := strconv.ParseFloat(gotTexts[i], 64)
-				if w, _ := strconv.ParseFloat(wantTexts[i], 64); math.Abs(g-w) > w*1e-11 {
-					p.fail(args, "cairn stored the distance %v, and Redis %v", g, w)
-				}
-			}
-		case !hasOption(args, "COUNT") || hasOption(args, "ANY"):
-			p.requireEqual(args, got, want)
-		}
-		p.both("DEL", key)
+	p.requireEqual(args, shapeOf(got), shapeOf(want))
+	ours, theirs, slack := scoresOf(got), scoresOf(want), 0.0
+	if hasOption(args, "STOREDIST") {
+		slack = 1e-11
 	}
+	var disputed []string // Only one server stored them.
+	for member, g := range ours {
+		if w, found := theirs[member]; !found {
+			disputed = append(disputed, member)
+		} else if math.Abs(g-w) > math.Abs(w)*slack {
+			p.fail(args, "cairn stored %v for %q, and Redis %v", g, member, w)
+		}
+		delete(theirs, member)
+	}
+	disputed = slices.AppendSeq(disputed, maps.Keys(theirs))
+	if len(disputed) > 0 && !cutsAtDistance(args) {
+		p.requireEqual(args, got, want)
+	}
+	if len(disputed) > 0 && search[1] != destination { // Or else the source is gone.
+		distances := p.geoDistances(search)
+		if slices.ContainsFunc(disputed, func(member string) bool { return !tie(distances[member], distances[disputed[0]]) }) {
+			p.fail(args, "only one server stored each of %q, which are not all at one distance", disputed)
+		}
+	}
+	p.both("DEL", destination)
 }

@@ -10,15 +10,15 @@ import (
 )
 
 func init() {
-	comparers["hgetall"] = unordered(2)
-	comparers["hkeys"] = unordered(1)
-	comparers["hvals"] = unordered(1)
+	byReplies(unordered(2), "hgetall")
+	byReplies(unordered(1), "hkeys", "hvals")
 	comparers["hscan"] = wholeScan(2, hscanWidth)
 	compareAsRandom("hrandfield", "HMGET")
 	valueReaders["hash"] = func(key string) [][]string {
 		return [][]string{{"HGETALL", key}, {"HLEN", key}, withFields("HPEXPIRETIME", key, strings.Fields("m0 m1 m2 m3 m4 m5 m6 m7 m8 m9 n0 n1 n2 n3"))}
 	}
-	comparers["httl"], comparers["hpttl"] = eachCloseInTime(1000), eachCloseInTime(1)
+	byReplies(eachCloseInTime(1000), "httl")
+	byReplies(eachCloseInTime(1), "hpttl")
 	for _, name := range []string{"hexpire", "hpexpire", "hexpireat", "hpexpireat", "hgetex", "hsetex"} {
 		comparers[name] = settingFieldDeadlines
 	}
@@ -84,7 +84,7 @@ func settingFieldDeadlines(p *pair, args []string, got, want harness.Reply) {
 		p.both(withFields("HPEXPIREAT", key, far, strconv.FormatInt(settledFromMillis+int64(p.sent%settledSpanMillis), 10))...)
 	}
 	if len(near) > 0 {
-		p.both(append([]string{"HDEL", key}, near...)...)
+		p.deleteBeforeExpiry(append([]string{"HDEL", key}, near...)...)
 	}
 	// cairn leaves a hash of expired fields to its sweeper.
 	if p.compare("HLEN", key).Int() == 0 {

@@ -15,6 +15,9 @@ var (
 	// comparers replace the exact comparison for commands whose replies may
 	// rightly differ. They are called only if neither reply is an error.
 	comparers = map[string]comparer{}
+	// queuers let commands that have a comparer stand in the middle of a transaction, where
+	// nothing more can be asked. They give steps that need no more, or nil if there are none.
+	queuers = map[string]func(args []string) []step{}
 	// unfitCommands pick out arguments that must not be sent, such as those that
 	// make Redis build a reply of gigabytes.
 	unfitCommands = map[string]func(args []string) bool{}
@@ -36,6 +39,10 @@ type pair struct {
 	protocol, db string
 	sent         int
 	recent       [][]string
+	// replayed says that cairn got its data by running what Redis logged or sent.
+	replayed bool
+	// eventsDiffer is set by a comparer if the servers may rightly have announced different changes.
+	eventsDiffer bool
 }
 
 func (p *pair) connect() {
@@ -83,7 +90,12 @@ func (p *pair) compare(args ...string) harness.Reply {
 }
 
 func (p *pair) compareReplies(args []string, got, want harness.Reply) {
-	if compare := comparers[commandName(args)]; compare != nil && !got.IsError() && !want.IsError() {
+	p.compareWith(comparers[commandName(args)], args, got, want)
+}
+
+// compareWith takes nil for the exact comparison.
+func (p *pair) compareWith(compare comparer, args []string, got, want harness.Reply) {
+	if compare != nil && !got.IsError() && !want.IsError() {
 		compare(p, args, got, want)
 	} else {
 		p.requireEqual(args, got, want)
@@ -127,6 +139,13 @@ func (p *pair) compareData() {
 		}
 	}
 	p.compare("SELECT", current)
+}
+
+// byReplies sets up commands whose comparer reads only the replies.
+func byReplies(compare comparer, names ...string) {
+	for _, name := range names {
+		comparers[name], queuers[name] = compare, alone
+	}
 }
 
 // unordered compares replies whose elements come, in groups of width, in no fixed order.

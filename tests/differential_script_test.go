@@ -12,7 +12,7 @@ func init() {
 		p.requireEqual(args, got, want)
 		p.compareWrapped("FCALL", []string{"f", "r"}[p.rng.IntN(2)])
 	}
-	comparers["function|list"] = unordered(1)
+	byReplies(unordered(1), "function|list")
 	// Only Redis compresses, so each server restores the other's payload.
 	comparers["function|dump"] = func(p *pair, _ []string, got, want harness.Reply) {
 		p.cairn.Must("FUNCTION", "RESTORE", want.Text, "FLUSH")
@@ -21,10 +21,15 @@ func init() {
 	}
 }
 
+func hasFixedReply(args []string) bool {
+	steps := stepsFor(args)
+	return len(steps) == 1 && steps[0].compare == nil
+}
+
 // compareWrapped has a script call a few commands whose replies are fixed.
 func (p *pair) compareWrapped(runner, script string) {
 	for range 4 {
-		if command := p.generator.next(); comparers[commandName(command)] == nil {
+		if command := p.generator.next(); hasFixedReply(command) {
 			args := append([]string{runner, script, "0"}, command...)
 			p.recent = append(p.recent, args)
 			p.compare(args...)

@@ -3,9 +3,7 @@ package tests
 import "cairn/tests/harness"
 
 func init() {
-	for _, name := range []string{"smembers", "sinter", "sunion", "sdiff"} {
-		comparers[name] = unordered(1)
-	}
+	byReplies(unordered(1), "smembers", "sinter", "sunion", "sdiff")
 	comparers["sscan"] = wholeScan(2, func([]string) int { return 1 })
 	comparers["spop"] = comparePop
 	compareAsRandom("srandmember", "SMISMEMBER")
@@ -19,6 +17,7 @@ func comparePop(p *pair, args []string, got, want harness.Reply) {
 		p.requireEqual(args, got, want)
 		return
 	}
+	p.eventsDiffer = true
 	p.redis.Must(append([]string{"SADD", args[1]}, want.Texts()...)...)
 	p.requirePicks(args, "SMISMEMBER", got, want)
 	p.redis.Must(append([]string{"SREM", args[1]}, got.Texts()...)...)

@@ -2,7 +2,6 @@ package tests
 
 import (
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,15 +18,14 @@ const (
 
 func init() {
 	valueReaders["stream"] = func(key string) [][]string { return [][]string{{"XINFO", "STREAM", key, "FULL", "COUNT", "0"}} }
-	comparers["xadd"], comparers["xtrim"] = compareStreamAdd, compareStreamTrim
-	comparers["xinfo|stream"] = withTimes(func(siblings []harness.Reply, i int) bool {
+	comparers["xadd"], queuers["xadd"] = compareStreamAdd, queueStreamAdd
+	byReplies(withTimes(func(siblings []harness.Reply, i int) bool {
 		return siblings[i].Int() > time.Now().UnixMilli()/2
-	})
-	comparers["xinfo|consumers"] = withTimes(func(siblings []harness.Reply, i int) bool {
+	}), "xinfo|stream")
+	byReplies(withTimes(func(siblings []harness.Reply, i int) bool {
 		return i > 0 && (siblings[i-1].Text == "idle" || siblings[i-1].Text == "inactive")
-	})
-	thirdOfRow := withTimes(func(siblings []harness.Reply, i int) bool { return i == 2 && len(siblings) == 4 })
-	comparers["xpending"], comparers["xreadgroup"] = thirdOfRow, thirdOfRow
+	}), "xinfo|consumers")
+	byReplies(withTimes(func(siblings []harness.Reply, i int) bool { return i == 2 && len(siblings) == 4 }), "xpending", "xreadgroup")
 
 	shortAge := func(n int64) bool { return n > 0 && n < runMillis }
 	longWait := func(n int64) bool { return n == 0 || n > 2 }
@@ -85,8 +83,9 @@ func compareStreamAdd(p *pair, args []string, got, want harness.Reply) {
 		return isNumber(millis, func(n int64) bool { return time.Since(time.UnixMilli(n)).Abs() < clockSlackMillis*time.Millisecond })
 	}
 	if !fromClock(got) || !fromClock(want) {
-		p.requireEqual(args, got, want)
-		p.finishTrim(args)
+		if p.requireEqual(args, got, want); trimsByNodes(args) && !want.Null {
+			p.finishTrim(args, -1)
+		}
 		return
 	}
 	key := args[1]
@@ -100,38 +99,13 @@ func compareStreamAdd(p *pair, args []string, got, want harness.Reply) {
 	}
 }
 
-func compareStreamTrim(p *pair, args []string, got, want harness.Reply) {
-	gotRest, wantRest := p.finishTrim(args)
-	if got.Kind != want.Kind || got.Int()+gotRest != want.Int()+wantRest {
-		p.fail(args, "cairn trimmed %s and then %d, Redis %s and then %d", got, gotRest, want, wantRest)
+// queueStreamAdd first moves the stream into the future, if the new ID could come from the clock.
+func queueStreamAdd(args []string) []step {
+	switch {
+	case trimsByNodes(args):
+		return nil
+	case parseTrim(args).id == "*":
+		return []step{{args: []string{"XADD", args[1], futureID + "-*", "f", "v"}}, {args: args}}
 	}
-}
-
-// finishTrim follows a trim whose extent depends on where Redis's nodes end. It trims
-// both streams as far as either may have gone, and returns how much that took from each.
-func (p *pair) finishTrim(args []string) (got, want int64) {
-	has := func(word string) int {
-		return slices.IndexFunc(args[2:], func(arg string) bool { return strings.EqualFold(arg, word) }) + 2
-	}
-	at := max(has("MAXLEN"), has("MINID"))
-	acked := has("ACKED") > 1
-	if at < 2 || at+1 >= len(args) || args[at+1] != "~" && !acked {
-		return 0, 0
-	}
-	exact := []string{"XTRIM", args[1], args[at], args[at+1]}
-	if at+2 < len(args) && (args[at+1] == "~" || args[at+1] == "=") {
-		exact[3] = args[at+2]
-	}
-	if acked && at == has("MAXLEN") {
-		exact[2], exact[3] = "MINID", "18446744073709551615-18446744073709551615"
-	}
-	if at := max(has("ACKED"), has("DELREF")); at > 1 {
-		exact = append(exact, args[at])
-	}
-	g, w := p.both(exact...)
-	if !acked && has("LIMIT") < 2 && g.Int() >= 100 {
-		p.fail(args, "cairn left %d entries too many, which is a whole block", g.Int())
-	}
-	p.compare("XLEN", args[1])
-	return g.Int(), w.Int()
+	return []step{{args: args}}
 }

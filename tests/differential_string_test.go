@@ -12,7 +12,7 @@ import (
 func init() {
 	valueReaders["string"] = func(key string) [][]string { return [][]string{{"GET", key}} }
 	for _, name := range []string{"set", "setex", "psetex", "getex", "increx"} {
-		comparers[name] = settingDeadline
+		comparers[name], queuers[name] = settingDeadline, queueWithDeadline
 	}
 	comparers["msetex"] = func(p *pair, args []string, got, want harness.Reply) {
 		p.requireEqual(args, got, want)

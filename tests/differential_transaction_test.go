@@ -25,26 +25,75 @@ func waitsLong(timeout string) bool {
 // hangsInTransaction: Redis leaves a failed login out of EXEC's reply, which then never ends.
 func hangsInTransaction(args []string) bool { return hasWord(args, "AUTH") }
 
-// compareTransaction goes on from MULTI to its end, with commands whose replies are fixed.
-func compareTransaction(p *pair, args []string, got, want harness.Reply) {
-	p.requireEqual(args, got, want)
-	exactly := func(args ...string) {
-		p.recent = append(p.recent, args)
-		got, want := p.both(args...)
-		compareScores(p, args, got, want)
-	}
-	for p.rng.IntN(6) > 0 {
-		args := p.generator.next()
-		if hangsInTransaction(args) {
-			continue
+// step is a command in a transaction, with the comparer of its reply, if that is not fixed.
+type step struct {
+	args    []string
+	compare comparer
+}
+
+// ownStep is a command with its usual comparer.
+func ownStep(args ...string) step { return step{args, comparers[commandName(args)]} }
+
+// alone is the entry in queuers for a command whose comparer reads only the replies.
+func alone(args []string) []step { return []step{ownStep(args...)} }
+
+// exactUnless is the entry in queuers for a command that needs its comparer only with some arguments.
+func exactUnless(needsComparer func(args []string) bool) func(args []string) []step {
+	return func(args []string) []step {
+		if needsComparer(args) {
+			return nil
 		}
-		if name := commandName(args); slices.Contains(scoreCommands, name) || comparers[name] == nil && name != "exec" && name != "discard" {
-			exactly(args...)
-		}
-	}
-	if p.rng.IntN(10) == 0 {
-		exactly("DISCARD")
-	} else {
-		exactly("EXEC")
+		return []step{{args: args}}
 	}
 }
+
+// stepsFor returns nil for a command that can only be the last of a transaction.
+func stepsFor(args []string) []step {
+	if name := commandName(args); comparers[name] == nil {
+		return alone(args)
+	} else if queuer := queuers[name]; queuer != nil {
+		return queuer(args)
+	}
+	return nil
+}
+
+// compareTransaction goes on from MULTI to its end. Any command can be the last,
+// since its comparer then finds the data as that command left it.
+func compareTransaction(p *pair, args []string, got, want harness.Reply) {
+	p.requireEqual(args, got, want)
+	send := func(args ...string) (got, want harness.Reply) {
+		p.recent = append(p.recent, args)
+		return p.both(args...)
+	}
+	var queued []step
+	for more := p.rng.IntN(10) > 0; more; {
+		args := p.generator.next()
+		if name := commandName(args); hangsInTransaction(args) || name == "exec" || name == "discard" {
+			continue
+		}
+		steps := stepsFor(args)
+		if more = steps != nil && p.rng.IntN(8) > 0; !more {
+			steps = alone(args)
+		}
+		for _, s := range steps {
+			got, want := send(s.args...)
+			if p.requireEqual(s.args, got, want); !want.IsError() {
+				queued = append(queued, s)
+			}
+		}
+	}
+	end := []string{"EXEC"}
+	if p.rng.IntN(10) == 0 {
+		end[0] = "DISCARD"
+	}
+	if got, want = send(end...); !want.IsAggregate() || got.Kind != want.Kind || len(got.Items) != len(want.Items) {
+		p.requireEqual(end, got, want)
+		return
+	}
+	for i, s := range queued {
+		p.compareWith(s.compare, s.args, got.Items[i], want.Items[i])
+	}
+}
+
+// isOneOf reports whether a command has one of the names.
+func isOneOf(args []string, names ...string) bool { return slices.Contains(names, commandName(args)) }

@@ -23,7 +23,7 @@ func TestWatchersSeeTheSameChanges(t *testing.T) {
 	for p.sent = 1; p.sent <= *commandCount/3; p.sent++ {
 		args := p.generator.next()
 		keys := p.redis.Do(append([]string{"COMMAND", "GETKEYS"}, args...)...)
-		if keys.IsError() || mayGrowUnnoticed(args) || hasWord(args, "~") { // An approximate trim may remove nothing.
+		if keys.IsError() || mayGrowUnnoticed(args) || trimsByNodes(args) { // Such a trim may remove nothing.
 			p.compare(args...)
 			continue
 		}
@@ -49,6 +49,8 @@ func init() {
 	comparers["bitfield"] = func(p *pair, args []string, got, want harness.Reply) {
 		if p.requireEqual(args, got, want); mayGrowUnnoticed(args) {
 			p.both("UNWATCH")
+			p.eventsDiffer = true
 		}
 	}
+	queuers["bitfield"] = exactUnless(mayGrowUnnoticed)
 }

@@ -9,20 +9,11 @@ import (
 	"cairn/tests/harness"
 )
 
-// scoreCommands have fixed replies, but for the sign of a zero.
-var scoreCommands = []string{
-	"zadd", "zincrby", "zscore", "zmscore", "zrank", "zrevrank", "zpopmin", "zpopmax", "zmpop", "zunion", "zinter", "zdiff",
-	"zrevrange", "zrangebyscore", "zrevrangebyscore", "bzpopmin", "bzpopmax", "bzmpop",
-}
-
 func init() {
 	valueReaders["zset"] = func(key string) [][]string { return [][]string{{"ZRANGE", key, "0", "-1", "WITHSCORES"}} }
 
-	for _, name := range scoreCommands {
-		comparers[name] = compareScores
-	}
 	for _, name := range []string{"zrange", "zrangebylex", "zrevrangebylex", "zlexcount"} {
-		comparers[name] = compareRange
+		comparers[name], queuers[name] = compareRange, exactUnless(mayLackOrder)
 	}
 	unfitCommands["zadd"] = changesLexScore
 	unfitCommands["zrangestore"] = func(args []string) bool { return len(args) > 1 && strings.HasPrefix(args[1], "lex") }
@@ -31,30 +22,6 @@ func init() {
 	comparers["zscan"] = compareSortedSetScan
 
 	compareAsRandom("zrandmember", "ZMSCORE")
-	comparers["zrandmember"] = func(p *pair, args []string, got, want harness.Reply) {
-		if len(args) > 3 && p.redis.Must("ZCOUNT", args[1], "0", "0").Int() > 0 {
-			p.requireEqual(args, shapeOf(got), shapeOf(want)) // A score may be -0 there.
-		} else {
-			p.requirePicks(args, "ZMSCORE", got, want)
-		}
-	}
-}
-
-// compareScores takes -0 for 0. Redis stores -0 as 0 in a listpack but keeps it
-// in a skip list, while cairn always stores 0.
-func compareScores(p *pair, args []string, got, want harness.Reply) {
-	p.requireEqual(args, withUnsignedZeros(got), withUnsignedZeros(want))
-}
-
-func withUnsignedZeros(reply harness.Reply) harness.Reply {
-	if reply.Text == "-0" {
-		reply.Text = "0"
-	}
-	reply.Items = slices.Clone(reply.Items)
-	for i, item := range reply.Items {
-		reply.Items[i] = withUnsignedZeros(item)
-	}
-	return reply
 }
 
 // byLex reports whether a command, which Redis accepted, has a range of names.
@@ -69,9 +36,16 @@ func scoresDiffer(client *harness.Client, key string) bool {
 	return len(first) > 0 && client.Must("ZCOUNT", key, first[1], first[1]).Int() != client.Must("ZCARD", key).Int()
 }
 
+func mayLackOrder(args []string) bool {
+	return len(args) > 1 && byLex(args) && !strings.HasPrefix(args[1], "lex")
+}
+
 func compareRange(p *pair, args []string, got, want harness.Reply) {
-	if !byLex(args) || !scoresDiffer(p.redis, args[1]) {
-		compareScores(p, args, got, want)
+	switch {
+	case p.replayed:
+		p.compareCopiedScores(args, got, want)
+	case !byLex(args) || !scoresDiffer(p.redis, args[1]):
+		p.requireEqual(args, got, want)
 	}
 }
 
@@ -93,20 +67,22 @@ func changesLexScore(args []string) bool {
 func compareRangeStore(p *pair, args []string, got, want harness.Reply) {
 	if byLex(args) && (args[1] == args[2] || scoresDiffer(p.redis, args[2])) {
 		p.both("DEL", args[1])
+		p.eventsDiffer = true
 		return
 	}
 	p.requireEqual(args, got, want)
+	p.settleStoredZeros(args)
 }
 
 // compareSortedSetScan compares scores as numbers, since their digits depend on Redis's encoding.
 func compareSortedSetScan(p *pair, args []string, _, _ harness.Reply) {
-	collect := func(client *harness.Client) map[string]float64 {
-		scores, next := map[string]float64{}, slices.Clone(args)
+	collect := func(client *harness.Client) map[string]string {
+		scores, next := map[string]string{}, slices.Clone(args)
 		for next[2] = "0"; ; {
 			texts := client.Must(next...).Texts()
 			for scored := range slices.Chunk(texts[1:], 2) {
 				score, err := strconv.ParseFloat(scored[1], 64)
-				if scores[scored[0]] = score; err != nil {
+				if scores[scored[0]] = strconv.FormatFloat(score, 'g', -1, 64); err != nil {
 					p.fail(args, "%v", err)
 				}
 			}

@@ -43,11 +43,10 @@ func TestNotificationsMatchRedis(t *testing.T) {
 		}
 		args := g.next()
 		name := commandName(args)
+		p.eventsDiffer = false
 		reply := p.compare(args...)
 		got, want := heard(ours), heard(theirs)
-		// The comparers of SPOP and of approximate trims write. A BITFIELD that overflows may
-		// still lengthen its string, which only cairn announces.
-		if name == "spop" || slices.Contains(args, "~") || strings.Contains(strings.ToUpper(strings.Join(args, " ")), "OVERFLOW FAIL") {
+		if p.eventsDiffer {
 			continue
 		}
 		if reply.IsError() || name == "xread" || comparers[name] != nil {
