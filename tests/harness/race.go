@@ -5,7 +5,17 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"testing"
 )
+
+// SkipUnderRace leaves a test out of the run with the race detector, which every other test is part of.
+// That is for one that measures memory or CPU, or whose one client only computes at length.
+func SkipUnderRace(t testing.TB, why string) {
+	t.Helper()
+	if Race {
+		t.Skip("not with the race detector: " + why)
+	}
+}
 
 // watchForRaces returns the data races of the processes that run starts. They
 // report into dir, since tests kill them and discard their output.
