@@ -51,7 +51,7 @@ func lcs(c *call) error {
 	if err != nil {
 		return err
 	}
-	switch common, err := types.NewLCS(first, second, c.maxStringBytes()); {
+	switch common, err := types.NewLCS(c.tx, first, second, c.maxStringBytes()); {
 	case err != nil:
 		return err
 	case options.length:

@@ -147,6 +147,14 @@ func (c *Cursor) Entry() Entry {
 	return Entry{Key: key, value: value}
 }
 
+// HeldBytes is the size of the nodes that the cursor keeps in memory.
+func (c *Cursor) HeldBytes() (bytes int) {
+	for _, at := range c.path[1 : c.depth+1] {
+		bytes += len(at.node)
+	}
+	return bytes
+}
+
 // Key returns the key of the entry that the cursor is on.
 func (c *Cursor) Key() []byte { return c.leaf().node.key(c.leaf().index) }
 

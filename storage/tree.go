@@ -41,6 +41,9 @@ func (t Tree) top() (node, int) {
 	return node(root[at:]), at
 }
 
+// Tx is the transaction that opened the tree.
+func (t Tree) Tx() *Tx { return t.key.tx }
+
 // Len is the number of entries.
 func (t Tree) Len() int {
 	top, _ := t.top()
@@ -142,6 +145,9 @@ type Entry struct {
 	// owner is set if the value has a page of its own, which is read only on demand.
 	owner Key
 }
+
+// NewEntry returns an entry that lies in no tree.
+func NewEntry(key, value []byte) Entry { return Entry{Key: key, value: value} }
 
 // Value returns the entry's value.
 func (e Entry) Value() []byte {

@@ -7,6 +7,7 @@ import "cairn/storage"
 // It fills the usual table one row at a time, with a row for each byte of the
 // longer string. Of a finished row it keeps at most a bit for each cell.
 type LCS struct {
+	tx      *storage.Tx
 	long    String
 	short   []byte
 	swapped bool // Whether long is the second string.
@@ -20,14 +21,14 @@ type Match struct {
 
 // NewLCS refuses the strings that Redis does: those whose table of 32-bit cells
 // would take more than limit bytes. That also bounds the time.
-func NewLCS(first, second String, limit int64) (LCS, error) {
+func NewLCS(tx *storage.Tx, first, second String, limit int64) (LCS, error) {
 	if int64(first.Len()+1) > limit/4/int64(second.Len()+1) {
 		return LCS{}, Error("ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len")
 	}
 	if first.Len() < second.Len() {
-		return LCS{second, first.Slice(0, first.Len()), true}, nil
+		return LCS{tx, second, first.Slice(0, first.Len()), true}, nil
 	}
-	return LCS{first, second.Slice(0, second.Len()), false}, nil
+	return LCS{tx, first, second.Slice(0, second.Len()), false}, nil
 }
 
 // Len is the subsequence's length.
@@ -64,7 +65,9 @@ func (l LCS) fill(fromAbove []byte) int {
 
 // Matches returns the subsequence's stretches from last to first, and its length.
 func (l LCS) Matches() (matches []Match, length int) {
-	fromAbove := make([]byte, l.long.Len()*len(l.short)/8+1)
+	tableBytes := l.long.Len()*len(l.short)/8 + 1
+	l.tx.NeedBuffer(tableBytes)
+	fromAbove := make([]byte, tableBytes)
 	length = l.fill(fromAbove)
 	long := backwardReader{source: l.long.Bytes, start: l.long.Len()}
 	for row, column := l.long.Len()-1, len(l.short)-1; row >= 0 && column >= 0; {

@@ -4,29 +4,100 @@ import (
 	"bytes"
 	"cmp"
 	"container/heap"
+	"encoding/binary"
 	"iter"
 	"slices"
 
 	"cairn/storage"
 )
 
+// placeBytes is more than a place in a tree keeps in memory, unless its keys are long.
+const placeBytes = 32 << 10
+
 // mergeTrees yields the entries of all trees by key, each with the index of its
 // tree, and equal keys in the order of the trees. It holds only a place in each.
+// Where long keys make that too much, it sorts what is left on disk.
 func mergeTrees(trees []storage.Tree) iter.Seq2[storage.Entry, int] {
 	return func(yield func(storage.Entry, int) bool) {
-		readers := make(treeReaders, 0, len(trees))
-		for i, tree := range trees {
-			if reader := newTreeReader(tree, i); reader.advance() {
-				readers = append(readers, reader)
+		m := merger{trees: trees, readers: make(treeReaders, 0, len(trees))}
+		for m.opened < len(trees) && m.fits() {
+			m.openNext()
+		}
+		heap.Init(&m.readers)
+		for len(m.readers) > 0 {
+			if !m.fits() {
+				m.sortRest(yield)
+				return
+			}
+			first := m.readers[0]
+			if !yield(first.entry, first.index) {
+				return
+			}
+			if m.advance(first) {
+				heap.Fix(&m.readers, 0)
+			} else {
+				heap.Pop(&m.readers)
 			}
 		}
-		heap.Init(&readers)
-		for len(readers) > 0 && yield(readers[0].entry, readers[0].index) {
-			if readers[0].advance() {
-				heap.Fix(&readers, 0)
-			} else {
-				heap.Pop(&readers)
-			}
+	}
+}
+
+type merger struct {
+	trees     []storage.Tree
+	opened    int
+	readers   treeReaders // Of those opened that have entries left.
+	heldBytes int
+	needed    int // The most that the transaction has been told of.
+}
+
+func (m *merger) fits() bool {
+	return len(m.trees) == 1 || m.heldBytes <= sorterBytes+len(m.trees)*placeBytes
+}
+
+func (m *merger) openNext() {
+	reader := newTreeReader(m.trees[m.opened], m.opened)
+	if m.opened++; m.advance(reader) {
+		m.readers = append(m.readers, reader)
+	}
+}
+
+func (m *merger) advance(r *treeReader) bool {
+	m.heldBytes -= r.heldBytes
+	if !r.advance() {
+		return false
+	}
+	if m.heldBytes += r.heldBytes; m.heldBytes > m.needed {
+		m.trees[r.index].Tx().NeedBuffer(m.heldBytes - m.needed)
+		m.needed = m.heldBytes
+	}
+	return true
+}
+
+// sortRest reads one tree after the other.
+func (m *merger) sortRest(yield func(storage.Entry, int) bool) {
+	const indexBytes = 4
+	rest := m.trees[0].Tx().NewSorter()
+	var value []byte
+	add := func(r *treeReader) {
+		for more := true; more; more = r.advance() {
+			value = append(binary.BigEndian.AppendUint32(value[:0], uint32(r.index)), r.entry.Value()...)
+			rest.Add(r.entry.Key, value)
+		}
+		*r = treeReader{}
+	}
+	slices.SortFunc(m.readers, func(a, b *treeReader) int { return a.index - b.index })
+	for _, r := range m.readers {
+		add(r)
+	}
+	for i := m.opened; i < len(m.trees); i++ {
+		if r := newTreeReader(m.trees[i], i); r.advance() {
+			add(r)
+		}
+	}
+	for key, value := range rest.All() {
+		// Callers keep a key while they look at the next, and take nil for none.
+		if !yield(storage.NewEntry(append([]byte{}, key...), value[indexBytes:]), int(binary.BigEndian.Uint32(value))) {
+			return
 		}
 	}
 }
@@ -36,8 +107,9 @@ type treeReader struct {
 	index int
 	entry storage.Entry
 	// A small table lies in order of arrival, so it is read from a sorted list and has no cursor.
-	sorted []storage.Entry
-	cursor *storage.Cursor
+	sorted    []storage.Entry
+	cursor    *storage.Cursor
+	heldBytes int
 }
 
 func newTreeReader(tree storage.Tree, index int) *treeReader {
@@ -58,7 +130,7 @@ func (r *treeReader) advance() bool {
 	case len(r.sorted) > 0:
 		r.entry, r.sorted = r.sorted[0], r.sorted[1:]
 	case r.cursor != nil && r.cursor.Valid():
-		r.entry = r.cursor.Entry()
+		r.entry, r.heldBytes = r.cursor.Entry(), r.cursor.HeldBytes()
 		r.cursor.Next()
 	default:
 		return false
@@ -107,10 +179,13 @@ func (f *finder) get(key []byte) (value []byte, found bool) {
 		f.cursor = new(storage.Cursor)
 		found = f.cursor.Seek(f.tree, key)
 	}
-	if !found {
-		return nil, false
+	if found {
+		value = f.cursor.Value()
 	}
-	return f.cursor.Value(), true
+	if f.cursor.HeldBytes() > placeBytes { // There may be many finders.
+		f.cursor = nil
+	}
+	return value, found
 }
 
 func anyHas(finders []finder, key []byte) bool {

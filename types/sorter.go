@@ -29,6 +29,7 @@ type sorter struct {
 	// items is a heap with the last in order on top, once there are keep of them.
 	items    []sortItem
 	bytes    int // The capacity of all items' data, also of those past the slice's end.
+	needed   int // The largest footprint that the transaction has been told of.
 	arrivals uint64
 	overflow *storage.Sorter // Once the items have outgrown their memory.
 }
@@ -90,7 +91,12 @@ func (s *sorter) add(number uint64, text, value []byte) {
 		s.fill(&s.items[0], item, value)
 		s.siftDown(0)
 	}
-	if s.footprint() > sorterBytes {
+	footprint := s.footprint()
+	if footprint > max(s.needed, pooledSorterBytes) {
+		s.tx.NeedBuffer(footprint - s.needed)
+		s.needed = footprint
+	}
+	if footprint > sorterBytes {
 		s.spill()
 	}
 }
@@ -128,6 +134,8 @@ func (s *sorter) spill() {
 
 // appendKey appends bytes that sort as compare does.
 func (s *sorter) appendKey(key []byte, item sortItem) []byte {
+	const framingBytes = 8 + 2 + 8
+	key = slices.Grow(key, item.textBytes+bytes.Count(item.text(), []byte{0})+framingBytes)
 	key = binary.BigEndian.AppendUint64(key, item.number)
 	for _, c := range item.text() {
 		if key = append(key, c); c == 0 {
