@@ -115,6 +115,10 @@ func (h scriptHost) Call(args [][]byte, out *reply.Writer, readOnly bool) error 
 	return nil
 }
 
+func (h scriptHost) NeedMemory(bytes int) { h.c.tx.NeedMemory(bytes) }
+
+func (h scriptHost) OnWait(notify func(waits bool)) { h.c.tx.OnWait(notify) }
+
 func (h scriptHost) admit(args [][]byte, readOnly bool) (*command, error) {
 	command, err := findCommand(args)
 	switch {

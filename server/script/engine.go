@@ -70,13 +70,14 @@ type Engine struct {
 
 // activity is what the engine knows of a machine's run. It needs Engine.mu.
 type activity struct {
-	running   bool
-	name      string
-	command   [][]byte
-	started   time.Time
-	threshold time.Duration
-	busy      bool
-	stopped   error // Why the run was told to end.
+	running    bool
+	name       string
+	command    [][]byte
+	started    time.Time // Later by as long as it has waited for memory.
+	waitsSince time.Time // Zero unless it does so now.
+	threshold  time.Duration
+	busy       bool
+	stopped    error // Why the run was told to end.
 }
 
 // run lends body a machine. Name and command are for whoever asks what is running.
@@ -162,10 +163,24 @@ func (e *Engine) release(m *machine) (stopped error) {
 func (e *Engine) noteOverdue(m *machine) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if m.threshold > 0 && !m.busy && m.stopped == nil && time.Since(m.started) >= m.threshold {
+	if m.threshold > 0 && !m.busy && m.stopped == nil && m.waitsSince.IsZero() && time.Since(m.started) >= m.threshold {
 		m.busy = true
 		e.busy[m.kind].Add(1)
 		e.Options.Log.Warn("a script has passed busy-reply-threshold, and can be killed", "script", m.name)
+	}
+}
+
+// noteWait stops a run's clock while it waits its turn, so that a queue of quick scripts does not make the server busy.
+func (e *Engine) noteWait(m *machine, waits bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if waits {
+		m.waitsSince = time.Now()
+		return
+	}
+	m.started, m.waitsSince = m.started.Add(time.Since(m.waitsSince)), time.Time{}
+	if m.threshold > 0 {
+		m.alarm.Reset(m.threshold - time.Since(m.started))
 	}
 }
 

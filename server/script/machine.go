@@ -23,6 +23,10 @@ type Host interface {
 	Call(args [][]byte, out *reply.Writer, readOnly bool) error
 	// Permits reports whether the script's user may run a command.
 	Permits(args [][]byte) (bool, error)
+	// NeedMemory says how many bytes the script holds. It waits until there is room for them.
+	NeedMemory(bytes int)
+	// OnWait has notify called before and after each wait for memory, also within Call. It may be nil.
+	OnWait(notify func(waits bool))
 }
 
 // Request is one EVAL or FCALL.
@@ -61,6 +65,7 @@ type machine struct {
 	vm          *luavm.State
 	libraries   *lualib.Libraries
 	alarm       *time.Timer
+	onWait      func(waits bool)
 	activity
 
 	host     Host
@@ -75,9 +80,10 @@ type machine struct {
 
 func newMachine(e *Engine, kind Kind, memoryBytes int64) *machine {
 	m := &machine{engine: e, kind: kind, memoryBytes: memoryBytes, replies: reply.NewWriter(e.Options.Replies)}
-	m.vm = luavm.New(luavm.Options{MemoryLimit: memoryBytes})
+	m.vm = luavm.New(luavm.Options{MemoryLimit: memoryBytes, NeedMemory: m.needMemory})
 	m.libraries = lualib.Open(m.vm)
 	m.alarm = time.AfterFunc(math.MaxInt64, func() { e.noteOverdue(m) })
+	m.onWait = func(waits bool) { e.noteWait(m, waits) }
 	m.openRedis()
 	if kind == KindScript {
 		m.vm.SetGlobal("KEYS", m.setList(&m.keys, nil))
@@ -90,13 +96,25 @@ func newMachine(e *Engine, kind Kind, memoryBytes int64) *machine {
 
 var seedRandom, _ = luavm.Compile("math.randomseed(...)", "@seed")
 
+// needMemory has no one to tell while a library loads.
+func (m *machine) needMemory(bytes int) {
+	if m.host != nil {
+		m.host.NeedMemory(bytes)
+	}
+}
+
+const keptArgs, keptArgBytes = 256, 64 << 10
+
 // reset leaves nothing of a run for the next to find.
 func (m *machine) reset() {
-	const keptArgs, keptArgBytes = 256, 64 << 10
 	if cap(m.args) > keptArgs || cap(m.argText) > keptArgBytes {
 		m.args, m.argText = nil, nil
 	}
+	if m.host != nil {
+		m.host.OnWait(nil)
+	}
 	m.host, m.replies.RESP3 = nil, false
+	m.vm.Allow(0)
 	m.replies.Reset()
 	m.libraries.Reset()
 	if m.kind == KindScript {
@@ -120,6 +138,8 @@ func (e *Engine) Eval(s *Script, r *Request) error {
 // answer calls a script's function, and turns the outcome into a reply.
 func (m *machine) answer(r *Request, name string, flags Flags, fn *lua.LFunction, args ...lua.LValue) error {
 	m.host, m.readOnly = r.Host, r.ReadOnly || flags.NoWrites()
+	m.host.OnWait(m.onWait)
+	m.vm.Allow(listBytes(r.Keys) + listBytes(r.Args))
 	result, raised := m.call(fn, args...)
 	if raised != nil {
 		failure := failureOf(raised.Value)
@@ -149,6 +169,15 @@ func (m *machine) call(fn *lua.LFunction, args ...lua.LValue) (lua.LValue, *luav
 		err = errMemory
 	}
 	panic(&Abort{err})
+}
+
+// listBytes is about what setList takes.
+func listBytes(items [][]byte) (size int) {
+	const itemBytes = 32
+	for _, item := range items {
+		size += len(item) + itemBytes
+	}
+	return size
 }
 
 // setList makes list a table of only these strings, which share one allocation.

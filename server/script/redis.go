@@ -76,7 +76,7 @@ func (m *machine) callCommand(L *lua.LState, raises bool) int {
 		if err := m.host.Call(m.args, m.replies, m.readOnly); err != nil {
 			panic(&Abort{err})
 		}
-		result, failed = m.readReply()
+		result, failed = m.readReply(L)
 	}
 	if failed && raises {
 		luavm.RaiseValue(L, result)
@@ -98,6 +98,9 @@ func (m *machine) takeArgs(L *lua.LState) (problem string) {
 		case lua.LString:
 			if int64(from+len(value)) > m.memoryBytes { // One string may be passed thousands of times.
 				panic(&Abort{errMemory})
+			}
+			if size := from + len(value); size > keptArgBytes {
+				m.needMemory(2 * size) // The string and its copy.
 			}
 			text = append(text, value...)
 		case lua.LNumber:

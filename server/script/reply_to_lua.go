@@ -8,28 +8,31 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"cairn/codec"
+	luavm "cairn/server/script/lua"
 )
 
 const bigNumberKind = '('
 
 // readReply converts the reply of the command just called.
-func (m *machine) readReply() (value lua.LValue, failed bool) {
-	if int64(m.replies.Mark()) > m.memoryBytes {
-		panic(&Abort{errMemory})
-	}
+func (m *machine) readReply(L *lua.LState) (value lua.LValue, failed bool) {
 	encoded, whole := m.replies.Bytes()
 	if whole && len(encoded) == 4 && encoded[0] == ':' {
 		return digits[encoded[1]-'0'], false
 	}
-	r := replyReader{m, string(encoded)}
-	if !whole {
+	r := replyReader{machine: m, L: L}
+	size := int(m.replies.Mark())
+	if r.tally.Add(L, size); whole {
+		r.all = string(encoded)
+	} else {
+		const headerBytes = 4 << 10 // Marks leave out those of aggregates whose length came late.
 		var all strings.Builder
+		all.Grow(size + headerBytes)
 		if _, err := m.replies.WriteTo(&all); err != nil {
 			panic(&Abort{err})
 		}
-		r.rest = all.String()
+		r.all = all.String()
 	}
-	if r.rest == "" {
+	if r.rest = r.all; r.rest == "" {
 		return lua.LFalse, false
 	}
 	failed = r.rest[0] == '-'
@@ -47,7 +50,9 @@ var digits = func() (values [10]lua.LValue) {
 // replyReader reads RESP that the server wrote, and so trusts it.
 type replyReader struct {
 	*machine
-	rest string
+	L         *lua.LState
+	all, rest string
+	tally     luavm.Tally
 }
 
 func (r *replyReader) read() lua.LValue {
@@ -94,18 +99,21 @@ func (r *replyReader) readSized(kind byte, n int) lua.LValue {
 		fields.RawSetString("format", text[:len("txt")])
 		return r.record("verbatim_string", fields)
 	case codec.Map:
+		r.tally.AddTable(r.L, 0, n)
 		fields := r.vm.NewTable(0, n)
 		for range n {
 			fields.RawSet(r.read(), r.read())
 		}
 		return r.record("map", fields)
 	case codec.Set:
+		r.tally.AddTable(r.L, 0, n)
 		members := r.vm.NewTable(0, n)
 		for range n {
 			members.RawSet(r.read(), lua.LTrue)
 		}
 		return r.record("set", members)
 	}
+	r.tally.AddTable(r.L, 2*n, 0) // An item has a header besides its slot.
 	items := r.vm.NewTable(n, 0)
 	for i := range n {
 		items.RawSetInt(i+1, r.read())
@@ -116,5 +124,5 @@ func (r *replyReader) readSized(kind byte, n int) lua.LValue {
 func (r *replyReader) readText(n int) lua.LString {
 	text := r.rest[:n]
 	r.rest = r.rest[n+2:]
-	return lua.LString(text)
+	return luavm.Substring(r.L, r.all, text)
 }

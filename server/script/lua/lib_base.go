@@ -209,26 +209,26 @@ func baseLoadString(L *lua.LState) int {
 
 func baseLoad(L *lua.LState) int {
 	name, reader := Opt(L, 2, CheckString, "=(load)"), CheckFunction(L, 1)
-	var source []byte
+	var source text
 	for {
 		results, failure := Protect(L, reader)
 		if failure != nil {
 			return Return(L, lua.LNil, failure.Value)
 		}
 		if len(results) == 0 || results[0] == lua.LNil || results[0] == lua.LString("") {
-			return returnLoaded(L, string(source), name)
+			return returnLoaded(L, source.String(), name)
 		}
 		piece, ok := ToString(results[0])
 		if !ok {
 			return Return(L, lua.LNil, lua.LString(caller(L).prefix()+"reader function must return a string"))
 		}
 		Poll(L)
-		checkSize(L, len(source)+len(piece))
-		source = append(source, piece...)
+		source.add(L, piece)
 	}
 }
 
 func returnLoaded(L *lua.LState, source, name string) int {
+	new(Tally).Add(L, len(source))
 	chunk, err := Compile(source, name)
 	if err != nil {
 		return Return(L, lua.LNil, lua.LString(err.Error()))

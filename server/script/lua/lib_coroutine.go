@@ -75,10 +75,15 @@ func checkCoroutine(L *lua.LState) *coroutine {
 	if !ok {
 		ArgError(L, 1, "coroutine expected")
 	}
+	return coroutineOf(handle)
+}
+
+func coroutineOf(handle *lua.LState) *coroutine {
 	return handle.Context().Value(coroutineKey{}).(*coroutine)
 }
 
 func (s *State) begin(co *coroutine) {
+	s.watch.credit -= coroutineBytes
 	co.thread = s.newThread(coroutineFrames)
 	s.coroutines.begun[co] = struct{}{}
 	co.next, co.stop = iter.Pull(func(yield func(struct{}) bool) {
@@ -129,7 +134,7 @@ func (s *State) coroutineResume(L *lua.LState) int {
 
 func (s *State) coroutineWrap(L *lua.LState) int {
 	co := newCoroutine(L)
-	return Return(L, s.Function(func(L *lua.LState) int {
+	return Return(L, s.root.NewClosure(func(L *lua.LState) int {
 		results, failure := s.resume(co, appendArguments(nil, L, 1))
 		if failure != nil {
 			if text, ok := ToString(failure.Value); ok {
@@ -138,7 +143,7 @@ func (s *State) coroutineWrap(L *lua.LState) int {
 			RaiseValue(L, failure.Value)
 		}
 		return Return(L, results...)
-	}))
+	}, co.handle)) // A census finds the coroutine there.
 }
 
 func (s *State) coroutineYield(L *lua.LState) int {

@@ -37,7 +37,9 @@ func (s *State) openString() {
 
 func transform(change func([]byte)) lua.LGFunction {
 	return func(L *lua.LState) int {
-		bytes := []byte(CheckString(L, 1))
+		subject := CheckString(L, 1)
+		allocateString(L, len(subject))
+		bytes := []byte(subject)
 		change(bytes)
 		return Return(L, lua.LString(bytes))
 	}
@@ -70,9 +72,10 @@ func between(subject string, first, last int) string {
 	return subject[first-1 : last]
 }
 
-// substring makes a value of part of subject, without keeping a far longer string alive.
-func substring(subject, part string) lua.LValue {
+// Substring makes a value of part of subject, without keeping a far longer string alive.
+func Substring(L *lua.LState, subject, part string) lua.LString {
 	if len(subject) > 1024 && len(part) < len(subject)/2 {
+		allocateString(L, len(part))
 		part = strings.Clone(part)
 	}
 	return lua.LString(part)
@@ -80,7 +83,7 @@ func substring(subject, part string) lua.LValue {
 
 func stringSub(L *lua.LState) int {
 	subject := CheckString(L, 1)
-	return Return(L, substring(subject, between(subject, CheckInteger(L, 2), Opt(L, 3, CheckInteger, -1))))
+	return Return(L, Substring(L, subject, between(subject, CheckInteger(L, 2), Opt(L, 3, CheckInteger, -1))))
 }
 
 func stringByte(L *lua.LState) int {
@@ -107,7 +110,7 @@ func stringChar(L *lua.LState) int {
 
 func stringRep(L *lua.LState) int {
 	piece, count := CheckString(L, 1), max(CheckInt(L, 2), 0)
-	checkSize(L, len(piece)*count)
+	allocateString(L, len(piece)*count)
 	return Return(L, lua.LString(strings.Repeat(piece, count)))
 }
 
@@ -138,13 +141,13 @@ func stringMatch(L *lua.LState) int {
 
 func stringGmatch(L *lua.LState) int {
 	m, position := newMatcher(L), 0
-	return Return(L, L.NewFunction(func(L *lua.LState) int {
+	return Return(L, L.NewClosure(func(L *lua.LState) int {
 		if m.L = L; !m.search(position, false) {
 			return 0
 		}
 		position = max(m.end, m.start+1)
 		return m.pushCaptures(1)
-	}))
+	}, L.Get(1))) // A census finds the subject there.
 }
 
 func stringGsub(L *lua.LState) int {
@@ -173,11 +176,22 @@ func stringGsub(L *lua.LState) int {
 // replace adds what gsub puts in place of the match.
 func (m *matcher) replace(result *text, replacement lua.LValue) {
 	L := m.L
-	var value lua.LValue
-	switch replacement := replacement.(type) {
-	case lua.LString:
-		m.expand(result, string(replacement))
+	if template, ok := replacement.(lua.LString); ok {
+		m.expand(result, string(template))
 		return
+	}
+	if value := m.lookUp(replacement, &result.tally); lua.LVIsFalse(value) {
+		result.add(L, m.subject[m.start:m.end])
+	} else if !result.addValue(L, value) {
+		Raise(L, "invalid replacement value (a %s)", value.Type())
+	}
+}
+
+// lookUp asks a table or a function what to put in place of the match.
+func (m *matcher) lookUp(replacement lua.LValue, result *Tally) (value lua.LValue) {
+	L := m.L
+	defer result.hold(L)()
+	switch replacement := replacement.(type) {
 	case *lua.LTable:
 		value = L.GetTable(replacement, m.capture(0))
 	default:
@@ -186,11 +200,7 @@ func (m *matcher) replace(result *text, replacement lua.LValue) {
 		value = L.Get(-1)
 		L.Pop(1)
 	}
-	if lua.LVIsFalse(value) {
-		result.add(L, m.subject[m.start:m.end])
-	} else if !result.addValue(L, value) {
-		Raise(L, "invalid replacement value (a %s)", value.Type())
-	}
+	return value
 }
 
 func (m *matcher) expand(result *text, template string) {

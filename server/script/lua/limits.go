@@ -3,8 +3,6 @@ package luavm
 import (
 	"context"
 	"errors"
-	"runtime"
-	"runtime/metrics"
 	"sync/atomic"
 	"time"
 
@@ -45,31 +43,9 @@ var (
 // abort is the panic that ends a call, past every pcall.
 type abort struct{ reason error }
 
-// liveHeap is what the last garbage collection found in use.
-var liveHeap atomic.Int64
-
 func init() {
 	// A store at an index below this fills the array up to it.
 	lua.MaxArrayIndex = 1 << 22
-	trackLiveHeap(struct{}{})
-}
-
-// trackLiveHeap runs again after each collection, which frees the object that it makes.
-func trackLiveHeap(struct{}) {
-	measureLiveHeap()
-	runtime.AddCleanup(new(*byte), trackLiveHeap, struct{}{})
-}
-
-// reclaim keeps what a greedy script left from counting as the next one's starting point.
-func reclaim() {
-	runtime.GC()
-	measureLiveHeap()
-}
-
-func measureLiveHeap() {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(sample)
-	liveHeap.Store(int64(sample[0].Value.Uint64()))
 }
 
 // Cancel ends the running call with ErrCancelled, and every later one until
@@ -87,46 +63,21 @@ func Poll(L *lua.LState) { L.Context().Done() }
 type watchdog struct {
 	state     *State
 	cancelled atomic.Bool
-	limit     int64
-
-	// What the running call has seen of the live heap.
-	seen, least int64
-	collections int
+	meter
 }
 
 var _ context.Context = (*watchdog)(nil)
-
-func (w *watchdog) start() {
-	live := liveHeap.Load()
-	w.seen, w.least, w.collections = live, live, 0
-}
 
 func (w *watchdog) Done() <-chan struct{} {
 	if w.cancelled.Load() {
 		panic(abort{ErrCancelled})
 	}
-	if live := liveHeap.Load(); live != w.seen {
-		w.noteCollection(live)
+	if w.credit -= instructionBytes; w.credit < 0 || liveHeap.Load() != w.seenHeap {
+		w.state.review()
 	}
 	return nil
-}
-
-// noteCollection applies the memory limit. Go counts only the whole process's memory,
-// so a script too short to see two collections is spared: another may be to blame.
-func (w *watchdog) noteCollection(live int64) {
-	w.seen, w.least = live, min(w.least, live)
-	if w.collections++; w.collections > 1 && live-w.least > w.limit {
-		panic(abort{ErrMemory})
-	}
 }
 
 func (*watchdog) Deadline() (time.Time, bool) { return time.Time{}, false }
 func (*watchdog) Err() error                  { return nil }
 func (*watchdog) Value(any) any               { return nil }
-
-// checkSize refuses to build a string that is too long.
-func checkSize(L *lua.LState, size int) {
-	if size > MaxStringSize {
-		RaiseValue(L, lua.LString(ErrMemory.Error()))
-	}
-}

@@ -150,7 +150,6 @@ func TestLimitsGiveErrors(t *testing.T) {
 func TestMemoryLimitCannotBeCaught(t *testing.T) {
 	s := New(Options{MemoryLimit: 32 << 20})
 	hoard := load(t, s, "pcall(function() local t = {} for i = 1, 5000 do t[i] = ('x'):rep(1e5) end end)")
-	reclaim()
 	for range 5 {
 		if _, err := s.Call(hoard); !errors.Is(err, ErrMemory) {
 			t.Fatalf("got %v", err)

@@ -124,8 +124,8 @@ func join(L *lua.LState, first, last int) lua.LValue {
 			size += numberSize
 		}
 	}
-	checkSize(L, size)
 	var result text
+	result.tally.Grow(L, size)
 	result.Grow(size)
 	for n := first; n <= last; n++ {
 		result.addValue(L, L.Get(n))

@@ -288,7 +288,7 @@ func (m *matcher) capture(i int) lua.LValue {
 		if i > 0 {
 			Raise(m.L, "invalid capture index")
 		}
-		return substring(m.subject, m.subject[m.start:m.end])
+		return Substring(m.L, m.subject, m.subject[m.start:m.end])
 	}
 	switch m.captures[i].end {
 	case unfinished:
@@ -296,7 +296,7 @@ func (m *matcher) capture(i int) lua.LValue {
 	case positionOnly:
 		return lua.LNumber(m.captures[i].start + 1)
 	}
-	return substring(m.subject, m.subject[m.captures[i].start:m.captures[i].end])
+	return Substring(m.L, m.subject, m.subject[m.captures[i].start:m.captures[i].end])
 }
 
 func (m *matcher) pushCaptures(atLeast int) int {

@@ -12,9 +12,11 @@ import (
 
 // Options configures a State.
 type Options struct {
-	// MemoryLimit is by how many bytes the process's live heap may grow during one
-	// call. Zero means 1 GiB.
+	// MemoryLimit is about how many bytes one call may hold. Zero means 1 GiB.
 	MemoryLimit int64
+	// NeedMemory, if set, is told from time to time how many bytes the call holds, or
+	// is about to. It may wait, or panic.
+	NeedMemory func(bytes int)
 }
 
 // State runs one call at a time, and can be reused whatever that call did. Only
@@ -22,6 +24,7 @@ type Options struct {
 type State struct {
 	root    *lua.LState   // Owns the globals, and runs nothing.
 	threads []*lua.LState // Idle threads, by the depth of protected calls.
+	active  []*lua.LState // Those of the protected calls in progress.
 	depth   int           // Protected calls and resumed coroutines in progress.
 	entry   *lua.LFunction
 	results []lua.LValue
@@ -42,7 +45,7 @@ func New(options Options) *State {
 		views:   map[*lua.LTable]view{},
 	}
 	s.root.G.MainThread = s.root
-	s.watch = watchdog{state: s, limit: cmp.Or(options.MemoryLimit, defaultMemoryLimit)}
+	s.watch = watchdog{state: s, meter: meter{limit: int(cmp.Or(options.MemoryLimit, defaultMemoryLimit)), need: options.NeedMemory}}
 	s.entry = s.root.NewFunction(enter)
 	s.openGlobals()
 	s.openLibraries()
@@ -73,9 +76,6 @@ func (s *State) Call(fn lua.LValue, args ...lua.LValue) (result lua.LValue, err 
 		case nil:
 		case abort:
 			result, err = lua.LNil, thrown.reason
-			if errors.Is(err, ErrMemory) {
-				reclaim()
-			}
 		default:
 			panic(thrown)
 		}
@@ -105,11 +105,11 @@ func (s *State) protect(fn lua.LValue, args []lua.LValue) ([]lua.LValue, *Error)
 	if thread == nil {
 		thread = s.newThread(framesAt(s.depth))
 	}
-	s.threads[s.depth] = nil
+	s.threads[s.depth], s.active = nil, append(s.active, thread)
 	s.depth++
 	defer func() {
 		s.depth--
-		s.threads[s.depth] = thread
+		s.threads[s.depth], s.active = thread, s.active[:len(s.active)-1]
 	}()
 	return s.runOn(thread, fn, args)
 }

@@ -7,10 +7,13 @@ import (
 )
 
 // text builds a string of at most MaxStringSize.
-type text struct{ strings.Builder }
+type text struct {
+	strings.Builder
+	tally Tally
+}
 
 func (t *text) add(L *lua.LState, piece string) {
-	checkSize(L, t.Len()+len(piece))
+	t.tally.Grow(L, t.Len()+len(piece))
 	t.WriteString(piece)
 }
 

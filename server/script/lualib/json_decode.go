@@ -41,9 +41,10 @@ type token struct {
 
 type jsonDecoder struct {
 	*jsonModule
-	L    *lua.LState
-	text string
-	at   int
+	L     *lua.LState
+	text  string
+	at    int
+	tally luavm.Tally
 }
 
 func (j *jsonModule) decode(L *lua.LState) int {
@@ -78,20 +79,24 @@ func (d *jsonDecoder) value(first token, depth int) lua.LValue {
 	}
 	const expectedEntries = 4
 	if first.kind == objectBegin {
+		d.tally.AddTable(d.L, 0, 1)
 		table := d.L.CreateTable(0, expectedEntries)
 		d.entries(objectEnd, "comma or object end", func(key token) {
 			d.expect(key, stringToken, "object key string")
 			d.expect(d.next(), colon, "colon")
+			d.tally.Add(d.L, fieldBytes)
 			table.RawSet(key.value, d.value(d.next(), depth))
 		})
 		return table
 	}
+	d.tally.AddTable(d.L, expectedEntries, 0)
 	table, count := d.L.CreateTable(expectedEntries, 0), 0
 	if d.markArrays == on {
 		table.Metatable = d.arrayMetatable
 	}
 	d.entries(arrayEnd, "comma or array end", func(item token) {
 		count++
+		d.tally.Add(d.L, itemBytes)
 		table.RawSetInt(count, d.value(item, depth))
 	})
 	return table
@@ -181,9 +186,10 @@ func (d *jsonDecoder) quoted() token {
 		plain := d.text[d.at : d.at+length]
 		if d.at += length; d.text[d.at] == '"' {
 			if d.at++; unescaped != nil {
-				plain = string(append(unescaped, plain...))
+				d.tally.Add(d.L, len(unescaped)+len(plain))
+				return token{stringToken, start, lua.LString(append(unescaped, plain...))}
 			}
-			return token{stringToken, start, lua.LString(plain)}
+			return token{stringToken, start, luavm.Substring(d.L, d.text, plain)}
 		}
 		character, length, problem := readEscape(d.text[d.at:])
 		if problem != "" {

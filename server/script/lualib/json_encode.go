@@ -30,13 +30,14 @@ var jsonEscapes = func() (escapes [256]string) {
 
 type jsonEncoder struct {
 	*jsonModule
-	L   *lua.LState
-	out []byte
+	L     *lua.LState
+	out   []byte
+	tally luavm.Tally
 }
 
 func (j *jsonModule) encode(L *lua.LState) int {
 	checkArg(L, L.GetTop() == 1, 1, "expected 1 argument")
-	e := jsonEncoder{j, L, make([]byte, 0, 128)}
+	e := jsonEncoder{jsonModule: j, L: L, out: make([]byte, 0, 128)}
 	e.value(L.Get(1), 0)
 	return luavm.Return(L, lua.LString(e.out))
 }
@@ -46,7 +47,7 @@ func (e *jsonEncoder) refuse(value lua.LValue, reason string) {
 }
 
 func (e *jsonEncoder) value(value lua.LValue, depth int) {
-	checkProgress(e.L, len(e.out))
+	checkProgress(e.L, &e.tally, len(e.out))
 	switch value := value.(type) {
 	case lua.LString:
 		e.text(string(value))
@@ -70,7 +71,7 @@ func (e *jsonEncoder) text(text string) {
 	for i := range len(text) {
 		if escape := jsonEscapes[text[i]]; escape != "" {
 			e.out, from = append(append(e.out, text[from:i]...), escape...), i+1
-			checkProgress(e.L, len(e.out))
+			checkProgress(e.L, &e.tally, len(e.out))
 		}
 	}
 	e.out = append(append(e.out, text[from:]...), '"')

@@ -49,12 +49,13 @@ func listShape(table *lua.LTable) (count, highest int, isList bool) {
 	return count, highest, true
 }
 
+// What a decoded value takes in a list and in a map, besides its text.
+const itemBytes, fieldBytes = 32, 128
+
 // checkProgress lets a kill or a limit end an encoder that has written size bytes.
-func checkProgress(L *lua.LState, size int) {
+func checkProgress(L *lua.LState, tally *luavm.Tally, size int) {
 	luavm.Poll(L)
-	if size > luavm.MaxStringSize {
-		luavm.RaiseValue(L, lua.LString(luavm.ErrMemory.Error()))
-	}
+	tally.Grow(L, size)
 }
 
 func checkArg(L *lua.LState, ok bool, n int, problem string) {

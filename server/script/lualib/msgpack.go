@@ -44,7 +44,7 @@ func openMessagePack(vm *luavm.State) {
 
 func pack(L *lua.LState) int {
 	checkArg(L, L.GetTop() > 0, 0, "MessagePack pack needs input.")
-	p := packer{L, make([]byte, 0, 128)}
+	p := packer{L: L, out: make([]byte, 0, 128)}
 	for n := 1; n <= L.GetTop(); n++ {
 		p.value(L.Get(n), 0)
 	}
@@ -52,12 +52,13 @@ func pack(L *lua.LState) int {
 }
 
 type packer struct {
-	L   *lua.LState
-	out []byte
+	L     *lua.LState
+	out   []byte
+	tally luavm.Tally
 }
 
 func (p *packer) value(value lua.LValue, depth int) {
-	checkProgress(p.L, len(p.out))
+	checkProgress(p.L, &p.tally, len(p.out))
 	switch value := value.(type) {
 	case lua.LString:
 		p.header(len(value), packFixString, 32, packString8, 1)
@@ -150,7 +151,7 @@ func unpack(L *lua.LState, limit, offset int) int {
 	case offset > len(data):
 		luavm.Raise(L, "Start offset %d greater than input length %d.", int32(offset), len(data))
 	}
-	all, u := limit == 0 && offset == 0, unpacker{L, data[offset:]}
+	all, u := limit == 0 && offset == 0, unpacker{L: L, data: data, rest: data[offset:]}
 	L.SetTop(1)
 	for u.rest != "" && (all || L.GetTop() <= limit) {
 		luavm.CheckStack(L, 1, "too many return values at once; use unpack_one or unpack_limit instead.")
@@ -167,8 +168,9 @@ func unpack(L *lua.LState, limit, offset int) int {
 }
 
 type unpacker struct {
-	L    *lua.LState
-	rest string
+	L          *lua.LState
+	data, rest string
+	tally      luavm.Tally
 }
 
 func (u *unpacker) take(n uint64) string {
@@ -197,7 +199,7 @@ func (u *unpacker) value(depth int) lua.LValue {
 	case first < packFixString:
 		return u.items(uint64(first-packFixArray), depth+1)
 	case first < packNil:
-		return lua.LString(u.take(uint64(first - packFixString)))
+		return luavm.Substring(u.L, u.data, u.take(uint64(first-packFixString)))
 	case first == packNil:
 		return lua.LNil
 	case first == packFalse || first == packTrue:
@@ -212,7 +214,7 @@ func (u *unpacker) value(depth int) lua.LValue {
 		width := uint64(1) << (first - packInt8)
 		return lua.LNumber(int64(u.word(width)<<(64-8*width)) >> (64 - 8*width))
 	case first-packString8 < 3:
-		return lua.LString(u.take(u.word(1 << (first - packString8))))
+		return luavm.Substring(u.L, u.data, u.take(u.word(1<<(first-packString8))))
 	case first-packArray16 < 2:
 		return u.items(u.word(2<<(first-packArray16)), depth+1)
 	case first-packMap16 < 2:
@@ -232,7 +234,9 @@ func (u *unpacker) room(claimed uint64, depth int) int {
 
 func (u *unpacker) items(count uint64, depth int) lua.LValue {
 	table := u.L.CreateTable(u.room(count, depth), 0)
+	u.tally.AddTable(u.L, 0, 0)
 	for i := range int(count) {
+		u.tally.Add(u.L, itemBytes)
 		table.RawSetInt(i+1, u.value(depth))
 	}
 	return table
@@ -240,7 +244,9 @@ func (u *unpacker) items(count uint64, depth int) lua.LValue {
 
 func (u *unpacker) fields(count uint64, depth int) lua.LValue {
 	table := u.L.CreateTable(0, u.room(count, depth))
+	u.tally.AddTable(u.L, 0, 1)
 	for range count {
+		u.tally.Add(u.L, fieldBytes)
 		key, value := u.value(depth), u.value(depth)
 		if number, ok := key.(lua.LNumber); ok && math.IsNaN(float64(number)) {
 			luavm.RaiseValue(u.L, lua.LString("table index is NaN"))

@@ -142,6 +142,7 @@ func structPack(L *lua.LState) int {
 	f, arg := newStructFormat(L), 1
 	L.Push(lua.LNil) // Redis calls the first missing argument nil.
 	var packed []byte
+	var tally luavm.Tally
 	for f.next() {
 		packed = append(packed, make([]byte, f.padding(len(packed)))...)
 		switch {
@@ -163,7 +164,7 @@ func structPack(L *lua.LState) int {
 		default:
 			f.control()
 		}
-		checkProgress(L, len(packed))
+		checkProgress(L, &tally, len(packed))
 	}
 	return luavm.Return(L, lua.LString(packed))
 }
@@ -190,14 +191,14 @@ func structUnpack(L *lua.LState) int {
 				f.size = int(luavm.Truncate(size))
 				checkRoom()
 			}
-			L.Push(lua.LString(data[at : at+f.size]))
+			L.Push(luavm.Substring(L, data, data[at:at+f.size]))
 		case f.option == 's':
 			text, _, ended := strings.Cut(data[at:], "\x00")
 			if !ended {
 				luavm.Raise(L, "unfinished string in data")
 			}
 			f.size = len(text) + 1
-			L.Push(lua.LString(text))
+			L.Push(luavm.Substring(L, data, text))
 		case f.option != 'x':
 			f.control()
 		}
