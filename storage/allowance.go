@@ -78,6 +78,16 @@ func (a *allowance) serve() {
 	})
 }
 
+// claimedBytes is what all claims hold.
+func (a *allowance) claimedBytes() int64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.overdraft != nil {
+		return a.used + a.overdraft.bytes
+	}
+	return a.used
+}
+
 // release ends a claim, also one that waits.
 func (a *allowance) release(c *claim) {
 	a.mu.Lock()

@@ -29,6 +29,7 @@ func hashKey(key []byte) uint64 { return maphash.Bytes(hashSeed, key) }
 type cache struct {
 	shards          [shardCount]shard
 	shardLimit      atomic.Int64
+	shardLoan       atomic.Int64 // What each shard does without for now.
 	cleanGeneration atomic.Uint64
 }
 
@@ -66,6 +67,15 @@ func newCache() *cache {
 }
 
 func (c *cache) setLimit(limitBytes int64) { c.shardLimit.Store(limitBytes / shardCount) }
+
+// lend makes room for memory that is needed elsewhere, in place of the last loan.
+// It goes by eighths of the cache, and leaves two.
+func (c *cache) lend(bytes int64) {
+	eighth := max(1, c.shardLimit.Load()/8)
+	if loan := min(bytes/shardCount/eighth, 6) * eighth; c.shardLoan.Swap(loan) < loan {
+		c.shrink()
+	}
+}
 
 func (c *cache) shard(hash uint64) *shard { return &c.shards[hash>>(64-shardBits)] }
 
@@ -140,7 +150,7 @@ func (c *cache) store(s *shard, at *slot, hash uint64, r *record) {
 }
 
 func (c *cache) evict(s *shard, steps int) {
-	limit, clean := c.shardLimit.Load(), c.cleanGeneration.Load()
+	limit, clean := max(0, c.shardLimit.Load()-c.shardLoan.Load()), c.cleanGeneration.Load()
 	for ; s.bytes > limit && steps > 0; steps-- {
 		s.hand += clockStride
 		i := s.hand & uint32(len(s.slots)-1)

@@ -79,6 +79,7 @@ func (tx *Tx) attemptOnSnapshot(body func() error) (done bool, err error) {
 	}
 	tx.snapshot, tx.now, tx.held.exclusive = snapshot, snapshot.Time(), true // It needs no locks.
 	defer func() {
+		tx.closeWorkspace()
 		tx.reset()
 		tx.snapshot = nil
 		_ = snapshot.Close() // It repeats the error of a read.

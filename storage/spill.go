@@ -59,8 +59,11 @@ func (tx *Tx) borrow() bool {
 		return false
 	}
 	s, w := tx.store, &tx.large
-	wanted := w.pageBytes - w.borrowedBytes
-	if s.borrowedBytes.Add(int64(wanted)) > s.limits().sharedPageBytes {
+	wanted, shared := w.pageBytes-w.borrowedBytes, s.limits().sharedPageBytes
+	if tx.work.hasLargeRecords() { // They are logged whole in any case.
+		shared /= 4
+	}
+	if s.borrowedBytes.Add(int64(wanted)) > shared {
 		s.borrowedBytes.Add(int64(-wanted))
 		return false
 	}

@@ -109,6 +109,7 @@ func (tx *Tx) attempt(body func() error) (again bool, err error) {
 				err = tx.explain(cause)
 			}
 		}
+		tx.closeWorkspace()
 		tx.unlock(wrote)
 		tx.reset()
 	}()
@@ -133,7 +134,6 @@ func (tx *Tx) explain(cause any) error {
 func (tx *Tx) reset() {
 	tx.endLargeWrite()
 	tx.closeSorters()
-	tx.closeWorkspace()
 	if cap(tx.mark.undo) > keptEntries || cap(tx.ops) > keptBufferBytes {
 		tx.mark.undo = nil // It points into values of the past.
 	}

@@ -58,6 +58,9 @@ func (tx *Tx) NeedRecord(bytes int) {
 	}
 }
 
+// hasLargeRecords reports whether the running command has met one.
+func (w *workspace) hasLargeRecords() bool { return w.needs[useRecords] > 0 }
+
 // needWrites comes after the transaction's writes have grown.
 func (tx *Tx) needWrites() {
 	if bytes := tx.PendingBytes(); bytes > unclaimedBytes {
@@ -83,16 +86,20 @@ func (tx *Tx) claim(bytes int) {
 	s, w := tx.store, &tx.work
 	w.asked = bytes
 	granted := s.allowance.ask(&w.claim, int64(bytes), s.limits().workBytes)
-	if granted == nil {
-		return
+	if granted != nil {
+		tx.outwaitOthers(granted)
 	}
-	if notify := w.waiting; notify != nil {
+	s.lendCache()
+}
+
+func (tx *Tx) outwaitOthers(granted <-chan struct{}) {
+	if notify := tx.work.waiting; notify != nil {
 		notify(true)
 		defer notify(false)
 	}
 	tx.await(granted)
 	if tx.access == Write { // Those that went first may have filled the cache.
-		must(s.admitWrite())
+		must(tx.store.admitWrite())
 	}
 }
 
@@ -118,6 +125,22 @@ func (w *workspace) beginStep() { w.needs[useRecords], w.needs[useBuffers] = 0, 
 func (tx *Tx) closeWorkspace() {
 	if tx.work.asked > 0 {
 		tx.store.allowance.release(&tx.work.claim)
+		tx.store.lendCache()
 	}
 	tx.work = workspace{}
+}
+
+// lendCache has the cache make room for what is claimed, and for large dirty
+// records, which pass the limits of their own shards.
+func (s *Store) lendCache() {
+	bytes := s.allowance.claimedBytes()
+	s.cache.lend(bytes)
+}
+
+// largeBytes is 0 for a record that is not large.
+func (r *record) largeBytes() int64 {
+	if r.capacity <= unclaimedBytes {
+		return 0
+	}
+	return int64(r.capacity)
 }

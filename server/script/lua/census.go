@@ -60,7 +60,7 @@ type census struct {
 
 // census returns about how many bytes the running call can reach. It stops counting past most.
 func (s *State) census(most int) int {
-	c := census{state: s, seen: map[unsafe.Pointer]struct{}{}}
+	c := census{state: s, seen: make(map[unsafe.Pointer]struct{}, s.watch.objects)}
 	c.add(s.globals)
 	for _, thread := range s.active {
 		c.addRegisters(thread)
@@ -74,6 +74,7 @@ func (s *State) census(most int) int {
 		c.pending = c.pending[:len(c.pending)-1]
 		c.open(value)
 	}
+	s.watch.objects = len(c.seen)
 	return c.bytes
 }
 

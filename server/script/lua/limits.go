@@ -72,7 +72,7 @@ func (w *watchdog) Done() <-chan struct{} {
 	if w.cancelled.Load() {
 		panic(abort{ErrCancelled})
 	}
-	if w.credit -= instructionBytes; w.credit < 0 || liveHeap.Load() != w.seenHeap {
+	if w.credit -= w.instructionBytes; w.credit < 0 || liveHeap.Load() != w.seenHeap {
 		w.state.review()
 	}
 	return nil

@@ -11,8 +11,8 @@ import (
 const (
 	// leastCreditBytes is how much a call may allocate before it is first measured.
 	leastCreditBytes = 64 << 10
-	// instructionBytes is a guess at what the average instruction allocates.
-	instructionBytes = 2
+	// growingBytes is about what an instruction allocates in a loop that builds tables.
+	growingBytes = 24
 )
 
 // liveHeap is what the last garbage collection found in use.
@@ -35,10 +35,13 @@ type meter struct {
 	limit int
 	need  func(bytes int)
 
-	given   int // What the caller has passed in, which does not count against the limit.
-	waiting int // In results that are being built while their function calls back into Lua.
-	step    int // By how much the call may grow from the last census to the next.
-	credit  int // What is left of that.
+	given            int // What the caller has passed in, which does not count against the limit.
+	waiting          int // In results that are being built while their function calls back into Lua.
+	step             int // By how much the call may grow from the last census to the next.
+	credit           int // What is left of that.
+	held             int // At the last census.
+	objects          int // The same.
+	instructionBytes int // What an instruction is taken to allocate.
 	// The live heap at the last collection, and its least since the last census.
 	seenHeap, leastHeap int64
 }
@@ -46,6 +49,7 @@ type meter struct {
 func (m *meter) start() {
 	m.seenHeap = liveHeap.Load()
 	m.leastHeap, m.waiting, m.step, m.credit = m.seenHeap, 0, leastCreditBytes, leastCreditBytes
+	m.held, m.objects, m.instructionBytes = 0, 0, growingBytes
 }
 
 // Allow lets calls hold so many bytes beyond the limit, for their arguments.
@@ -69,7 +73,12 @@ func (s *State) measure(building int) {
 	if held > most {
 		panic(abort{ErrMemory})
 	}
-	m.step = max(leastCreditBytes, min(held/2, most/8))
+	if held-m.held > m.step/8 {
+		m.instructionBytes = growingBytes
+	} else { // A call that only computes is seldom measured.
+		m.instructionBytes = max(1, m.instructionBytes/4)
+	}
+	m.held, m.step = held, max(leastCreditBytes, min(held/2, most/4))
 	if m.need != nil {
 		m.need(held)
 	}
