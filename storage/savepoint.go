@@ -32,6 +32,7 @@ func (tx *Tx) Step(command func() error) error {
 	err := tx.guard(command)
 	if err != nil {
 		tx.rollBack()
+		tx.stopForDamage(err)
 	}
 	tx.setSavepoint()
 	return err

@@ -69,6 +69,14 @@ func (s *Store) NewTx() *Tx { return &Tx{store: s} }
 // When Run returns, others can see the writes, but they may not be durable yet.
 // Pass TakePosition to Store.WaitDurable before telling anyone the outcome.
 func (tx *Tx) Run(access Access, db int, keys [][]byte, body func() error) error {
+	for waits := 0; ; waits++ {
+		if err := tx.run(access, db, keys, body); err == nil || !tx.outwaitDamage(err, waits) {
+			return err
+		}
+	}
+}
+
+func (tx *Tx) run(access Access, db int, keys [][]byte, body func() error) error {
 	if access == Write {
 		if err := tx.store.admitWrite(); err != nil {
 			return err
