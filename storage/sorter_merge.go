@@ -19,19 +19,23 @@ const (
 	minMergedRuns = 4
 )
 
-// merge yields the entries of all runs.
+// merge yields the entries of all runs. If those are too many, it first makes fewer and longer ones.
 func (s *Sorter) merge(yield func(key, value []byte) bool) {
-	s.writeHeld()
-	s.entries, s.starts = nil, nil
-	for most := max(minMergedRuns, s.tx.store.limits().sortBytes/minRunBytes); len(s.runs) > most; {
-		longer := s.tx.NewSorter()
-		for group := range slices.Chunk(s.runs, most) {
-			longer.writeRun(s.merged(group))
-		}
-		*s, *longer = *longer, *s
-		longer.close()
+	if len(s.starts) > 0 {
+		s.writeHeld()
 	}
-	s.merged(s.runs)(yield)
+	s.entries, s.starts = nil, nil
+	most := max(minMergedRuns, s.tx.store.limits().sortBytes/minRunBytes)
+	if len(s.runs) <= most {
+		s.merged(s.runs)(yield)
+		return
+	}
+	longer := s.tx.NewSorter()
+	defer longer.close()
+	for group := range slices.Chunk(s.runs, most) {
+		longer.writeRun(s.merged(group))
+	}
+	longer.merge(yield)
 }
 
 func (s *Sorter) merged(runs []extent) iter.Seq2[[]byte, []byte] {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"cairn/storage"
@@ -73,6 +74,33 @@ func requireStored(t *testing.T, tx *storage.Tx, c Combination, want map[string]
 	}
 	if size > 0 {
 		if err := checkSortedSet(result.Key); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestAUnionOfLongMembersIsSortedOnDisk(t *testing.T) {
+	rng, tx := rand.New(rand.NewPCG(1, 1)), openStore(t).NewTx()
+	// The first members are short or long, so that the merge outgrows its memory at its start or on its way.
+	for _, first := range []string{"", strings.Repeat("a", 300<<10)} {
+		err := tx.Run(storage.Write, 0, nil, func() error {
+			var inputs []ScoredInput
+			union := map[string]float64{}
+			for i := range 12 {
+				name := fmt.Append(nil, len(first), "-", i)
+				for _, member := range []string{first, strings.Repeat(string(rune('b'+rng.IntN(8))), 300<<10), fmt.Sprint("z", i%5)} {
+					put(SortedSet{tx.Key(name)}, []byte(member), float64(i))
+					union[member] += float64(i)
+				}
+				input, err := OpenScoredInput(tx, name)
+				if inputs = append(inputs, input); err != nil {
+					return err
+				}
+			}
+			requireStored(t, tx, ScoredUnion(inputs, AggregateSum), union)
+			return nil
+		})
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

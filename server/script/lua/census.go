@@ -138,7 +138,6 @@ func (c *census) open(value lua.LValue) {
 		c.openTable(value)
 	case *lua.LFunction:
 		c.bytes += functionBytes + len(value.Upvalues)*upvalueBytes
-		c.add(value.Env)
 		c.addCode(value.Proto)
 		for _, upvalue := range value.Upvalues {
 			if upvalue != nil {
