@@ -40,6 +40,8 @@ type ownSnapshot struct {
 	Fingerprint safefile.Fingerprint `json:"fingerprint"`
 	// Presumed is set for a file from before the list. A save keeps it under another name.
 	Presumed bool `json:"presumed,omitempty"`
+	// Incomplete is set for a snapshot that leaves out damaged data.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
 
 // open reads the list, or begins one. Imported is the path that this start has loaded, if any,
@@ -97,7 +99,7 @@ func writtenByCairn(path string) bool {
 // adopt passes over a file that cannot be read.
 func (o *ownSnapshots) adopt(path string, presumed bool) {
 	if fingerprint, err := safefile.FingerprintOf(path); err == nil {
-		o.files = append(o.files, ownSnapshot{filepath.Base(path), fingerprint, presumed})
+		o.files = append(o.files, ownSnapshot{Name: filepath.Base(path), Fingerprint: fingerprint, Presumed: presumed})
 	}
 }
 
@@ -109,7 +111,8 @@ func (o *ownSnapshots) write() error {
 	return o.store.SetNote(ownSnapshotsNote, string(text))
 }
 
-// find fails unless a save may go to path. It goes by content, so files may be renamed and directories copied.
+// find fails unless a save may go to path. What it returns has no Name if nothing is there.
+// It goes by content, so files may be renamed and directories copied.
 func (o *ownSnapshots) find(path string) (ownSnapshot, error) {
 	fingerprint, err := safefile.FingerprintOf(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -125,20 +128,23 @@ func (o *ownSnapshots) find(path string) (ownSnapshot, error) {
 
 // publish is safefile.Publish for a snapshot. While the new file takes the place of the old one
 // both are listed, so that either is known after a crash.
-func (o *ownSnapshots) publish(ctx context.Context, path string, write func(io.Writer) error) error {
+func (o *ownSnapshots) publish(ctx context.Context, path string, incomplete bool, write func(io.Writer) error) error {
 	err := safefile.Publish(ctx, path, func(out io.Writer) error {
 		var written safefile.Fingerprinter
 		if err := write(io.MultiWriter(out, &written)); err != nil {
 			return err
 		}
 		old, err := o.find(path) // Another may have come during the save.
-		if err == nil && old.Presumed {
-			err = o.keep(path)
+		switch {
+		case old.Name != "" && incomplete && !old.Incomplete:
+			err = o.keep(path, ".before-damage", "the new one leaves out damaged data")
+		case old.Presumed:
+			err = o.keep(path, ".kept", "it is not known to be this server's")
 		}
 		if err != nil {
 			return err
 		}
-		o.files = append(o.files, ownSnapshot{Name: filepath.Base(path), Fingerprint: written.Fingerprint()})
+		o.files = append(o.files, ownSnapshot{Name: filepath.Base(path), Fingerprint: written.Fingerprint(), Incomplete: incomplete})
 		return o.write()
 	})
 	if err == nil {
@@ -148,15 +154,27 @@ func (o *ownSnapshots) publish(ctx context.Context, path string, write func(io.W
 }
 
 // keep gives a file a second name, or a new one where there are no links.
-func (o *ownSnapshots) keep(path string) error {
-	kept := path + ".kept-" + time.Now().UTC().Format("20060102-150405.000")
+func (o *ownSnapshots) keep(path, suffix, why string) error {
+	kept := path + suffix
+	for n := 2; exists(kept); n++ {
+		if isSameFile(path, kept) { // An earlier save got this far, and failed.
+			return nil
+		}
+		kept = fmt.Sprintf("%s%s-%d", path, suffix, n)
+	}
 	if err := os.Link(path, kept); err != nil {
 		if err := os.Rename(path, kept); err != nil {
 			return err
 		}
 	}
-	o.log.Warn("kept the previous snapshot, since it is not known to be this server's; delete it if it is not needed", "file", kept)
+	o.log.Warn("kept the previous snapshot; delete it when it is no longer needed", "file", kept, "why", why)
 	return nil
+}
+
+func isSameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
 // forgetReplaced leaves one entry for each file that is still in dir as it was listed.

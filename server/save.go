@@ -72,31 +72,74 @@ func (s *Server) beginSave(ctx context.Context) (*saveJob, error) {
 	s.saves.running = job
 	s.saves.mu.Unlock()
 
-	job.changes, job.position = s.stats.changes.Load(), s.store.Stats().LogEnd
 	job.config = s.config.Load()
 	_, err := s.saves.own.find(snapshotPath(job.config))
 	if err == nil {
-		job.snapshot, err = s.store.Snapshot()
+		err = s.store.OutlastDamage(job.ctx, func() error { return s.fixMoment(job) })
 	}
 	if err != nil {
-		s.endSave(job, snapshotPath(job.config), err)
+		s.endSave(job, err)
 		return nil, err
-	}
-	for db := range job.snapshot.Databases() {
-		job.total.Add(job.snapshot.Count(db).Keys)
 	}
 	return job, nil
 }
 
+func (s *Server) fixMoment(job *saveJob) (err error) {
+	job.changes, job.position = s.stats.changes.Load(), s.store.Stats().LogEnd
+	if job.snapshot, err = s.store.Snapshot(); err != nil {
+		return err
+	}
+	var total int64
+	for db := range job.snapshot.Databases() {
+		total += job.snapshot.Count(db).Keys
+	}
+	job.total.Store(total)
+	return nil
+}
+
+// finishSave starts again at a later moment if it meets damage, once that has been dealt with.
 func (s *Server) finishSave(job *saveJob) error {
-	path := snapshotPath(job.config)
-	options := saveOptions(job.ctx, job.config.Snapshots.Compression, &job.keys)
-	err := s.saves.own.publish(job.ctx, path, func(out io.Writer) error {
-		_, err := dump.Save(out, job.snapshot, options)
+	err := s.store.OutlastDamage(job.ctx, func() error {
+		if job.snapshot == nil {
+			if err := s.fixMoment(job); err != nil {
+				return err
+			}
+		}
+		err := cmp.Or(s.writeSnapshot(job), job.snapshot.Close())
+		job.snapshot = nil
 		return err
 	})
-	err = cmp.Or(err, job.snapshot.Close())
-	s.endSave(job, path, err)
+	s.endSave(job, err)
+	return err
+}
+
+func (s *Server) writeSnapshot(job *saveJob) error {
+	options := saveOptions(job.ctx, job.config.Snapshots.Compression, &job.keys)
+	return s.saves.own.publish(job.ctx, snapshotPath(job.config), job.snapshot.HasLosses(), func(out io.Writer) error {
+		if _, err := dump.Save(out, job.snapshot, options); err != nil {
+			return err
+		}
+		return s.logLeftOut(job.snapshot)
+	})
+}
+
+func (s *Server) logLeftOut(snapshot *storage.Snapshot) error {
+	if !snapshot.HasLosses() {
+		return nil
+	}
+	const maxLines = 100
+	errEnough, lines := errors.New("enough lines"), 0
+	err := dump.LeftOut(snapshot, func(line string) error {
+		if lines++; lines > maxLines {
+			return errEnough
+		}
+		s.log.Warn("a snapshot leaves out damaged data", "what", line)
+		return nil
+	})
+	if errors.Is(err, errEnough) {
+		s.log.Warn("a snapshot leaves out more damaged data than is listed here")
+		return nil
+	}
 	return err
 }
 
@@ -118,8 +161,8 @@ func saveOptions(ctx context.Context, compression string, keys *atomic.Int64) du
 	}
 }
 
-func (s *Server) endSave(job *saveJob, path string, err error) {
-	v := &s.saves
+func (s *Server) endSave(job *saveJob, err error) {
+	v, path := &s.saves, snapshotPath(job.config)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	defer close(job.ended)

@@ -138,7 +138,7 @@ func TestADirectoryOfTheFirstReleaseGoesOnSaving(t *testing.T) {
 			}
 			c.Must("SAVE")
 			c.Must("SAVE")
-			kept, _ := filepath.Glob(path + ".kept-*")
+			kept, _ := filepath.Glob(path + ".kept*")
 			if len(kept) != 1 || fileText(t, path) == test.content {
 				t.Fatalf("the snapshot was not replaced, or %q were kept", kept)
 			}
