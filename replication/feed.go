@@ -62,6 +62,7 @@ func (n *Node) Serve(ctx context.Context, conn net.Conn) {
 	}
 	defer n.dismiss(f)
 	n.rememberAddresses()
+	n.noteFollower(f.hello.ID)
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	context.AfterFunc(ctx, f.close)
@@ -124,6 +125,7 @@ func (n *Node) dismiss(f *feed) {
 	defer n.mu.Unlock()
 	if n.feeds[f.hello.ID] == f {
 		delete(n.feeds, f.hello.ID)
+		n.noteAbsence(f.hello.ID)
 		n.reviewLocked()
 	}
 }

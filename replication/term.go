@@ -23,6 +23,7 @@ type term struct {
 	disownedAt time.Duration
 	// yieldedAt is when it last wanted Sentinel to promote a replica, or 0.
 	yieldedAt time.Duration
+	absences  absences
 
 	wake    chan struct{} // Tells arbitrate of work.
 	stop    context.CancelFunc
@@ -62,6 +63,7 @@ func (n *Node) beginTerm(epoch uint64, required []string) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	t := &term{epoch: epoch, start: n.store.LogEnd(), members: map[string]*member{}, wake: make(chan struct{}, 1), stop: stop}
+	t.absences = absences{n.store.Now(), map[string]int64{}}
 	addresses := n.memory.read().Addresses
 	for _, id := range required {
 		t.members[id] = &member{address: addresses[id], since: n.now(), listed: true, added: true}
