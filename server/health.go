@@ -9,6 +9,8 @@ func (s *Server) illness() string {
 		return "the disk is nearly full: only reads and deletions are served"
 	case damageStatus(s.store.Damage()) != "ok":
 		return "stored data is damaged: see INFO storage"
+	case s.replicationProblem() != nil:
+		return "replication is failing: see INFO replication"
 	case s.clusterProblem() != nil:
 		return "this node cannot serve its part of the cluster: see CLUSTER INFO"
 	}

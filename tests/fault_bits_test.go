@@ -38,6 +38,13 @@ func flipBit(t *testing.T, path string, bit int) {
 	writeFile(t, path, string(content))
 }
 
+// flipTwoBits does the least damage that cannot be mended.
+func flipTwoBits(t *testing.T, path string, bit int) {
+	t.Helper()
+	flipBit(t, path, bit)
+	flipBit(t, path, bit+1)
+}
+
 func copyData(t *testing.T, from, to string) {
 	t.Helper()
 	target := filepath.Join(to, storage.Folder)
@@ -110,14 +117,14 @@ func TestFlippedBitNamesItsFile(t *testing.T) {
 			bit := chooseBit(random, path, orFail(os.ReadFile(path))(t))
 			copyData(t, sample, dir)
 			flipBit(t, dir+strings.TrimPrefix(path, sample), bit)
-			failures := readAll(t, dir, reads, replies)
+			failures, found := readAll(t, dir, reads, replies)
 			for _, failure := range failures {
 				if !strings.Contains(failure, filepath.Base(path)) {
 					t.Errorf("bit %d of %s: %.300s", bit, filepath.Base(path), failure)
 					break
 				}
 			}
-			noticed += min(1, len(failures))
+			noticed += min(1, len(failures)+found)
 		}
 		if t.Logf("%s: %d of %d were noticed", pattern, noticed, *flips); noticed < *flips/4 {
 			t.Errorf("%s: the reads miss most of the files", pattern)
@@ -125,14 +132,14 @@ func TestFlippedBitNamesItsFile(t *testing.T) {
 	}
 }
 
-// readAll returns the errors of a start or of the reads, and any wrong replies.
-func readAll(t *testing.T, dir string, reads [][]string, replies []string) (failures []string) {
+// readAll returns the errors of a start or of the reads, any wrong replies, and how many damaged files the server found.
+func readAll(t *testing.T, dir string, reads [][]string, replies []string) (failures []string, found int) {
 	t.Helper()
 	options := doomedOptions(dir)
 	options.Config.MaxMemory, options.Log = 64<<20, slog.New(slog.DiscardHandler)
 	running, err := server.Start(options)
 	if err != nil {
-		return []string{err.Error()}
+		return []string{err.Error()}, 0
 	}
 	defer func() {
 		running.Shutdown()
@@ -147,7 +154,7 @@ func readAll(t *testing.T, dir string, reads [][]string, replies []string) (fail
 			failures = append(failures, fmt.Sprintf("a wrong reply to %s", read))
 		}
 	}
-	return failures
+	return failures, infoNumber(client, "damage_found")
 }
 
 func TestSweeperPassesOverCorruptKeys(t *testing.T) {
@@ -167,7 +174,7 @@ func TestSweeperPassesOverCorruptKeys(t *testing.T) {
 	copyData(t, cairn.Options.Config.Dir, options.Config.Dir)
 	for _, path := range orFail(filepath.Glob(filepath.Join(options.Config.Dir, storage.Folder, "tables/*.sst")))(t) {
 		if at := bytes.Index(orFail(os.ReadFile(path))(t), []byte(noise(keys/4, 200)[50:150])); at >= 0 {
-			flipBit(t, path, 8*at)
+			flipTwoBits(t, path, 8*at)
 		}
 	}
 	options.Now = now
@@ -179,13 +186,12 @@ func TestSweeperPassesOverCorruptKeys(t *testing.T) {
 	})
 }
 
-// Compactions that meet the damage fail for good, and writers must not wait for them.
 func TestWritesGoOnBesideACorruptTable(t *testing.T) {
 	t.Parallel()
 	sample, _, _ := sampleWithTablesAndLog(t)
 	for _, path := range orFail(filepath.Glob(filepath.Join(sample, storage.Folder, "tables/*.sst")))(t) {
 		if at := bytes.Index(orFail(os.ReadFile(path))(t), []byte(noise(24, 320)[50:150])); at >= 0 {
-			flipBit(t, path, 8*at)
+			flipTwoBits(t, path, 8*at)
 		}
 	}
 	client := startDamaged(t, doomedOptions(sample))
