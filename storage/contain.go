@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -36,14 +35,11 @@ func containingDamage(dir *directory, options Options, open func() (*Store, erro
 }
 
 func rewriteAtStart(dir *directory, options Options, damage *DamageError) error {
-	v, err := surveyTables(dir, tableOptions(dir.fs, limitsFor(options.MemoryBytes), options.Log))
-	if err != nil {
-		return err
+	kept, err := dir.inspectManifest(limitsFor(options.MemoryBytes), options.Log, nil)
+	if err != nil || dir.isNew {
+		return cmp.Or(err, errCatalogLost) // A new store has nothing else.
 	}
-	if unlisted, err := v.hasUnlisted(); err != nil || unlisted && errors.Is(damage, fs.ErrNotExist) {
-		return cmp.Or(err, errors.New("other tables are not in the manifest, so that may be out of date"))
-	}
-	return v.rewrite(dir.fs.PathBase(damage.Path), true, options.Log)
+	return kept.survey.rewrite(dir.fs.PathBase(damage.Path), true, options.Log)
 }
 
 // watchForDamage starts the work that goes on while the workers are stopped for it.
@@ -91,7 +87,7 @@ func (s *Store) contain(ctx context.Context, path string) error {
 		return s.scrubTables(ctx, "", func(int) error { return ctx.Err() }, func(string) {})
 	}
 	if !isTable(path) {
-		return nil
+		return s.mendFile(ctx, path)
 	}
 	s.damage.swapping.Lock()
 	defer s.damage.swapping.Unlock()
@@ -101,6 +97,9 @@ func (s *Store) contain(ctx context.Context, path string) error {
 	}
 	uncache(s.dir.fs, path) // The disk may be right where the page cache is wrong.
 	if err := CheckTableFile(ctx, s.dir.fs, s.dir.tablePath(name)); !errors.Is(err, ErrCorrupt) {
+		return err
+	}
+	if err := s.scrubManifest(); err != nil { // Pebble could not be opened again.
 		return err
 	}
 	return s.whilePaused(ctx, errContaining, func() error { return s.rewriteOpenTable(name) })

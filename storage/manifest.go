@@ -1,81 +1,77 @@
 package storage
 
 import (
-	"bytes"
 	"errors"
-	"hash/crc32"
-	"io"
-	"math/bits"
+	"io/fs"
+	"log/slog"
 
-	"github.com/cockroachdb/pebble/v2/vfs/atomicfs"
+	"github.com/cockroachdb/pebble/v2"
+
+	"cairn/storage/manifest"
+	"cairn/storage/wal"
 )
 
-// Pebble's manifest is blocks of chunks: checksum u32 | length u16 | kind u8 | payload.
-const (
-	manifestBlockBytes = 32 << 10
-	chunkHeaderBytes   = 7
-	// Chunks of kinds up to this one begin a record.
-	firstChunkKind = 2
-)
+// tablesFormat is what Pebble writes.
+const tablesFormat = pebble.FormatValueSeparation
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// checkManifest tells damage from a torn end. Pebble takes any bad chunk for the
-// end: it would go back to an older state, and delete the tables of the newer one.
-func (d *directory) checkManifest() error {
-	name, err := atomicfs.ReadMarker(d.fs, d.path(tablesFolder), "manifest")
-	if err != nil || name == "" {
-		return err
-	}
-	path := d.fs.PathJoin(d.path(tablesFolder), name)
-	file, err := d.fs.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }() // It was only read.
-	buffer, badAt := make([]byte, manifestBlockBytes), -1
-	for offset := 0; ; offset += manifestBlockBytes {
-		n, err := io.ReadFull(file, buffer)
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
-			return err
-		}
-		for rest := buffer[:n]; len(rest) >= chunkHeaderBytes; {
-			size, damaged := chunkBytes(rest), false
-			if size > 0 {
-				damaged = badAt >= 0 && rest[chunkHeaderBytes-1] <= firstChunkKind // Each record is synced before the next.
-			} else if badAt < 0 {
-				badAt, damaged = offset+n-len(rest), isOneBitOff(bytes.Clone(rest))
-			}
-			if damaged {
-				return corruptf("%s: bad record at offset %d", path, badAt)
-			}
-			rest = rest[max(size, 1):]
-		}
-	}
+// keptManifest is the file system for Pebble, and what its manifest said when it was opened.
+type keptManifest struct {
+	*manifest.Keeper
+	survey *survey // Nil for a new store.
+	// suspicion is set if the manifest may have lost its end: no copy confirms it, and there are
+	// tables that it does not list. A crash leaves those too, so it takes another sign to refuse it.
+	suspicion error
 }
 
-// chunkBytes is the size of the intact chunk that b begins with, or 0.
-func chunkBytes(b []byte) int {
-	size := chunkHeaderBytes + int(le.Uint16(b[4:]))
-	if kind := b[chunkHeaderBytes-1]; kind < 1 || kind > 4 || size > len(b) {
-		return 0
+// inspectManifest changes nothing.
+func (d *directory) inspectManifest(limits *limits, log *slog.Logger, report func(error)) (*keptManifest, error) {
+	keeper, err := manifest.Inspect(manifest.Options{
+		FS: markerOrderFS{d.fs}, Dir: d.path(tablesFolder), Format: tablesFormat, IsNew: d.isNew, WasClosed: d.wasClean(),
+		Report: func(damage *manifest.Damage) { report(asDamageError(damage)) },
+	})
+	kept := &keptManifest{Keeper: keeper}
+	if err != nil || d.isNew {
+		return kept, asDamageError(err)
 	}
-	const mask = 0xa282ead8
-	if bits.RotateLeft32(crc32.Checksum(b[chunkHeaderBytes-1:size], castagnoli), 17)+mask != le.Uint32(b) {
-		return 0
+	if kept.survey, err = surveyTables(d, tableOptions(keeper, limits, log)); err != nil {
+		return kept, blame(keeper.Path(), err)
 	}
-	return size
+	unlisted, err := kept.survey.hasUnlisted()
+	if unlisted && !keeper.IsConfirmed() {
+		kept.suspicion = &DamageError{keeper.Path(), errors.New("it has lost its end: it describes an older state than the other files")}
+	}
+	return kept, err
 }
 
-func isOneBitOff(b []byte) bool {
-	for bit := range 8 * min(len(b), chunkHeaderBytes+int(le.Uint16(b[4:]))) {
-		b[bit/8] ^= 1 << (bit % 8)
-		if chunkBytes(b) > 0 {
-			return true
+// openManifest checks that the tables are there. Unless readOnly, it then mends the manifest from its copy, or the reverse.
+func (s *Store) openManifest(readOnly bool) (*keptManifest, error) {
+	kept, err := s.dir.inspectManifest(s.limits(), s.log, s.NoteDamage)
+	if err == nil && kept.survey != nil {
+		if err = kept.survey.checkEnds(); errors.Is(err, fs.ErrNotExist) && kept.suspicion != nil {
+			err = kept.suspicion
 		}
-		b[bit/8] ^= 1 << (bit % 8)
+		kept.survey = nil // It is soon out of date, and may be large.
 	}
-	return false
+	if err == nil && !readOnly {
+		err = asDamageError(kept.Mend())
+	}
+	return kept, err
+}
+
+// scrubManifest reads the manifest and its copy from the disk, and mends either from the other.
+func (s *Store) scrubManifest() error {
+	s.role.contents.RLock()
+	defer s.role.contents.RUnlock()
+	return asDamageError(s.tables.manifest.Scrub())
+}
+
+// asDamageError puts what the packages below say of damage in the store's terms.
+func asDamageError(err error) error {
+	if damage, ok := errors.AsType[*manifest.Damage](err); ok {
+		return &DamageError{damage.Path, damage.Err}
+	}
+	if gap, ok := errors.AsType[*wal.Gap](err); ok {
+		return &DamageError{gap.Path, gap.Cause()}
+	}
+	return err
 }

@@ -34,7 +34,7 @@ func recoverDirectory(dir *directory, options Options) (*Store, error) {
 		return nil, err
 	}
 	return containingDamage(dir, options, func() (*Store, error) {
-		s, err := newStore(*dir, options, false)
+		s, err := newStore(*dir, options, !dir.isNew)
 		if err != nil {
 			return nil, err
 		}
@@ -54,6 +54,9 @@ func openToCheck(options Options) (s *Store, err error) {
 	}
 	if err = dir.admit(false); err == nil {
 		s, err = newStore(dir, options, true)
+	}
+	if err == nil && len(s.tables.manifest.Flaws()) > 0 {
+		err = cmp.Or(fmt.Errorf("%w; a start mends that", asDamageError(s.tables.manifest.Flaws()[0])), s.closeFiles())
 	}
 	if err != nil {
 		return nil, cmp.Or(err, dir.lock.Close())

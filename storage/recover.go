@@ -143,6 +143,9 @@ func (s *Store) replayAround(afterEach func() error) (harmless []*wal.Gap, err e
 func (s *Store) readLog(visit func(record []byte, end Position) error) (harmless []*wal.Gap, err error) {
 	from, wasClean := s.catalog.position, s.dir.wasClean()
 	_, err = wal.Replay(s.dir.fs, s.dir.path(logFolder), from, visit, func(gap *wal.Gap) error {
+		if suspicion := s.tables.manifest.suspicion; suspicion != nil && gap.From <= from && gap.To > from {
+			return suspicion // The log would not reach back to an older checkpoint.
+		}
 		if !isHarmless(gap, from, wasClean) {
 			return gap
 		}

@@ -160,6 +160,9 @@ func (s *Store) scrub(ctx context.Context, place scrubPlace, bytesPerSecond func
 			saved = time.Now()
 		}
 	})
+	if err == nil {
+		err = cmp.Or(s.scrubManifest(), s.scrubLog(ctx, pace))
+	}
 	if err != nil {
 		return err
 	}

@@ -31,16 +31,17 @@ type tables struct {
 	points     *lookup.Reader
 	options    *pebble.Options
 	dir        directory
+	manifest   *keptManifest
 	losses     *lossBook
 	noteDamage func(error)
 }
 
 func tableOptions(files FS, limits *limits, log *slog.Logger) *pebble.Options {
 	options := &pebble.Options{
-		FS:                 bufferingFS{markerOrderFS{files}},
+		FS:                 bufferingFS{files},
 		ErrorIfNotExists:   true,
 		DisableWAL:         true,
-		FormatMajorVersion: pebble.FormatValueSeparation,
+		FormatMajorVersion: tablesFormat,
 		CacheSize:          limits.blockCacheBytes,
 		MaxOpenFiles:       tableDescriptors(),
 		MemTableSize:       256 << 10,
@@ -62,20 +63,12 @@ func tableOptions(files FS, limits *limits, log *slog.Logger) *pebble.Options {
 }
 
 func (s *Store) openTables(readOnly bool) (*tables, error) {
-	if err := s.dir.checkManifest(); err != nil {
+	kept, err := s.openManifest(readOnly)
+	if err != nil {
 		return nil, err
 	}
-	options, folder := tableOptions(s.dir.fs, s.limits(), s.log), s.dir.path(tablesFolder)
-	t := &tables{options: options, dir: s.dir, losses: &s.losses, noteDamage: s.NoteDamage}
-	if !s.dir.isNew {
-		v, err := surveyTables(&s.dir, options)
-		if err == nil {
-			err = v.checkEnds()
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
+	options, folder := tableOptions(kept, s.limits(), s.log), s.dir.path(tablesFolder)
+	t := &tables{options: options, dir: s.dir, manifest: kept, losses: &s.losses, noteDamage: s.NoteDamage}
 	var points atomic.Pointer[lookup.Reader]
 	options.ReadOnly, options.ErrorIfNotExists = readOnly, !s.dir.isNew
 	options.EventListener = &pebble.EventListener{
@@ -89,7 +82,6 @@ func (s *Store) openTables(readOnly bool) (*tables, error) {
 		DataCorruption: func(info pebble.DataCorruptionInfo) { s.NoteDamage(&DamageError{info.Path, info.Details}) },
 	}
 	options.EnsureDefaults()
-	var err error
 	if t.db, err = pebble.Open(folder, options); err != nil {
 		return nil, fmt.Errorf("open %s: %w", folder, err)
 	}
