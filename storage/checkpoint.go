@@ -71,6 +71,7 @@ func (s *Store) writeBack() error {
 		s.removeCheckpointFiles()
 		return err
 	}
+	s.lendCache()
 	s.cache.shrink()
 	if s.wal == nil {
 		return nil
@@ -112,8 +113,9 @@ func (s *Store) ingest(frozen *frozenEpoch) error {
 func (s *Store) updatePressure() {
 	limits := s.limits()
 	logBytes := int64(s.catalog.position - s.dirty.start)
-	full := s.dirty.bytes > limits.epochBytes || logBytes > limits.epochLogBytes
-	overfull := s.dirty.bytes > limits.epochBytes*3/2 || logBytes > limits.epochLogBytes*3/2
+	weight := s.dirty.bytes + s.dirty.largeBytes // Writing a large record to a table takes copies of it.
+	full := weight > limits.epochBytes || logBytes > limits.epochLogBytes
+	overfull := weight > limits.epochBytes*3/2 || logBytes > limits.epochLogBytes*3/2
 	if full != s.full {
 		if s.full = full; full {
 			s.checkpointer.wake()
@@ -127,7 +129,7 @@ func (s *Store) updatePressure() {
 
 // admitWrite waits until the log and the cache have room.
 func (s *Store) admitWrite() error {
-	if end := s.end(); end > 0 && end > s.wal.Written()+maxUnwrittenLogBytes {
+	if end := s.end(); end > 0 && end > s.wal.Written()+Position(min(maxUnwrittenLogBytes, s.limits().segmentBytes/8)) {
 		if err := s.wal.Write(end); err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ type epoch struct {
 	records         [tagCount][]*record // By tag, in the order of their first write.
 	drops           []span
 	bytes           int64
+	largeBytes      int64 // Of the large records among them.
 	deletions       int
 	unlogged        bool // It holds changes of this copy alone, which the log lacks.
 	index           [tagCount]dirtyIndex
@@ -36,8 +37,10 @@ const dirtyOverheadBytes = 48
 func (p *epoch) add(r, old *record, knownAbsent bool) {
 	list := &p.records[r.key()[0]]
 	p.bytes += r.footprint()
+	p.largeBytes += r.largeBytes()
 	if old != nil && old.generation >= p.firstGeneration {
 		p.bytes -= old.footprint()
+		p.largeBytes -= old.largeBytes()
 		r.dirtyIndex, (*list)[old.listIndex()] = old.dirtyIndex, r
 		return
 	}
