@@ -86,6 +86,9 @@ func (s *Store) contain(ctx context.Context, path string) error {
 	if path == s.dir.path(tablesFolder) { // Pebble did not say which table it failed to read.
 		return s.scrubTables(ctx, "", func(int) error { return ctx.Err() }, func(string) {})
 	}
+	if path == s.dir.lostPath(lossesFile) {
+		return s.scrubLosses()
+	}
 	if !isTable(path) {
 		return s.mendFile(ctx, path)
 	}
@@ -99,7 +102,7 @@ func (s *Store) contain(ctx context.Context, path string) error {
 	if err := CheckTableFile(ctx, s.dir.fs, s.dir.tablePath(name)); !errors.Is(err, ErrCorrupt) {
 		return err
 	}
-	if err := s.scrubManifest(); err != nil { // Pebble could not be opened again.
+	if err := cmp.Or(s.scrubManifest(), s.mendLosses()); err != nil { // The tables could not be opened again.
 		return err
 	}
 	return s.whilePaused(ctx, errContaining, func() error { return s.rewriteOpenTable(name) })

@@ -87,3 +87,21 @@ func (d *directory) removeLosses() error {
 	}
 	return cmp.Or(d.fs.RemoveAll(folder), wal.SyncDir(d.fs, d.path(tablesFolder)))
 }
+
+func (s *Store) scrubLosses() error {
+	s.damage.swapping.Lock()
+	defer s.damage.swapping.Unlock()
+	return s.mendLosses()
+}
+
+// mendLosses writes the list again if it is damaged. It needs s.damage.swapping.
+func (s *Store) mendLosses() error {
+	s.checkpointMu.Lock()
+	defer s.checkpointMu.Unlock()
+	stored, err := s.dir.readLosses()
+	if all := s.losses.load(); len(stored) < len(all) && (err == nil || errors.Is(err, ErrCorrupt)) {
+		s.NoteDamage(err)
+		return cmp.Or(s.dir.fs.MkdirAll(s.dir.tablePath(lostFolder), 0o700), s.dir.writeLosses(all))
+	}
+	return err
+}

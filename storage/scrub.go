@@ -161,7 +161,7 @@ func (s *Store) scrub(ctx context.Context, place scrubPlace, bytesPerSecond func
 		}
 	})
 	if err == nil {
-		err = cmp.Or(s.scrubManifest(), s.scrubLog(ctx, pace))
+		err = cmp.Or(s.scrubManifest(), s.scrubLosses(), s.scrubLog(ctx, pace))
 	}
 	if err != nil {
 		return err

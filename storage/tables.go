@@ -38,15 +38,16 @@ type tables struct {
 
 func tableOptions(files FS, limits *limits, log *slog.Logger) *pebble.Options {
 	options := &pebble.Options{
-		FS:                 bufferingFS{files},
-		ErrorIfNotExists:   true,
-		DisableWAL:         true,
-		FormatMajorVersion: tablesFormat,
-		CacheSize:          limits.blockCacheBytes,
-		MaxOpenFiles:       tableDescriptors(),
-		MemTableSize:       256 << 10,
-		LBaseMaxBytes:      baseLevelBytes,
-		Logger:             pebbleLogger{log},
+		FS:                  bufferingFS{files},
+		ErrorIfNotExists:    true,
+		DisableWAL:          true,
+		FormatMajorVersion:  tablesFormat,
+		CacheSize:           limits.blockCacheBytes,
+		MaxOpenFiles:        tableDescriptors(),
+		MaxManifestFileSize: 4 << 20, // Scrubs and bases read it whole.
+		MemTableSize:        256 << 10,
+		LBaseMaxBytes:       baseLevelBytes,
+		Logger:              pebbleLogger{log},
 		// It would refuse a table that was rewritten after damage, for its size.
 		DisableConsistencyCheck: true,
 	}
