@@ -119,12 +119,12 @@ func (s *Store) blameCopy(cause error) error {
 		return err
 	}
 	defer pin.Close() //nolint:errcheck // It read nothing.
-	levels, err := s.tables.db.SSTables()
+	names, err := s.tables.names()
 	if err != nil {
 		return err
 	}
-	for _, table := range slices.Concat(levels...) {
-		path := s.dir.tablePath(table.BackingSSTNum.String() + tableSuffix)
+	for _, name := range names {
+		path := s.dir.tablePath(name)
 		if err := blame(path, salvage.CheckEnd(s.dir.fs, path)); err != nil {
 			return err
 		}

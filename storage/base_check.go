@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -42,16 +43,24 @@ func (b StoredBase) CheckPlace(place Place) error {
 
 // checkPlace changes nothing in dir.
 func checkPlace(files FS, dir string, place Place) (err error) {
-	db, err := pebble.Open(dir, &pebble.Options{
-		FS: unlockedFS{files}, ReadOnly: true, ErrorIfNotExists: true, DisableWAL: true, CacheSize: 1 << 20, MemTableSize: 256 << 10,
-		Logger: pebbleLogger{slog.New(slog.DiscardHandler)},
-		// The read that met it fails. Pebble's default would end the process.
-		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
-	})
+	options := tableOptions(unlockedFS{files}, limitsFor(0), slog.New(slog.DiscardHandler))
+	options.ReadOnly = true
+	// The read that met it fails. Pebble's default would end the process.
+	options.EventListener = &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}}
+	db, err := pebble.Open(dir, options)
 	if err != nil {
 		return err
 	}
 	defer func() { err = cmp.Or(err, db.Close()) }()
+	levels, err := db.SSTables()
+	if err != nil {
+		return err
+	}
+	for _, table := range slices.Concat(levels...) {
+		if _, err := files.Stat(files.PathJoin(dir, table.BackingSSTNum.String()+tableSuffix)); err != nil {
+			return err
+		}
+	}
 	stored, release, err := db.Get(catalogKey)
 	if err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 // opFields lists what follows each operation: a record, a number, bytes, or a list of bytes after its length.
 var opFields = [...]string{
 	opPut: "rb", opDelete: "rb", opCreate: "rb", opMove: "rbr", opSplice: "rnnb", opSpliceNode: "rnnnb", opDrop: "bb",
-	opCount: "nnnn", opBind: "nn", opHistory: "b", opEvent: "rnb", opDetail: "nnl", opMessage: "nbb",
+	opCount: "nnnn", opBind: "nn", opHistory: "b", opEvent: "rnb", opDetail: "nnl", opMessage: "nbb", opRetain: "bbl",
 }
 
 // maxHistoryIDBytes bounds the one field that a LogCheck keeps.
