@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
+
+	"cairn/storage"
 )
 
 // A chain that passes these gets a new base, so that a restore stays quick and
@@ -17,8 +17,12 @@ const (
 	maxLogPerData    = 2
 )
 
-// ErrUnrelated is returned for a destination that holds the backups of other data.
-var ErrUnrelated = errors.New("holds the backups of another server: choose a new destination")
+var (
+	// ErrUnrelated is returned for a destination that holds the backups of other data.
+	ErrUnrelated = errors.New("holds the backups of another server: choose a new destination")
+
+	errBehind = errors.New("the server is a replica that has yet to reach the end of the last backup: try again later, or take its older state with --full")
+)
 
 // Job is a backup to take.
 type Job struct {
@@ -35,6 +39,12 @@ type session struct {
 	observer   Observer
 	source     *source
 	repository *Repository
+	// log follows the log that the connection has open at the newest chain's end. Nil is none.
+	log *storage.LogCheck
+	// verifier remembers what it has found sound since the last base was begun.
+	verifier *verifier
+	// pace is nil unless the session follows.
+	pace *pace
 }
 
 // Run brings the destination up to the server's present state.
@@ -44,11 +54,11 @@ func (j Job) Run(ctx context.Context, observer Observer) error {
 	if err := s.catchUp(ctx); err != nil {
 		return err
 	}
-	return s.repository.prune(ctx, j.Keep)
+	return s.prune(ctx)
 }
 
 func (j Job) newSession(ctx context.Context, observer Observer) *session {
-	return &session{Job: j, observer: observer, source: connect(ctx, j.Server)}
+	return &session{Job: j, observer: &serialObserver{observer: observer}, source: connect(ctx, j.Server)}
 }
 
 // catchUp takes the first steps, and leaves the log open where they end.
@@ -61,67 +71,82 @@ func (s *session) catchUp(ctx context.Context) error {
 		return err
 	}
 	r := s.repository
+	s.verifier = newVerifier(r)
 	for _, damage := range r.Damage {
 		s.observer.Warn(damage.Error())
 	}
-	if !r.isRelatedTo(strings.Fields(now.Histories)) {
+	if !r.isRelatedTo(now) {
 		return fmt.Errorf("%s %w", s.To, ErrUnrelated)
+	}
+	if now.isOfFirstRelease() {
+		s.observer.Warn("the server is too old to tell whether another node has taken over: upgrade it, or do not trust the times around a failover")
 	}
 	if r.head == nil {
 		return s.beginChain(ctx, ErrDamaged)
 	}
-	end := r.head.Chain.End
-	if err = s.source.openLog(ctx, end); errors.Is(err, errNoLog) {
-		return s.beginChain(ctx, err)
-	} else if err != nil {
+	if err = s.extendChain(ctx); !errors.Is(err, errNoLog) {
+		return err
+	}
+	if latest, _ := r.latest(); !s.Full && !now.IsPrimary && latest.isAheadOf(now) {
+		return errBehind
+	}
+	return s.beginChain(ctx, err)
+}
+
+// extendChain adds the log since the last backup, and a base if one is due.
+func (s *session) extendChain(ctx context.Context) error {
+	end := s.repository.head.Chain.End
+	if err := s.openLog(ctx, end); err != nil {
 		return err
 	}
 	// Another backup may have gone past the first status.
-	if now, err = s.source.status(ctx, "STATUS"); err != nil {
+	now, err := s.source.status(ctx, "STATUS")
+	if err != nil {
 		return err
 	}
 	if s.Full || now.Place.Position-end.Position >= now.DataBytes || s.chainIsLong(now) {
 		return s.beginChain(ctx, nil)
 	}
-	return s.addLog(ctx, now)
-}
-
-// isRelatedTo reports whether a server with these histories has, or was restored from, the repository's data.
-func (r *Repository) isRelatedTo(histories []string) bool {
-	return len(r.Chains) == 0 || slices.ContainsFunc(r.Chains, func(c Chain) bool {
-		return slices.Contains(histories, c.Start.History) || slices.Contains(histories, c.End.History)
-	})
+	return s.addLog(ctx, now, s.observer.Begin)
 }
 
 func (s *session) chainIsLong(now status) bool {
 	c := s.repository.head.Chain
-	age := time.Duration(now.Place.Time-c.Start.Time) * time.Millisecond
+	age := time.Duration(now.Clock-c.Start.Time) * time.Millisecond
 	return c.Last-c.First >= maxChainSteps ||
 		now.Place.Position-c.Start.Position > max(maxLogPerData*now.DataBytes, minChainLogBytes) ||
 		s.Keep.Age > 0 && age > s.Keep.Age
 }
 
 // beginChain takes a new base. Unless there is a cause for a gap, the open log
-// first takes the old chain up to it.
+// takes the old chain past it, and does so too if the error is errNoBase.
 func (s *session) beginChain(ctx context.Context, gap error) error {
-	base, err := s.source.status(ctx, "BASE")
-	if err == nil && gap == nil {
-		err = s.addLog(ctx, base)
+	copier := s.newBaseCopier(gap == nil)
+	if gap != nil {
+		s.log = nil
 	}
+	m, err := copier.copySoundBase(ctx)
 	if err != nil {
 		return err
 	}
-	if chains := s.repository.Chains; gap != nil && len(chains) > 0 {
-		s.observer.Warn(fmt.Sprintf("%v; times between %s and %s cannot be restored", gap, chains[len(chains)-1].End.Time, base.Place.Time))
-	}
-	if err := s.addBase(ctx, base); err != nil {
+	n := len(s.repository.Chains)
+	if err := copier.publish(ctx, m); err != nil {
 		return err
 	}
 	s.Full = false
-	// What was written during the copy belongs to the backup too.
-	now, err := s.source.status(ctx, "STATUS")
-	if err != nil || now.Place.Position == base.Place.Position {
+	if gap != nil && n > 0 {
+		s.observer.Warn(fmt.Sprintf("%v; times between %s and %s cannot be restored", gap, s.repository.Chains[n-1].End.Time, m.Chain.Start.Time))
+	}
+	if err := s.openLog(ctx, m.Chain.End); err != nil {
 		return err
 	}
-	return s.addLog(ctx, now)
+	if _, err := s.source.text(ctx, "ENDBASE"); err != nil {
+		return err
+	}
+	// What was written during the copy belongs to the backup too.
+	now, err := s.source.status(ctx, "STATUS")
+	if err != nil || now.Place.Position == m.Chain.End.Position && (!m.Chain.Covered().IsEmpty() || now.Covered < m.Chain.Start.Time) {
+		return err
+	}
+	return s.addLog(ctx, now, s.observer.Begin)
 }

@@ -11,6 +11,8 @@ import (
 // maxObjectBytes bounds what is read into memory. Only the manifest of a base of terabytes comes near it.
 const maxObjectBytes = 256 << 20
 
+var errTooLarge = errors.New("it is too large to be part of a backup")
+
 // Destination stores small objects, whose names are "name" or "folder/name".
 type Destination interface {
 	// Create makes an object appear whole and durably, or fails with fs.ErrExist.
@@ -42,7 +44,7 @@ func OpenDestination(location string, options S3Options) (Destination, error) {
 func readObject(from io.ReadCloser) ([]byte, error) {
 	content, err := io.ReadAll(io.LimitReader(from, maxObjectBytes+1))
 	if len(content) > maxObjectBytes {
-		err = errors.New("it is too large to be part of a backup")
+		err = errTooLarge
 	}
 	_ = from.Close() // It was only read.
 	return content, err

@@ -1,10 +1,13 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -13,7 +16,17 @@ const (
 	// stopGrace is how long the last step may take.
 	stopGrace     = 5 * time.Second
 	maxRetryDelay = 10 * time.Second
+	// baseRetryDelay is how long a server that has refused a base is not asked again.
+	baseRetryDelay = time.Minute
 )
+
+// pace is when a following session ships the log.
+type pace struct {
+	interval time.Duration
+	stop     <-chan struct{}
+	// noBaseBefore is set when the server has refused one.
+	noBaseBefore time.Time
+}
 
 // Follow is Run, and then ships the log at each interval until stop ends. Once
 // the first backup has worked, it outlasts failures of the server and of the destination.
@@ -26,17 +39,19 @@ func (j Job) Follow(stop context.Context, interval time.Duration, observer Obser
 	})()
 	var delay time.Duration // It stays 0 until a backup has worked.
 	for {
-		s := j.newSession(ctx, observer)
+		s, lastTry := j.newSession(ctx, observer), stop.Err() != nil
+		s.pace = &pace{interval: interval, stop: stop.Done()}
 		err := s.catchUp(ctx)
-		if err == nil {
+		caughtUp := err == nil
+		if err = s.goOnWithoutBase(err); err == nil {
 			j.Full, delay = false, min(interval, time.Second)
-			err = s.follow(ctx, stop, interval)
+			err = s.follow(ctx, stop, caughtUp)
 		}
 		s.source.close()
 		switch {
 		case err == nil || delay == 0 || errors.Is(err, ErrConflict) || errors.Is(err, ErrUnrelated):
 			return err
-		case stop.Err() != nil:
+		case lastTry || ctx.Err() != nil:
 			observer.Warn(fmt.Sprintf("stopping without a last step: %v", err))
 			return nil
 		}
@@ -46,22 +61,23 @@ func (j Job) Follow(stop context.Context, interval time.Duration, observer Obser
 	}
 }
 
-func (s *session) follow(ctx, stop context.Context, interval time.Duration) error {
-	s.pruneOrWarn(ctx)
+func (s *session) follow(ctx, stop context.Context, prune bool) error {
 	for stopping := false; !stopping; {
-		sleep(stop, interval)
-		stopping = stop.Err() != nil
-		now, err := s.source.status(ctx, "STATUS")
-		if err != nil {
-			return err
-		}
-		switch end := s.repository.head.Chain.End; {
-		case !stopping && s.chainIsLong(now):
-			if err = s.beginChain(ctx, nil); err == nil {
-				s.pruneOrWarn(ctx)
+		if prune {
+			if err := s.pruneOrWarn(ctx); err != nil {
+				return err
 			}
-		case stopping || now.Place.Position > end.Position || now.Place.Time-end.Time >= Time(idleInterval.Milliseconds()):
-			err = s.addLog(ctx, now)
+		}
+		sleep(stop, s.pace.interval)
+		stopping, prune = stop.Err() != nil, false
+		now, err := s.source.status(ctx, "STATUS")
+		switch {
+		case err != nil:
+		case !stopping && s.chainIsLong(now) && time.Now().After(s.pace.noBaseBefore):
+			err = s.beginChain(ctx, nil)
+			prune, err = err == nil, s.goOnWithoutBase(err)
+		case stopping || s.stepIsDue(now):
+			err = s.addLog(ctx, now, s.observer.Begin)
 		}
 		if err != nil {
 			return err
@@ -70,10 +86,63 @@ func (s *session) follow(ctx, stop context.Context, interval time.Duration) erro
 	return nil
 }
 
+func (s *session) stepIsDue(now status) bool {
+	end := s.repository.head.Chain.End
+	return now.Place.inLog() != end.inLog() || now.Covered-end.Time >= Time(idleInterval.Milliseconds())
+}
+
+// goOnWithoutBase takes a refused base for no failure, if the old chain can go on.
+func (s *session) goOnWithoutBase(err error) error {
+	if !errors.Is(err, errNoBase) || s.log == nil {
+		return err
+	}
+	s.pace.noBaseBefore = time.Now().Add(baseRetryDelay)
+	s.observer.Warn(fmt.Sprintf("%v; the log is still shipped", err))
+	return nil
+}
+
 // pruneOrWarn keeps trouble with old backups from holding up new ones.
-func (s *session) pruneOrWarn(ctx context.Context) {
-	if err := s.repository.prune(ctx, s.Keep); err != nil {
+func (s *session) pruneOrWarn(ctx context.Context) error {
+	err := s.prune(ctx)
+	if errors.Is(err, errPruning) {
 		s.observer.Warn(err.Error())
+		return nil
+	}
+	return s.goOnWithoutBase(err)
+}
+
+// whileShipping runs long work, during which a following session goes on adding log
+// steps. So the work may use only the copy of the repository that it is given.
+func (s *session) whileShipping(ctx context.Context, work func(context.Context, *Repository) error) error {
+	r := s.repository.clone()
+	if s.pace == nil || s.log == nil {
+		return work(ctx, r)
+	}
+	shipping, workCtx := errgroup.WithContext(ctx)
+	done := make(chan struct{})
+	shipping.Go(func() error { return s.shipUntil(ctx, done) })
+	err := work(workCtx, r)
+	close(done)
+	return cmp.Or(shipping.Wait(), err)
+}
+
+// shipUntil finishes a step that it has begun, which leaves the open log at the chain's end.
+func (s *session) shipUntil(ctx context.Context, done <-chan struct{}) error {
+	for stop := s.pace.stop; ; {
+		select {
+		case <-done:
+			return nil
+		case <-stop: // The work may outlast the time that is left.
+			stop = nil
+		case <-time.After(s.pace.interval):
+		}
+		now, err := s.source.status(ctx, "STATUS")
+		if err == nil && s.stepIsDue(now) {
+			err = s.addLog(ctx, now, unseen)
+		}
+		if err != nil {
+			return err
+		}
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"path"
 	"strconv"
 	"time"
+
+	"cairn/storage"
 )
 
 const (
@@ -33,12 +35,16 @@ type Place struct {
 	History     string `json:"history" redis:"history"`
 	Position    int64  `json:"position" redis:"position"`
 	Fingerprint string `json:"fingerprint" redis:"fingerprint"`
-	// Time is a moment at which the log ended there.
+	// Time is a moment at which the log ended there. At a chain's end it is the last that is covered.
 	Time Time `json:"time" redis:"time"`
 }
 
+func (p Place) inLog() storage.Place {
+	return storage.Place{History: p.History, Position: storage.Position(p.Position)}
+}
+
 // Chain is a base and the log steps after it. It can restore any moment from
-// Start to End.
+// Start to End. There is none if End's time is the earlier, but the last state restores all the same.
 type Chain struct {
 	// First and Last are the numbers of its steps. The first is the base.
 	First int64 `json:"first"`
@@ -47,10 +53,30 @@ type Chain struct {
 	End   Place `json:"end"`
 	// BaseBytes is the size of the base's files.
 	BaseBytes int64 `json:"baseBytes"`
+
+	// The first release wrote none of the rest.
+
+	// Taken is the time of its last step, and Written that of its last record.
+	Taken   Time `json:"taken,omitempty"`
+	Written Time `json:"written,omitempty"`
+	// Histories are the recent ones of its log, and Origin is the id of the first.
+	Histories []History `json:"histories,omitempty"`
+	Origin    string    `json:"origin,omitempty"`
+	// Overlap is the position that the chain before had reached in the same log when the base was complete.
+	Overlap int64 `json:"overlap,omitempty"`
+
+	// Superseded says that a later step has moved End's time back, since another node took the writes from then on.
+	Superseded bool `json:"-"`
 }
 
 // LogBytes is how much log the chain holds, before compression.
 func (c Chain) LogBytes() int64 { return c.End.Position - c.Start.Position }
+
+// Covered is the times that the chain can restore.
+func (c Chain) Covered() Span { return Span{c.Start.Time, c.End.Time} }
+
+// Moment is the time of the chain's last state.
+func (c Chain) Moment() Time { return max(c.End.Time, c.Written) }
 
 // manifest describes one step.
 type manifest struct {
@@ -62,6 +88,8 @@ type manifest struct {
 	StorageFormat int     `json:"storageFormat"`
 	Files         []file  `json:"files,omitempty"`
 	Log           []piece `json:"log,omitempty"`
+	// Superseded gives earlier chains, by the numbers of their bases, a new last time.
+	Superseded map[int64]Time `json:"superseded,omitempty"`
 }
 
 type file struct {
@@ -108,11 +136,7 @@ func (m *manifest) pieces() []piece {
 
 // checkFollows makes sure that a log step goes on exactly where the step before it ended.
 func (m *manifest) checkFollows(previous *manifest) error {
-	position := previous.Chain.End.Position
-	for _, p := range m.Log {
-		position += p.Bytes
-	}
-	if m.Previous != previous.ID || position != m.Chain.End.Position {
+	if m.Previous != previous.ID || previous.Chain.End.Position+bytesOf(m.Log) != m.Chain.End.Position {
 		return damaged(manifestName(m.Chain.Last), "it does not continue the step before it")
 	}
 	return nil

@@ -1,5 +1,7 @@
 package backup
 
+import "sync"
+
 // Observer hears how a job goes. Its methods are called from one goroutine at a time.
 type Observer interface {
 	// Begin starts a part of the job that moves about total bytes. The caller tells
@@ -9,6 +11,36 @@ type Observer interface {
 	Published(Step)
 	// Warn tells of something that the operator should know, and that does not stop the job.
 	Warn(message string)
+}
+
+// beginFunc is Observer.Begin.
+type beginFunc func(label string, total int64) (advance func(bytes int64), end func())
+
+// unseen is the beginFunc of work that goes on behind another's progress.
+func unseen(string, int64) (func(int64), func()) { return func(int64) {}, func() {} }
+
+// serialObserver lets several goroutines share an Observer.
+type serialObserver struct {
+	mu       sync.Mutex
+	observer Observer
+}
+
+func (o *serialObserver) Begin(label string, total int64) (advance func(bytes int64), end func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.observer.Begin(label, total)
+}
+
+func (o *serialObserver) Published(step Step) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.observer.Published(step)
+}
+
+func (o *serialObserver) Warn(message string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.observer.Warn(message)
 }
 
 // Step is what one step of a backup added.

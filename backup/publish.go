@@ -15,12 +15,15 @@ func (r *Repository) publish(ctx context.Context, m *manifest) (storedBytes int6
 		return 0, err
 	}
 	name, compressed := manifestName(m.Chain.Last), encoder().EncodeAll(content, nil)
-	if err = r.dest.Create(ctx, name, compressed); errors.Is(err, fs.ErrExist) {
-		// A request that is sent again finds its own object.
-		var existing []byte
-		if existing, err = r.dest.Read(ctx, name); err == nil && !bytes.Equal(existing, compressed) {
-			err = ErrConflict
+	// Looking first is all that keeps writers apart where a service has no conditional writes.
+	existing, err := r.dest.Read(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		if existing, err = compressed, r.dest.Create(ctx, name, compressed); errors.Is(err, fs.ErrExist) {
+			existing, err = r.dest.Read(ctx, name) // A request that is sent again finds its own object.
 		}
+	}
+	if err == nil && !bytes.Equal(existing, compressed) {
+		err = ErrConflict
 	}
 	if err == nil {
 		err = r.withdrawIfOvertaken(ctx, m)
@@ -32,6 +35,7 @@ func (r *Repository) publish(ctx context.Context, m *manifest) (storedBytes int6
 		r.Chains = r.Chains[:len(r.Chains)-1]
 	}
 	r.Chains, r.last, r.head = append(r.Chains, m.Chain), m.Chain.Last, m
+	r.supersede(m.Superseded)
 	return int64(len(compressed)), nil
 }
 

@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -46,6 +47,8 @@ type Repository struct {
 	Chains []Chain
 	// Damage tells of steps that belong to no chain, since a manifest is missing or unreadable.
 	Damage []error
+	// AcceptDamage lets Restore go on with tables that were damaged before they were copied.
+	AcceptDamage bool
 
 	dest Destination
 	// last is the highest number that a manifest has, and head is that manifest if it ends a chain.
@@ -75,7 +78,7 @@ func openOrCreate(ctx context.Context, dest Destination, observer Observer) (*Re
 	if errors.Is(err, errNoBackup) {
 		format := fmt.Appendln(nil, formatPrefix+strconv.Itoa(formatVersion))
 		if err = ignoreExisting(dest.Create(ctx, formatObject, format)); err == nil && dest.Create(ctx, formatObject, format) == nil {
-			observer.Warn(fmt.Sprintf("%s ignores conditional writes: never run two backups into it at once", dest))
+			observer.Warn(fmt.Sprintf("%s has no conditional writes: never run two backups into it at once", dest))
 		}
 	}
 	if err != nil {
@@ -127,6 +130,7 @@ func (r *Repository) load(ctx context.Context) error {
 		return err
 	}
 	r.last = numbers[len(numbers)-1]
+	var read []*manifest
 	for i := len(numbers) - 1; i >= 0; i-- {
 		m, err := r.manifest(ctx, numbers[i])
 		if errors.Is(err, ErrDamaged) {
@@ -135,6 +139,7 @@ func (r *Repository) load(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
+		read = append(read, m)
 		first := i
 		for first > 0 && numbers[first] > m.Chain.First && numbers[first-1] == numbers[first]-1 {
 			first--
@@ -148,7 +153,17 @@ func (r *Repository) load(ctx context.Context) error {
 		}
 	}
 	slices.Reverse(r.Chains)
+	for _, m := range read {
+		r.supersede(m.Superseded)
+	}
 	return nil
+}
+
+// clone returns the repository as it is now, whatever is published through r from here on.
+func (r *Repository) clone() *Repository {
+	copied := *r
+	copied.Chains = slices.Clone(r.Chains)
+	return &copied
 }
 
 func (r *Repository) read(ctx context.Context, name string) ([]byte, error) {
@@ -177,6 +192,7 @@ func (r *Repository) manifest(ctx context.Context, number int64) (*manifest, err
 	if m.Chain.Last != number || m.Chain.First < 1 || m.Chain.First > number {
 		return nil, damaged(manifestName(number), "it describes another step")
 	}
+	m.Chain.Taken = max(m.Chain.Taken, m.Chain.End.Time)
 	return &m, nil
 }
 
@@ -186,4 +202,16 @@ func (r *Repository) piece(ctx context.Context, p piece) ([]byte, error) {
 		return nil, damaged(p.name(), "its checksum is wrong")
 	}
 	return content, err
+}
+
+// storePiece returns how much space the piece takes. It replaces one that an interrupted step has left, if that is damaged.
+func (r *Repository) storePiece(ctx context.Context, p piece, content []byte) (int64, error) {
+	compressed := encoder().EncodeAll(content, nil)
+	err := r.dest.Create(ctx, p.name(), compressed)
+	if errors.Is(err, fs.ErrExist) {
+		if _, err = r.piece(ctx, p); errors.Is(err, ErrDamaged) {
+			err = cmp.Or(r.dest.Delete(ctx, p.name()), ignoreExisting(r.dest.Create(ctx, p.name(), compressed)))
+		}
+	}
+	return int64(len(compressed)), err
 }

@@ -1,12 +1,13 @@
 package backup
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"slices"
-	"strings"
 
 	"cairn/storage"
 )
@@ -26,26 +27,9 @@ func (r *Repository) Restore(ctx context.Context, at Time, into storage.Options,
 	}
 	advance, end := observer.Begin("restoring", chain.BaseBytes+chain.LogBytes())
 	defer end()
-	read := func(pieces []piece) *pieceReader {
-		return &pieceReader{ctx: ctx, repository: r, advance: advance, pieces: pieces}
-	}
-	log, step := read(nil), base
-	log.more = func() ([]piece, error) {
-		if step.Chain.Last == chain.Last || step.Chain.End.Time > at {
-			return nil, io.EOF
-		}
-		next, err := r.restorableManifest(ctx, step.Chain.Last+1)
-		if err != nil {
-			return nil, err
-		}
-		err, step = next.checkFollows(step), next
-		return next.Log, err
-	}
-	return min(at, chain.End.Time), storage.Restore(into, storage.Restoration{
-		Log: func(replay *storage.Replay) error {
-			_, err := replay.Apply(log, int64(at))
-			return err
-		},
+	read := func(pieces []piece) io.Reader { return r.readPieces(ctx, pieces, advance) }
+	err = storage.Restore(into, storage.Restoration{
+		AcceptDamage: r.AcceptDamage,
 		Base: func(add func(name string, content io.Reader) error) error {
 			for _, f := range base.Files {
 				if err := add(f.Name, read(f.Pieces)); err != nil {
@@ -54,25 +38,95 @@ func (r *Repository) Restore(ctx context.Context, at Time, into storage.Options,
 			}
 			return nil
 		},
+		Log: func(replay *storage.Replay) error {
+			if err := requirePlace(replay, base); err != nil {
+				return err
+			}
+			// Only a later record shows that all is there: after a failover, a step may bring writes from before the end of the last.
+			for step := base; step.Chain.Last < chain.Last; {
+				next, passed, err := r.replayAfter(ctx, step, replay, at, read)
+				if errors.Is(err, ErrDamaged) && at <= step.Chain.End.Time && replay.Place() == step.Chain.End.inLog() {
+					observer.Warn(fmt.Sprintf("%v; the steps before it cover %s", err, at))
+					return nil
+				}
+				if step = next; err != nil || passed {
+					return err
+				}
+			}
+			return nil
+		},
 	})
+	if _, inTable := errors.AsType[*storage.DamageError](err); inTable {
+		err = fmt.Errorf("%w: the base of step %d: %w\nrestore an earlier time, or take what can be read with --accept-damage", ErrDamaged, chain.First, err)
+	}
+	if at == Latest {
+		at = chain.Moment()
+	}
+	return at, err
+}
+
+// replayAfter applies the step after one, and reports whether that has a record after the time until.
+func (r *Repository) replayAfter(ctx context.Context, step *manifest, replay *storage.Replay, until Time, read func([]piece) io.Reader) (next *manifest, passed bool, err error) {
+	if next, err = r.restorableManifest(ctx, step.Chain.Last+1); err == nil {
+		err = next.checkFollows(step)
+	}
+	if err == nil {
+		passed, err = replay.Apply(read(next.Log), int64(until))
+	}
+	if err == nil && !passed {
+		err = requirePlace(replay, next)
+	}
+	return next, passed, err
+}
+
+func requirePlace(replay *storage.Replay, step *manifest) error {
+	if got, want := replay.Place(), step.Chain.End.inLog(); got != want {
+		return damaged(manifestName(step.Chain.Last), fmt.Sprintf("it leads to %s, not to %s", got, want))
+	}
+	return nil
+}
+
+// Only returns the repository with just the chain whose base has that number, as its server had it:
+// with the times, too, in which another node may have taken the writes.
+func (r *Repository) Only(first int64) (*Repository, error) {
+	i := slices.IndexFunc(r.Chains, func(c Chain) bool { return c.First == first })
+	if i < 0 {
+		return nil, fmt.Errorf("%s has no chain that begins with step %d", r.dest, first)
+	}
+	only, chain := r.clone(), r.Chains[i]
+	chain.End.Time = max(chain.Taken, chain.Written)
+	only.Chains, only.last = []Chain{chain}, chain.Last
+	return only, nil
+}
+
+// latest is the chain with the newest state, if the last step belongs to a chain.
+func (r *Repository) latest() (Chain, bool) {
+	n := len(r.Chains)
+	if n == 0 || r.Chains[n-1].Last != r.last {
+		return Chain{}, false
+	}
+	// A new chain is behind the one before it until its first log step.
+	if head := r.Chains[n-1]; n > 1 && head.End.Position < head.Overlap && r.Chains[n-2].End.Position == head.Overlap {
+		return r.Chains[n-2], true
+	}
+	return r.Chains[n-1], true
 }
 
 func (r *Repository) chainAt(at Time) (Chain, error) {
-	if at == Latest && r.head != nil {
-		return r.head.Chain, nil
+	if chain, ok := r.latest(); at == Latest && ok {
+		return chain, nil
 	}
 	for _, c := range slices.Backward(r.Chains) {
 		if c.Start.Time <= at && at <= c.End.Time {
 			return c, nil
 		}
 	}
-	covered := "nothing"
-	if len(r.Chains) > 0 {
-		var spans []string
-		for _, span := range r.Covered() {
-			spans = append(spans, "\n  "+span.String())
+	covered := "no time"
+	if spans := r.Covered(); len(spans) > 0 {
+		covered = "these times:"
+		for _, span := range spans {
+			covered += "\n  " + span.String()
 		}
-		covered = "these times:" + strings.Join(spans, "")
 	}
 	if at == Latest {
 		return Chain{}, fmt.Errorf("the latest state cannot be restored: %w\n%s covers %s", r.Damage[0], r.dest, covered)
@@ -88,50 +142,24 @@ func (r *Repository) restorableManifest(ctx context.Context, number int64) (*man
 	return m, err
 }
 
-// pieceReader joins pieces, each of which it checks before it gives any of its bytes.
-type pieceReader struct {
-	ctx        context.Context
-	repository *Repository
-	advance    func(bytes int64)
-	pieces     []piece
-	more       func() ([]piece, error) // If set, it gives further pieces until io.EOF.
-	unread     []byte
-}
-
-func (r *pieceReader) Read(p []byte) (n int, err error) {
-	for len(r.unread) == 0 {
-		switch {
-		case len(r.pieces) > 0:
-			r.unread, err = r.repository.piece(r.ctx, r.pieces[0])
-			r.pieces = r.pieces[1:]
-			r.advance(int64(len(r.unread)))
-		case r.more != nil:
-			r.pieces, err = r.more()
-		default:
-			err = io.EOF
-		}
-		if err != nil {
-			return 0, err
-		}
-	}
-	n = copy(p, r.unread)
-	r.unread = r.unread[n:]
-	return n, nil
-}
-
 // Span is a stretch of time, with both its ends.
 type Span struct{ From, To Time }
 
 func (s Span) String() string { return fmt.Sprintf("%s to %s", s.From, s.To) }
 
+// IsEmpty reports whether the span ends before it begins.
+func (s Span) IsEmpty() bool { return s.To < s.From }
+
 // Covered gives the times that can be restored, oldest first.
 func (r *Repository) Covered() []Span {
 	var spans []Span
-	for _, c := range r.Chains {
-		if last := len(spans) - 1; last >= 0 && spans[last].From <= c.Start.Time && c.Start.Time <= spans[last].To+1 {
-			spans[last].To = max(spans[last].To, c.End.Time)
-		} else {
-			spans = append(spans, Span{c.Start.Time, c.End.Time})
+	for _, c := range slices.SortedFunc(slices.Values(r.Chains), func(a, b Chain) int { return cmp.Compare(a.Start.Time, b.Start.Time) }) {
+		switch span, last := c.Covered(), len(spans)-1; {
+		case span.IsEmpty():
+		case last >= 0 && span.From <= spans[last].To+1:
+			spans[last].To = max(spans[last].To, span.To)
+		default:
+			spans = append(spans, span)
 		}
 	}
 	return spans

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -20,8 +21,13 @@ const (
 	replyTimeout = 5 * time.Minute
 )
 
-// errNoLog says that the server cannot continue the log from where a backup ended.
-var errNoLog = errors.New("the server cannot continue the last backup")
+var (
+	// errNoLog says that the server cannot continue the log from where a backup ended.
+	errNoLog = errors.New("the server cannot continue the last backup")
+	// errTableDamaged says that the server has found damage in the base, and is dealing with it.
+	errTableDamaged = errors.New("the server has found damage")
+	errNoBase       = errors.New("no new base was taken")
+)
 
 // Server says how to reach the server to back up.
 type Server struct {
@@ -34,16 +40,24 @@ type Server struct {
 // source is one connection, which holds the base and the log that are being read.
 type source struct {
 	address string
+	mu      sync.Mutex // Lets the log be shipped while a base is copied.
 	conn    *redis.Conn
 	close   func()
 }
 
 // status is the server's answer to STATUS and BASE.
 type status struct {
-	Place         Place
-	Histories     string `redis:"histories"`
-	DataBytes     int64  `redis:"data-bytes"`
-	StorageFormat int    `redis:"storage-format"`
+	Place Place
+	// Covered is up to when the log has every write that any node took. Written is the time of its last record.
+	Covered   Time `redis:"covered"`
+	Written   Time `redis:"written"`
+	Clock     Time `redis:"clock"`
+	IsPrimary bool `redis:"primary"`
+	// HistoryIDs are separated by spaces, and begin with the first that the log had.
+	HistoryIDs    string `redis:"histories"`
+	Histories     []History
+	DataBytes     int64 `redis:"data-bytes"`
+	StorageFormat int   `redis:"storage-format"`
 }
 
 // connect dials with the first command. The end of ctx breaks the connection.
@@ -58,7 +72,7 @@ func connect(ctx context.Context, server Server) *source {
 	})
 	hangUp := func() { _ = client.Close() } // Nothing is left to send.
 	stop := context.AfterFunc(ctx, hangUp)
-	return &source{server.Address, client.Conn(), func() { stop(); hangUp() }}
+	return &source{address: server.Address, conn: client.Conn(), close: func() { stop(); hangUp() }}
 }
 
 func backupCommand(args []string) []any {
@@ -72,6 +86,8 @@ func backupCommand(args []string) []any {
 func decimal(n int64) string { return strconv.FormatInt(n, 10) }
 
 func (s *source) run(ctx context.Context, command redis.Cmder) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	switch err := s.conn.Process(ctx, command); {
 	case err == nil:
 		return nil
@@ -79,6 +95,8 @@ func (s *source) run(ctx context.Context, command redis.Cmder) error {
 		return context.Cause(ctx)
 	case redis.HasErrorPrefix(err, "NOLOG "):
 		return fmt.Errorf("%w: %s", errNoLog, strings.TrimPrefix(err.Error(), "NOLOG "))
+	case redis.HasErrorPrefix(err, "DAMAGED "):
+		return fmt.Errorf("%w: %s", errTableDamaged, strings.TrimPrefix(err.Error(), "DAMAGED "))
 	case redis.HasErrorPrefix(err, "unknown command"):
 		return fmt.Errorf("%s is not a cairn server: %w", s.address, err)
 	default:
@@ -98,8 +116,24 @@ func (s *source) status(ctx context.Context, subcommand string) (reply status, e
 	if err := s.run(ctx, command); err != nil {
 		return reply, err
 	}
-	err = errors.Join(command.Scan(&reply), command.Scan(&reply.Place))
+	reply.Histories, err = parseHistories(command.Val()["forks"])
+	err = errors.Join(err, command.Scan(&reply), command.Scan(&reply.Place))
+	if reply.isOfFirstRelease() {
+		reply.Covered, reply.Written, reply.Clock, reply.IsPrimary = reply.Place.Time, reply.Place.Time, reply.Place.Time, true
+	}
 	return reply, err
+}
+
+// isOfFirstRelease reports whether the server takes its own clock for the time that its log covers.
+func (s status) isOfFirstRelease() bool { return len(s.Histories) == 0 }
+
+// base has the connection hold a new one. If the server refuses, the error is errNoBase.
+func (s *source) base(ctx context.Context) (status, error) {
+	base, err := s.status(ctx, "BASE")
+	if _, refused := errors.AsType[redis.Error](err); refused {
+		err = fmt.Errorf("%w: %w", errNoBase, err)
+	}
+	return base, err
 }
 
 // files gives the sizes of the base's files.

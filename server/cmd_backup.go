@@ -5,9 +5,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"strings"
+	"time"
 
 	"cairn/storage"
 )
@@ -17,7 +19,10 @@ const (
 	maxBackupReadBytes = 1 << 20
 	maxBackupHashBytes = 64 << 20
 
-	errNoBase replyError = "ERR this connection holds no base"
+	errNoBase     replyError = "ERR this connection holds no base"
+	errStandIn    replyError = "ERR this server's data was set aside as damaged, and it has nothing to back up until it has a new copy"
+	errIncomplete replyError = "INCOMPLETE this server has lost data to damage, so it gives no new base. " +
+		"Back up a sound replica, restore the last backup, or accept the loss with CAIRN.DAMAGE FORGET"
 )
 
 func init() {
@@ -72,43 +77,73 @@ func (c *client) replaceLog(log *storage.LogReader) {
 	c.backup.log = log
 }
 
+// sealLog marks the log's end. It also returns the present time, and up to when the log has every write that any node took.
+func (c *call) sealLog() (end storage.Mark, now, covered int64, err error) {
+	s := c.server
+	if s.store.Damage().SetAside {
+		return end, 0, 0, errStandIn
+	}
+	now = s.store.Now()
+	covered = s.replication.node.Vouch(s.stopping, now)
+	time.Sleep(time.Millisecond) // The writes of that millisecond are still to come.
+	end, err = s.store.SealLog(covered)
+	return end, now, covered, err
+}
+
 func backupStatus(c *call) error {
-	end, time, err := c.server.store.SyncLog()
-	if err != nil {
-		return err
+	end, now, covered, err := c.sealLog()
+	if log := c.client.backup.log; err == nil && log != nil {
+		// After a full sync the end is that of another log, even if it lies at the same place.
+		if _, err = log.Read(nil); !errors.Is(err, storage.ErrLogTrimmed) {
+			err = nil
+		}
 	}
-	return c.describePlace(c.server.store.PlaceOf(end), time)
+	if err != nil {
+		return c.describeLogError(err)
+	}
+	c.describeMark(end, covered, now, covered)
+	return nil
 }
 
-func backupBase(c *call) (err error) {
+func backupBase(c *call) error {
 	c.client.releaseBase()
-	now := c.server.store.Now()
-	if c.client.backup.base, err = c.server.store.Base(); err != nil {
-		return err
-	}
-	return c.describePlace(c.client.backup.base.Place, max(c.client.backup.base.Time, now))
-}
-
-func (c *call) describePlace(place storage.Place, time int64) error {
-	store := c.server.store
-	fingerprint, err := store.Fingerprint(place.Position)
+	_, now, covered, err := c.sealLog()
 	if err != nil {
 		return err
 	}
-	var histories []string
-	for _, history := range store.Histories() {
-		histories = append(histories, history.ID)
+	base, err := c.server.store.Base()
+	if errors.Is(err, storage.ErrIncomplete) {
+		return errIncomplete
+	} else if err != nil {
+		return err
 	}
-	stats := store.Stats()
-	c.out.Map(7)
-	c.textField("history", place.History)
-	c.intField("position", int64(place.Position))
-	c.textField("fingerprint", fingerprint)
-	c.intField("time", time)
+	c.client.backup.base = base
+	c.describeMark(base.Mark, max(base.Time, now), now, covered)
+	return nil
+}
+
+func (c *call) describeMark(mark storage.Mark, at, now, covered int64) {
+	var histories, forks []string
+	if mark.Origin != "" {
+		histories = append(histories, mark.Origin)
+	}
+	for _, h := range mark.Histories {
+		histories, forks = append(histories, h.ID), append(forks, fmt.Sprintf("%s:%d:%d", h.ID, h.Start, h.Time))
+	}
+	stats := c.server.store.Stats()
+	c.out.Map(12)
+	c.textField("history", mark.History)
+	c.intField("position", int64(mark.Position))
+	c.textField("fingerprint", mark.Fingerprint)
+	c.intField("time", at)
+	c.intField("covered", covered)
+	c.intField("written", mark.Time)
+	c.intField("clock", now)
+	c.intField("primary", oneIf(c.server.isPrimary()))
 	c.textField("histories", strings.Join(histories, " "))
+	c.textField("forks", strings.Join(forks, " "))
 	c.intField("data-bytes", stats.TableBytes+stats.DirtyBytes)
 	c.intField("storage-format", storage.FormatVersion)
-	return nil
 }
 
 func backupFiles(c *call) error {
@@ -145,7 +180,9 @@ func (c *call) withFilePart(maxCount int64, use func(io.Reader) error) error {
 		return errNoBase
 	}
 	file, err := c.client.backup.base.Open(string(c.args[2]))
-	if err != nil {
+	if errors.Is(err, storage.ErrCorrupt) {
+		return errorf("DAMAGED %v", err)
+	} else if err != nil {
 		return err
 	}
 	if _, err = file.Seek(offset, io.SeekStart); err == nil {
@@ -171,21 +208,37 @@ func backupOpenLog(c *call) error {
 	if err != nil {
 		return err
 	}
-	log, err := c.server.store.ReadLog(storage.Place{History: string(c.args[2]), Position: storage.Position(position)})
+	log, err := c.openLog(storage.Place{History: string(c.args[2]), Position: storage.Position(position)}, string(c.args[4]))
 	if err != nil {
-		return describeLogError(err)
-	}
-	ours, err := c.server.store.Fingerprint(log.Position())
-	if theirs := string(c.args[4]); err == nil && ours != "" && theirs != "" && ours != theirs {
-		err = storage.ErrOtherHistory
-	}
-	if err != nil {
-		log.Close()
-		return describeLogError(err)
+		return c.describeLogError(err)
 	}
 	c.client.replaceLog(log)
 	c.out.OK()
 	return nil
+}
+
+func (c *call) openLog(from storage.Place, fingerprint string) (log *storage.LogReader, err error) {
+	store := c.server.store
+	if store.Damage().SetAside {
+		return nil, errStandIn
+	}
+	if base := c.client.backup.base; base != nil && base.Log != nil && base.Place == from && base.Fingerprint == fingerprint {
+		log, base.Log = base.Log, nil
+		return log, nil
+	}
+	if log, err = store.ReadLog(from); err != nil || fingerprint == "" {
+		return log, err
+	}
+	switch ours, err := store.Fingerprint(from.Position); {
+	case ours == fingerprint:
+		return log, nil
+	case ours == "": // Nothing shows that this is the same log.
+		log.Close()
+		return nil, cmp.Or(err, storage.ErrLogTrimmed)
+	default:
+		log.Close()
+		return nil, cmp.Or(err, storage.ErrOtherHistory)
+	}
 }
 
 func backupReadLog(c *call) error {
@@ -198,12 +251,13 @@ func backupReadLog(c *call) error {
 	if log == nil || int64(log.Position()) != position {
 		return errorf("ERR this connection has no log open at position %d", position)
 	}
-	return describeLogError(c.bulkFrom(io.LimitReader(log, count)))
+	return c.describeLogError(c.bulkFrom(io.LimitReader(log, count)))
 }
 
 // describeLogError gives a code of their own to the failures that call for a new base.
-func describeLogError(err error) error {
-	if errors.Is(err, storage.ErrLogTrimmed) || errors.Is(err, storage.ErrOtherHistory) {
+func (c *call) describeLogError(err error) error {
+	c.server.store.NoteDamage(err)
+	if errors.Is(err, storage.ErrLogTrimmed) || errors.Is(err, storage.ErrLogDamaged) || errors.Is(err, storage.ErrOtherHistory) {
 		return errorf("NOLOG %v", err)
 	}
 	return err

@@ -34,7 +34,7 @@ func (r *backupReport) Published(step backup.Step) {
 	if step.IsBase() {
 		r.flush()
 		r.say("step %d: base at %s: read %s, reused %s, stored %s",
-			step.Chain.Last, step.Chain.End.Time, byteSize(step.Bytes), byteSize(step.ReusedBytes), byteSize(step.StoredBytes))
+			step.Chain.Last, step.Chain.Start.Time, byteSize(step.Bytes), byteSize(step.ReusedBytes), byteSize(step.StoredBytes))
 		return
 	}
 	step.Bytes += r.gathered.Bytes
@@ -46,7 +46,7 @@ func (r *backupReport) Published(step backup.Step) {
 
 func (r *backupReport) flush() {
 	if step := r.gathered; step.Chain.Last != 0 {
-		r.say("step %d: log up to %s: read %s, stored %s", step.Chain.Last, step.Chain.End.Time, byteSize(step.Bytes), byteSize(step.StoredBytes))
+		r.say("step %d: log up to %s: read %s, stored %s", step.Chain.Last, step.Chain.Moment(), byteSize(step.Bytes), byteSize(step.StoredBytes))
 		r.gathered, r.printed = backup.Step{}, time.Now()
 	}
 }

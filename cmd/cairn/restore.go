@@ -14,7 +14,11 @@ import (
 )
 
 func restoreCommand() *cobra.Command {
-	var at string
+	var (
+		at           string
+		chain        int64
+		acceptDamage bool
+	)
 	command := &cobra.Command{
 		Use:     "restore --from DEST --dir NEW [--at TIME]",
 		Short:   "Build a data directory from a backup, as of its end or of any moment that it covers",
@@ -22,6 +26,8 @@ func restoreCommand() *cobra.Command {
 	}
 	flags, storeOptions := command.Flags(), storeFlags(command)
 	flags.StringVar(&at, "at", "", "the moment to restore, in RFC 3339 (default: the latest)")
+	flags.Int64Var(&chain, "chain", 0, "use only the chain that begins with this step, also for times in which another node may have taken the writes")
+	flags.BoolVar(&acceptDamage, "accept-damage", false, "restore tables that were damaged before they were copied")
 	command.MarkFlagsOneRequired("dir")
 	return readingBackups(command, func(ctx context.Context, command *cobra.Command, r *backup.Repository) error {
 		moment := backup.Latest
@@ -38,6 +44,11 @@ func restoreCommand() *cobra.Command {
 		}
 		if err := refuseData(into); err != nil {
 			return err
+		}
+		if r.AcceptDamage = acceptDamage; flags.Changed("chain") {
+			if r, err = r.Only(chain); err != nil {
+				return err
+			}
 		}
 		report := &backupReport{command: command}
 		if moment, err = r.Restore(ctx, moment, into, report); err == nil {
