@@ -14,6 +14,8 @@ const (
 	surveyPatience = 20 * time.Millisecond
 	// A survey of over cheapSurveyKeys is followed by surveyRest times as long without one.
 	cheapSurveyKeys, surveyRest = 512, 200
+	// slowSurveyRest is the same for a smaller one that outlasted surveyPatience.
+	slowSurveyRest = 10
 )
 
 // expirySurveys estimates what only a look at the keys can tell. It works only when INFO asks.
@@ -116,8 +118,10 @@ func (s *Server) surveyExpiry(db int, counts storage.Counts) expirySurvey {
 			return nil
 		})
 	})
-	if took := time.Since(began); survey.hinted > cheapSurveyKeys || took > surveyPatience {
+	if took := time.Since(began); survey.hinted > cheapSurveyKeys {
 		survey.restUntil = time.Now().Add(surveyRest * took)
+	} else if took > surveyPatience { // It crossed deleted hints, or only waited for a key.
+		survey.restUntil = time.Now().Add(slowSurveyRest * took)
 	}
 	return survey
 }
