@@ -44,6 +44,7 @@ func countYes(client *harness.Client, command, key string, items []string) (yes 
 }
 
 func TestBloomKeepsItsPromise(t *testing.T) {
+	harness.SkipUnderRace(t, "one client computes at length")
 	t.Parallel()
 	embedded := harness.StartEmbedded(t, func(o *server.Options) { o.Config.MaxMemory, o.Config.RelaxedSync = 4*harness.TinyMemory, true })
 	rng := rand.New(rand.NewPCG(*seed, 0))

@@ -9,6 +9,7 @@ import (
 )
 
 func TestIdleConnectionsAreCheap(t *testing.T) {
+	harness.SkipUnderRace(t, "it measures memory")
 	const connections, limitBytes = 10_000, 300e6
 	var files syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil || files.Cur < connections+1000 {

@@ -107,6 +107,7 @@ func requireSameData(t *testing.T, got, want *harness.Client) {
 }
 
 func TestDataGoesFromRedisToCairnAndBack(t *testing.T) {
+	harness.SkipUnderRace(t, "one client computes at length")
 	t.Parallel()
 	redis := harness.Connect(t, harness.StartRedis(t).Address)
 	fillEveryEncoding(redis)
@@ -143,6 +144,7 @@ func TestDataGoesFromRedisToCairnAndBack(t *testing.T) {
 }
 
 func TestDataComesFromValkey(t *testing.T) {
+	harness.SkipUnderRace(t, "one client computes at length")
 	t.Parallel()
 	process, err := harness.Launch(harness.Tool(t, "valkey-server"), t.TempDir())
 	if err != nil {

@@ -27,6 +27,7 @@ func startRelaxed(t *testing.T, memory int64) *harness.Embedded {
 
 // Pages hold very different numbers of these members, which would show in picks made by page.
 func TestRandomPicksAreFair(t *testing.T) {
+	harness.SkipUnderRace(t, "one client computes at length")
 	t.Parallel()
 	c := startRelaxed(t, 64<<20).Connect()
 	members := append(addNumbered(c, "s", "a", 0, 400, 1), addNumbered(c, "s", strings.Repeat("z", 300), 0, 101, 1)...)
@@ -82,6 +83,7 @@ func TestSpreadIntegersComeInNumericOrder(t *testing.T) {
 }
 
 func TestSetAlgebraBeyondMemory(t *testing.T) {
+	harness.SkipUnderRace(t, "one client computes at length")
 	t.Parallel()
 	const end = 24_000
 	running, prefix := startRelaxed(t, harness.TinyMemory), strings.Repeat("p", 100)

@@ -10,6 +10,7 @@ import (
 )
 
 func TestSortsLargerThanMemory(t *testing.T) {
+	harness.SkipUnderRace(t, "one client computes at length")
 	t.Parallel()
 	const size = 40_000
 	c := harness.StartEmbedded(t, func(o *server.Options) {

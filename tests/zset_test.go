@@ -12,6 +12,7 @@ import (
 // TestSortedSetWorkInSeveralBatches uses more members than one batch holds, in
 // an order of score that is not that of their names.
 func TestSortedSetWorkInSeveralBatches(t *testing.T) {
+	harness.SkipUnderRace(t, "one client computes at length")
 	t.Parallel()
 	const size = 5000
 	client := harness.StartEmbedded(t, func(o *server.Options) { o.Config.MaxMemory = 256 << 20 }).Connect()
