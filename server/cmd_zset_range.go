@@ -75,11 +75,7 @@ func (f zrangeForm) locate(c *call, args [][]byte) (memberSelection, error) {
 	if err != nil {
 		return memberSelection{}, err
 	}
-	within := set.Locate(bounds)
-	if r.kind != types.ByRank {
-		within = within.Limit(r.from, r.offset, r.limit)
-	}
-	return memberSelection{set, within, r.from, r.layout}, nil
+	return memberSelection{set, set.Locate(bounds, r.offset, r.limit), r.from, r.layout}, nil
 }
 
 func (r *zrangeRequest) parseOptions(c *call, args [][]byte) error {

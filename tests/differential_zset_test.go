@@ -17,7 +17,9 @@ func init() {
 	}
 	unfitCommands["zadd"] = changesLexScore
 	unfitCommands["zrangestore"] = func(args []string) bool { return len(args) > 1 && strings.HasPrefix(args[1], "lex") }
-	unfitCommands["zremrangebylex"] = func(args []string) bool { return len(args) == 4 && !strings.HasPrefix(args[1], "lex") }
+	unfitCommands["zremrangebylex"] = func(args []string) bool {
+		return len(args) == 4 && args[1] != "mixed" && !strings.HasPrefix(args[1], "lex")
+	}
 	comparers["zrangestore"] = compareRangeStore
 	comparers["zscan"] = compareSortedSetScan
 
@@ -30,10 +32,11 @@ func byLex(args []string) bool {
 		strings.EqualFold(args[0], "zlexcount")
 }
 
-// scoresDiffer reports whether a key has several scores, which leaves its ranges of names undefined.
-func scoresDiffer(client *harness.Client, key string) bool {
-	first := client.Must("ZRANGE", key, "0", "0", "WITHSCORES").Texts()
-	return len(first) > 0 && client.Must("ZCOUNT", key, first[1], first[1]).Int() != client.Must("ZCARD", key).Int()
+// namesLackOrder reports whether a key is a skip list with several scores. Where a range of names begins is then chance.
+func namesLackOrder(redis *harness.Client, key string) bool {
+	first := redis.Must("ZRANGE", key, "0", "0", "WITHSCORES").Texts()
+	return len(first) > 0 && redis.Must("ZCOUNT", key, first[1], first[1]).Int() != redis.Must("ZCARD", key).Int() &&
+		redis.Must("OBJECT", "ENCODING", key).Text == "skiplist"
 }
 
 func mayLackOrder(args []string) bool {
@@ -44,7 +47,7 @@ func compareRange(p *pair, args []string, got, want harness.Reply) {
 	switch {
 	case p.replayed:
 		p.compareCopiedScores(args, got, want)
-	case !byLex(args) || !scoresDiffer(p.redis, args[1]):
+	case !byLex(args) || !namesLackOrder(p.redis, args[1]):
 		p.requireEqual(args, got, want)
 	}
 }
@@ -65,7 +68,7 @@ func changesLexScore(args []string) bool {
 }
 
 func compareRangeStore(p *pair, args []string, got, want harness.Reply) {
-	if byLex(args) && (args[1] == args[2] || scoresDiffer(p.redis, args[2])) {
+	if byLex(args) && (args[1] == args[2] || namesLackOrder(p.redis, args[2])) {
 		p.both("DEL", args[1])
 		p.eventsDiffer = true
 		return

@@ -31,15 +31,16 @@ type Bound struct {
 type Range struct {
 	Kind     RangeKind
 	Min, Max Bound
-	// From is the end from which indexes count.
+	// From is the end from which indexes and offsets count.
 	From End
 }
 
 // All is the interval of every member.
 func (z SortedSet) All() Interval { return Interval{0, z.Len()} }
 
-// Locate finds the ranks of a range in O(log n).
-func (z SortedSet) Locate(r Range) Interval {
+// Locate finds the ranks of a range in O(log n). Unless that is by rank, it passes
+// over offset members and keeps the next count, as Interval.Limit does.
+func (z SortedSet) Locate(r Range, offset, count int64) Interval {
 	var from, to int
 	switch r.Kind {
 	case ByRank:
@@ -47,9 +48,12 @@ func (z SortedSet) Locate(r Range) Interval {
 	case ByScore:
 		from, to = z.scoresBelow(r.Min.Score, r.Min.Exclusive), z.scoresBelow(r.Max.Score, !r.Max.Exclusive)
 	case ByLex:
+		if z.scoresDiffer() {
+			return z.locateAmongScores(r, offset, count)
+		}
 		from, to = z.membersBelow(r.Min, r.Min.Exclusive), z.membersBelow(r.Max, !r.Max.Exclusive)
 	}
-	return Interval{from, max(from, to)}
+	return Interval{from, max(from, to)}.Limit(r.From, offset, count)
 }
 
 func (z SortedSet) scoresBelow(score float64, orEqual bool) int {
@@ -63,8 +67,7 @@ func (z SortedSet) scoresBelow(score float64, orEqual bool) int {
 	return rank
 }
 
-// membersBelow counts in the tree of members. Ranges by member are defined only
-// for sets whose scores are all equal, and there both trees have the same order.
+// membersBelow counts in the tree of members. Where all scores are equal, both trees have the same order.
 func (z SortedSet) membersBelow(bound Bound, orEqual bool) int {
 	switch {
 	case bound.Infinity < 0:

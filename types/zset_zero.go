@@ -60,7 +60,7 @@ func (z SortedSet) unsignZerosIfPacked() {
 		return
 	}
 	var signed [][]byte
-	for member, score := range z.Entries(z.Locate(Range{Kind: ByScore}), Front) {
+	for member, score := range z.Entries(z.Locate(Range{Kind: ByScore}, 0, -1), Front) {
 		if isNegativeZero(score) {
 			signed = append(signed, bytes.Clone(member))
 		}
