@@ -3,7 +3,6 @@ package tests
 import (
 	"errors"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -16,6 +15,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"cairn/codec"
+	"cairn/storage"
 	"cairn/tests/harness"
 )
 
@@ -94,33 +94,20 @@ type keyHistory struct {
 	t     *testing.T
 	keys  []string
 	began time.Time
+	// damaged lets a node say that it cannot read its data.
+	damaged bool
 
 	mu           sync.Mutex
 	operations   []porcupine.Operation
 	acknowledged int
 }
 
-// unanswered is the return time of a write that may take effect at any later time, or never.
-const unanswered = math.MaxInt64
-
-var stringModel = porcupine.Model{
-	Init: func() any { return "" },
-	Step: func(state, input, output any) (bool, any) {
-		value, command := state.(string), input.([]string)
-		switch command[0] {
-		case "SET":
-			return true, command[2]
-		case "DEL":
-			return true, ""
-		case "APPEND":
-			return output == nil || output == fmt.Sprint(len(value)+len(command[2])), value + command[2]
-		}
-		return output == value, value
-	},
-}
-
 // refusals are the errors that promise that a command had no effect.
 var refusals = []string{"MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "READONLY", "NOREPLICAS"}
+
+func tellsOfDamage(reply harness.Reply) bool {
+	return strings.HasPrefix(reply.Text, "LOADING") || strings.Contains(reply.Text, storage.ErrCorrupt.Error())
+}
 
 // perform runs a command, records it, and reports whether it was answered.
 func (h *keyHistory) perform(conns *nodeConns, n *harness.Node, command ...string) (value string, next *harness.Node, answered bool) {
@@ -131,7 +118,7 @@ func (h *keyHistory) perform(conns *nodeConns, n *harness.Node, command ...strin
 		return "", next, false
 	case err != nil:
 	case reply.IsError():
-		if !slices.Contains(refusals, code) {
+		if !slices.Contains(refusals, code) && (!h.damaged || !tellsOfDamage(reply)) {
 			h.t.Errorf("%q: %s", command, reply)
 		}
 		return "", next, false
@@ -223,19 +210,12 @@ func (h *keyHistory) finish(c *harness.Cluster) map[string]string {
 func (h *keyHistory) check(key, last string) {
 	h.t.Helper()
 	operations := slices.DeleteFunc(slices.Clone(h.operations), func(o porcupine.Operation) bool { return o.Input.([]string)[1] != key })
-	wasRead := map[any]bool{}
 	for _, o := range operations {
-		wasRead[o.Output] = true
 		if command := o.Input.([]string); command[0] == "APPEND" && o.Return != unanswered && strings.Count(last, command[2]) != 1 {
 			h.t.Errorf("%q was acknowledged at %v, and is %d times in the last value", command, time.Duration(o.Return), strings.Count(last, command[2]))
 		}
 	}
-	// An unanswered write that left no trace may as well never have happened. Leaving it out can hide no fault.
-	operations = slices.DeleteFunc(operations, func(o porcupine.Operation) bool {
-		command := o.Input.([]string)
-		return o.Return == unanswered && (command[0] == "SET" && !wasRead[command[2]] || command[0] == "APPEND" && !strings.Contains(last, command[2]))
-	})
-	if result := porcupine.CheckOperationsTimeout(stringModel, operations, time.Minute); result != porcupine.Ok {
+	if result := judgeKey(key, operations, last); result != porcupine.Ok {
 		var text strings.Builder
 		for _, o := range operations {
 			output := fmt.Sprint(o.Output)
