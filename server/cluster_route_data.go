@@ -14,7 +14,10 @@ type clusterData struct{ server *Server }
 
 var _ cluster.Data = clusterData{}
 
-func (d clusterData) HasKeys() bool { return d.server.store.Stats().Databases[0].Keys > 0 }
+// HasKeys counts data that has been set aside.
+func (d clusterData) HasKeys() bool {
+	return d.server.store.Stats().Databases[0].Keys > 0 || d.server.store.Damage().SetAside
+}
 
 func (d clusterData) SlotEmpty(ctx context.Context, slot int) (empty bool, err error) {
 	tx, node := d.server.store.NewTx(), d.server.replication.node

@@ -55,16 +55,24 @@ func (n *Node) holds(place storage.Place) bool {
 	return place.Position <= store.LogEnd() && store.PlaceOf(place.Position) == place
 }
 
-func (n *Node) answerPlace(context.Context, nothing) (storage.Place, error) {
-	if !n.isGreeted() { // It may yet turn out to have lost its data.
-		return storage.Place{}, errNotGreeted
+// vouch returns why the node's log may say nothing of its data.
+func (n *Node) vouch() error {
+	switch {
+	case !n.isGreeted(): // It may yet turn out to have lost its data.
+		return errNotGreeted
+	case n.isDamaged():
+		return errDamaged
 	}
-	return n.options.Store.PlaceOf(n.options.Store.LogEnd()), nil
+	return nil
+}
+
+func (n *Node) answerPlace(context.Context, nothing) (storage.Place, error) {
+	return n.options.Store.PlaceOf(n.options.Store.LogEnd()), n.vouch()
 }
 
 func (n *Node) answerHold(ctx context.Context, place storage.Place) (nothing, error) {
-	if !n.isGreeted() {
-		return nothing{}, errNotGreeted
+	if err := n.vouch(); err != nil {
+		return nothing{}, err
 	}
 	for !n.holds(place) {
 		if !sleep(ctx, 5*time.Millisecond) {

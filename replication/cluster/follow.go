@@ -26,6 +26,7 @@ type report struct {
 	Position   uint64
 	// Unanswered tells of a node that is heard but does not hear.
 	Unanswered time.Duration
+	Damaged    bool `json:",omitempty"`
 }
 
 type leaderAnswer struct {
@@ -120,15 +121,22 @@ func (n *Node) anyMemberBut(tried string) string {
 // propose returns the map after a change, or the one that refused it. The node does not adopt it.
 func (n *Node) propose(ctx context.Context, c change) (*Map, error) {
 	c.Nonce = rand.Uint64()
+	answer, err := n.ask(ctx, leaderQuestion{Change: &c})
+	if err == nil && answer.Refusal != "" {
+		err = answer.Refusal
+	}
+	return answer.Map, err
+}
+
+// ask repeats a question until the leader answers with a map or a refusal.
+func (n *Node) ask(ctx context.Context, question leaderQuestion) (leaderAnswer, error) {
 	for {
-		answer, err := n.askOnce(ctx, leaderQuestion{Change: &c}, 2*time.Second+n.timing().patience)
+		answer, err := n.askOnce(ctx, question, 2*time.Second+n.timing().patience)
 		switch {
-		case err == nil && answer.Refusal != "":
-			return answer.Map, answer.Refusal
-		case err == nil && answer.Map != nil:
-			return answer.Map, nil
+		case err == nil && (answer.Refusal != "" || answer.Map != nil):
+			return answer, nil
 		case !sleep(ctx, retryPause):
-			return nil, ErrNoQuorum
+			return leaderAnswer{}, ErrNoQuorum
 		}
 	}
 }
@@ -172,9 +180,7 @@ func (n *Node) rest(duration time.Duration) {
 // greet tells the cluster of this start. The map from the file may be stale in any way, so nothing is served before.
 func (n *Node) greet() {
 	for n.ctx.Err() == nil {
-		ctx, cancel := context.WithTimeout(n.ctx, 2*electionAllowance)
-		err := n.commit(ctx, change{Kind: restart, Node: n.View().Self.ID, Profile: new(n.profile()), LostData: n.lostData})
-		cancel()
+		err := n.greetOnce()
 		if err == nil {
 			n.advanceStamp()
 			n.update(func() { n.greeted, n.cutOff, n.answered = true, false, time.Now() })
@@ -187,10 +193,39 @@ func (n *Node) greet() {
 	}
 }
 
+func (n *Node) greetOnce() error {
+	ctx, cancel := context.WithTimeout(n.ctx, 2*n.timing().vacancy)
+	defer cancel()
+	if n.isRejoining() {
+		if err := n.rejoin(ctx); err != nil {
+			return err
+		}
+	}
+	saved := n.View()
+	m, err := n.propose(ctx, change{Kind: restart, Node: saved.Self.ID, Profile: new(n.profile()), LostData: n.lostData})
+	if n.adopt(m); err == nil && n.View().Map == saved.Map && !n.View().expelled {
+		return n.replaceWrongMap(m)
+	}
+	return err
+}
+
+// replaceWrongMap is for a saved map that claims to be no older than the leader's, as damage to a file of format 1 can make it.
+func (n *Node) replaceWrongMap(m *Map) error {
+	n.regrouping.Lock()
+	defer n.regrouping.Unlock()
+	view := n.View()
+	if self := m.Members[view.Self.ID]; self == nil || self.Seat != view.Self.Seat || m.groupName() != view.groupName() {
+		return ErrNoQuorum // The answer is from voters that have been replaced.
+	}
+	n.update(func() { n.current = m })
+	n.warnUnlessSaved(n.saveMap(m))
+	return nil
+}
+
 func (n *Node) reportOnce(t timing) bool {
 	view, asked := n.View(), time.Now()
 	n.mu.Lock()
-	own := report{view.Self.Seat, view.Generation, view.Version, 0, time.Since(n.answered)}
+	own := report{view.Self.Seat, view.Generation, view.Version, 0, time.Since(n.answered), n.isDamaged()}
 	n.mu.Unlock()
 	own.Position = uint64(n.options.Store.LogEnd())
 	answer, err := n.askOnce(n.ctx, leaderQuestion{Report: &own}, t.report+t.patience)
@@ -219,7 +254,7 @@ func (n *Node) correctOwnEntry(t timing) error {
 	if profile := n.profile(); profile != view.Self.Profile {
 		return n.commit(ctx, change{Kind: describe, Node: view.Self.ID, Profile: &profile})
 	}
-	if view.Self.LacksData && n.replicator.Follows(view.Shard().Epoch) {
+	if view.Self.LacksData && !n.isDamaged() && n.replicator.Follows(view.Shard().Epoch) {
 		return n.commit(ctx, view.fenced(change{Kind: copied}))
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,7 +18,9 @@ type group struct {
 	node *Node
 	name groupName
 	seat string
-	disk disk
+	disk *disk
+	// election is the timeout that Raft was started with.
+	election time.Duration
 
 	raft    *raft.Raft
 	machine machine
@@ -47,91 +48,109 @@ type sighting struct {
 	at time.Time
 }
 
-// openGroup reads the node's file.
-func (n *Node) openGroup() (*group, *Map, error) {
-	d, err := openDisk(n.options.File)
-	if err != nil {
-		return nil, nil, err
-	}
-	m := new(Map)
-	err = cmp.Or(d.load(identityRecord, &n.identity), d.load(mapRecord, m))
-	if err == nil && (n.identity.Format != diskFormat || m.Members[n.identity.ID] == nil) {
-		err = fmt.Errorf("it is in format %d, which this cairn cannot read", n.identity.Format)
-	}
-	if err != nil {
-		return nil, nil, cmp.Or(fmt.Errorf("%s: %w", n.options.File, err), d.Close())
-	}
-	g := &group{node: n, name: m.groupName(), seat: m.Members[n.identity.ID].Seat, disk: d, rpcs: make(chan raft.RPC)}
-	g.machine.set(m) // A snapshot replaces it before any entry is applied.
+// openGroup starts Raft, which holds no election before begin.
+func (n *Node) openGroup(d *disk) error {
+	s := d.state.Load()
+	g := &group{node: n, name: s.Map.groupName(), seat: s.seat(), disk: d, election: n.timing().election, rpcs: make(chan raft.RPC)}
+	g.machine.set(s.Map) // A snapshot replaces it before any entry is applied.
 	g.ctx, g.stop = context.WithCancel(n.ctx)
-	if err := g.startRaft(); err != nil {
-		g.stop()
-		return nil, nil, cmp.Or(fmt.Errorf("%s: %w", n.options.File, err), d.Close())
-	}
-	return g, m, nil
-}
-
-func (g *group) startRaft() (err error) {
 	logger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
-	logger.RegisterSink(raftLog{g.node.log})
+	logger.RegisterSink(&raftLog{ctx: g.ctx, log: n.log, logged: map[string]time.Time{}})
 	config := raft.DefaultConfig()
 	config.LocalID, config.Logger, config.ShutdownOnRemove, config.NoLegacyTelemetry = raft.ServerID(g.seat), logger, false, true
-	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = 2*maxElectionTimeout, 2*maxElectionTimeout, minElectionTimeout
+	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = 2*maxElectionTimeout, 2*maxElectionTimeout, g.election
 	config.CommitTimeout = 500 * time.Millisecond // Nothing waits for a follower's state machine.
-	config.SnapshotThreshold, config.TrailingLogs, config.SnapshotInterval = 256, 256, 5*time.Second
+	// The log is kept short, since each entry writes all of it.
+	config.SnapshotThreshold, config.TrailingLogs, config.SnapshotInterval = 64, 64, 500*time.Millisecond
+	var err error
 	if g.raft, err = raft.NewRaft(config, &g.machine, g.disk, g.disk, g.disk, transport{g}); err != nil {
-		return err
+		g.stop()
+		return fmt.Errorf("%s: %w", n.options.File, err)
 	}
+	n.group.Store(g)
 	return nil
 }
 
-func (g *group) retime() {
+// begin lets the group hold elections. Shortening Raft's timeout makes it call one at once, unless it has a leader.
+func (g *group) begin() {
+	g.leading.Go(g.leadWhenElected)
 	config := g.raft.ReloadableConfig()
-	timeout := g.node.timing().election
-	config.HeartbeatTimeout, config.ElectionTimeout = timeout, timeout
-	_ = g.raft.ReloadConfig(config) // The timeout is within the bounds that make it valid.
+	config.HeartbeatTimeout, config.ElectionTimeout = g.election, g.election
+	_ = g.raft.ReloadConfig(config) // The timeout is no shorter than the lease, which makes it valid.
 }
 
 func (g *group) close() error {
 	g.stop()
 	err := g.raft.Shutdown().Error()
 	g.leading.Wait()
-	return cmp.Or(err, g.disk.Close())
+	g.disk.close()
+	return err
 }
 
-// enter makes g the node's group, and m its map.
-func (n *Node) enter(g *group, m *Map) {
-	n.group.Store(g)
+// keepRaftTimed restarts Raft when the node timeout has changed, since its lease cannot be changed otherwise.
+func (n *Node) keepRaftTimed() {
+	for {
+		if _, err := n.await(n.ctx, func(*View) bool { return n.group.Load().election != n.timing().election }); err != nil {
+			return
+		}
+		if err := n.restartRaft(); err != nil {
+			n.options.Fatal(err)
+			return
+		}
+	}
+}
+
+func (n *Node) restartRaft() error {
+	n.regrouping.Lock()
+	defer n.regrouping.Unlock()
+	old := n.group.Load()
+	if err := old.close(); err != nil {
+		return err
+	}
+	if err := n.openGroup(old.disk.reopen()); err != nil {
+		return err
+	}
+	n.group.Load().begin()
+	return nil
+}
+
+// enter makes the group of a state the node's, and its map too.
+func (n *Node) enter(s *state) error {
+	if err := n.openGroup(newDisk(n.file(), s, n.log)); err != nil {
+		return err
+	}
+	n.identity = s.Identity
+	n.warnUnlessSaved(n.saveMembership(s.Map))
 	n.update(func() {
-		n.id, n.current, n.expelled, n.hints = n.identity.ID, m, false, map[string]string{}
+		n.id, n.current, n.expelled, n.hints = s.Identity.ID, s.Map, false, map[string]string{}
 		n.leader, n.voters, n.positions = "", nil, nil
 		n.cutOff, n.answered = false, time.Now()
 		n.turnTo(n.id)
 	})
-	g.leading.Go(g.leadWhenElected)
-	g.retime() // Shortening the timeout also makes a lone node elect itself at once.
+	n.group.Load().begin()
+	return nil
 }
 
 // regroup discards the node's log and votes, and continues from m. The caller holds n.regrouping.
 func (n *Node) regroup(id string, m *Map, founder bool) error {
-	if err := n.ctx.Err(); err != nil {
-		return err
-	}
 	who := n.identity
 	who.ID = id
-	err := cmp.Or(n.group.Load().close(), createDisk(n.options.File, who, m, founder))
-	g, saved, reopenErr := n.openGroup() // After a failure this is the old group again.
-	if reopenErr != nil {
-		n.options.Fatal(reopenErr)
-		return reopenErr
+	next, err := newState(who, m, founder)
+	if err := cmp.Or(err, n.ctx.Err()); err != nil {
+		return err
 	}
-	n.enter(g, saved)
+	old := n.group.Load()
+	if err = cmp.Or(old.close(), writeJSON(n.file(), next)); err != nil {
+		// The file may have either state, so the old one counts only once it has been written again.
+		next = old.disk.state.Load()
+		if err := writeJSON(n.file(), next); err != nil {
+			n.options.Fatal(err)
+			return err
+		}
+	}
+	if err := n.enter(next); err != nil {
+		n.options.Fatal(err)
+		return err
+	}
 	return err
-}
-
-// raftLog passes on Raft's messages at the level debug: what matters is logged when the map changes.
-type raftLog struct{ log *slog.Logger }
-
-func (r raftLog) Accept(_ string, _ hclog.Level, message string, args ...any) {
-	r.log.Debug("raft: "+message, args...)
 }

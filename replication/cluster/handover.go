@@ -33,8 +33,12 @@ func (n *Node) Failover(mode FailoverMode) (err error) {
 	switch {
 	case view.IsPrimary():
 		return Refusal("You should send CLUSTER FAILOVER to a replica")
+	case n.isSetAside():
+		return errSetAside
 	case mode == Takeover:
 		err = n.promoteSelf(ctx, takeOver)
+	case n.isDamaged():
+		return errDamaged + ". CLUSTER FAILOVER TAKEOVER promotes it anyway"
 	case mode == Forced:
 		err = n.promoteSelf(ctx, promote)
 	case !view.IsServed(view.Shard()):

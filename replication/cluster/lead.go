@@ -241,7 +241,7 @@ func (o *office) signs(m *Map) map[string]sign {
 	signs := make(map[string]sign, len(m.Members))
 	for id, member := range m.Members {
 		w := o.watching(member.Seat)
-		signs[id] = sign{silence: time.Since(w.heard), reported: w.reported, version: w.Version, position: w.Position}
+		signs[id] = sign{silence: time.Since(w.heard), reported: w.reported, damaged: w.Damaged, version: w.Version, position: w.Position}
 	}
 	for seat := range o.watched {
 		if member := m.Members[holderOf(seat)]; member == nil || member.Seat != seat {

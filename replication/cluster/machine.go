@@ -56,6 +56,9 @@ func (f *machine) Apply(entry *raft.Log) any {
 	return outcome{next, err}
 }
 
+// StoreConfiguration makes Raft count a change of the voters as applied, without which it could take no snapshot after one.
+func (f *machine) StoreConfiguration(uint64, raft.Configuration) {}
+
 func (f *machine) Snapshot() (raft.FSMSnapshot, error) {
 	m, _ := f.get()
 	return frozenMap{m}, nil

@@ -24,6 +24,7 @@ type introduction struct {
 	Bus      string
 	Map      *Map
 	Expelled bool
+	Standing *standing `json:",omitempty"` // Nil from an older cairn.
 }
 
 var (
@@ -102,10 +103,10 @@ func (n *Node) meetOnce(ctx context.Context, ip, bus string) (reached bool, err 
 }
 
 func (n *Node) introduce() introduction {
-	profile := n.profile()
+	profile, standing := n.profile(), n.standing()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return introduction{n.id, profile.bus(), n.current, n.expelled}
+	return introduction{n.id, profile.bus(), n.current, n.expelled, standing}
 }
 
 func (n *Node) answerHello(ctx context.Context, h hello) (introduction, error) {
@@ -153,7 +154,7 @@ func (n *Node) moveInto(ctx context.Context, host peer) error {
 	}
 	lone, id := committed.clone(), holderOf(g.seat)
 	lone.Members[id].Profile = n.profile()
-	attempt, cancel := context.WithTimeout(ctx, electionAllowance)
+	attempt, cancel := context.WithTimeout(ctx, n.timing().vacancy)
 	defer cancel()
 	request := change{Kind: join, Nonce: rand.Uint64(), Node: id, Joiner: lone, HasKeys: n.options.Data.HasKeys()}
 	answer, err := leaderCall.call(attempt, n, host, leaderQuestion{Change: &request})
@@ -187,6 +188,9 @@ func (n *Node) Forget(id string) error {
 // Reset makes the node a lone primary without slots. A hard one also gives it a new id.
 func (n *Node) Reset(hard bool) error {
 	own := n.introduce()
+	if n.isSetAside() {
+		return errSetAside
+	}
 	if n.View().IsPrimary() && n.options.Data.HasKeys() {
 		return Refusal("CLUSTER RESET can't be called with master nodes containing keys")
 	}
@@ -208,7 +212,7 @@ func (n *Node) Reset(hard bool) error {
 
 // leave tries to spare the cluster a failed member, and above all a vanished voter.
 func (n *Node) leave(own introduction) {
-	ctx, cancel := context.WithTimeout(n.ctx, electionAllowance)
+	ctx, cancel := context.WithTimeout(n.ctx, n.timing().vacancy)
 	defer cancel()
 	if !own.Expelled {
 		if err := n.commit(ctx, change{Kind: forget, Node: own.ID, Other: own.ID}); err != nil {
@@ -226,33 +230,31 @@ func (n *Node) leave(own introduction) {
 
 // Recover begins a new group of voters with this node, from the newest map that it can find.
 func (n *Node) Recover() error {
-	ctx, cancel := context.WithTimeout(n.ctx, electionAllowance)
+	ctx, cancel := context.WithTimeout(n.ctx, n.timing().vacancy)
 	defer cancel()
-	own := n.introduce()
-	if own.Expelled {
+	if n.View().expelled {
 		return errExpelled
 	}
-	var asking sync.WaitGroup
-	for id := range own.Map.Members {
-		asking.Go(func() {
-			if other, err := helloCall.call(ctx, n, n.peer(id), hello{}); err == nil {
-				n.adopt(other.Map)
-			}
-		})
-	}
-	if n.commit(ctx, change{Kind: revive, Node: own.ID}) == nil {
-		asking.Wait()
+	var surveying sync.WaitGroup
+	surveying.Go(func() { n.survey(ctx) })
+	err := n.commit(ctx, change{Kind: revive, Node: n.View().Self.ID})
+	if surveying.Wait(); err == nil {
 		return Refusal("The cluster has a quorum, so there is nothing to recover")
 	}
-	asking.Wait()
+	return n.beginVoters()
+}
+
+// beginVoters makes this node the only voter of a new group, which the other members join.
+func (n *Node) beginVoters() error {
 	n.regrouping.Lock()
 	defer n.regrouping.Unlock()
-	m := n.View().clone()
+	m, id := n.View().clone(), n.View().Self.ID
 	// By the clock, so that the later one wins if two nodes are told to recover.
 	m.Generation = max(m.Generation+1, time.Now().UnixMilli())
 	m.Version += lostVersions
+	m.Members[id].Seat = n.group.Load().seat
 	n.log.Warn("beginning a new group of voters")
-	return n.regroup(own.ID, m, true)
+	return n.regroup(id, m, true)
 }
 
 // lostVersions keeps epochs growing, though the lost voters may have committed changes that no survivor heard of.

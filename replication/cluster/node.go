@@ -9,11 +9,10 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
+	"fmt"
+	"io"
 	"log/slog"
 	"net"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,6 +56,7 @@ type Node struct {
 	// replicator is set by Start.
 	replicator *replication.Node
 
+	fileLock   io.Closer
 	regrouping sync.Mutex // Guards identity and the file.
 	identity   identity
 	// forming is held for writing while the node leaves its group, so that its old map stays as it is.
@@ -93,29 +93,30 @@ func Open(options Options) (*Node, error) {
 	n := &Node{options: options, log: options.Log, links: map[linkKey]linkTimes{}, answered: time.Now()}
 	n.mail.queues = map[string]*mailQueue{}
 	n.settings.Store(&options.Settings)
-	_, err := os.Stat(options.File)
-	if errors.Is(err, fs.ErrNotExist) {
-		who := identity{Format: diskFormat, ID: newID(), Stamp: stamp{Pair: newID()}}
-		err = createDisk(options.File, who, loneMap(who.ID, options.Settings.Profile, 0), true)
-	}
-	if err != nil {
-		return nil, err
+	var err error
+	if n.fileLock, err = n.file().Lock(); err != nil {
+		return nil, fmt.Errorf("lock %s (is another node using it?): %w", options.File, err)
 	}
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	n.prepareBus()
 	n.serveRaft()
 	n.serveCalls()
-	g, m, err := n.openGroup()
+	s, err := n.loadState()
+	if err == nil {
+		err = writeJSON(n.file(), s)
+	}
+	if err == nil {
+		err = n.enter(s)
+	}
 	if err != nil {
 		n.stop()
-		return nil, err
+		return nil, cmp.Or(err, n.fileLock.Close())
 	}
-	n.enter(g, m)
 	intact, err := n.identity.Stamp.vouchesFor(options.Store)
 	if err != nil {
 		return nil, cmp.Or(err, n.Close())
 	}
-	n.lostData = !intact
+	n.lostData = !intact || n.isSetAside()
 	return n, nil
 }
 
@@ -139,6 +140,8 @@ func (n *Node) Start(replicator *replication.Node) {
 	n.tasks.Go(n.follow)
 	n.tasks.Go(n.watchContact)
 	n.tasks.Go(n.keepMapSaved)
+	n.tasks.Go(n.keepRaftTimed)
+	n.tasks.Go(n.stepAsideWhenDamaged)
 }
 
 // Close leaves the node a member.
@@ -154,7 +157,7 @@ func (n *Node) Close() error {
 	}
 	n.regrouping.Lock()
 	defer n.regrouping.Unlock()
-	return cmp.Or(err, n.group.Load().close())
+	return cmp.Or(err, n.group.Load().close(), n.fileLock.Close())
 }
 
 func (n *Node) isGreeted() bool {
@@ -169,7 +172,6 @@ func (n *Node) View() *View { return n.view.Load() }
 // Configure applies new settings.
 func (n *Node) Configure(settings Settings) {
 	if *n.settings.Swap(&settings) != settings {
-		n.group.Load().retime()
 		n.update(func() {})
 	}
 }
@@ -235,7 +237,7 @@ func (n *Node) adopt(m *Map) {
 	view := n.View()
 	switch self := m.Members[view.Self.ID]; {
 	case !m.isNewerThan(view.Map):
-	case self == nil || self.Seat != view.Self.Seat:
+	case self == nil || self.Seat != view.Self.Seat && !n.isRejoining():
 		n.update(func() {
 			if !n.expelled {
 				n.log.Warn("the cluster has forgotten this node, which serves nothing until CLUSTER RESET")
@@ -243,11 +245,16 @@ func (n *Node) adopt(m *Map) {
 			n.expelled = true
 		})
 	case m.Generation != view.Generation:
-		n.log.Warn("joining the voters that CAIRN.RECOVER began")
+		n.log.Warn("joining a new group of voters")
 		if err := n.regroup(self.ID, m, false); err != nil {
 			n.log.Error("joining the new voters failed", "error", err)
 		}
 	default:
+		// The only voter may lose its file, and must then find every map that a node has acted on.
+		small := min(len(m.Members), len(view.Members)) <= maxWithOneVoter
+		if small {
+			n.warnUnlessSaved(n.saveMap(m))
+		}
 		n.update(func() {
 			for id := range n.hints {
 				if before, now := n.current.Members[id], m.Members[id]; now == nil || before == nil || before.Address != now.Address {
@@ -256,9 +263,10 @@ func (n *Node) adopt(m *Map) {
 			}
 			n.current = m
 		})
-		// After a crash the node must know whom to call, and whether RESET may drop its keys.
-		if len(m.Members) != len(view.Members) || m.ShardOf(self).Primary != view.Shard().Primary {
-			n.warnUnlessSaved(n.group.Load().disk.save(mapRecord, m))
+		// After a crash the node must know whom to call, whether RESET may drop its keys, and whether another has a copy of them.
+		shard := m.ShardOf(self)
+		if !small && (len(m.Members) != len(view.Members) || shard.Primary != view.Shard().Primary || len(m.Replicas(shard)) != len(view.Replicas(view.Shard()))) {
+			n.warnUnlessSaved(n.saveMap(m))
 		}
 	}
 }
@@ -292,29 +300,6 @@ func (n *Node) await(ctx context.Context, wanted func(*View) bool) (*View, error
 		case <-changed:
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		}
-	}
-}
-
-// SaveMap writes the node's copy of the map, by which it finds the others after a restart.
-func (n *Node) SaveMap() error {
-	n.regrouping.Lock()
-	defer n.regrouping.Unlock()
-	return n.group.Load().disk.save(mapRecord, n.View().Map)
-}
-
-func (n *Node) warnUnlessSaved(err error) {
-	if err != nil {
-		n.log.Warn("saving the cluster's map failed", "error", err)
-	}
-}
-
-// keepMapSaved saves at most once a second.
-func (n *Node) keepMapSaved() {
-	for saved := n.View().Map; sleep(n.ctx, time.Second); {
-		if m := n.View().Map; m != saved {
-			n.warnUnlessSaved(n.SaveMap())
-			saved = m
 		}
 	}
 }

@@ -12,6 +12,7 @@ const orphanDelay = 5 * time.Second
 type sign struct {
 	silence           time.Duration
 	reported          bool // To this leader, and since the member's start.
+	damaged           bool
 	version, position uint64
 }
 
@@ -55,7 +56,7 @@ func (p *planner) next(m *Map, signs map[string]sign, timeout time.Duration, now
 func chooseSuccessor(m *Map, shard *Shard, signs map[string]sign, timeout time.Duration) (best string) {
 	for _, id := range shard.InSync {
 		member := m.Members[id]
-		if !member.Failed && !member.NoFailover && signs[id].isAlive(timeout/2) && (best == "" || signs[id].position > signs[best].position) {
+		if !member.Failed && !member.NoFailover && !signs[id].damaged && signs[id].isAlive(timeout/2) && (best == "" || signs[id].position > signs[best].position) {
 			best = id
 		}
 	}

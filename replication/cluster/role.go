@@ -19,7 +19,7 @@ type duty struct {
 // duty needs n.mu.
 func (n *Node) duty() duty {
 	shard := n.current.ShardOf(n.current.Members[n.id])
-	if !n.greeted || n.expelled || n.current.Members[shard.Primary].LacksData {
+	if !n.greeted || n.expelled || n.current.Members[shard.Primary].LacksData || shard.Primary == n.id && n.isSetAside() {
 		return duty{}
 	}
 	return duty{shard.ID, shard.Primary, shard.Epoch, shard.Primary == n.id}
@@ -29,6 +29,7 @@ func (n *Node) duty() duty {
 type Tenure struct {
 	duty
 	replicator *replication.Node
+	vacancy    time.Duration
 	ctx        context.Context
 	cancel     context.CancelFunc
 	// intact means that the lease still held when the tenure ended. It is set before ctx ends.
@@ -46,7 +47,7 @@ func (t *Tenure) end() {
 func (t *Tenure) Holds(ctx context.Context) bool {
 	leased := t.replicator.Leased()
 	if !leased {
-		ctx, cancel := context.WithTimeout(ctx, MaxLease+electionAllowance)
+		ctx, cancel := context.WithTimeout(ctx, MaxLease+t.vacancy)
 		defer cancel()
 		defer context.AfterFunc(t.ctx, cancel)()
 		leased = t.replicator.AwaitLease(ctx) == nil
@@ -134,7 +135,7 @@ func (n *Node) succeed(view *View, s *succession) {
 		return
 	}
 	n.replicator.Promote(view.duty.epoch, current.Shard().InSync...)
-	tenure := &Tenure{duty: view.duty, replicator: n.replicator}
+	tenure := &Tenure{duty: view.duty, replicator: n.replicator, vacancy: n.timing().vacancy}
 	tenure.ctx, tenure.cancel = context.WithCancel(context.Background())
 	n.update(func() { n.tenure = tenure })
 }

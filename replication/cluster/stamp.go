@@ -14,12 +14,16 @@ type stamp struct {
 	Count uint64
 }
 
+func readStamp(store *storage.Store) (s stamp, found bool, err error) {
+	text, err := store.Note(storage.StampNote)
+	_, malformed := fmt.Sscan(text, &s.Pair, &s.Count)
+	return s, malformed == nil, err
+}
+
 // vouchesFor reports whether the store has this stamp. It gets each one first, so it may be ahead.
 func (s stamp) vouchesFor(store *storage.Store) (bool, error) {
-	text, err := store.Note(storage.StampNote)
-	var found stamp
-	_, malformed := fmt.Sscan(text, &found.Pair, &found.Count)
-	return malformed == nil && found.Pair == s.Pair && found.Count >= s.Count, err
+	theirs, found, err := readStamp(store)
+	return found && theirs.Pair == s.Pair && theirs.Count >= s.Count, err
 }
 
 // advanceStamp must wait until the cluster knows of any loss, since it erases the
@@ -31,7 +35,7 @@ func (n *Node) advanceStamp() {
 	err := n.options.Store.SetNote(storage.StampNote, fmt.Sprintln(next.Pair, next.Count))
 	if err == nil {
 		n.identity.Stamp = next
-		err = n.group.Load().disk.save(identityRecord, n.identity)
+		err = n.group.Load().disk.change(func(s *state) { s.Identity = n.identity })
 	}
 	if err != nil {
 		n.log.Warn("stamping the node's data failed", "error", err)

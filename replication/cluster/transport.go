@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -48,7 +49,7 @@ func serveRaftCall[Q, A any](n *Node, p procedure[raftCall[Q], *A]) {
 		}
 		response, err := g.deliver(ctx, raft.RPC{Command: call.Request, Reader: bytes.NewReader(call.Snapshot)})
 		answer, _ := response.(*A)
-		return answer, err
+		return answer, cmp.Or(err, g.disk.err())
 	})
 }
 
@@ -87,7 +88,10 @@ func isHeartbeat(r *raft.AppendEntriesRequest) bool {
 }
 
 func callSeat[Q, A any](g *group, p procedure[raftCall[Q], *A], seat raft.ServerID, request *Q, snapshot []byte, response *A) error {
-	ctx, cancel := context.WithTimeout(g.ctx, 2*g.node.timing().election)
+	if err := g.disk.err(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(g.ctx, 2*g.election)
 	defer cancel()
 	answer, err := p.call(ctx, g.node, g.node.peer(holderOf(string(seat))), raftCall[Q]{g.name, string(seat), request, snapshot})
 	if err == nil && answer == nil {
@@ -105,7 +109,7 @@ func (t transport) persist(seat raft.ServerID, term uint64, call func() error) e
 	for {
 		err := call()
 		o := t.office.Load()
-		if err == nil || o == nil || o.term != term || !t.votes(string(seat)) || !sleep(o.ctx, t.node.timing().election/4) {
+		if err == nil || o == nil || o.term != term || !t.votes(string(seat)) || !sleep(o.ctx, min(t.election/4, 250*time.Millisecond)) {
 			return err
 		}
 	}

@@ -8,7 +8,11 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-const maxVoters = 7
+const (
+	maxVoters = 7
+	// maxWithOneVoter is the most members that a cluster with one voter has.
+	maxWithOneVoter = 2
+)
 
 func (g *group) votingSeats() (seats []string) {
 	for _, server := range g.raft.GetConfiguration().Configuration().Servers {

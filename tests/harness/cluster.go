@@ -91,7 +91,7 @@ func (c *Cluster) Add(args ...string) *Node {
 // Move gives a node that is down another address.
 func (n *Node) Move() {
 	c := n.cluster
-	n.client, n.bus = c.network.openGate(c.t, n), c.network.openGate(c.t, n)
+	n.client, n.bus = c.network.openGate(c.t, n, false), c.network.openGate(c.t, n, true)
 }
 
 // Port is the one that the node announces to clients.
@@ -159,6 +159,15 @@ func (n *Node) end(how func(*Process)) {
 	}
 }
 
+// Log is what the node's processes have written.
+func (n *Node) Log() string {
+	var running []byte
+	if p := n.Process(); p != nil {
+		running, _ = os.ReadFile(p.LogPath) // A test finds that it lacks what it looks for.
+	}
+	return string(n.log) + string(running)
+}
+
 // Signal is for SIGSTOP and SIGCONT.
 func (n *Node) Signal(signal syscall.Signal) {
 	if err := n.Process().command.Process.Signal(signal); err != nil {
@@ -199,6 +208,11 @@ func (c *Cluster) Node(id string) *Node {
 // Cut holds back the flows that match, in place of any earlier cut. Nil heals the network.
 func (c *Cluster) Cut(matches func(Flow) bool) {
 	c.network.change(func() { c.network.isCut = matches })
+}
+
+// SlowBus makes each call between the nodes take at least so long.
+func (c *Cluster) SlowBus(roundTrip time.Duration) {
+	c.network.change(func() { c.network.busDelay = roundTrip / 2 })
 }
 
 // Isolate cuts some nodes off from the rest.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 )
 
 // Flow is one direction of a connection between two nodes. Dialer is nil if the
@@ -31,12 +32,15 @@ type network struct {
 	byID    map[string]*Node
 	conns   map[net.Conn]bool
 	closed  bool
+	// busDelay is how long each part of a call on the bus, or of its answer, is on its way.
+	busDelay time.Duration
 }
 
 // gate is an address that a node announces. It outlives the node's processes,
 // so the others never dial a port that a stranger may have taken.
 type gate struct {
 	port   string
+	isBus  bool
 	target string // Guarded by the network. "" while the node is down.
 }
 
@@ -64,14 +68,14 @@ func (n *network) change(apply func()) {
 	n.changed.Broadcast()
 }
 
-func (n *network) openGate(t testing.TB, owner *Node) *gate {
+func (n *network) openGate(t testing.TB, owner *Node, isBus bool) *gate {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = listener.Close() })
-	g := &gate{port: strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)}
+	g := &gate{port: strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), isBus: isBus}
 	go func() {
 		for {
 			caller, err := listener.Accept()
@@ -98,12 +102,12 @@ func (n *network) serve(caller net.Conn, g *gate, owner *Node) {
 	n.change(func() { n.conns[caller], n.conns[callee] = true, true })
 	defer n.change(func() { delete(n.conns, caller); delete(n.conns, callee) })
 	var dialer *Node
-	go n.forward(callee, caller, &dialer, Flow{Listener: owner})
-	n.forward(caller, callee, &dialer, Flow{Listener: owner, ToListener: true})
+	go n.forward(callee, caller, &dialer, Flow{Listener: owner}, g.isBus)
+	n.forward(caller, callee, &dialer, Flow{Listener: owner, ToListener: true}, g.isBus)
 }
 
 // forward holds back what may not pass, even the end of a connection, and delivers it later as TCP would.
-func (n *network) forward(from, to net.Conn, dialer **Node, flow Flow) {
+func (n *network) forward(from, to net.Conn, dialer **Node, flow Flow, isBus bool) {
 	defer func() { _, _ = from.Close(), to.Close() }()
 	buffer := make([]byte, 16<<10)
 	for reads := 0; ; reads++ {
@@ -117,7 +121,11 @@ func (n *network) forward(from, to net.Conn, dialer **Node, flow Flow) {
 		for flow.Dialer = *dialer; n.isCut != nil && n.isCut(flow) && !n.closed; {
 			n.changed.Wait()
 		}
+		delay := n.busDelay
 		n.mu.Unlock()
+		if isBus {
+			time.Sleep(delay)
+		}
 		if _, err := to.Write(buffer[:count]); err != nil || readErr != nil {
 			return
 		}
