@@ -76,6 +76,8 @@ func (n *Node) Serve(ctx context.Context, conn net.Conn) {
 	<-acksEnded
 	switch err := context.Cause(ctx); {
 	case errors.Is(sendErr, ErrStranger) || errors.Is(sendErr, errPrimaryDamaged): // It comes again every second.
+	case errors.Is(err, storage.ErrLogDamaged):
+		n.log.Warn("the log that a replica needs is damaged, so it gets a full sync", "replica", f.address())
 	case errors.Is(err, storage.ErrLogTrimmed) && n.Role() == Primary:
 		n.log.Error("a replica is so far behind that its log has been given up, and it needs a full sync", "replica", f.address(), "limit", "16 GB")
 	default:
@@ -168,7 +170,7 @@ func (n *Node) resume(h hello) (*storage.LogReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	ours, err := n.fingerprint(h.Place.Position)
+	ours, err := n.store.Fingerprint(h.Place.Position)
 	if err == nil && ours != "" && h.Fingerprint != "" && ours != h.Fingerprint {
 		err = storage.ErrOtherHistory
 	}

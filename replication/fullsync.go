@@ -93,7 +93,7 @@ func (n *Node) keepDivergedTail(w welcome) error {
 		return nil
 	}
 	path, err := n.store.SaveLog(fmt.Sprintf("diverged-%.8s-%d-%d.log", n.store.PlaceOf(end).History, fork, end), fork)
-	if n.noteLogDamage(err) {
+	if errors.Is(err, storage.ErrLogDamaged) {
 		n.log.Warn("the log ends with writes that the primary lacks, which are kept as far as they can be read", "file", path)
 		return nil
 	} else if err != nil {

@@ -64,7 +64,7 @@ func (u *upstream) introduce(settings *Settings) (h hello, err error) {
 	}
 	end, _, err := n.store.SyncLog()
 	if h.Place = n.store.PlaceOf(end); err == nil {
-		h.Fingerprint, err = n.fingerprint(end)
+		h.Fingerprint, err = n.store.Fingerprint(end)
 	}
 	return h, err
 }

@@ -28,6 +28,7 @@ func (n *Node) start() error {
 				"remove that setting, or send REPLICAOF to have the data replaced", "replicaof", setting)
 		}
 		n.memory.update(n.log, func(m *remembered) { m.Setting = setting })
+		n.store.ForkHistory()
 		n.beginTerm(0, n.memory.awaited())
 		return nil
 	}

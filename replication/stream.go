@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"cairn/storage"
-	"cairn/storage/wal"
 )
 
 // syncTime is the first guess at when what was just sent will have been synced.
@@ -116,24 +115,10 @@ func (r *syncReport) send(f *feed, synced, sent storage.Position) {
 
 // noteUnfed has a replica get a full sync next, since its log is damaged or gone.
 func (n *Node) noteUnfed(f *feed, err error) {
+	n.store.NoteDamage(err)
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.noteLogDamage(err) || errors.Is(err, storage.ErrLogTrimmed) && n.term != nil {
+	if errors.Is(err, storage.ErrLogDamaged) || errors.Is(err, storage.ErrLogTrimmed) && n.term != nil {
 		n.unfed[f.hello.ID] = true
 	}
-}
-
-// noteLogDamage reports whether an error from reading the log is damage, and tells the store of it.
-func (n *Node) noteLogDamage(err error) bool {
-	n.store.NoteDamage(err)
-	return errors.Is(err, storage.ErrCorrupt) || errors.Is(err, wal.ErrDamaged)
-}
-
-// fingerprint is "" where the log is damaged, as where it has been trimmed.
-func (n *Node) fingerprint(p storage.Position) (string, error) {
-	digest, err := n.store.Fingerprint(p)
-	if n.noteLogDamage(err) {
-		return "", nil
-	}
-	return digest, err
 }

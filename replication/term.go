@@ -88,7 +88,7 @@ func (n *Node) endTerm(fence func()) {
 	n.role.Store(int32(Detached))
 	fence()
 	t := n.term
-	if t != nil && n.store.LastChange() > storage.Position(n.confirmed.Load()) {
+	if t != nil && !n.StandsIn() && n.store.LastChange() > storage.Position(n.confirmed.Load()) {
 		n.ticket.Add(1)
 	}
 	n.term, n.epoch = nil, 0

@@ -67,7 +67,9 @@ func hasCopyElsewhere(config *conf.Config, store storage.Options) bool {
 func (s *Server) startReplication(options replication.Options) (err error) {
 	r := &s.replication
 	r.links, r.endLinks = context.WithCancel(context.Background())
-	r.node, err = replication.New(options)
+	if r.node, err = replication.New(options); err == nil && r.node.Role() == replication.Primary {
+		s.setPrimarySetting("") // The node may have overruled it.
+	}
 	return err
 }
 

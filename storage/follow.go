@@ -30,6 +30,7 @@ type role struct {
 	// needsHistory says that another log may go on differently from where this one
 	// ends, so the next write must begin a history. Store.mu guards it.
 	needsHistory bool
+	wantsHistory bool // The same, at ForkHistory's request.
 	upkeep       atomic.Int32
 	skipMessages atomic.Bool
 	unconfirmed  atomic.Uint64 // The complement of what SetConfirmed was given, so that 0 is everything.
@@ -55,6 +56,14 @@ func (s *Store) Lead() {
 		s.role.needsHistory = true
 	}
 	s.collector.wake()
+}
+
+// ForkHistory has the next write begin a history, even after a clean stop. A copy of the folder
+// from that stop can then never pass for this one, whatever is written to either.
+func (s *Store) ForkHistory() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.role.wantsHistory = true
 }
 
 // SetUpkeep limits what a store that does not follow writes unasked.
@@ -109,7 +118,7 @@ func (s *Store) claimLog(now int64) error {
 	if s.role.following.Load() {
 		return ErrFollowing
 	}
-	if !s.role.needsHistory {
+	if !s.role.needsHistory && !s.role.wantsHistory {
 		return nil
 	}
 	begun := effects{history: newHistoryID()}
@@ -117,7 +126,7 @@ func (s *Store) claimLog(now int64) error {
 	end, err := s.wal.Append(head, appendBytes([]byte{opHistory}, begun.history))
 	if err == nil {
 		s.catalog.apply(&begun, now, end)
-		s.role.needsHistory = false
+		s.role.needsHistory, s.role.wantsHistory = false, false
 	}
 	return err
 }
