@@ -92,18 +92,28 @@ func TestPowerCuts(t *testing.T) {
 	t.Logf("%d commands survived %d cuts under load and %d in recovery", p.load.commandsKept(), *cutCount, inRecovery)
 }
 
-// TestPowerCutsNoticeMissingSyncs shows that TestPowerCuts can fail. Memory is
-// ample, so that no checkpoint gives the loss away first.
-func TestPowerCutsNoticeMissingSyncs(t *testing.T) {
-	p := newPowerCuts(t, func(o *server.Options, disk *harness.Disk) {
-		o.Config.MaxMemory = 1 << 30
-		disk.IgnoreLogSyncs()
+// TestPowerCutsNoticeAReplyBeforeTheSync shows that TestPowerCuts can fail. With appendfsync
+// everysec a reply waits for no sync, and all else is as usual. Memory is ample, so that no checkpoint syncs.
+func TestPowerCutsNoticeAReplyBeforeTheSync(t *testing.T) {
+	p := newPowerCuts(t, func(o *server.Options, _ *harness.Disk) { o.Config.MaxMemory, o.Config.RelaxedSync = 1<<30, true })
+	requireLostWrite(t, func(cut *harness.Cut) error {
+		p.cutUnderLoad(cut)
+		p.server.Start()
+		return p.load.verify(p.server.Address())
 	})
-	p.cutUnderLoad(&harness.Cut{After: 100})
-	p.server.Start()
-	if err := p.load.verify(p.server.Address()); !errors.Is(err, errLostWrite) {
-		t.Fatalf("got %v, want a lost write", err)
+}
+
+// requireLostWrite has a few tries, since a cut can fall just after the sync that comes each second.
+func requireLostWrite(t *testing.T, cutAndVerify func(*harness.Cut) error) {
+	t.Helper()
+	for range 10 {
+		if err := cutAndVerify(&harness.Cut{After: 60}); errors.Is(err, errLostWrite) {
+			return
+		} else if err != nil {
+			t.Fatal(err)
+		}
 	}
+	t.Fatal("no write was lost")
 }
 
 // TestPowerCutInFirstStart cuts at each step of creating a store, several times,

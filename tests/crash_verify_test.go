@@ -27,11 +27,20 @@ func (load *crashWorkload) verify(address string) error {
 	return nil
 }
 
-func (w *crashWriter) verify(recovered *harness.Client) error {
+// survivingMark returns the number of the writer's last command that may have run.
+func (w *crashWriter) survivingMark(recovered *harness.Client) (int, error) {
 	recovered.Must("SELECT", marksDB)
 	mark := max(0, int(recovered.Must("GET", w.db).Int())) // A missing one reads as -1.
 	if mark < max(w.ackedMark, w.seen) {
-		return fmt.Errorf("%w: the mark is %d, but %d was acknowledged and %d was read", errLostWrite, mark, w.ackedMark, w.seen)
+		return 0, fmt.Errorf("%w: the mark is %d, but %d was acknowledged and %d was read", errLostWrite, mark, w.ackedMark, w.seen)
+	}
+	return mark, nil
+}
+
+func (w *crashWriter) verify(recovered *harness.Client) error {
+	mark, err := w.survivingMark(recovered)
+	if err != nil {
+		return err
 	}
 	recovered.Must("SELECT", w.db)
 	got := readDatabase(recovered)

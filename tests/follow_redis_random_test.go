@@ -27,7 +27,7 @@ func TestFollowingRandomCommands(t *testing.T) {
 			t.Parallel()
 			rng := rand.New(rand.NewPCG(*seed, uint64(i)))
 			primary := startRedisPrimary(t, run.program, "--repl-diskless-sync", run.diskless, "--repl-backlog-size", "256mb")
-			p := &pair{t: t, protocol: "2", db: "0", rng: rng, redis: harness.Connect(t, primary.Address)}
+			p := &pair{t: t, protocol: "2", db: "0", rng: rng, replayed: true, redis: harness.Connect(t, primary.Address)}
 			p.generator = newGenerator(t, rng, *onlyGrammars, moduleGroup)
 			writer, total := harness.Connect(t, primary.Address), *commandCount/4
 			for range total / 10 {

@@ -2,7 +2,6 @@ package tests
 
 import (
 	"flag"
-	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -43,69 +42,103 @@ func ask(address string, args ...string) string {
 	return strings.Join(reply.Texts(), " ")
 }
 
-func TestSentinelFailoversLoseNoAcknowledgedWrite(t *testing.T) {
+// watchedGroup is three nodes under three real sentinels.
+type watchedGroup struct {
+	t         *testing.T
+	nodes     []*watchedNode
+	sentinels []string
+	written   ledger
+}
+
+func startWatchedGroup(t *testing.T) *watchedGroup {
 	program := harness.Tool(t, "redis-sentinel")
 	t.Parallel()
-	nodes := make([]*watchedNode, 3)
-	for i := range nodes {
-		nodes[i] = &watchedNode{dir: harness.TempDir(t), proxy: harness.StartProxy(t, "")}
-		_, port, _ := net.SplitHostPort(nodes[i].proxy.Address)
+	g := &watchedGroup{t: t}
+	for i := range 3 {
+		n := &watchedNode{dir: harness.TempDir(t), proxy: harness.StartProxy(t, "")}
+		_, port, _ := net.SplitHostPort(n.proxy.Address)
 		settings := "maxmemory 64mb\nreplica-announce-port " + port + "\n"
 		if i > 0 {
-			settings += "replicaof " + strings.Replace(nodes[0].proxy.Address, ":", " ", 1) + "\n"
+			settings += "replicaof " + strings.Replace(g.nodes[0].proxy.Address, ":", " ", 1) + "\n"
 		}
-		writeFile(t, filepath.Join(nodes[i].dir, "cairn.conf"), settings)
-		nodes[i].start(t)
+		writeFile(t, filepath.Join(n.dir, "cairn.conf"), settings)
+		n.start(t)
+		g.nodes = append(g.nodes, n)
 	}
-	var sentinels []string
 	for range 3 {
-		sentinels = append(sentinels, startSentinel(t, program, nodes[0].proxy.Address))
+		g.sentinels = append(g.sentinels, startSentinel(t, program, g.nodes[0].proxy.Address))
 	}
-	// agreedPrimary is nil while the sentinels differ.
-	agreedPrimary := func() *watchedNode {
-		for _, n := range nodes {
-			if !slices.ContainsFunc(sentinels, func(s string) bool {
-				return ask(s, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", "group") != strings.Replace(n.proxy.Address, ":", " ", 1)
-			}) {
-				return n
-			}
-		}
-		return nil
-	}
-	settle := func() (primary *watchedNode) {
-		harness.Eventually(t, "the sentinels know a primary with two replicas in sync", func() bool {
-			primary = agreedPrimary()
-			return primary != nil && strings.Count(ask(primary.address(), "INFO", "replication"), "in_sync=1") == 2 &&
-				!slices.ContainsFunc(sentinels, func(s string) bool {
-					replicas := ask(s, "SENTINEL", "REPLICAS", "group")
-					return strings.Count(replicas, "slave-priority 100") != 2 || strings.Count(replicas, "master-link-status ok") != 2 ||
-						!strings.Contains(ask(s, "SENTINEL", "MASTER", "group"), "num-other-sentinels 2")
-				})
-		})
-		return primary
-	}
-	settle()
+	g.settle()
+	return g
+}
 
-	// Every node is offered writes all the time, so one that wrongly takes them is found out.
-	var written ledger
-	var loads []func(*atomic.Bool)
-	for _, n := range slices.Concat(nodes, nodes) {
-		loads = append(loads, func(stop *atomic.Bool) { written.write(n.address(), stop) })
+// agreedPrimary is nil while the sentinels differ.
+func (g *watchedGroup) agreedPrimary() *watchedNode {
+	for _, n := range g.nodes {
+		if !slices.ContainsFunc(g.sentinels, func(s string) bool {
+			return ask(s, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", "group") != strings.Replace(n.proxy.Address, ":", " ", 1)
+		}) {
+			return n
+		}
 	}
-	stop := keepBusy(t, loads...)
+	return nil
+}
+
+func (g *watchedGroup) settle() (primary *watchedNode) {
+	g.t.Helper()
+	harness.Eventually(g.t, "the sentinels know a primary with two replicas in sync", func() bool {
+		primary = g.agreedPrimary()
+		return primary != nil && strings.Count(ask(primary.address(), "INFO", "replication"), "in_sync=1") == 2 &&
+			!slices.ContainsFunc(g.sentinels, func(s string) bool {
+				replicas := ask(s, "SENTINEL", "REPLICAS", "group")
+				return strings.Count(replicas, "slave-priority 100") != 2 || strings.Count(replicas, "master-link-status ok") != 2 ||
+					!strings.Contains(ask(s, "SENTINEL", "MASTER", "group"), "num-other-sentinels 2")
+			})
+	})
+	return primary
+}
+
+func (g *watchedGroup) awaitSuccessorOf(old *watchedNode) {
+	g.t.Helper()
+	harness.Eventually(g.t, "a failover is agreed", func() bool {
+		successor := g.agreedPrimary()
+		return successor != nil && successor != old
+	})
+}
+
+// write offers every node writes all the time, so one that wrongly takes them is found out.
+func (g *watchedGroup) write() (stop func()) {
+	var loads []func(*atomic.Bool)
+	for _, n := range slices.Concat(g.nodes, g.nodes) {
+		loads = append(loads, func(stop *atomic.Bool) { g.written.write(n.address(), stop) })
+	}
+	return keepBusy(g.t, loads...)
+}
+
+// verify requires every acknowledged write on every node.
+func (g *watchedGroup) verify(primary *watchedNode) {
+	g.t.Helper()
+	g.written.verify(g.t, primary.address())
+	for _, n := range g.nodes {
+		if n != primary {
+			awaitEqual(g.t, harness.Connect(g.t, primary.address()), harness.Connect(g.t, n.address()), 10)
+		}
+	}
+}
+
+func TestSentinelFailoversLoseNoAcknowledgedWrite(t *testing.T) {
+	g := startWatchedGroup(t)
+	stop := g.write()
 	for round := range *sentinelFailovers {
-		old := settle()
-		written.awaitMore(t, 200)
+		old := g.settle()
+		g.written.awaitMore(t, 200)
 		if round%2 == 0 {
 			old.process.Load().Kill()
 		} else {
 			old.proxy.Cut(harness.BothWays)
 		}
-		harness.Eventually(t, fmt.Sprint("failover ", round+1, " is agreed"), func() bool {
-			successor := agreedPrimary()
-			return successor != nil && successor != old
-		})
-		written.awaitMore(t, 200)
+		g.awaitSuccessorOf(old)
+		g.written.awaitMore(t, 200)
 		if round%2 == 0 {
 			old.start(t)
 		} else {
@@ -113,27 +146,45 @@ func TestSentinelFailoversLoseNoAcknowledgedWrite(t *testing.T) {
 			old.proxy.Heal()
 		}
 	}
-	primary := settle()
+	emptied := g.settle()
 	stop()
 
 	// At last the primary loses its disk, and is back before the sentinels miss it.
-	emptied := primary
 	emptied.process.Load().Kill()
 	if err := os.RemoveAll(filepath.Join(emptied.dir, storage.Folder)); err != nil {
 		t.Fatal(err)
 	}
 	emptied.start(t)
-	primary = settle()
+	primary := g.settle()
 	if primary == emptied {
 		t.Fatal("the primary that lost its data is still the primary")
 	}
-	written.verify(t, primary.address())
-	for _, n := range nodes {
-		if n != primary {
-			awaitEqual(t, harness.Connect(t, primary.address()), harness.Connect(t, n.address()), 10)
-		}
+	g.verify(primary)
+	t.Logf("%d failovers, %d acknowledged writes", *sentinelFailovers, g.written.count())
+}
+
+func TestSentinelLosesNoWriteWhenThePrimaryAndAReplicaAreCutOff(t *testing.T) {
+	g := startWatchedGroup(t)
+	old, near := g.nodes[0], g.nodes[1]
+	near.proxy.Cut(harness.BothWays)
+	c := harness.Connect(t, near.address())
+	follow(c, old.address()) // Its link then outlasts the cut of the primary's proxy.
+	awaitInfo(t, c, "slave_priority", "100")
+	stop := g.write()
+	g.written.awaitMore(t, 200)
+	old.proxy.Cut(harness.BothWays)
+	g.awaitSuccessorOf(old)
+	harness.Eventually(t, "the old primary has acted on the silence", func() bool {
+		return strings.Contains(fileText(t, old.process.Load().LogPath), "refusing writes") ||
+			strings.Contains(ask(old.address(), "INFO", "replication"), "in_sync_replicas:1")
+	})
+	g.written.awaitMore(t, 200)
+	for _, n := range []*watchedNode{old, near} {
+		n.proxy.Heal() // The hellos that were held back still name the old primary.
 	}
-	t.Logf("%d failovers, %d acknowledged writes", *sentinelFailovers, written.count())
+	primary := g.settle()
+	stop()
+	g.verify(primary)
 }
 
 func startSentinel(t *testing.T, program, primary string) (address string) {

@@ -29,6 +29,7 @@ type Disk struct {
 	mu        sync.Mutex // Held during a cut, which stops all writing.
 	plan      *Cut
 	survivor  *vfs.MemFS
+	partner   *Disk
 	hasFailed atomic.Bool
 }
 
@@ -70,9 +71,12 @@ func newDisk(memory *vfs.MemFS) *Disk {
 	return d
 }
 
-// IgnoreLogSyncs makes the syncs of the log's folder and files do nothing. It
-// must be called before the disk is used.
-func (d *Disk) IgnoreLogSyncs() { d.memory.ignoresLogSyncs = true }
+// SharePowerWith has the disk's cut hit another too, which must have no plan of its own.
+func (d *Disk) SharePowerWith(other *Disk) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.partner = other
+}
 
 // Plan replaces the cut to come. Nil calls it off.
 func (d *Disk) Plan(cut *Cut) {
@@ -89,9 +93,7 @@ func (d *Disk) HasFailed() bool { return d.hasFailed.Load() }
 func (d *Disk) Survivor() *Disk {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	next := newDisk(d.survivor)
-	next.memory.ignoresLogSyncs = d.memory.ignoresLogSyncs
-	return next
+	return newDisk(d.survivor)
 }
 
 func (d *Disk) before(op errorfs.Op) error {
@@ -107,12 +109,22 @@ func (d *Disk) before(op errorfs.Op) error {
 	if cut.After--; cut.After >= 0 {
 		return nil
 	}
+	if d.partner != nil {
+		d.partner.mu.Lock()
+		defer d.partner.mu.Unlock()
+		defer d.partner.fail(cut, 1)
+	}
 	time.Sleep(replyGrace)
+	d.fail(cut, 0)
+	return nil
+}
+
+// fail needs d.mu. Disks that fail together draw from different streams of the seed.
+func (d *Disk) fail(cut *Cut, stream uint64) {
 	d.hasFailed.Store(true)
 	d.memory.linking.Lock()
 	defer d.memory.linking.Unlock()
-	d.survivor = d.memory.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: cut.KeptPercent, RNG: rand.New(rand.NewPCG(cut.Seed, 0))})
-	return nil
+	d.survivor = d.memory.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: cut.KeptPercent, RNG: rand.New(rand.NewPCG(cut.Seed, stream))})
 }
 
 func isLogGroup(op errorfs.Op) bool {
@@ -125,8 +137,7 @@ type memoryFS struct {
 	*vfs.MemFS
 	// linking keeps Link and CrashClone apart: Link takes a read lock twice, and
 	// deadlocks if CrashClone comes between.
-	linking         sync.Mutex
-	ignoresLogSyncs bool
+	linking sync.Mutex
 }
 
 func (m *memoryFS) Link(from, to string) error {
@@ -134,25 +145,3 @@ func (m *memoryFS) Link(from, to string) error {
 	defer m.linking.Unlock()
 	return m.MemFS.Link(from, to)
 }
-
-func (m *memoryFS) OpenDir(name string) (vfs.File, error) {
-	file, err := m.MemFS.OpenDir(name)
-	return m.wrap(name, file), err
-}
-
-func (m *memoryFS) OpenReadWrite(name string, category vfs.DiskWriteCategory, options ...vfs.OpenOption) (vfs.File, error) {
-	file, err := m.MemFS.OpenReadWrite(name, category, options...)
-	return m.wrap(name, file), err
-}
-
-func (m *memoryFS) wrap(name string, file vfs.File) vfs.File {
-	if m.ignoresLogSyncs && inLogFolder(name) {
-		return unsyncedFile{file}
-	}
-	return file
-}
-
-type unsyncedFile struct{ vfs.File }
-
-func (unsyncedFile) Sync() error     { return nil }
-func (unsyncedFile) SyncData() error { return nil }
