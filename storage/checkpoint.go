@@ -101,7 +101,7 @@ func (s *Store) ingest(frozen *frozenEpoch) error {
 		}
 		sortRecords(records[sorted:])
 	}
-	s.noteStale(records, drops)
+	s.noteStale(frozen.epoch, records, drops)
 	if err := s.tables.ingest(lost.withMarks(records), drops); err != nil {
 		return fmt.Errorf("write a checkpoint: %w", err)
 	}

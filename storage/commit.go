@@ -123,9 +123,6 @@ func (s *Store) installRecord(e *entry) {
 	}
 	shard.mu.Unlock()
 
-	if !e.exists && !e.absent {
-		s.dirty.deletions++
-	}
 	switch tag := e.key[0]; {
 	case tag == tagHint && e.exists:
 		s.catalog.hintFiled(e.key)

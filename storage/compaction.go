@@ -34,19 +34,6 @@ func (s shape) pieces(keys span) []span {
 	return append(pieces, keys)
 }
 
-// meanBytes is about the space that a record of a kind takes.
-func (s shape) meanBytes(tag byte) int64 {
-	size, records := uint64(nodeBytes), uint64(1)
-	for _, level := range s {
-		for _, table := range level {
-			if stats := table.TableStats; table.Largest.UserKey[0] == tag && stats.NumEntries > stats.NumDeletions {
-				size, records = size+table.Size, records+stats.NumEntries-stats.NumDeletions
-			}
-		}
-	}
-	return int64(size / records)
-}
-
 // compact pushes everything within keys to the bottom, until enough says so.
 func (t *tables) compact(ctx context.Context, keys span, enough func() bool) error {
 	levels, err := t.shape()

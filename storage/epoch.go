@@ -17,9 +17,11 @@ type epoch struct {
 	drops           []span
 	bytes           int64
 	largeBytes      int64 // Of the large records among them.
-	deletions       int
-	unlogged        bool // It holds changes of this copy alone, which the log lacks.
-	index           [tagCount]dirtyIndex
+	// replacedBytes is the size of the stored records that it replaces. For one that was not cached it is a guess.
+	replacedBytes int64
+	unsized       bool // It deletes a page whose size is not known.
+	unlogged      bool // It holds changes of this copy alone, which the log lacks.
+	index         [tagCount]dirtyIndex
 }
 
 // dirtyIndex orders an epoch's keys for scans. Scans bring it up to date, so
@@ -45,6 +47,13 @@ func (p *epoch) add(r, old *record, knownAbsent bool) {
 		return
 	}
 	p.bytes += dirtyOverheadBytes
+	if old != nil && old.exists() {
+		p.replacedBytes += int64(old.storedBytes())
+	} else if old == nil && !knownAbsent && !r.exists() && r.key()[0] == tagPage {
+		p.replacedBytes, p.unsized = p.replacedBytes+nodeBytes, true
+	} else if old == nil && !knownAbsent {
+		p.replacedBytes += int64(r.storedBytes())
+	}
 	r.setDirty(len(*list), old == nil && !knownAbsent || old != nil && old.exists())
 	*list = append(*list, r)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -13,6 +14,8 @@ const (
 	minReclaimBytes = 1 << 20
 	// A busy store compacts unasked only for much more.
 	minBusyReclaimBytes = 256 << 20
+	// maxUnsizedLooks lets deletions that may free only little gather for half a minute.
+	maxUnsizedLooks = 6
 )
 
 // reclaimer gets space back that Pebble would keep. Pebble compacts as data is
@@ -26,29 +29,28 @@ type reclaimer struct {
 	// freedBefore is tables.freedBytes as of when staleBytes was 0.
 	freedBefore int64
 
-	lastEnd   Position // Of the log, at the last look.
-	inherited bool     // It knows of the deletions from before the start.
+	survey   staleSurvey
+	surveyed atomic.Bool // Little has become stale since the last survey began.
+
+	lastEnd      Position // Of the log, at the last look.
+	unsizedLooks int      // How many looks in a row have found a deletion of unknown size among the dirty records.
+	inherited    bool     // It knows of the deletions from before the start.
 }
 
 // noteStale records what a checkpoint is about to make obsolete.
-func (s *Store) noteStale(records []*record, drops spanSet) {
+func (s *Store) noteStale(p *epoch, records []*record, drops spanSet) {
 	var stale [tagCount]span
-	var staleBytes int64
-	var deletions [tagCount]int64
+	staleBytes := p.replacedBytes
 	for _, r := range records {
 		if key := r.key(); r.shadowsTables() {
 			if stale[key[0]].start == nil {
 				stale[key[0]].start = key
 			}
 			stale[key[0]].end = key
-			if staleBytes += int64(r.storedBytes()); !r.exists() {
-				deletions[key[0]]++
-			}
 		}
 	}
-	if deletions[tagPage]+deletions[tagRoot] > 0 { // A deletion does not say how much it frees, so take the mean.
-		levels, _ := s.tables.shape() // It is only a guide.
-		staleBytes += deletions[tagPage]*levels.meanBytes(tagPage) + deletions[tagRoot]*levels.meanBytes(tagRoot)
+	if p.unsized || p.replacedBytes > minReclaimBytes {
+		s.reclaimer.surveyed.Store(false)
 	}
 	for i, keys := range drops {
 		const sampled = 64
@@ -108,10 +110,14 @@ func (s *Store) reclaimSpace() error {
 	s.forgetOldGaps()
 	end, dirty := s.catalog.position, s.dirty
 	quiet := end-r.lastEnd < minReclaimBytes
-	due := len(dirty.drops) > 0 || quiet && (dirty.bytes > minReclaimBytes || dirty.deletions*ChunkBytes > minReclaimBytes)
+	if r.unsizedLooks++; !dirty.unsized {
+		r.unsizedLooks = 0
+	}
+	due := len(dirty.drops) > 0 || r.unsizedLooks >= maxUnsizedLooks || quiet && max(dirty.bytes, dirty.replacedBytes) > minReclaimBytes
 	s.mu.Unlock()
 	r.lastEnd = end
 	if due {
+		r.unsizedLooks = 0
 		if err := s.Checkpoint(); err != nil {
 			return err
 		}
@@ -129,10 +135,35 @@ func (s *Store) reclaimSpace() error {
 	if len(spans) > 0 {
 		r.freedBefore = s.tables.freedBytes()
 	}
-	if quiet {
-		return s.tables.mergeCheckpoints(s.closing)
+	if err := s.reclaimSurveyed(quiet); err != nil || !quiet {
+		return err
 	}
-	return nil
+	return s.tables.mergeCheckpoints(s.closing)
+}
+
+// reclaimSurveyed compacts what the estimates have missed.
+func (s *Store) reclaimSurveyed(quiet bool) error {
+	r := &s.reclaimer
+	if len(r.survey.pending) == 0 {
+		if !quiet || r.surveyed.Swap(true) {
+			return nil
+		}
+		levels, err := s.tables.shape()
+		if err != nil {
+			return err
+		}
+		r.survey.begin(levels)
+	}
+	spans, err := r.survey.sample(s.tables)
+	for _, keys := range spans {
+		if err == nil {
+			err = s.tables.compact(s.closing, keys, func() bool { return false })
+		}
+	}
+	if err != nil {
+		r.surveyed.Store(false)
+	}
+	return err
 }
 
 // takeIfWorthwhile returns the stale spans if a tenth of their space is to be

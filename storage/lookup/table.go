@@ -81,26 +81,40 @@ func (s *search) shrink() {
 	}
 }
 
-func (t *table) find(s *search, key []byte) (value []byte, a answer, err error) {
-	l := t.layout.Load()
-	if l == nil {
-		if l, err = t.readLayout(); err != nil {
-			return nil, unknown, err
+func (t *table) loadLayout() (l *layout, err error) {
+	if l = t.layout.Load(); l == nil {
+		if l, err = t.readLayout(); err == nil {
+			t.layout.Store(l)
 		}
-		t.layout.Store(l)
+	}
+	return l, err
+}
+
+// decodeBlock leaves a data block in the search's decoder.
+func (t *table) decodeBlock(s *search, l *layout, at block.Handle) error {
+	if block := (blockID{t, at.Offset}); block != s.decoded {
+		s.decoded = blockID{}
+		data, err := t.readBlock(l, at, &s.buffers)
+		if err != nil {
+			return err
+		}
+		s.decoder.Init(s.schema, data)
+		s.decoded = block
+	}
+	return nil
+}
+
+func (t *table) find(s *search, key []byte) (value []byte, a answer, err error) {
+	l, err := t.loadLayout()
+	if err != nil {
+		return nil, unknown, err
 	}
 	at, within, err := t.locate(s, l, key)
 	if err != nil || !within {
 		return nil, unknown, err
 	}
-	if block := (blockID{t, at.Offset}); block != s.decoded {
-		s.decoded = blockID{}
-		data, err := t.readBlock(l, at, &s.buffers)
-		if err != nil {
-			return nil, unknown, err
-		}
-		s.decoder.Init(s.schema, data)
-		s.decoded = block
+	if err := t.decodeBlock(s, l, at); err != nil {
+		return nil, unknown, err
 	}
 	if value, a, err = s.findInBlock(key); err == nil && a == unknown && t.filter.get() == nil {
 		err = t.noteWastedRead(l)
