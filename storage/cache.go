@@ -31,6 +31,7 @@ type cache struct {
 	shardLimit      atomic.Int64
 	shardLoan       atomic.Int64 // What each shard does without for now.
 	cleanGeneration atomic.Uint64
+	longestName     longestName // Of the data that the cache was made for.
 }
 
 // shard is an open-addressed table with linear probing and CLOCK eviction.

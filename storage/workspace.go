@@ -63,7 +63,7 @@ func (w *workspace) hasLargeRecords() bool { return w.needs[useRecords] > 0 }
 
 // needWrites comes after the transaction's writes have grown.
 func (tx *Tx) needWrites() {
-	if bytes := tx.PendingBytes(); bytes > unclaimedBytes {
+	if bytes := tx.PendingBytes() + len(tx.overlay.entries)*entryOverheadBytes/writeCopies; bytes > unclaimedBytes {
 		tx.need(useWrites, writeCopies*bytes)
 	}
 }
@@ -106,7 +106,7 @@ func (tx *Tx) outwaitOthers(granted <-chan struct{}) {
 // await moves a reader that keeps a writer waiting to a snapshot, if it may.
 func (tx *Tx) await(granted <-chan struct{}) {
 	var looks <-chan time.Time
-	if tx.long.allowed && tx.snapshot == nil {
+	if tx.long.allowed && tx.snapshot == nil && !tx.held.keyless { // A scan reads the store itself.
 		looks = time.Tick(patience)
 	}
 	for {
@@ -134,6 +134,11 @@ func (tx *Tx) closeWorkspace() {
 // records, which pass the limits of their own shards.
 func (s *Store) lendCache() {
 	bytes := s.allowance.claimedBytes()
+	s.mu.Lock()
+	for _, p := range s.epochs() {
+		bytes += 2 * p.largeBytes
+	}
+	s.mu.Unlock()
 	s.cache.lend(bytes)
 }
 

@@ -20,7 +20,10 @@ const (
 // collector is what Go's collector has been told.
 var collector struct {
 	sync.Mutex
-	share   int64 // Of the budget.
+	share int64 // Of the budget.
+	// inUse is what the last collections left. The least counts, since each also
+	// keeps what was allocated while it ran.
+	inUse   [4]int64
 	follows sync.Once
 }
 
@@ -33,8 +36,8 @@ func limitMemory(budget, budgetAtStart int64) {
 	}
 	collector.Lock()
 	collector.share = heapLimit(budget, outsideHeap)
-	collector.Unlock()
 	setMemoryLimit()
+	collector.Unlock()
 	collector.follows.Do(func() { followCollections(struct{}{}) })
 }
 
@@ -43,16 +46,19 @@ func heapLimit(budget, outsideHeap int64) int64 { return max(budget-outsideHeap,
 
 // followCollections runs again after each collection, which frees the object that it makes.
 func followCollections(struct{}) {
+	collector.Lock()
+	defer collector.Unlock()
+	copy(collector.inUse[1:], collector.inUse[:])
+	collector.inUse[0] = memoryInUse()
 	setMemoryLimit()
 	runtime.AddCleanup(new(*byte), followCollections, struct{}{})
 }
 
 // setMemoryLimit keeps the limit above the memory in use. At or below that, the
 // collector would run without pause, also in an idle server, and free nothing.
+// It needs the lock.
 func setMemoryLimit() {
-	collector.Lock()
-	defer collector.Unlock()
-	inUse := memoryInUse()
+	inUse := slices.Min(collector.inUse[:])
 	// Go itself keeps 3% of the limit spare.
 	debug.SetMemoryLimit(max(collector.share, inUse+inUse/32+minHeadroomBytes))
 }

@@ -151,7 +151,7 @@ func (e *Engine) release(m *machine) (stopped error) {
 	if stopped, m.activity = m.stopped, (activity{}); stopped != nil {
 		m.vm.ClearCancel()
 	}
-	if len(e.idle[m.kind]) < maxIdleMachines {
+	if len(e.idle[m.kind]) < maxIdleMachines && !m.overgrown {
 		e.idle[m.kind] = append(e.idle[m.kind], m)
 	} else {
 		e.discard(m)

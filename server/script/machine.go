@@ -66,6 +66,7 @@ type machine struct {
 	libraries   *lualib.Libraries
 	alarm       *time.Timer
 	onWait      func(waits bool)
+	overgrown   bool // A run has met the memory limit, perhaps for what a library keeps in its variables.
 	activity
 
 	host     Host
@@ -166,7 +167,7 @@ func (m *machine) call(fn *lua.LFunction, args ...lua.LValue) (lua.LValue, *luav
 		return nil, raised
 	}
 	if errors.Is(err, luavm.ErrMemory) {
-		err = errMemory
+		err, m.overgrown = errMemory, true
 	}
 	panic(&Abort{err})
 }

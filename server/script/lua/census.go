@@ -39,6 +39,13 @@ var (
 	registryTop       = privateField[int](threadRegistry.Type.Elem(), "top")
 )
 
+// registers returns those of a thread that are in use, with room for the others.
+func registers(thread *lua.LState) []lua.LValue {
+	registry := *(*unsafe.Pointer)(unsafe.Add(unsafe.Pointer(thread), threadRegistry.Offset))
+	values := registryValues(registry)
+	return values[:min(registryTop(registry), len(values))]
+}
+
 // privateField returns the reader of a field. It panics if another version of gopher-lua has no such field.
 func privateField[T any](owner reflect.Type, name string) func(unsafe.Pointer) T {
 	field, _ := owner.FieldByName(name)
@@ -85,10 +92,10 @@ func (c *census) isNew(p unsafe.Pointer) bool {
 }
 
 func (c *census) addRegisters(thread *lua.LState) {
-	registry := *(*unsafe.Pointer)(unsafe.Add(unsafe.Pointer(thread), threadRegistry.Offset))
-	values := registryValues(registry)
-	c.bytes += len(values) * slotBytes
-	c.addAll(values[:min(registryTop(registry), len(values))])
+	const frameBytes = 3 * slotBytes // For a register, and its share of a call's frame.
+	inUse := registers(thread)
+	c.bytes += len(inUse) * frameBytes
+	c.addAll(inUse)
 }
 
 func (c *census) addAll(values []lua.LValue) {

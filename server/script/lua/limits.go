@@ -21,6 +21,9 @@ const (
 	registersPerFrame = 16
 	spareRegisters    = 4 * maxValues
 
+	// An idle State keeps so many threads, unless they have grown.
+	keptThreads, keptRegisters = 8, 6000
+
 	defaultMemoryLimit = 1 << 30
 )
 

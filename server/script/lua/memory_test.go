@@ -49,3 +49,20 @@ func TestTheLimitCountsOnlyWhatTheCallHolds(t *testing.T) {
 		t.Errorf("it was measured %d times, and held up to %d bytes", len(others), most)
 	}
 }
+
+func TestAnIdleStateKeepsNoLargeStacks(t *testing.T) {
+	s := New(Options{})
+	expectResult(t, s, `
+		local function deep(n) return n == 0 and 0 or 1 + deep(n - 1) end
+		local function nest(n) return n == 0 or select(2, pcall(nest, n - 1)) end
+		return nest(100) and deep(10000)`, "10000")
+	kept := 0
+	for _, thread := range s.threads {
+		if thread != nil {
+			kept += cap(registers(thread))
+		}
+	}
+	if kept > keptThreads*initialRegisters {
+		t.Errorf("%d registers are kept", kept)
+	}
+}

@@ -109,7 +109,9 @@ func (s *State) protect(fn lua.LValue, args []lua.LValue) ([]lua.LValue, *Error)
 	s.depth++
 	defer func() {
 		s.depth--
-		s.threads[s.depth], s.active = thread, s.active[:len(s.active)-1]
+		if s.active = s.active[:len(s.active)-1]; s.depth < keptThreads && cap(registers(thread)) <= keptRegisters {
+			s.threads[s.depth] = thread
+		}
 	}()
 	return s.runOn(thread, fn, args)
 }
