@@ -50,6 +50,7 @@ func earliest(a, b int64) int64 {
 func (s *Store) DueKeys(db, limit int) ([][]byte, error) {
 	// Looking a little ahead spares an idle sweeper most of its seeks.
 	const lookAheadMillis = 10_000
+	const maxNameBytes = 256 << 10 // Of all names, past which no more are added.
 	if s.upkeep() != FullUpkeep {
 		return nil, nil
 	}
@@ -72,6 +73,7 @@ func (s *Store) DueKeys(db, limit int) ([][]byte, error) {
 
 	var names [][]byte
 	var first []byte
+	nameBytes := 0
 	err := s.walkLive(hints, nil, limit, func(key, _ []byte) bool {
 		_, at, name := splitHintKey(key)
 		if s.isStrayHint(namespace, at, name) {
@@ -81,9 +83,9 @@ func (s *Store) DueKeys(db, limit int) ([][]byte, error) {
 			first = bytes.Clone(key)
 		}
 		if at < now {
-			names = append(names, bytes.Clone(name))
+			names, nameBytes = append(names, bytes.Clone(name)), nameBytes+len(name)
 		}
-		return at < now && len(names) < limit
+		return at < now && len(names) < limit && nameBytes < maxNameBytes
 	})
 	if err != nil {
 		first = hints.start
