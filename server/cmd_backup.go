@@ -99,7 +99,7 @@ func backupStatus(c *call) error {
 		}
 	}
 	if err != nil {
-		return c.describeLogError(err)
+		return describeLogError(err)
 	}
 	c.describeMark(end, covered, now, covered)
 	return nil
@@ -208,37 +208,24 @@ func backupOpenLog(c *call) error {
 	if err != nil {
 		return err
 	}
-	log, err := c.openLog(storage.Place{History: string(c.args[2]), Position: storage.Position(position)}, string(c.args[4]))
+	if c.server.store.Damage().SetAside {
+		return errStandIn
+	}
+	log, err := c.server.store.ReadLog(storage.Place{History: string(c.args[2]), Position: storage.Position(position)})
 	if err != nil {
-		return c.describeLogError(err)
+		return describeLogError(err)
+	}
+	ours, err := c.server.store.Fingerprint(log.Position())
+	if theirs := string(c.args[4]); err == nil && ours != "" && theirs != "" && ours != theirs {
+		err = storage.ErrOtherHistory
+	}
+	if err != nil {
+		log.Close()
+		return describeLogError(err)
 	}
 	c.client.replaceLog(log)
 	c.out.OK()
 	return nil
-}
-
-func (c *call) openLog(from storage.Place, fingerprint string) (log *storage.LogReader, err error) {
-	store := c.server.store
-	if store.Damage().SetAside {
-		return nil, errStandIn
-	}
-	if base := c.client.backup.base; base != nil && base.Log != nil && base.Place == from && base.Fingerprint == fingerprint {
-		log, base.Log = base.Log, nil
-		return log, nil
-	}
-	if log, err = store.ReadLog(from); err != nil || fingerprint == "" {
-		return log, err
-	}
-	switch ours, err := store.Fingerprint(from.Position); {
-	case ours == fingerprint:
-		return log, nil
-	case ours == "": // Nothing shows that this is the same log.
-		log.Close()
-		return nil, cmp.Or(err, storage.ErrLogTrimmed)
-	default:
-		log.Close()
-		return nil, cmp.Or(err, storage.ErrOtherHistory)
-	}
 }
 
 func backupReadLog(c *call) error {
@@ -251,13 +238,12 @@ func backupReadLog(c *call) error {
 	if log == nil || int64(log.Position()) != position {
 		return errorf("ERR this connection has no log open at position %d", position)
 	}
-	return c.describeLogError(c.bulkFrom(io.LimitReader(log, count)))
+	return describeLogError(c.bulkFrom(io.LimitReader(log, count)))
 }
 
 // describeLogError gives a code of their own to the failures that call for a new base.
-func (c *call) describeLogError(err error) error {
-	c.server.store.NoteDamage(err)
-	if errors.Is(err, storage.ErrLogTrimmed) || errors.Is(err, storage.ErrLogDamaged) || errors.Is(err, storage.ErrOtherHistory) {
+func describeLogError(err error) error {
+	if errors.Is(err, storage.ErrLogTrimmed) || errors.Is(err, storage.ErrOtherHistory) {
 		return errorf("NOLOG %v", err)
 	}
 	return err

@@ -17,7 +17,7 @@ type LogReader = wal.Reader
 var (
 	// ErrLogTrimmed is returned for a position that the log no longer has.
 	ErrLogTrimmed = wal.ErrTrimmed
-	// ErrLogDamaged is wrapped by a LogReader's error for a part of the log that is not as it was written.
+	// ErrLogDamaged is wrapped, beside ErrLogTrimmed, by the error for a part of the log that is not as it was written.
 	ErrLogDamaged = wal.ErrDamaged
 	// ErrOtherHistory is returned for a place in a log that this one does not continue.
 	ErrOtherHistory = errors.New("the log has another history")
@@ -62,7 +62,7 @@ func (s *Store) Fingerprint(p Position) (string, error) {
 		defer reader.Close()
 		_, err = io.ReadFull(reader, window)
 	}
-	if s.NoteDamage(err); errors.Is(err, ErrLogTrimmed) || errors.Is(err, ErrLogDamaged) {
+	if errors.Is(err, ErrLogTrimmed) {
 		return "", nil
 	}
 	return fingerprintOf(window), err
