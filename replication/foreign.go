@@ -118,7 +118,7 @@ func (n *Node) closeAtLoss(ctx context.Context, l *link, lost bool) {
 
 // finishForeign comes before a promotion. It has all that a Redis has sent applied, though not a snapshot.
 func (u *upstream) finishForeign() {
-	if u.isForeign.Load() && u.state() != Syncing {
+	if state := u.state(); u.isForeign.Load() && (state == Connected || state == Down) {
 		u.finishing.Store(true)
 		u.disconnect()
 		signal(u.retry)

@@ -71,16 +71,20 @@ type memory struct {
 
 // load leaves the memory empty if it fails.
 func (m *memory) load(store *storage.Store, log *slog.Logger) error {
-	r, intact, err := recall(store.Note)
-	m.store, m.remembered = store, r
+	r := recall(store.Note)
+	m.store, m.remembered = store, r.remembered
 	m.watched.Store(m.Watched)
-	if intact {
+	switch {
+	case r.intact:
 		m.saved = m.encode()
-	} else if err == nil {
-		log.Info("writing the state of replication anew, since its two files are not alike", "file", noteName)
-		m.update(log, func(*remembered) {})
+		return nil
+	case !r.found:
+		return r.damage
+	case r.damage != nil:
+		log.Warn("mending the state of replication from its other file", "error", r.damage)
 	}
-	return err
+	m.update(log, func(*remembered) {})
+	return nil
 }
 
 func (m *memory) save(change func(*remembered)) error {

@@ -34,28 +34,36 @@ func decodeNote(text string) (r remembered, err error) {
 	if _, members, _ := strings.Cut(text, ","); strings.HasPrefix(text, checksumStart) && text != withChecksum(members) {
 		return r, errBadChecksum
 	}
-	return r, json.Unmarshal([]byte(text), &r)
+	err = json.Unmarshal([]byte(text), &r)
+	return r, err
 }
 
-// recall returns what the first sound note says, or nothing if there is no note. Intact
-// says that both are as saving that would leave them.
-func recall(read func(name string) (string, error)) (r remembered, intact bool, err error) {
+// recollection is what the first sound note says.
+type recollection struct {
+	remembered
+	found bool
+	// intact says that both notes are as saving would leave them, or that there are none.
+	intact bool
+	damage error
+}
+
+func recall(read func(name string) (string, error)) (r recollection) {
 	var texts []string
-	found := false
 	for _, name := range []string{noteName, spareNoteName} {
-		text, failure := read(name)
-		if texts = append(texts, text); failure == nil && text != "" && !found {
+		text, err := read(name)
+		if texts = append(texts, text); err == nil && text != "" {
 			var decoded remembered
-			if decoded, failure = decodeNote(text); failure == nil {
-				r, found = decoded, true
+			if decoded, err = decodeNote(text); err == nil && !r.found {
+				r.remembered, r.found = decoded, true
 			}
 		}
-		if failure != nil {
-			err = cmp.Or(err, fmt.Errorf("the file %s is damaged: %w", name, failure))
+		if err != nil {
+			r.damage = cmp.Or(r.damage, fmt.Errorf("the file %s is damaged: %w", name, err))
 		}
 	}
-	if !found {
-		return r, err == nil, err
+	if r.found && texts[0] == "" {
+		r.damage = cmp.Or(r.damage, fmt.Errorf("the file %s is missing or empty", noteName))
 	}
-	return r, texts[0] == r.encode() && texts[1] == texts[0], nil
+	r.intact = r.damage == nil && (!r.found || texts[0] == r.encode() && texts[1] == texts[0])
+	return r
 }

@@ -12,7 +12,7 @@ func (n *Node) start() error {
 	setting := n.options.Primary
 	if err := n.memory.load(n.store, n.log); err != nil && setting == "" && !n.inCluster() {
 		return fmt.Errorf("%w; without it the node cannot tell whether a replica has taken its place: "+
-			"start it with replicaof, or remove the file if it is to be the primary", err)
+			"start it with replicaof, or remove %s and %s if it is to be the primary", err, noteName, spareNoteName)
 	} else if err != nil {
 		n.log.Error("the state of replication is lost, so the data is kept from any primary that does not continue it", "error", err)
 	}
@@ -56,7 +56,7 @@ func (r *remembered) isMovedBy(setting string) bool {
 // HasCopyElsewhere reports whether a standalone node that starts with primary as its setting would
 // get its data again unaided. It is a replica, or Sentinel can promote one. The store need not be open.
 func HasCopyElsewhere(store storage.Options, primary string) bool {
-	r, _, _ := recall(func(name string) (string, error) { return storage.ReadNote(store, name) }) // Damaged notes know of no copy.
+	r := recall(func(name string) (string, error) { return storage.ReadNote(store, name) })
 	if r.follows(primary) {
 		return r.Followed.Address != "" || r.Commanded == primary || len(r.InSync)+len(r.Heirs) > 0
 	}

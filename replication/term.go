@@ -155,8 +155,9 @@ func (n *Node) reviewLocked() {
 // judgeMembers marks those that are to leave, and reports whether the primary is stalled.
 func (n *Node) judgeMembers(t *term, settings *Settings, now time.Duration) (stalled bool) {
 	// Sentinel may promote any member, so one may go only while another surely stays.
+	// A damaged primary asks for that promotion, so MayGoAlone does not free it.
 	yielded := t.yieldedAt != 0 && now-t.yieldedAt < settings.LinkTimeout
-	guarded := n.memory.watched.Load() && (!settings.MayGoAlone || yielded) && !settings.Async
+	guarded := n.memory.watched.Load() && (!settings.MayGoAlone || yielded || n.StandsIn()) && !settings.Async
 	anyListed, anyAwaited, anyHealthy := false, false, false
 	for _, m := range t.members {
 		staying := m.listed && !m.leaving

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
 	"cairn/server"
 	"cairn/tests/harness"
 )
@@ -164,19 +166,32 @@ func TestAnEmptyFollowerHasNothingToKeep(t *testing.T) {
 
 func TestACutoverAppliesAllThatRedisHasSent(t *testing.T) {
 	t.Parallel()
-	const writes = 200
-	redis, _, c := startFollowing(t)
+	const writes, bytes = 300, 10_000
+	redis := startRedisPrimary(t, "redis-server")
+	cairn, volume := startOnVolume(t, plentyOfSpace)
+	c := cairn.Connect()
+	redis.lead(c)
+	redis.awaitFollower()
 	offset, received := infoNumber(redis.Client, "master_repl_offset"), infoNumber(c, "redis_received_bytes")
-	redis.Must("EVAL", "for i = 1, 2000 do redis.call('SADD', 'large', i) end", "0")
-	for range writes { // Each is short to send, and long to apply.
-		redis.Send("SUNIONSTORE", "copy", "large")
-		redis.Send("INCR", "n")
-	}
-	for range 2 * writes {
-		redis.Receive()
+	slowDisk := make(chan struct{})
+	volume.Inject(func(op errorfs.Op) error {
+		if isSyncOf(op, ".log") {
+			<-slowDisk
+		}
+		return nil
+	})
+	for n := range writes {
+		redis.Must("SET", strconv.Itoa(n), noise(n, bytes))
 	}
 	sent := infoNumber(redis.Client, "master_repl_offset") - offset
-	harness.Eventually(t, "all has come", func() bool { return infoNumber(c, "redis_received_bytes") >= received+sent })
-	c.Must("REPLICAOF", "NO", "ONE")
-	c.Expect(strconv.Quote(strconv.Itoa(writes)), "GET", "n")
+	harness.Eventually(t, "all has come", func() bool {
+		_, count, _ := strings.Cut(c.Must("INFO", "replication").Text, "redis_received_bytes:")
+		n, _ := strconv.Atoi(strings.Fields(count)[0])
+		return n >= received+sent
+	})
+	c.Send("REPLICAOF", "NO", "ONE")
+	awaitInfo(t, redis.Client, "connected_slaves", "0")
+	close(slowDisk)
+	requireMatch(t, "OK", c.Receive().String())
+	c.Expect(strconv.Itoa(writes), "DBSIZE")
 }

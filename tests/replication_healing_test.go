@@ -1,11 +1,14 @@
 package tests
 
 import (
+	"errors"
 	"os"
 	"strconv"
 	"strings"
 	"testing"
 
+	"cairn/server"
+	"cairn/storage"
 	"cairn/tests/harness"
 )
 
@@ -273,4 +276,17 @@ func TestSentinelFailsADamagedPrimaryOverWithoutALoss(t *testing.T) {
 	stop()
 	awaitHealed(t, harness.Connect(t, damaged.address()))
 	g.verify(primary)
+}
+
+func TestAPrimaryThatCannotStartHealsAsItsSuccessorsReplica(t *testing.T) {
+	t.Parallel()
+	primary, replica, _ := startFilledPair(t)
+	primary.Stop()
+	loseManifest(t, primary.Options.Config.Dir)
+	if _, err := server.Start(primary.Options); !errors.Is(err, storage.ErrCorrupt) {
+		t.Fatalf("with nobody to promote its replica, the start gave %v", err)
+	}
+	replica.Must("REPLICAOF", "NO", "ONE")
+	primary.restartFollowing(replica.address)
+	awaitHealed(t, primary.Client)
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
 	"cairn/server"
 	"cairn/storage"
 	"cairn/tests/harness"
@@ -197,6 +199,30 @@ func TestReplicasKeepTheirDataFromAnOlderCopyOfTheirPrimary(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAReplicaGivesUpWhatItsPrimaryNeverSynced(t *testing.T) {
+	t.Parallel()
+	primary, replica, link := startPair(t, func(o *server.Options) { o.FS = harness.NewVolume(o.Config.Dir, plentyOfSpace) })
+	primary.Must("SET", "k", "acknowledged")
+	cutPower := primary.copyFolder()
+	synced := make(chan struct{})
+	primary.Options.FS.(*harness.Volume).Inject(func(op errorfs.Op) error {
+		if isSyncOf(op, ".log") {
+			<-synced
+		}
+		return nil
+	})
+	primary.Connect().Send("SET", "k", "never synced")
+	harness.Eventually(t, "the replica is ahead", func() bool { return replica.Must("GET", "k").Text == "never synced" })
+	link.Cut(harness.BothWays)
+	link.Reset()
+	close(synced)
+	primary.Must("CONFIG", "SET", "replica-ack-timeout", "250")
+	cutPower()
+	link.Heal()
+	awaitEqual(t, primary.Client, replica.Client, 1)
+	replica.Expect(`"acknowledged"`, "GET", "k")
 }
 
 // noteDamages are what can happen to the file REPLICATION.
