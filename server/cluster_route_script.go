@@ -1,6 +1,9 @@
 package server
 
 import (
+	"bytes"
+	"slices"
+
 	"cairn/server/script"
 )
 
@@ -55,7 +58,12 @@ func (c *call) routeScriptCall(command *command, args [][]byte) error {
 	}
 	view := c.server.cluster.View()
 	if route := view.Route(slot); !route.Mine || !view.Up || isMoving(route) {
-		switch placed := c.place(c.describeRequest(command, args, slot, keys), view); placed {
+		request := c.describeRequest(command, args, slot, keys)
+		placed := c.place(request, view)
+		if placed == placedHere && route.ImportingFrom != nil && !request.channels && slices.ContainsFunc(keys, c.mayBeOnSource) {
+			placed = placedOnTwoNodes
+		}
+		switch placed {
 		case placedHere:
 		case placedOnTwoNodes:
 			return errorf("ERR Unable to execute command '%s' in script because undeclared keys were accessed during rehashing of the slot", command.fullName)
@@ -69,4 +77,10 @@ func (c *call) routeScriptCall(command *command, args [][]byte) error {
 	}
 	own.bound, own.slot = true, slot
 	return nil
+}
+
+// mayBeOnSource is for a script in a slot that is being imported. The source has vouched only for the keys that it declares.
+func (c *call) mayBeOnSource(key []byte) bool {
+	declared := c.appendRoutedKeys(nil, c.command, c.args)
+	return !slices.ContainsFunc(declared, func(other []byte) bool { return bytes.Equal(other, key) }) && !c.tx.Peek(key)
 }

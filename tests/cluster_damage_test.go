@@ -17,7 +17,7 @@ import (
 var clusterDamages = flag.Int("cluster-damages", 4, "how many random damages the nodes of clusters are dealt")
 
 // damageTargets are the kinds of file, as patterns in the store's folder.
-var damageTargets = []string{"tables/*.sst", "log/*.log", "tables/*MANIFEST-*", "../nodes.conf"}
+var damageTargets = []string{"tables/*.sst", "log/*.log", manifests, "../nodes.conf"}
 
 // bulkReader asks one node for values that do not change. Any error is allowed that promises nothing.
 func bulkReader(t *testing.T, c *harness.Cluster, rng *rand.Rand, n *harness.Node, values map[string]string) func(*atomic.Bool) {

@@ -107,9 +107,11 @@ func loseAPage(t *testing.T, n *harness.Node) {
 	n.Do("CAIRN.DAMAGE", "SCRUB") // The new copy may cut it short.
 }
 
-// breakManifest takes its copy too.
+// manifests matches the manifest and its copy, but not the empty marker that names them.
+const manifests = "tables/[Mc]*FEST-*"
+
 func breakManifest(t *testing.T, n *harness.Node) {
-	for _, path := range storeFiles(t, n, "tables/*MANIFEST-*") {
+	for _, path := range storeFiles(t, n, manifests) {
 		harness.MissingFile.DealAt(t, path, 0)
 	}
 }

@@ -80,7 +80,7 @@ func (n *Node) rejoin(ctx context.Context) error {
 
 // checkForTwin keeps a copy of a node's data from taking the place of the node.
 func (n *Node) checkForTwin(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, n.timing().patience)
+	ctx, cancel := context.WithTimeout(ctx, n.timing().vacancy/2)
 	defer cancel()
 	self := n.View().Self
 	if self.IP == "" {

@@ -1,0 +1,39 @@
+package tests
+
+import (
+	"strings"
+	"testing"
+)
+
+// halfMoved returns two nodes between which the key a has moved, and {a}stays has not.
+func halfMoved(t *testing.T) (source, target *routedNode) {
+	source, target = routedPair(t, cairnBinary(t))
+	source.Must("MSET", "a", "moved", "{a}stays", "here")
+	source.beginMoving(slotOfA, target)
+	source.Must(migrateTo(target.process.Address, "a 0 60000")...)
+	return source, target
+}
+
+func TestAMoveCannotBeCalledOffOnceKeysHaveMoved(t *testing.T) {
+	t.Parallel()
+	source, target := halfMoved(t)
+	requireMatch(t, "^-ERR Keys of hash slot "+slotOfA+" may be on node "+target.id, source.Do("CLUSTER", "SETSLOT", slotOfA, "STABLE").String())
+	source.Expect("-ASK "+slotOfA+" "+target.process.Address, "GET", "a")
+
+	// The error names the way to give them up.
+	source.Must("CLUSTER", "DELSLOTS", slotOfA)
+	source.Must("CLUSTER", "ADDSLOTS", slotOfA)
+	source.Expect(`[nil, "here"]`, "MGET", "a", "{a}stays")
+}
+
+func TestAScriptDoesNotTakeAKeyThatHasYetToMoveForMissing(t *testing.T) {
+	t.Parallel()
+	_, target := halfMoved(t)
+	for _, script := range []string{`return redis.call('GET', '{a}stays')`, `return redis.call('APPEND', '{a}stays', 'x')`} {
+		target.Must("ASKING")
+		if reply := target.Do("EVAL", script, "1", "a"); !reply.IsError() || !strings.Contains(reply.Text, "undeclared keys were accessed during rehashing") {
+			t.Errorf("%s gives %s", script, reply)
+		}
+	}
+	target.expectAsking(`"moved"`, "EVAL", `redis.call('SET', KEYS[1], 1) return redis.call('GET', 'a')`, "1", "{a}new")
+}
