@@ -221,7 +221,7 @@ func (l *Log) writeGroup(spare []byte, sync bool) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("write the log: %w", err)
 	}
-	if cap(group) > keptBufferBytes {
+	if int64(cap(group)) > min(keptBufferBytes, l.files.maxBytes/4) { // Segments follow the memory budget.
 		return make([]byte, frameHeaderBytes), nil
 	}
 	return group[:frameHeaderBytes], nil
