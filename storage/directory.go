@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -118,8 +119,7 @@ func (d *directory) checkFormat() error {
 	file, err := d.fs.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		d.isNew = true
-		// The format file is written before the first log segment.
-		if logs, err := d.fs.List(d.path(logFolder)); err != nil || len(logs) > 0 {
+		if used, err := d.hasLogOrTables(); err != nil || used { // The format file is written before either.
 			return cmp.Or(err, error(&DamageError{path, errors.New("it is missing")}))
 		}
 		return nil
@@ -145,6 +145,17 @@ func (d *directory) checkFormat() error {
 		return fmt.Errorf("%s is in format %d, but this cairn reads only up to format %d: upgrade cairn", d.root, version, FormatVersion)
 	}
 	return d.adoptMode(mode)
+}
+
+func (d *directory) hasLogOrTables() (bool, error) {
+	logs, logsErr := d.fs.List(d.path(logFolder))
+	tables, tablesErr := d.fs.List(d.path(tablesFolder))
+	for _, err := range []error{logsErr, tablesErr} {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return false, err
+		}
+	}
+	return len(logs) > 0 || slices.ContainsFunc(tables, isTable), nil
 }
 
 // writeFile makes a small file appear whole and durably.

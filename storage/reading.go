@@ -3,6 +3,7 @@ package storage
 import (
 	"errors"
 	"io"
+	"os"
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -26,6 +27,23 @@ func (fs readingFS) Lock(name string) (io.Closer, error) {
 func (fs readingFS) OpenReadWrite(name string, _ vfs.DiskWriteCategory, options ...vfs.OpenOption) (vfs.File, error) {
 	file, err := fs.Open(name, options...)
 	return unsyncedFile{file}, err
+}
+
+// untouchedFS is a readingFS that does not even open the lock's file for writing.
+type untouchedFS struct{ readingFS }
+
+// Lock is shared, which keeps a server out all the same.
+func (fs untouchedFS) Lock(name string) (io.Closer, error) {
+	file, err := fs.Open(name)
+	if errors.Is(err, os.ErrNotExist) {
+		return io.NopCloser(nil), nil
+	} else if err != nil || file.Fd() == vfs.InvalidFd {
+		return file, err
+	}
+	if err := syscall.FcntlFlock(file.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_RDLCK}); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 type unsyncedFile struct{ vfs.File }

@@ -96,3 +96,27 @@ func (d *directory) endStandIn() error {
 	}
 	return d.remove(standInFile)
 }
+
+// holderOf returns the folder that has the real log or tables, which may have been set aside, or be moving.
+func (d *directory) holderOf(name string) directory {
+	holder := directory{fs: d.fs, root: d.damagedPath(movingFolder)}
+	if d.has(replacingFile) {
+		holder = directoryIn(d.fs, d.sidePath())
+	} else if aside := d.damagedPath(d.setAsideName()); d.has(standInFile) && exists(d.fs, aside) {
+		return directory{fs: d.fs, root: aside}
+	}
+	if holder.has(name) {
+		return holder
+	}
+	return *d
+}
+
+// setAsideName falls back on the first folder if the stand-in's file is damaged.
+func (d *directory) setAsideName() string {
+	number := 1
+	if file, err := d.fs.Open(d.path(standInFile)); err == nil {
+		_, _ = fmt.Fscan(file, &number)
+		_ = file.Close() // It was only read.
+	}
+	return strconv.Itoa(number)
+}

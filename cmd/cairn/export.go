@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cairn/dump"
+	"cairn/repair"
 	"cairn/safefile"
 	"cairn/storage"
 )
@@ -39,15 +41,46 @@ func exportCommand() *cobra.Command {
 	return command
 }
 
+// exportFile goes through a repair if the data is too damaged for a start.
 func exportFile(path string, options storage.Options, stderr io.Writer) (keys int64, err error) {
 	if !storage.HasData(options) {
 		return 0, fmt.Errorf("%s holds no cairn data", options.Dir)
 	}
+	signalled, stopListening := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stopListening() // A signal becomes an error, so that no temporary file is left.
 	store, err := storage.Open(options)
+	if errors.Is(err, storage.ErrCorrupt) {
+		_, _ = fmt.Fprintf(stderr, "%v\nexporting what can be read\n", err)
+		repaired := options
+		if repaired.Dir, err = os.MkdirTemp(filepath.Dir(path), "cairn-export-"); err != nil {
+			return 0, err
+		}
+		defer func() { err = cmp.Or(err, os.RemoveAll(repaired.Dir)) }()
+		store, err = openRepaired(signalled, options, repaired, stderr)
+	}
 	if err != nil {
 		return 0, err
 	}
 	defer func() { err = cmp.Or(err, store.Close()) }()
+	err = store.OutlastDamage(signalled, func() (err error) {
+		keys, err = exportSnapshot(signalled, path, store, stderr)
+		return err
+	})
+	return keys, err
+}
+
+func openRepaired(ctx context.Context, damaged, repaired storage.Options, stderr io.Writer) (*storage.Store, error) {
+	_, err := repair.Run(ctx, damaged, repaired.Dir, func(finding repair.Finding) error {
+		_, err := fmt.Fprintln(stderr, finding)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return storage.Open(repaired)
+}
+
+func exportSnapshot(ctx context.Context, path string, store *storage.Store, stderr io.Writer) (keys int64, err error) {
 	snapshot, err := store.Snapshot()
 	if err != nil {
 		return 0, err
@@ -67,16 +100,15 @@ func exportFile(path string, options storage.Options, stderr io.Writer) (keys in
 	if extension := filepath.Ext(path); extension == ".zst" || extension == ".zstd" {
 		save.Compression = dump.Zstd
 	}
-	err = publishFile(path, func(out io.Writer) (err error) {
+	err = safefile.Publish(ctx, path, func(out io.Writer) (err error) {
 		keys, err = dump.Save(out, snapshot, save)
 		return err
 	})
-	return keys, err
-}
-
-// publishFile turns a signal into an error, so that no temporary file is left.
-func publishFile(path string, write func(io.Writer) error) error {
-	signalled, stopListening := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	defer stopListening()
-	return safefile.Publish(signalled, path, write)
+	if err != nil {
+		return 0, err
+	}
+	return keys, dump.LeftOut(snapshot, func(line string) error {
+		_, err := fmt.Fprintln(stderr, "left out:", line)
+		return err
+	})
 }

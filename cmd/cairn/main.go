@@ -12,7 +12,7 @@ func main() { os.Exit(run(os.Args[1:], os.Stdout, os.Stderr)) }
 // run returns the exit code.
 func run(args []string, stdout, stderr io.Writer) int {
 	root := serveCommand()
-	root.AddCommand(checkCommand(), importCommand(), exportCommand(), backupCommand(), restoreCommand(), clusterCommand())
+	root.AddCommand(checkCommand(), repairCommand(), importCommand(), exportCommand(), backupCommand(), restoreCommand(), clusterCommand())
 	root.SilenceErrors, root.SilenceUsage, root.CompletionOptions.DisableDefaultCmd = true, true, true
 	root.SetArgs(args)
 	root.SetOut(stdout)

@@ -94,3 +94,12 @@ func SyncDir(fs vfs.FS, dir string) error {
 	}
 	return cmp.Or(d.Sync(), d.Close())
 }
+
+// Start returns the position of the oldest segment in dir, or 0 if there is none.
+func Start(fs vfs.FS, dir string) (Position, error) {
+	segments, err := listSegments(fs, dir)
+	if len(segments) == 0 {
+		return 0, err
+	}
+	return segments[0].start, nil
+}

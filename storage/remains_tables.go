@@ -1,0 +1,126 @@
+package storage
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
+
+	"cairn/storage/pile"
+	"cairn/storage/salvage"
+)
+
+var errStaleManifest = errors.New("the manifest describes an older state than the other files")
+
+// readTables lays the tables on the pile, oldest first, and marks what their losses put in
+// doubt. It reports whether the manifest may have lost its end.
+func (r *Remains) readTables(distrust error) (isSuspect bool) {
+	var v *survey
+	kept, err := r.tables.inspectManifest(limitsFor(r.options.MemoryBytes), r.options.Log, nil)
+	if err != nil && !errors.Is(err, ErrCorrupt) {
+		must(err)
+	}
+	if distrust = cmp.Or(distrust, err); distrust == nil {
+		v, isSuspect = kept.survey, kept.suspicion != nil
+		if isSuspect && slices.ContainsFunc(v.tables, func(t listedTable) bool { return !exists(r.tables.fs, r.tables.tablePath(t.name)) }) {
+			distrust = kept.suspicion
+		}
+	}
+	var doubtsOrder func(index int, key []byte) bool
+	if distrust != nil {
+		r.notice(fmt.Sprintf("no manifest can be used (%v), so the order of the tables was worked out from their contents: "+
+			"keys that were deleted shortly before the stop may be back, and a missing table would not be noticed", distrust))
+		v, doubtsOrder = r.surveyUnlisted()
+	}
+	recorded, lossesErr := r.tables.readLosses()
+	r.losses = recorded
+	for _, index := range oldestFirst(v.tables) {
+		r.readTable(v, index, doubtsOrder)
+	}
+	for _, keys := range r.losses.within(span{catalogKey, []byte{tagCount}}) {
+		r.walk(r.pile.View, keys, func(key []byte, record pile.Record) {
+			if r.isInDoubt(r.pile.View, key) {
+				record.Trust = pile.Doubtful
+				must(r.pile.Put(key, record))
+			}
+		})
+	}
+	if lossesErr != nil {
+		if !errors.Is(lossesErr, ErrCorrupt) {
+			must(lossesErr)
+		}
+		r.notice(fmt.Sprintf("the list of earlier losses is itself lost (%v), so any key may be missing or out of date", lossesErr))
+		r.pile.BeginEra()
+	}
+	return isSuspect && distrust == nil
+}
+
+// oldestFirst returns the tables' indexes from the bottom level up.
+func oldestFirst(tables []listedTable) []int {
+	order := make([]int, len(tables))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return tables[b].level - tables[a].level })
+	return order
+}
+
+// readTable asks doubtsOrder, if that is set, about each record that differs from the one that it replaces.
+func (r *Remains) readTable(v *survey, index int, doubtsOrder func(index int, key []byte) bool) {
+	path := r.tables.tablePath(v.tables[index].name)
+	table, err := salvage.Open(r.tables.fs, path)
+	must(err)
+	defer table.Close()
+	for _, deletion := range table.RangeDeletions {
+		r.drop(r.pile, span{deletion.Start, deletion.End})
+	}
+	gaps, err := table.Records(nil, func(key sstable.InternalKey, value []byte) bool {
+		must(r.ctx.Err())
+		record := pile.Record{Value: value, Exists: key.Kind() == pebble.InternalKeyKindSet || key.Kind() == pebble.InternalKeyKindSetWithDelete}
+		if !record.Exists {
+			record.Value = nil
+		}
+		if key.UserKey[0] == tagHint { // A new store files its own.
+			return true
+		}
+		if doubtsOrder != nil {
+			old, known := r.get(r.pile.View, key.UserKey)
+			isSame := old.Exists == record.Exists && bytes.Equal(old.Value, record.Value)
+			if known && (!isSame || old.Trust != pile.Sure) && doubtsOrder(index, key.UserKey) {
+				record.Trust = pile.Doubtful
+			}
+		}
+		must(r.pile.Put(key.UserKey, record))
+		return true
+	})
+	if must(err); len(gaps) == 0 {
+		return
+	}
+	l, err := v.lossOf(index, table)
+	if must(err); l != nil {
+		r.losses = append(r.losses, l)
+		r.notice(fmt.Sprintf("%s is damaged or missing, so some or all of its records are lost", path))
+	}
+}
+
+// drop passes over the deletion of whole collections. No root that is right leads to their
+// pages, and one that is out of date is of more use with them.
+func (r *Remains) drop(from *pile.Pile, keys span) {
+	const idEnd = 1 + 8
+	if keys.start[0] != tagPage || len(keys.start) >= idEnd && bytes.HasPrefix(keys.end, keys.start[:idEnd]) {
+		must(from.Drop(keys.start, keys.end))
+	}
+}
+
+// isInDoubt reports whether a damaged table may have had a newer version of a record than the other tables.
+func (r *Remains) isInDoubt(view pile.View, key []byte) bool {
+	l, _ := r.losses.doubt(key, func(mark []byte) (bool, error) {
+		record, _ := r.get(view, mark)
+		return record.Exists, nil
+	})
+	return l != nil
+}

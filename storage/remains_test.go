@@ -1,0 +1,120 @@
+package storage
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+)
+
+// remains are read from a folder that takes no writes.
+func (f *fixture) remains() *Remains {
+	options := f.options()
+	options.FS = errorfs.Wrap(f.fs, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && op.Kind != errorfs.OpFileClose && strings.Contains(op.Path, Folder) {
+			return syscall.EROFS
+		}
+		return nil
+	}))
+	r, err := ReadRemains(f.t.Context(), options, "/work", func(text string) { f.t.Log(text) })
+	f.require(err)
+	f.t.Cleanup(func() { f.require(r.Close()) })
+	return r
+}
+
+func TestTheLeavesOfALostBranchAreFound(t *testing.T) {
+	const entries = 3000
+	entry := func(n int) []byte { return fmt.Appendf(nil, "%0200d", n) }
+	f := newFixture(t)
+	f.write(func(tx *Tx) {
+		k := tx.Key([]byte("k"))
+		k.Create(typeMaps)
+		sorted := k.Tree(0).Appender()
+		for n := range entries {
+			sorted.Add(entry(n), nil)
+		}
+		sorted.Finish()
+		for n := range entries {
+			k.Tree(1).InsertAt(n, entry(n))
+		}
+	})
+	f.write(func(tx *Tx) {
+		k := tx.Key([]byte("k"))
+		top, _ := k.Tree(0).top()
+		if top.height() < 2 {
+			t.Fatal("the tree has no branch in a page")
+		}
+		tx.deletePage(pageID{k.header().id, top.child(1).page})
+	})
+	f.require(f.Store.Close())
+	f.Store = nil
+	visited := false
+	_, err := f.remains().Keys(0, func(k *Remnant) error {
+		if visited = true; k.IsWhole || k.IsStale || !k.LacksPages || !k.AdoptLeaves() {
+			return fmt.Errorf("got %+v", k)
+		}
+		for tree := range 2 {
+			n := 0
+			for key, value := range k.Entries(tree) {
+				if slices.Equal(slices.Concat(key, value), entry(n)) {
+					n++
+				}
+			}
+			if n != entries {
+				return fmt.Errorf("tree %d has %d entries in order", tree, n)
+			}
+		}
+		return nil
+	})
+	if f.require(err); !visited {
+		t.Error("the key is gone")
+	}
+}
+
+func TestEditsAfterAGapAreNotApplied(t *testing.T) {
+	f := newFixture(t)
+	write := func(name string, edit func(Key)) {
+		f.write(func(tx *Tx) { edit(tx.Key([]byte(name))) })
+		f.require(f.WaitDurable(f.end()))
+	}
+	add := func(text string) func(Key) { return func(k Key) { k.Bytes().WriteAt(k.Bytes().Len(), []byte(text)) } }
+	for _, name := range []string{"edited", "rewritten", "untouched", "deleted"} {
+		write(name, func(k Key) { k.setText("before") })
+	}
+	write("edited", add(" in the gap"))
+	write("edited", add(" after"))
+	write("rewritten", func(k Key) { k.setText("new") })
+	write("rewritten", add(" and edited"))
+	write("deleted", func(k Key) { k.Delete() })
+	killed := cloneOf(t, f.fs)
+	segment, content := killed.newest("log/*.log")
+	killed.replaceFile(segment, flipped(content, strings.Index(content, "in the gap")))
+
+	var got []string
+	_, err := killed.remains().Keys(0, func(k *Remnant) error {
+		got = append(got, fmt.Sprintf("%s: %s, stale %v", k.Name, k.body(), k.IsStale))
+		return nil
+	})
+	if want := []string{"edited: before, stale true", "rewritten: new and edited, stale false", "untouched: before, stale true"}; !slices.Equal(got, want) {
+		t.Errorf("got %q and %v", got, err)
+	}
+}
+
+func FuzzIsLeaf(f *testing.F) {
+	f.Add([]byte(buildNode(0, appendItem(nil, []byte("key"), []byte("value"), false), appendItem(nil, nil, make([]byte, 8), true))))
+	f.Fuzz(func(t *testing.T, page []byte) {
+		n := node(page)
+		if !isLeaf(n) {
+			return
+		}
+		for i := range n.count() {
+			n.page(i)
+			if key, _, _ := splitItem(n.item(i)); !slices.Equal(key, n.key(i)) {
+				t.Errorf("item %d has two keys", i)
+			}
+		}
+	})
+}

@@ -1,0 +1,75 @@
+package storage
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
+
+	"cairn/storage/salvage"
+)
+
+// Without a manifest, the age of a table has to be told from its content. A catalog tells it
+// exactly. The tables that one checkpoint or compaction writes have rising numbers and keys, so
+// those that follow a catalog's table in both are guessed to share its age. The others have
+// been through compactions that left the catalog alone, and are guessed to be older.
+
+type unlistedTable struct {
+	name       string
+	keys       span
+	hasCatalog bool
+	position   Position
+	newest     pebble.SeqNum
+}
+
+// surveyUnlisted lists the tables in the folder from the oldest on, as if all lay in level 0.
+// It also returns what tells whether a table's place above an older version of a key is a guess.
+func (r *Remains) surveyUnlisted() (*survey, func(index int, key []byte) bool) {
+	names, err := r.tables.fs.List(r.tables.path(tablesFolder))
+	if !errors.Is(err, fs.ErrNotExist) {
+		must(err)
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !isTable(name) })
+	slices.SortFunc(names, compareTableNames)
+	tables := make([]unlistedTable, len(names))
+	for i, name := range names {
+		tables[i] = r.describeUnlisted(name)
+		if t := &tables[i]; !t.hasCatalog && i > 0 && bytes.Compare(tables[i-1].keys.end, t.keys.start) <= 0 {
+			t.position = tables[i-1].position
+		}
+	}
+	slices.SortStableFunc(tables, func(a, b unlistedTable) int {
+		return cmp.Or(cmp.Compare(a.position, b.position), cmp.Compare(a.newest, b.newest))
+	})
+	v := &survey{dir: &r.tables}
+	anyKeys := pebble.TableInfo{Smallest: pebble.InternalKey{UserKey: catalogKey}, Largest: pebble.InternalKey{UserKey: []byte{tagCount}}}
+	for _, t := range tables {
+		v.tables = append(v.tables, listedTable{TableInfo: anyKeys, name: t.name})
+	}
+	return v, func(index int, key []byte) bool {
+		return slices.ContainsFunc(tables[:index+1], func(t unlistedTable) bool { return !t.hasCatalog && t.keys.contains(key) })
+	}
+}
+
+func (r *Remains) describeUnlisted(name string) unlistedTable {
+	table, err := salvage.Open(r.tables.fs, r.tables.tablePath(name))
+	must(err)
+	defer table.Close()
+	t := unlistedTable{name: name}
+	_, err = table.Records(nil, func(key sstable.InternalKey, value []byte) bool {
+		if bytes.Equal(key.UserKey, catalogKey) {
+			t.hasCatalog, t.position = true, decodeCatalog(value).position
+		}
+		if t.keys.start == nil {
+			t.keys.start = bytes.Clone(key.UserKey)
+		}
+		t.keys.end, t.newest = append(append(t.keys.end[:0], key.UserKey...), 0), max(t.newest, key.SeqNum())
+		return r.ctx.Err() == nil
+	})
+	must(cmp.Or(err, r.ctx.Err()))
+	return t
+}
