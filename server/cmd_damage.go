@@ -9,7 +9,10 @@ import (
 	"cairn/storage"
 )
 
-const errSoundReplica replyError = "ERR an in-sync replica has what this node has lost: fail over to it, or detach it first"
+const (
+	errSoundReplica replyError = "ERR an in-sync replica has what this node has lost: fail over to it, or detach it first"
+	errHealsUnasked replyError = "ERR a replica heals by taking a new copy: to keep this one, send REPLICAOF NO ONE first"
+)
 
 func init() {
 	const flags = admin | noScript | noMulti | skipSlowlog | loading | stale
@@ -86,6 +89,9 @@ func (c *call) replyLost(lost storage.Lost) {
 
 func damageForget(c *call) error {
 	s := c.server
+	if !s.isPrimary() {
+		return errHealsUnasked
+	}
 	if s.store.Damage().Lost && s.replication.node.Status().InSync > 0 {
 		return errSoundReplica
 	}

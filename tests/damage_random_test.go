@@ -85,6 +85,11 @@ func damageLoneServer(t *testing.T, dir, backups string, sample *damageSample) {
 	t.Logf("%d of %d keys are lost", len(lost), len(sample.want))
 	requireListed(t, client, lost)
 
+	for _, entry := range client.Must("CAIRN.DAMAGE", "KEYS").Items {
+		if entry.Items[0].Text == "part" { // A sorted set's range can be whole while its table of members is not.
+			lost = append(lost, entry.Items[2].Text)
+		}
+	}
 	client.Must("CAIRN.DAMAGE", "FORGET")
 	expectInfo(t, client, "damage_status", "ok")
 	for _, name := range lost {

@@ -179,7 +179,6 @@ func TestDamagedKeysAreGivenUpOnEveryCopy(t *testing.T) {
 	}
 	doAll(primary.Client, writes)
 	awaitEqual(t, primary.Client, replica.Client, 1)
-	syncs := primary.Info("sync_full")
 	primary.Stop()
 	for _, path := range dataFiles(t, primary.Options.Config.Dir, "tables/*.sst") {
 		if at := strings.LastIndex(fileText(t, path), noise(plainKeys/2, plainBytes)[:100]); at >= 0 {
@@ -190,9 +189,10 @@ func TestDamagedKeysAreGivenUpOnEveryCopy(t *testing.T) {
 	primary.Client = primary.Connect()
 	primary.Expect("1", "CAIRN.DAMAGE", "SCRUB")
 	primary.Must("MSET", plainKey(plainKeys/2-1), "new", plainKey(plainKeys/2), "new")
+	requireMatch(t, "a replica heals", replica.Do("CAIRN.DAMAGE", "FORGET").Text)
 	primary.Must("CAIRN.DAMAGE", "FORGET")
 	awaitEqual(t, primary.Client, replica.Client, 1)
 	if size := primary.Must("DBSIZE").Int(); size >= plainKeys || size != replica.Must("DBSIZE").Int() || primary.Info("sync_full") != "0" {
-		t.Fatalf("the primary has %d keys and the replica %s, after %s and %s full syncs", size, replica.Must("DBSIZE"), syncs, primary.Info("sync_full"))
+		t.Fatalf("the primary has %d keys and the replica %s, after %s full syncs", size, replica.Must("DBSIZE"), primary.Info("sync_full"))
 	}
 }
