@@ -44,7 +44,8 @@ type session struct {
 	// verifier remembers what it has found sound since the last base was begun.
 	verifier *verifier
 	// pace is nil unless the session follows.
-	pace *pace
+	pace         *pace
+	hasPublished bool
 }
 
 // Run brings the destination up to the server's present state.

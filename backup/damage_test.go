@@ -197,3 +197,36 @@ func TestADamagedLogBringsANewBase(t *testing.T) {
 	must(t, f.verify())
 	f.expectAt(Latest, "2")
 }
+
+func TestADamagedBaseIsRestoredOnlyOnRequest(t *testing.T) {
+	f := newFixture(t)
+	f.set("1")
+	f.backUp(f.job(), "base")
+	f.rewrite(1, func(m *manifest) { f.rewritePiece(largestPiece(m, ".sst"), flipInTheMiddle) })
+	_, err := f.restore(Latest)
+	expectError(t, err, ".sst", "--accept-damage")
+	r := f.open()
+	r.AcceptDamage = true
+	dir, err := f.restoreFrom(r, Latest)
+	must(t, err)
+	restored := harness.StartEmbedded(t, inDir(dir)).Connect()
+	restored.Must("CAIRN.DAMAGE", "SCRUB")
+	restored.Expect("101", "DBSIZE")
+}
+
+func TestAStandInGivesNoBackup(t *testing.T) {
+	p := newPair(t)
+	p.use(p.b)
+	p.backUp(p.job(), "base")
+	p.b.server.Stop()
+	p.a.server.Stop()
+	options := p.b.server.Options
+	must(t, options.FS.RemoveAll(filepath.Join(options.Config.Dir, storage.Folder, "tables")))
+	p.b.start()
+	expectError(t, p.fullKeepingOne().Run(t.Context(), &record{}), "set aside")
+	if last := p.open().last; last != 1 {
+		t.Errorf("there are %d steps", last)
+	}
+	p.a.start()
+	p.b.catchUp(p.a)
+}

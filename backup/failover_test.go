@@ -139,6 +139,11 @@ func TestTimesAreTakenBackFromANodeThatProvesToHaveBeenSuperseded(t *testing.T) 
 	p.expectAt(before, "before")
 	p.expectAt(taken-1, "before")
 	p.expectAt(Latest, "taken by b")
+
+	only, err := p.open().Only(1)
+	must(t, err)
+	p.expectIn(only, taken, "before")
+	p.expectIn(only, Latest, "taken by a")
 }
 
 func TestASuccessorWithASlowClockIsRestoredByItsOwnTimes(t *testing.T) {

@@ -90,9 +90,11 @@ func (f *fixture) open() *Repository {
 
 func (f *fixture) verify() error { return f.open().Verify(f.t.Context(), &record{}) }
 
-func (f *fixture) restore(at Time) (dir string, err error) {
+func (f *fixture) restore(at Time) (dir string, err error) { return f.restoreFrom(f.open(), at) }
+
+func (f *fixture) restoreFrom(r *Repository, at Time) (dir string, err error) {
 	into := storage.Options{Dir: f.t.TempDir(), Log: slog.New(slog.DiscardHandler)}
-	if _, err = f.open().Restore(f.t.Context(), at, into, &record{}); err != nil && storage.HasData(into) {
+	if _, err = r.Restore(f.t.Context(), at, into, &record{}); err != nil && storage.HasData(into) {
 		f.t.Errorf("a failed restore left data: %v", err)
 	}
 	return into.Dir, err
@@ -102,7 +104,12 @@ func inDir(dir string) func(*server.Options) { return func(o *server.Options) { 
 
 func (f *fixture) expectAt(at Time, want string) {
 	f.t.Helper()
-	dir, err := f.restore(at)
+	f.expectIn(f.open(), at, want)
+}
+
+func (f *fixture) expectIn(r *Repository, at Time, want string) {
+	f.t.Helper()
+	dir, err := f.restoreFrom(r, at)
 	must(f.t, err)
 	restored := harness.StartEmbedded(f.t, inDir(dir))
 	defer restored.Stop()

@@ -17,7 +17,7 @@ const (
 	stopGrace     = 5 * time.Second
 	maxRetryDelay = 10 * time.Second
 	// baseRetryDelay is how long a server that has refused a base is not asked again.
-	baseRetryDelay = time.Minute
+	baseRetryDelay = 10 * time.Minute
 )
 
 // pace is when a following session ships the log.
@@ -29,7 +29,7 @@ type pace struct {
 }
 
 // Follow is Run, and then ships the log at each interval until stop ends. Once
-// the first backup has worked, it outlasts failures of the server and of the destination.
+// its first step has worked, it outlasts failures of the server and of the destination.
 func (j Job) Follow(stop context.Context, interval time.Duration, observer Observer) error {
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(stop))
 	defer cancel(nil)
@@ -37,16 +37,19 @@ func (j Job) Follow(stop context.Context, interval time.Duration, observer Obser
 		sleep(ctx, stopGrace)
 		cancel(context.Cause(stop))
 	})()
-	var delay time.Duration // It stays 0 until a backup has worked.
+	var delay time.Duration // It stays 0 until a step has worked.
 	for {
 		s, lastTry := j.newSession(ctx, observer), stop.Err() != nil
 		s.pace = &pace{interval: interval, stop: stop.Done()}
 		err := s.catchUp(ctx)
 		caughtUp := err == nil
 		if err = s.goOnWithoutBase(err); err == nil {
-			j.Full, delay = false, min(interval, time.Second)
+			delay = min(interval, time.Second)
 			err = s.follow(ctx, stop, caughtUp)
+		} else if delay == 0 && s.hasPublished {
+			delay = min(interval, time.Second)
 		}
+		j.Full = s.Full
 		s.source.close()
 		switch {
 		case err == nil || delay == 0 || errors.Is(err, ErrConflict) || errors.Is(err, ErrUnrelated):
@@ -73,7 +76,7 @@ func (s *session) follow(ctx, stop context.Context, prune bool) error {
 		now, err := s.source.status(ctx, "STATUS")
 		switch {
 		case err != nil:
-		case !stopping && s.chainIsLong(now) && time.Now().After(s.pace.noBaseBefore):
+		case !stopping && (s.Full || s.chainIsLong(now)) && time.Now().After(s.pace.noBaseBefore):
 			err = s.beginChain(ctx, nil)
 			prune, err = err == nil, s.goOnWithoutBase(err)
 		case stopping || s.stepIsDue(now):

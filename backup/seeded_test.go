@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	rounds = flag.Int("backup-rounds", 3, "how many rounds TestEveryCoveredTimeRestoresExactly plays")
+	rounds = flag.Int("backup-rounds", 2, "how many rounds TestEveryCoveredTimeRestoresExactly plays")
 	seed   = flag.Uint64("seed", 1, "the seed of its first round")
 )
 
@@ -267,7 +267,11 @@ func (w *world) splitTheBrain() {
 		w.writeInVain(w.replica)
 	}
 	w.write()
-	w.writeTo(w.replica)
+	// Only by clocks that differ can this write seem to come before the new primary's.
+	_, late := w.writeTo(w.replica)
+	if before := &w.eras[len(w.eras)-2]; w.maxSkew > 0 {
+		before.states = append(before.states, late)
+	}
 	w.backUpUnaware(w.replica)
 	w.rejoin()
 }

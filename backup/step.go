@@ -64,6 +64,7 @@ func (s *session) publishStep(ctx context.Context, m *manifest, at status, u *up
 	}
 	manifestBytes, err := r.publish(ctx, m)
 	if err == nil {
+		s.hasPublished = true
 		s.observer.Published(Step{m.Chain, u.read, u.stored.Load() + manifestBytes, u.reused})
 	}
 	return err
