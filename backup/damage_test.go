@@ -223,7 +223,7 @@ func TestAStandInGivesNoBackup(t *testing.T) {
 	options := p.b.server.Options
 	must(t, options.FS.RemoveAll(filepath.Join(options.Config.Dir, storage.Folder, "tables")))
 	p.b.start()
-	expectError(t, p.fullKeepingOne().Run(t.Context(), &record{}), "set aside")
+	expectError(t, p.fullKeepingOne().Run(t.Context(), &record{}), "a new copy is awaited")
 	if last := p.open().last; last != 1 {
 		t.Errorf("there are %d steps", last)
 	}

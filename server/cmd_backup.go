@@ -20,7 +20,6 @@ const (
 	maxBackupHashBytes = 64 << 20
 
 	errNoBase     replyError = "ERR this connection holds no base"
-	errStandIn    replyError = "ERR this server's data was set aside as damaged, and it has nothing to back up until it has a new copy"
 	errIncomplete replyError = "INCOMPLETE this server has lost data to damage, so it gives no new base. " +
 		"Back up a sound replica, restore the last backup, or accept the loss with CAIRN.DAMAGE FORGET"
 )
@@ -80,9 +79,6 @@ func (c *client) replaceLog(log *storage.LogReader) {
 // sealLog marks the log's end. It also returns the present time, and up to when the log has every write that any node took.
 func (c *call) sealLog() (end storage.Mark, now, covered int64, err error) {
 	s := c.server
-	if s.store.Damage().SetAside {
-		return end, 0, 0, errStandIn
-	}
 	now = s.store.Now()
 	covered = s.replication.node.Vouch(s.stopping, now)
 	time.Sleep(time.Millisecond) // The writes of that millisecond are still to come.
@@ -207,9 +203,6 @@ func backupOpenLog(c *call) error {
 	position, err := parseIntBetween(c.args[3], 0, math.MaxInt64, errNotPositive)
 	if err != nil {
 		return err
-	}
-	if c.server.store.Damage().SetAside {
-		return errStandIn
 	}
 	log, err := c.server.store.ReadLog(storage.Place{History: string(c.args[2]), Position: storage.Position(position)})
 	if err != nil {
