@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"cairn/server"
 	"cairn/storage"
 )
 
@@ -20,7 +21,7 @@ const (
 // collector is what Go's collector has been told.
 var collector struct {
 	sync.Mutex
-	share int64 // Of the budget.
+	budget, share int64
 	// inUse is what the last collections left. The least counts, since each also
 	// keeps what was allocated while it ran.
 	inUse   [4]int64
@@ -35,7 +36,7 @@ func limitMemory(budget, budgetAtStart int64) {
 		outsideHeap += storage.BlockCacheBytes(budgetAtStart)
 	}
 	collector.Lock()
-	collector.share = heapLimit(budget, outsideHeap)
+	collector.budget, collector.share = budget, heapLimit(budget, outsideHeap)
 	setMemoryLimit()
 	collector.Unlock()
 	collector.follows.Do(func() { followCollections(struct{}{}) })
@@ -59,8 +60,10 @@ func followCollections(struct{}) {
 // It needs the lock.
 func setMemoryLimit() {
 	inUse := slices.Min(collector.inUse[:])
+	// With cgo, a compaction of large elements holds many of them outside the heap.
+	share := min(collector.share, collector.budget-server.ForeignBytes()-2*minHeadroomBytes)
 	// Go itself keeps 3% of the limit spare.
-	debug.SetMemoryLimit(max(collector.share, inUse+inUse/32+minHeadroomBytes))
+	debug.SetMemoryLimit(max(share, inUse+inUse/32+minHeadroomBytes))
 }
 
 // memoryInUse is the part of Go's memory that the last collection could not free.
