@@ -70,6 +70,9 @@ func clusterInfo(c *call) error {
 	r.textf("cluster_map_version", "%d", view.Version)
 	r.text("cluster_in_sync_replicas", strings.Join(view.Shard().InSync, ","))
 	r.number("cluster_shards_without_in_sync_replica", totals.unprotected)
+	if problem := c.server.clusterProblem(); problem != nil {
+		r.text("cluster_problem", problem.Error())
+	}
 	c.out.Text(r.lines.String())
 	return nil
 }
