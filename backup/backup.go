@@ -21,7 +21,8 @@ var (
 	// ErrUnrelated is returned for a destination that holds the backups of other data.
 	ErrUnrelated = errors.New("holds the backups of another server: choose a new destination")
 
-	errBehind = errors.New("the server is a replica that has yet to reach the end of the last backup: try again later, or take its older state with --full")
+	errBehind = errors.New("the server has yet to reach the end of the last backup, and may not be the one in use: " +
+		"try again later, or take its older state with --full")
 )
 
 // Job is a backup to take.
@@ -88,7 +89,7 @@ func (s *session) catchUp(ctx context.Context) error {
 	if err = s.extendChain(ctx); !errors.Is(err, errNoLog) {
 		return err
 	}
-	if latest, _ := r.latest(); !s.Full && !now.IsPrimary && latest.isAheadOf(now) {
+	if latest, _ := r.latest(); !s.Full && latest.outdates(now) {
 		return errBehind
 	}
 	return s.beginChain(ctx, err)

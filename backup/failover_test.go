@@ -175,6 +175,31 @@ func TestAReplicaThatIsBehindDoesNotDisplaceANewerBackup(t *testing.T) {
 	p.expectAt(Latest, "newer")
 }
 
+func TestAPrimaryThatWasReplacedDoesNotDisplaceItsSuccessorsBackup(t *testing.T) {
+	for name, hasOwnEnd := range map[string]bool{"behind": false, "with writes of its own": true} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t)
+			p.set("before")
+			p.b.catchUp(p.a)
+			if p.b.promote(); hasOwnEnd {
+				p.set("taken by a")
+			}
+			p.a.crash()
+			p.use(p.b)
+			p.set("taken by b")
+			p.backUp(p.job(), "base")
+
+			p.a.start()
+			p.use(p.a)
+			job := p.job()
+			job.Keep.Bases = 1
+			err := job.Run(t.Context(), &record{})
+			p.expectAt(Latest, "taken by b")
+			expectError(t, err, "yet to reach")
+		})
+	}
+}
+
 func TestAServerIsKnownAfterManyCrashes(t *testing.T) {
 	harness.SkipUnderRace(t, "it only repeats a start")
 	f := &fixture{t: t, dest: directory(t.TempDir())}

@@ -57,10 +57,16 @@ func (c Chain) partingFrom(server status) (position int64, rivalAt Time, shared 
 	return 0, 0, false
 }
 
-// isAheadOf reports whether the chain has all of a server's log, and more.
-func (c Chain) isAheadOf(server status) bool {
+// outdates reports whether a base of the server would put an older state in the place of the chain's last.
+// A primary that vouches for the present is the one in use, whatever it lacks: it may have been restored.
+func (c Chain) outdates(server status) bool {
 	position, _, shared := c.partingFrom(server)
-	return shared && position == server.Place.Position && position < c.End.Position
+	if !shared || position >= c.End.Position || server.IsPrimary && server.Covered >= server.Clock {
+		return false
+	}
+	// A log with records of its own may be the one that lasts, if they are later or come from a primary.
+	follows := !server.IsPrimary && server.Covered != 0
+	return position == server.Place.Position || !follows && server.Written < c.Written
 }
 
 // supersededBy finds the chains that cover times in which the server's log took writes that theirs lack,
