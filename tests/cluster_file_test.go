@@ -203,6 +203,25 @@ func TestTheBallastLetsANodesFileGrowOnAFullDisk(t *testing.T) {
 	requireMatch(t, "a ballast file was given up.*nodes.conf", fileText(t, logPath))
 }
 
+func TestAFailedWriteOfTheFileCostsNoVotes(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, 0)
+	n := c.Nodes[0]
+	// A file of an odd size is made anew, and a folder is in the way of that.
+	size := orFail(os.Stat(nodeFile(n)))(t).Size()
+	orFail(0, os.MkdirAll(filepath.Join(nodeFile(n)+".tmp", "obstacle"), 0o700))(t)
+	orFail(0, os.Truncate(nodeFile(n), size+1))(t)
+	c.Nodes[2].Must("CLUSTER", "DELSLOTS", "16383")
+	c.Nodes[2].Must("CLUSTER", "ADDSLOTS", "16383")
+	harness.Eventually(t, "the map cannot be saved", func() bool { return strings.Contains(n.Log(), "saving the cluster's map failed") })
+	n.Kill()
+	orFail(0, os.RemoveAll(nodeFile(n)+".tmp"))(t)
+	if n.Start(); strings.Contains(n.Log(), "without its votes") {
+		t.Fatalf("a sound file was taken for lost:\n%s", n.Log())
+	}
+	c.Settle()
+}
+
 func TestAVoterWhoseFileFailsSaysSoAndGoesOnOnceItWorks(t *testing.T) {
 	t.Parallel()
 	client, volume, logPath := startNodeOnVolume(t)

@@ -124,10 +124,12 @@ func (n *Node) SaveMap() error {
 	return n.saveMap(n.View().Map)
 }
 
-// saveMap needs n.regrouping.
+// saveMap needs n.regrouping. The note must never be ahead of the file, which would then pass for an old copy.
 func (n *Node) saveMap(m *Map) error {
-	err := n.group.Load().disk.change(func(s *state) { s.Identity, s.Map = n.identity, m })
-	return cmp.Or(err, n.saveMembership(m))
+	if err := n.group.Load().disk.change(func(s *state) { s.Identity, s.Map = n.identity, m }); err != nil {
+		return err
+	}
+	return n.saveMembership(m)
 }
 
 func (n *Node) saveMembership(m *Map) error {
