@@ -26,7 +26,7 @@ type raftLog struct {
 
 func (r *raftLog) Accept(_ string, severity hclog.Level, message string, args ...any) {
 	level := slog.LevelDebug
-	if severity >= hclog.Error && r.ctx.Err() == nil && !slices.ContainsFunc(args, isTrimmedLog) && r.isDue(message) {
+	if severity >= hclog.Error && r.ctx.Err() == nil && !slices.ContainsFunc(args, isRoutine) && r.isDue(message) {
 		level = slog.LevelError
 		if slices.ContainsFunc(args, func(arg any) bool { return arg == "peer" || arg == "target" }) {
 			level = slog.LevelWarn // The fault is another node's.
@@ -35,10 +35,11 @@ func (r *raftLog) Accept(_ string, severity hclog.Level, message string, args ..
 	r.log.Log(r.ctx, level, "raft: "+message, args...)
 }
 
-// isTrimmedLog is how the leader finds that a voter needs a snapshot, and no fault.
-func isTrimmedLog(arg any) bool {
+// isRoutine knows the errors that are no faults. By one the leader finds that a voter needs a snapshot.
+// The other comes when a node that has just started has a long log, and has yet to apply any of it.
+func isRoutine(arg any) bool {
 	err, _ := arg.(error)
-	return errors.Is(err, raft.ErrLogNotFound)
+	return errors.Is(err, raft.ErrLogNotFound) || errors.Is(err, raft.ErrNothingNewToSnapshot)
 }
 
 func (r *raftLog) isDue(message string) bool {
