@@ -38,8 +38,8 @@ type remembered struct {
 	Heirs []string `json:"heirs,omitempty"`
 	// Commanded is the address whose data is to replace the node's, whatever that lacks.
 	Commanded string `json:"commanded,omitempty"`
-	// Setting is the primary that the settings named at the last start.
-	Setting string `json:"setting,omitempty"`
+	// Setting is the primary that the settings named at the last start. It is nil if that is not known, as after an upgrade.
+	Setting *string `json:"setting,omitempty"`
 	// LeftRedis is the address of the Redis from which a command had the node take over.
 	LeftRedis string `json:"left_redis,omitempty"`
 }

@@ -35,6 +35,13 @@ func TestANoteOfTheFirstReleaseComesBeforeTheSpare(t *testing.T) {
 	}
 }
 
+func TestASettingIsNotTakenForChangedByAnUpgrade(t *testing.T) {
+	r := recallFrom(`{"seed":"s","followed":{"address":"successor:1","folder":"f"}}`, "")
+	if r.isMovedBy("stale:1") {
+		t.Error("a setting that the first release did not record lets its primary replace the data")
+	}
+}
+
 func FuzzNote(f *testing.F) {
 	f.Add(sampleNote.encode())
 	f.Add(`{"watched":true}`)

@@ -27,7 +27,7 @@ func (n *Node) start() error {
 			n.log.Warn("staying a primary, since the node has taken over from the Redis that replicaof names: "+
 				"remove that setting, or send REPLICAOF to have the data replaced", "replicaof", setting)
 		}
-		n.memory.update(n.log, func(m *remembered) { m.Setting = setting })
+		n.memory.update(n.log, func(m *remembered) { m.Setting = &setting })
 		n.store.ForkHistory()
 		n.beginTerm(0, n.memory.awaited())
 		return nil
@@ -36,7 +36,7 @@ func (n *Node) start() error {
 		if n.options.FirstStart || m.isMovedBy(setting) {
 			m.Commanded = setting
 		}
-		if m.Setting = setting; len(m.InSync) > 0 {
+		if m.Setting = &setting; len(m.InSync) > 0 {
 			m.Heirs = m.InSync
 		}
 	})
@@ -50,7 +50,7 @@ func (r *remembered) follows(setting string) bool { return setting != "" && sett
 
 // isMovedBy reports whether someone has changed a replica's setting to another primary.
 func (r *remembered) isMovedBy(setting string) bool {
-	return setting != r.Setting && r.Followed.Address != "" && r.Followed.Address != setting
+	return r.Setting != nil && setting != *r.Setting && r.Followed.Address != "" && r.Followed.Address != setting
 }
 
 // HasCopyElsewhere reports whether a standalone node that starts with primary as its setting would
