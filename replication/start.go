@@ -32,8 +32,9 @@ func (n *Node) start() error {
 		n.beginTerm(0, n.memory.awaited())
 		return nil
 	}
+	isNew := n.options.FirstStart && !n.StandsIn() // Damage can make a folder look unused.
 	n.memory.update(n.log, func(m *remembered) {
-		if n.options.FirstStart || m.isMovedBy(setting) {
+		if isNew || m.isMovedBy(setting) {
 			m.Commanded = setting
 		}
 		if m.Setting = &setting; len(m.InSync) > 0 {

@@ -42,6 +42,15 @@ func (p *peer) restartWithoutManifest() {
 	p.restart()
 }
 
+func (p *peer) restartWithoutFormatFile() {
+	p.t.Helper()
+	p.Stop()
+	if err := os.Remove(p.file("FORMAT")); err != nil {
+		p.t.Fatal(err)
+	}
+	p.restart()
+}
+
 func startFilledPair(t *testing.T) (primary, replica *peer, link *harness.Proxy) {
 	t.Helper()
 	primary, replica, link = startPair(t)
@@ -87,7 +96,9 @@ func TestADamagedReplicaIsSentinelsVeryLastChoiceOnceItsPrimaryIsGone(t *testing
 
 func TestADamagedReplicaKeepsItsDataFromAPrimaryThatLacksSome(t *testing.T) {
 	t.Parallel()
-	for name, damage := range map[string]func(*peer){"a table": (*peer).loseData, "the manifest": (*peer).restartWithoutManifest} {
+	for name, damage := range map[string]func(*peer){
+		"a table": (*peer).loseData, "the manifest": (*peer).restartWithoutManifest, "the format file": (*peer).restartWithoutFormatFile,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			primary, replica, link := startFilledPair(t)
