@@ -17,10 +17,10 @@ import (
 // ErrHasData is returned for building a store where there is one.
 var ErrHasData = errors.New("it already holds cairn data")
 
-// HasData reports whether options.Dir holds a store, which a failed Build is not.
+// HasData reports whether options.Dir holds a store, however damaged. A failed Build is none.
 func HasData(options Options) bool {
 	d := directoryIn(options.withDefaults().FS, options.Dir)
-	return d.has(formatFile) && !d.has(buildingFile)
+	return d.holdsStore()
 }
 
 // Build makes a new store from what fill writes. It writes no log, so that an

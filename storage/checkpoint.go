@@ -144,11 +144,19 @@ func (s *Store) admitWrite() error {
 			return s.checkpointErr
 		}
 		if s.closing.Err() != nil {
-			return ErrClosed
+			return s.whyStopped()
 		}
 		s.roomMade.Wait()
 	}
 	return nil
+}
+
+// whyStopped tells a pause of the workers, after which a writer can try again, from their end.
+func (s *Store) whyStopped() error {
+	if pause := s.role.snapshots.check(); pause != nil {
+		return fmt.Errorf("%w for a moment: %w", ErrClosed, pause)
+	}
+	return ErrClosed
 }
 
 // checkpointIfDue is the checkpointer's task.

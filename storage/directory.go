@@ -52,10 +52,10 @@ func directoryIn(files vfs.FS, parent string) directory {
 func lockDirectory(files vfs.FS, parent string, mode Mode, create bool) (d directory, err error) {
 	d = directoryIn(files, parent)
 	d.mode = mode
-	if !create && (!d.has(formatFile) || d.has(buildingFile)) {
-		return d, fmt.Errorf("no cairn data in %s", parent)
-	}
-	if !d.has(formatFile) || d.has(buildingFile) {
+	if !d.holdsStore() {
+		if !create {
+			return d, fmt.Errorf("no cairn data in %s", parent)
+		}
 		if err := d.create(parent); err != nil {
 			return d, fmt.Errorf("create %s: %w", d.root, err)
 		}
@@ -145,6 +145,15 @@ func (d *directory) checkFormat() error {
 		return fmt.Errorf("%s is in format %d, but this cairn reads only up to format %d: upgrade cairn", d.root, version, FormatVersion)
 	}
 	return d.adoptMode(mode)
+}
+
+// holdsStore is also true of one that has lost its format file.
+func (d *directory) holdsStore() bool {
+	if d.has(buildingFile) {
+		return false
+	}
+	used, _ := d.hasLogOrTables() // checkFormat reports a folder that cannot be listed.
+	return used || d.has(formatFile)
 }
 
 func (d *directory) hasLogOrTables() (bool, error) {

@@ -21,6 +21,9 @@ const (
 	askedScrubBytesPerSecond = 256 << 20
 )
 
+// errScrubOff ends a scrub that nobody asked for. It goes on from its place once there is an interval again.
+var errScrubOff = errors.New("scrubs have been turned off")
+
 // scrubPlace is the scrub note.
 type scrubPlace struct {
 	Began time.Time `json:"began"`
@@ -62,7 +65,7 @@ func (s *Store) SetScrubInterval(interval time.Duration) {
 
 // Scrub checks all stored data now, and returns once what it found has been dealt with.
 func (s *Store) Scrub(ctx context.Context) error {
-	if err := s.scrub(ctx, scrubPlace{Began: time.Now()}, func() int64 { return askedScrubBytesPerSecond }); err != nil {
+	if err := s.scrub(ctx, scrubPlace{Began: time.Now()}, func() (int64, error) { return askedScrubBytesPerSecond, nil }); err != nil {
 		return err
 	}
 	return s.AwaitContainment(ctx)
@@ -92,11 +95,14 @@ func (s *Store) scrubNowAndThen() {
 			place.Began = time.Now()
 		}
 		stats := s.Stats()
-		err := s.scrub(ctx, place, func() int64 {
-			seconds := max(1, time.Duration(state.interval.Load()).Seconds()/2)
-			return max(minScrubBytesPerSecond, int64(float64(stats.TableBytes+stats.LogBytes)/seconds))
+		err := s.scrub(ctx, place, func() (int64, error) {
+			interval := time.Duration(state.interval.Load())
+			if interval == 0 {
+				return 0, errScrubOff
+			}
+			return max(minScrubBytesPerSecond, int64(float64(stats.TableBytes+stats.LogBytes)/max(1, interval.Seconds()/2))), nil
 		})
-		if err != nil && ctx.Err() == nil {
+		if err != nil && ctx.Err() == nil && !errors.Is(err, errScrubOff) {
 			s.log.Error("background work failed", "task", "scrub", "error", err)
 			sleep(ctx, time.Minute)
 		}
@@ -140,14 +146,18 @@ func sleep(ctx context.Context, d time.Duration) {
 	}
 }
 
-func (s *Store) scrub(ctx context.Context, place scrubPlace, bytesPerSecond func() int64) error {
+func (s *Store) scrub(ctx context.Context, place scrubPlace, bytesPerSecond func() (int64, error)) error {
 	state := &s.damage.scrub
 	state.running.Add(1)
 	defer state.running.Add(-1)
 	var owed time.Duration
 	pace := func(bytes int) error {
 		state.bytes.Add(int64(bytes))
-		if owed += time.Duration(bytes) * time.Second / time.Duration(bytesPerSecond()); owed > 10*time.Millisecond {
+		rate, err := bytesPerSecond()
+		if err != nil {
+			return err
+		}
+		if owed += time.Duration(bytes) * time.Second / time.Duration(rate); owed > 10*time.Millisecond {
 			sleep(ctx, owed)
 			owed = 0
 		}
@@ -184,7 +194,9 @@ func (s *Store) scrubTables(ctx context.Context, after string, pace func(int) er
 		if errors.Is(err, ErrCorrupt) {
 			err = s.confirmDamage(ctx, name)
 		}
-		checked(name)
+		if err == nil {
+			checked(name)
+		}
 	}
 	return err
 }

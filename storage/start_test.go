@@ -270,3 +270,12 @@ func TestABaseNeverTakesADamagedManifest(t *testing.T) {
 		t.Errorf("the copy has %q, after %+v", copied.text("k"), f.Damage())
 	}
 }
+
+func TestDataWithoutItsFormatFileIsDamagedAndNotAbsent(t *testing.T) {
+	stopped, _ := sampleStore(t)
+	f := cloneOf(t, stopped)
+	f.removeAll(formatFile)
+	if _, err := Check(f.options(), checkTestKey); !HasData(f.options()) || !errors.Is(err, ErrCorrupt) {
+		t.Errorf("HasData gives %v, and a check %v", HasData(f.options()), err)
+	}
+}

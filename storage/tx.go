@@ -77,13 +77,13 @@ func (tx *Tx) Run(access Access, db int, keys [][]byte, body func() error) error
 }
 
 func (tx *Tx) run(access Access, db int, keys [][]byte, body func() error) error {
+	tx.access = access
+	tx.planLocks(keys)
 	if access == Write {
 		if err := tx.store.admitWrite(); err != nil {
 			return err
 		}
 	}
-	tx.access = access
-	tx.planLocks(keys)
 	for relocks := 1; ; relocks++ {
 		tx.db = db
 		again, err := tx.attempt(body)

@@ -158,6 +158,11 @@ func TestWholeTablesOutliveTheirManifestAndTheirLog(t *testing.T) {
 			}
 		})
 	}
+	t.Run("no format file", func(t *testing.T) {
+		dir := copyOfData(t, sample)
+		removeDataFiles(t, dir, "FORMAT")
+		expectExit(t, 0, exported, "export", "--dir", dir, "export.rdb")
+	})
 	t.Run("a cut manifest without a copy", func(t *testing.T) {
 		dir := copyOfData(t, sample)
 		removeDataFiles(t, dir, "tables/copy.*")

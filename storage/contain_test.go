@@ -1,0 +1,38 @@
+package storage
+
+import (
+	"errors"
+	"testing"
+)
+
+func TestAWriterThatWaitsForRoomOutlastsAContainment(t *testing.T) {
+	f := newFixture(t)
+	f.checkpointMu.Lock() // No room is made, and the checkpointer cannot be stopped.
+	for n := 0; !f.overfull.Load(); n++ {
+		f.write(func(tx *Tx) { tx.Key(appendNumber(nil, n)).SetBytes(typeBytes, make([]byte, 1000), 0) })
+	}
+	suspects := map[string]bool{"000001.sst": true}
+	f.damage.update(func() { f.damage.suspects = suspects })
+	closing, paused, written := f.closing, make(chan error), make(chan error)
+	go func() { paused <- f.whilePaused(t.Context(), errContaining, func() error { return nil }) }()
+	<-closing.Done()
+
+	client := f.NewTx()
+	client.SetOrigin(1)
+	client.held.exclusive = true // As after a FLUSHDB.
+	write := func() error {
+		client.Key([]byte("k")).setText("written")
+		return nil
+	}
+	err := client.run(Write, 0, nil, write)
+	if !client.mayRunAgain(err) || !errors.Is(err, ErrClosed) {
+		t.Errorf("the writer would be told: %v", err)
+	}
+	go func() { written <- client.Run(Write, 0, nil, write) }()
+	f.checkpointMu.Unlock()
+	f.require(<-paused)
+	f.damage.update(func() { clear(suspects) })
+	if err := <-written; err != nil || f.text("k") != "written" {
+		t.Errorf("the write ended with %v", err)
+	}
+}
