@@ -124,6 +124,8 @@ func (s *Store) installRecord(e *entry) {
 	shard.mu.Unlock()
 
 	switch tag := e.key[0]; {
+	case tag == tagRoot && len(e.key) > unclaimedBytes:
+		s.cache.longestName.note(len(e.key))
 	case tag == tagHint && e.exists:
 		s.catalog.hintFiled(e.key)
 	case tag == tagGarbage && e.exists:

@@ -20,7 +20,6 @@ func (k Key) checkNewName() {
 		must(fmt.Errorf("the name of a new key may have at most %d bytes, and the one that begins %q has %d", MaxNameBytes, name[:32], len(name)))
 	}
 	k.tx.NeedRecord(len(k.root.key))
-	k.tx.store.cache.longestName.note(len(k.root.key))
 }
 
 // longestName is the length of the longest name that has been written, or that bounded a table at the first scan.

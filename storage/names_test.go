@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"slices"
 	"testing"
 )
 
@@ -27,4 +28,32 @@ func TestAKeyWithAnOverlongNameKeepsWorking(t *testing.T) {
 			t.Error("it was not renamed")
 		}
 	})
+}
+
+func TestAWalkClaimsMemoryForLongNames(t *testing.T) {
+	f := newFixture(t)
+	claims := func() (claimed []int64) {
+		for _, walk := range []func(*Tx){
+			func(tx *Tx) { tx.Scan(nil, nil, 1, func([]byte, Type) {}) },
+			func(tx *Tx) { tx.Keys(nil, func([]byte, Type) {}) },
+			func(tx *Tx) { tx.RandomKey() },
+		} {
+			f.read(func(tx *Tx) {
+				walk(tx)
+				claimed = append(claimed, f.allowance.claimedBytes())
+			})
+		}
+		return claimed
+	}
+	f.write(func(tx *Tx) { tx.Key([]byte("a short name")).setText("v") })
+	if claimed := claims(); slices.Max(claimed) > 0 {
+		t.Errorf("among short names, walks claim %d bytes", claimed)
+	}
+	f.write(func(tx *Tx) { tx.Key(bytes.Repeat([]byte("n"), MaxNameBytes)).setText("v") })
+	written := claims()
+	f.close()
+	f.open()
+	if stored := claims(); min(slices.Min(written), slices.Min(stored)) < MaxNameBytes {
+		t.Errorf("walks claim %d bytes, and %d after a start", written, stored)
+	}
 }

@@ -67,6 +67,7 @@ func (p *ScanPage) Next() (place []byte, more bool) { return p.next, p.next != n
 // and as they were at one moment.
 func (tx *Tx) Keys(prefix []byte, visit KeyVisitor) {
 	keys := tx.rootSpan(prefix)
+	tx.needNames()
 	visitRoot := func(key, root []byte) bool {
 		tx.step()
 		tx.visitRoot(key, root, prefix, visit)
@@ -140,6 +141,7 @@ func (tx *Tx) visitRoot(key, root, prefix []byte, visit KeyVisitor) {
 
 // walkRoots is walkLive with the transaction's own writes on top.
 func (tx *Tx) walkRoots(keys span, expected int, visit visitor) {
+	tx.needNames()
 	crossed, more := crossings{from: bytes.Clone(keys.start), since: time.Now()}, true
 	for batch := expected + 2; more && !keys.isEmpty(); batch *= 2 {
 		own, part := tx.writtenRoots(keys, batch)

@@ -3,6 +3,7 @@ package storage
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"path"
@@ -23,6 +24,9 @@ func (f *fixture) filesUnder(folder string) map[string]string {
 	names, _ := f.fs.List(folder)
 	for _, name := range names {
 		file, err := f.fs.Open(path.Join(folder, name))
+		if errors.Is(err, fs.ErrNotExist) { // An open store deletes tables in the background.
+			continue
+		}
 		f.require(err)
 		if info, _ := file.Stat(); info.IsDir() {
 			for below, content := range f.filesUnder(path.Join(folder, name)) {
