@@ -67,7 +67,7 @@ func build(options Options, addBase func(*directory) error, fill func(*Store) er
 	if err := dir.writeFile(buildingFile, ""); err != nil {
 		return err
 	}
-	if _, err = dir.begin(); err == nil && addBase != nil {
+	if err = dir.begin(); err == nil && addBase != nil {
 		err = addBase(&dir)
 	}
 	if err == nil {

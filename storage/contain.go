@@ -6,14 +6,11 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 )
 
 // errContaining ends the reading of a snapshot whose tables must be closed. The reader can start again.
 var errContaining = errors.New("a damaged table is being rewritten: try again")
-
-func isTable(path string) bool { return strings.HasSuffix(path, ".sst") }
 
 // containingDamage calls open until it gets past the damaged tables that it meets. A start
 // is refused, with nothing changed, if the damage has cost the catalog or may be the manifest's.
@@ -24,7 +21,7 @@ func containingDamage(dir *directory, options Options, open func() (*Store, erro
 		if err == nil {
 			s.damage.update(func() { s.damage.found += int64(len(rewritten)) })
 		}
-		if !ok || !isTable(damage.Path) || rewritten[damage.Path] {
+		if !ok || !IsTable(damage.Path) || rewritten[damage.Path] {
 			return s, err
 		}
 		rewritten[damage.Path] = true
@@ -89,7 +86,7 @@ func (s *Store) contain(ctx context.Context, path string) error {
 	if path == s.dir.lostPath(lossesFile) {
 		return s.scrubLosses()
 	}
-	if !isTable(path) {
+	if !IsTable(path) {
 		return s.mendFile(ctx, path)
 	}
 	s.damage.swapping.Lock()

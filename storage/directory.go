@@ -164,7 +164,7 @@ func (d *directory) hasLogOrTables() (bool, error) {
 			return false, err
 		}
 	}
-	return len(logs) > 0 || slices.ContainsFunc(tables, isTable), nil
+	return len(logs) > 0 || slices.ContainsFunc(tables, IsTable), nil
 }
 
 // writeFile makes a small file appear whole and durably.
@@ -186,23 +186,23 @@ func (d *directory) writeFile(name, content string) error {
 
 func (d *directory) wasClean() bool { return !d.isNew && d.has(cleanFile) }
 
-// begin readies the folder for writing, and reports whether the last stop was clean.
-func (d *directory) begin() (wasClean bool, err error) {
+// begin readies the folder for writing.
+func (d *directory) begin() error {
 	if d.isNew && !d.standIn {
 		if err := d.remove(StampNote); err != nil {
-			return false, err
+			return err
 		}
 	}
 	if d.isNew {
 		if err := d.writeFormat(); err != nil {
-			return false, err
+			return err
 		}
 	}
 	if err := cmp.Or(d.fs.RemoveAll(d.path(scratchFolder)), d.fs.MkdirAll(d.path(scratchFolder), 0o700)); err != nil {
-		return false, err
+		return err
 	}
-	if err = d.fs.Remove(d.path(cleanFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return false, err
+	if err := d.fs.Remove(d.path(cleanFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	return err == nil && !d.isNew, wal.SyncDir(d.fs, d.root)
+	return wal.SyncDir(d.fs, d.root)
 }

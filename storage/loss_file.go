@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"slices"
-	"strings"
 
 	"cairn/storage/wal"
 )
@@ -45,7 +44,7 @@ func (d *directory) readLosses() (all losses, err error) {
 	file, err := d.fs.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		names, _ := d.fs.List(d.tablePath(lostFolder)) // Mostly there is no such folder.
-		if slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, ".sst") }) {
+		if slices.ContainsFunc(names, IsTable) {
 			return nil, &DamageError{path, err}
 		}
 		return nil, nil

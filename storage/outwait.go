@@ -16,7 +16,7 @@ const (
 // isPassing reports whether err comes of damage to a table that has yet to be rewritten.
 func (s *Store) isPassing(err error) bool {
 	damage, ok := errors.AsType[*DamageError](err)
-	return s.damage.open != nil && (ok && (isTable(damage.Path) || damage.Path == s.dir.path(tablesFolder)) || errors.Is(err, errContaining))
+	return s.damage.open != nil && (ok && (IsTable(damage.Path) || damage.Path == s.dir.path(tablesFolder)) || errors.Is(err, errContaining))
 }
 
 // OutlastDamage calls attempt again if it fails for damage that is then dealt with.

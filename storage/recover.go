@@ -60,7 +60,7 @@ func (r *recovery) beginWriting() error {
 		return nil
 	}
 	r.isWriting = true
-	if _, err := r.dir.begin(); err != nil {
+	if err := r.dir.begin(); err != nil {
 		return fmt.Errorf("prepare %s: %w", r.dir.root, err)
 	}
 	if !r.tables.options.ReadOnly {

@@ -194,11 +194,3 @@ func (r *redo) edit(e *entry, change func()) {
 	change()
 	must(r.pile.Set(e.key, e.value, true))
 }
-
-func decodeRetain(d *decoder) (keys span, retained [][]byte) {
-	keys = span{d.bytes(), d.bytes()}
-	for range d.int() {
-		retained = append(retained, d.bytes())
-	}
-	return keys, retained
-}

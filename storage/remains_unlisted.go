@@ -33,7 +33,7 @@ func (r *Remains) surveyUnlisted() (*survey, func(index int, key []byte) bool) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		must(err)
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !isTable(name) })
+	names = slices.DeleteFunc(names, func(name string) bool { return !IsTable(name) })
 	slices.SortFunc(names, compareTableNames)
 	tables := make([]unlistedTable, len(names))
 	for i, name := range names {

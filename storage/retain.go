@@ -45,6 +45,14 @@ func (tx *Tx) logRetain(keys span, retained [][]byte) {
 	}
 }
 
+func decodeRetain(d *decoder) (keys span, retained [][]byte) {
+	keys = span{d.bytes(), d.bytes()}
+	for range d.int() {
+		retained = append(retained, d.bytes())
+	}
+	return keys, retained
+}
+
 // retainReadable has other copies give up the records within keys that this one cannot read.
 // The span must lie among the roots of one database, or among the globals.
 func (s *Store) retainReadable(keys span) error {
@@ -74,10 +82,7 @@ func (s *Store) retainReadable(keys span) error {
 
 // applyRetain is the first operation of its record.
 func (tx *Tx) applyRetain(d *decoder) {
-	keys, retained := span{d.bytes(), d.bytes()}, [][]byte(nil)
-	for range d.int() {
-		retained = append(retained, d.bytes())
-	}
+	keys, retained := decodeRetain(d)
 	if keys.isEmpty() || len(keys.start) == 0 || keys.start[0] != tagRoot && keys.start[0] != tagGlobal {
 		must(corruptf("a log record retains a bad span"))
 	}

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"slices"
-	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
@@ -84,7 +83,7 @@ func (v *survey) checkEnds() error {
 func (v *survey) hasUnlisted() (bool, error) {
 	names, err := v.dir.fs.List(v.dir.path(tablesFolder))
 	return slices.ContainsFunc(names, func(name string) bool {
-		return strings.HasSuffix(name, ".sst") && !slices.ContainsFunc(v.tables, func(t listedTable) bool { return t.name == name })
+		return IsTable(name) && !slices.ContainsFunc(v.tables, func(t listedTable) bool { return t.name == name })
 	}), err
 }
 
