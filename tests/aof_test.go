@@ -268,8 +268,8 @@ func TestLaterStartsWarnOfFilesThatCameTooLate(t *testing.T) {
 	e := harness.StartEmbedded(t, func(o *server.Options) {
 		o.Log = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	})
-	path := filepath.Join(e.Options.Config.Dir, "dump.rdb")
-	writeFile(t, path, snapshotAfter(t, "SET from rdb"))
+	path := filepath.Join(e.Options.Config.Dir, "appendonly.aof") // A snapshot is warned of at any age, since saves would fail.
+	writeFile(t, path, logged("SET from aof"))
 	for _, step := range []struct {
 		when  string
 		age   time.Duration

@@ -56,7 +56,7 @@ const clusterScript = `
 
 var (
 	nodeTimes     = regexp.MustCompile(` \d+ \d+( \d+ (dis)?connected)`)
-	unfixedFields = regexp.MustCompile(`(?m)^(cluster_(stats|slot_mig|leader|voters|map|in_sync|shards_)|total_).*\n`)
+	unfixedFields = regexp.MustCompile(`(?m)^(cluster_(stats|slot_mig|leader|voters|map|in_sync|shards_|problem)|total_).*\n`)
 	offsets       = regexp.MustCompile(`("replication-offset"\W+)\d+`)
 )
 

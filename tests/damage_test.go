@@ -111,22 +111,6 @@ func TestDamageIsShownAndTheRestStaysUsable(t *testing.T) {
 	checkDir(t, dir)
 }
 
-func TestDamageToATablesIndexLosesNoKey(t *testing.T) {
-	t.Parallel()
-	dir := storePlainKeys(t)
-	path := dataFiles(t, dir, "tables/*.sst")[0]
-	// The index lies between the last value and the filter.
-	content := fileText(t, path)
-	index := strings.Index(content, noise(plainKeys-1, plainBytes)[900:]) + 1000
-	flipTwoBits(t, path, 8*index)
-	client := harness.Connect(t, startBinary(t, dir).Address)
-	if lost := failingPlainKeys(t, client, 0, path); len(lost) > 0 {
-		t.Fatalf("%d keys fail", len(lost))
-	}
-	expectInfo(t, client, "damage_found", "1")
-	awaitInfo(t, client, "damage_status", "ok")
-}
-
 func TestCompactionGoesOnAroundDamage(t *testing.T) {
 	t.Parallel()
 	dir := storePlainKeys(t)

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -87,36 +86,9 @@ func (n *Node) SetImporting(slot int, from string) error {
 	return n.mark(markImporting, slot, from)
 }
 
-// SetStable ends this node's part in a slot's move. On the source it refuses if keys are
-// on the target, since clients would then be told that those do not exist.
+// SetStable ends this node's part in a slot's move.
 func (n *Node) SetStable(slot int) error {
-	view := n.View()
-	stable := change{Kind: markStable, Node: view.Self.ID, Slots: oneSlot(slot)}
-	target := view.Route(slot).MigratingTo
-	if target == nil {
-		return n.command(stable)
-	}
-	if err := n.checkNoneMoved(slot, target); err != nil {
-		return err
-	}
-	if err := n.command(stable); err != nil {
-		return err
-	}
-	err := n.checkNoneMoved(slot, target) // Until now clients were still sent there.
-	if err != nil {
-		return cmp.Or(n.command(change{Kind: markMigrating, Node: view.Self.ID, Other: target.ID, Slots: stable.Slots}), err)
-	}
-	return nil
-}
-
-func (n *Node) checkNoneMoved(slot int, target *Member) error {
-	if !target.Failed {
-		err := n.askToRelease(target.Shard, release{Slots: oneSlot(slot)})
-		if !errors.Is(err, errHoldsKeys(slot)) {
-			return err
-		}
-	}
-	return refusef("Keys of hash slot %d may be on node %s: finish the move, or give them up with DELSLOTS and ADDSLOTS", slot, target.ID)
+	return n.command(change{Kind: markStable, Node: n.View().Self.ID, Slots: oneSlot(slot)})
 }
 
 // SetOwner gives a slot to a primary. Whichever node is asked, it is the source that does it.

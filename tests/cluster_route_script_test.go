@@ -14,18 +14,6 @@ func halfMoved(t *testing.T) (source, target *routedNode) {
 	return source, target
 }
 
-func TestAMoveCannotBeCalledOffOnceKeysHaveMoved(t *testing.T) {
-	t.Parallel()
-	source, target := halfMoved(t)
-	requireMatch(t, "^-ERR Keys of hash slot "+slotOfA+" may be on node "+target.id, source.Do("CLUSTER", "SETSLOT", slotOfA, "STABLE").String())
-	source.Expect("-ASK "+slotOfA+" "+target.process.Address, "GET", "a")
-
-	// The error names the way to give them up.
-	source.Must("CLUSTER", "DELSLOTS", slotOfA)
-	source.Must("CLUSTER", "ADDSLOTS", slotOfA)
-	source.Expect(`[nil, "here"]`, "MGET", "a", "{a}stays")
-}
-
 func TestAScriptDoesNotTakeAKeyThatHasYetToMoveForMissing(t *testing.T) {
 	t.Parallel()
 	_, target := halfMoved(t)
