@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -101,6 +102,8 @@ func (r failoverRequest) check(status replication.Status) error {
 		return replyError("ERR FAILOVER requires connected replicas.")
 	case r.force && (r.timeout == 0 || r.target == ""):
 		return replyError("ERR FAILOVER with force option requires both a timeout and target HOST and IP.")
+	case r.target == "" && !slices.ContainsFunc(status.Replicas, func(replica replication.ReplicaStatus) bool { return !replica.Damaged }):
+		return replyError("ERR FAILOVER requires a replica that is not damaged.")
 	case r.target == "":
 		return nil
 	}

@@ -137,6 +137,10 @@ func TestADamagedPrimaryGivesNoCopy(t *testing.T) {
 	_, port, _ := strings.Cut(replica.address, ":")
 	primary.Expect("-ERR FAILOVER target replica is damaged.", "FAILOVER", "TO", "127.0.0.1", port)
 	expectInfo(t, primary.Client, "sync_full", "1")
+	fresh.Must("REPLICAOF", "NO", "ONE")
+	awaitInfo(t, primary.Client, "connected_slaves", "1")
+	primary.Expect("-ERR FAILOVER requires a replica that is not damaged.", "FAILOVER")
+	follow(fresh.Client, primary.address)
 
 	primary.Must("CAIRN.DAMAGE", "FORGET")
 	for _, p := range []*peer{replica, fresh} {

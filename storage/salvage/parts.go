@@ -44,9 +44,15 @@ func (t *Table) readParts() error {
 			return err
 		}
 	}
-	directory, n := block.DecodeHandle(footer[1:])
-	index, _ := block.DecodeHandle(footer[1+n:])
-	err := t.readDirectory(directory)
+	var directory, index block.Handle
+	err := decode(func() {
+		var n int
+		directory, n = block.DecodeHandle(footer[1:])
+		index, _ = block.DecodeHandle(footer[1+n:])
+	})
+	if err == nil {
+		err = t.readDirectory(directory)
+	}
 	if errors.Is(err, errBadBlock) {
 		if directory, err = t.lastBlock(); err == nil {
 			err = t.readDirectory(directory)

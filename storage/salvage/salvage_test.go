@@ -120,6 +120,7 @@ func FuzzOverwrittenTable(f *testing.F) {
 	content := sample(f)
 	f.Add(uint32(100), []byte("noise"))
 	f.Add(uint32(len(content)-60), []byte{0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 1})
+	f.Add(uint32(len(content)-60), bytes.Repeat([]byte{0xff}, 20)) // The footer's first number overflows.
 	f.Fuzz(func(t *testing.T, at uint32, noise []byte) {
 		damaged := bytes.Clone(content)
 		copy(damaged[int(at)%len(damaged):], noise)
