@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"strings"
 
@@ -28,7 +29,12 @@ func (s Summary) IsComplete() bool { return s.Findings == [kinds]int64{} }
 
 // Run reads the store in from.Dir, changes nothing there, and builds a new one in the
 // directory to. That begins a history of its own. Report hears of every key that is not as it was.
-func Run(ctx context.Context, from storage.Options, to string, report func(Finding) error) (_ Summary, err error) {
+func Run(ctx context.Context, from storage.Options, to string, report func(Finding) error) (Summary, error) {
+	return RunWithKeptReport(ctx, from, to, report, func() error { return nil })
+}
+
+// RunWithKeptReport is Run, and calls keep after the last finding. The new store becomes valid only if that succeeds.
+func RunWithKeptReport(ctx context.Context, from storage.Options, to string, report func(Finding) error, keep func() error) (_ Summary, err error) {
 	into := from
 	if into.Dir = to; storage.HasData(into) {
 		return Summary{}, fmt.Errorf("%s: %w", to, storage.ErrHasData)
@@ -38,7 +44,11 @@ func Run(ctx context.Context, from storage.Options, to string, report func(Findi
 	if err != nil {
 		return Summary{}, err
 	}
-	defer func() { err = cmp.Or(err, r.remains.Close()) }()
+	defer func() {
+		if err := r.remains.Close(); err != nil { // That does not undo a store that has been built.
+			cmp.Or(from.Log, slog.Default()).Warn("a repair's working files may be left", "folder", filepath.Join(to, workFolder), "error", err)
+		}
+	}()
 	into.Mode, into.Databases = r.remains.Mode(), max(from.Databases, r.remains.Databases())
 	into.MemoryBytes -= into.MemoryBytes / 4 // That is for the remains.
 	err = storage.Build(into, func(store *storage.Store) error {
@@ -47,7 +57,10 @@ func Run(ctx context.Context, from storage.Options, to string, report func(Findi
 		for db := 0; db < r.remains.Databases() && err == nil; db++ {
 			err = r.copyDatabase(db)
 		}
-		return cmp.Or(err, r.reportErr)
+		if err = cmp.Or(err, r.reportErr); err != nil {
+			return err
+		}
+		return keep()
 	})
 	return r.Summary, err
 }

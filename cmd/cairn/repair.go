@@ -79,15 +79,16 @@ func repairInto(from storage.Options, to string, stdout io.Writer) error {
 	if err != nil {
 		return err
 	}
+	defer file.Close() // It is synced before the new data counts.
 	report, shown := bufio.NewWriter(file), map[repair.Kind]int{}
-	summary, err := repair.Run(signalled, from, to, func(finding repair.Finding) error {
+	summary, err := repair.RunWithKeptReport(signalled, from, to, func(finding repair.Finding) error {
 		if shown[finding.Kind]++; shown[finding.Kind] <= shownFindings {
 			_, _ = fmt.Fprintf(stdout, "%.500s\n", finding) // The file has it too.
 		}
 		_, err := fmt.Fprintln(report, finding)
 		return err
-	})
-	if err = cmp.Or(err, report.Flush(), file.Sync(), file.Close()); err != nil {
+	}, func() error { return cmp.Or(report.Flush(), file.Sync()) })
+	if err != nil {
 		return err
 	}
 	_, _ = fmt.Fprintf(stdout, "saved %d keys and %d libraries in %s\n%s\n", summary.Keys, summary.Libraries, to, verdict(summary, path))
