@@ -17,12 +17,16 @@ import (
 const (
 	lostFolder = "lost"
 	lossesFile = "LOSSES"
+	// lossesFlag lies beside that folder, and says that the list must exist. Without it, removing
+	// the folder would pass for having no losses, and lost keys would have their older values.
+	lossesFlag = "HAS-LOSSES"
 	// A table's readable part waits under its name and this suffix until it takes the table's place.
 	rewrittenSuffix = ".rewritten"
 )
 
 func (d *directory) lostPath(name string) string { return d.fs.PathJoin(d.tablePath(lostFolder), name) }
 
+// writeLosses sets the flag last, so that a crash never leaves it without the list.
 func (d *directory) writeLosses(all losses) error {
 	var b []byte
 	for _, l := range all {
@@ -36,15 +40,28 @@ func (d *directory) writeLosses(all losses) error {
 		}
 	}
 	b = le.AppendUint32(b, crc32.ChecksumIEEE(b))
-	return cmp.Or(d.writeFile(d.fs.PathJoin(tablesFolder, lostFolder, lossesFile), string(b)), wal.SyncDir(d.fs, d.tablePath(lostFolder)))
+	if err := d.makeLostFolder(); err != nil {
+		return err
+	}
+	err := cmp.Or(d.writeFile(d.fs.PathJoin(tablesFolder, lostFolder, lossesFile), string(b)), wal.SyncDir(d.fs, d.tablePath(lostFolder)))
+	if err != nil {
+		return err
+	}
+	return cmp.Or(d.writeFile(d.fs.PathJoin(tablesFolder, lossesFlag), ""), wal.SyncDir(d.fs, d.path(tablesFolder)))
 }
+
+func (d *directory) makeLostFolder() error {
+	return cmp.Or(d.fs.MkdirAll(d.tablePath(lostFolder), 0o700), wal.SyncDir(d.fs, d.path(tablesFolder)))
+}
+
+func (d *directory) hasLossesFlag() bool { return exists(d.fs, d.tablePath(lossesFlag)) }
 
 func (d *directory) readLosses() (all losses, err error) {
 	path := d.lostPath(lossesFile)
 	file, err := d.fs.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		names, _ := d.fs.List(d.tablePath(lostFolder)) // Mostly there is no such folder.
-		if slices.ContainsFunc(names, IsTable) {
+		if d.hasLossesFlag() || slices.ContainsFunc(names, IsTable) {
 			return nil, &DamageError{path, err}
 		}
 		return nil, nil
@@ -72,10 +89,16 @@ func (d *directory) readLosses() (all losses, err error) {
 	return all, nil
 }
 
-// removeLosses removes the list last, since damaged tables without one count as damage.
+// removeLosses removes the list last, since the flag or damaged tables without one count as damage.
 func (d *directory) removeLosses() error {
+	if err := cmp.Or(d.fs.RemoveAll(d.tablePath(lossesFlag)), wal.SyncDir(d.fs, d.path(tablesFolder))); err != nil {
+		return err
+	}
 	folder := d.tablePath(lostFolder)
 	names, err := d.fs.List(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	for _, name := range names {
 		if name != lossesFile {
 			err = cmp.Or(err, d.fs.Remove(d.lostPath(name)))
@@ -93,14 +116,15 @@ func (s *Store) scrubLosses() error {
 	return s.mendLosses()
 }
 
-// mendLosses writes the list again if it is damaged. It needs s.damage.swapping.
+// mendLosses writes the list and its flag again if either is damaged or missing. It needs s.damage.swapping.
 func (s *Store) mendLosses() error {
 	s.checkpointMu.Lock()
 	defer s.checkpointMu.Unlock()
 	stored, err := s.dir.readLosses()
-	if all := s.losses.load(); len(stored) < len(all) && (err == nil || errors.Is(err, ErrCorrupt)) {
+	all := s.losses.load()
+	if isFlawed := len(stored) < len(all) || len(all) > 0 && !s.dir.hasLossesFlag(); isFlawed && (err == nil || errors.Is(err, ErrCorrupt)) {
 		s.NoteDamage(err)
-		return cmp.Or(s.dir.fs.MkdirAll(s.dir.tablePath(lostFolder), 0o700), s.dir.writeLosses(all))
+		return s.dir.writeLosses(all)
 	}
 	return err
 }

@@ -24,9 +24,17 @@ func openStore(options Options) (s *Store, err error) {
 		}
 	}
 	if err != nil {
-		return nil, cmp.Or(err, dir.lock.Close())
+		return nil, cmp.Or(withRemedy(err), dir.lock.Close())
 	}
 	return s, nil
+}
+
+// withRemedy says what to do about damage that keeps a store from starting.
+func withRemedy(err error) error {
+	if errors.Is(err, ErrCorrupt) {
+		return fmt.Errorf("%w; restore a backup, or run `cairn repair` to save what can be read", err)
+	}
+	return err
 }
 
 func recoverDirectory(dir *directory, options Options) (*Store, error) {
@@ -52,7 +60,7 @@ func openToCheck(options Options) (s *Store, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = dir.admit(false); err == nil {
+	if err = withRemedy(dir.admit(false)); err == nil {
 		s, err = newStore(dir, options, true)
 	}
 	if err == nil && len(s.tables.manifest.Flaws()) > 0 {

@@ -31,6 +31,8 @@ type Remains struct {
 	newIDs uint64
 	// countsHold says that the catalog's counts are right, and bindingsHold that its namespaces are.
 	countsHold, bindingsHold bool
+	// countsMayBeHigh says that they are only upper bounds, since keys may have been deleted without being counted off.
+	countsMayBeHigh bool
 }
 
 // ReadRemains changes nothing in options.Dir, where no server may be running. It needs about

@@ -101,7 +101,7 @@ func (r *Remains) Keys(db int, visit func(*Remnant) error) (missing Missing, err
 	if r.countsHold && lacking == 0 && allRight {
 		return missing, err
 	}
-	if r.countsHold {
+	if r.countsHold && !r.countsMayBeHigh {
 		missing.AtLeast = max(lacking, 0)
 	}
 	for _, keys := range r.losses.within(roots) {

@@ -160,6 +160,7 @@ func (r *redo) applyToPile(d *decoder) {
 		r.edit(e, func() { e.spliceNode(at, index, remove, item) })
 	case opRetain:
 		keys, retained := decodeRetain(&rest)
+		r.remains.countsMayBeHigh = true // The log has no counts for what this deletes.
 		r.remains.walk(r.pile.View, keys, func(key []byte, _ pile.Record) {
 			if _, kept := slices.BinarySearchFunc(retained, key, bytes.Compare); !kept {
 				must(r.pile.Set(key, nil, false))

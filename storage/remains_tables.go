@@ -38,6 +38,7 @@ func (r *Remains) readTables(distrust error) (isSuspect bool) {
 	}
 	recorded, lossesErr := r.tables.readLosses()
 	r.losses = recorded
+	r.countsMayBeHigh = len(recorded) > 0 || lossesErr != nil // A store cannot tell whether a lost key that it replaces existed.
 	for _, index := range oldestFirst(v.tables) {
 		r.readTable(v, index, doubtsOrder)
 	}

@@ -107,7 +107,7 @@ func (v *survey) rewrite(name string, needsCatalog bool, log *slog.Logger) error
 		return errCatalogLost
 	}
 	earlier, err := d.readLosses()
-	if err = cmp.Or(err, d.fs.MkdirAll(d.tablePath(lostFolder), 0o700)); err != nil {
+	if err = cmp.Or(err, d.makeLostFolder()); err != nil {
 		return err
 	}
 	rewritten := d.lostPath(name + rewrittenSuffix)
@@ -118,7 +118,7 @@ func (v *survey) rewrite(name string, needsCatalog bool, log *slog.Logger) error
 		log.Warn("a damaged table was mended, and nothing is lost", "file", d.tablePath(name))
 	} else {
 		// A crash after this leaves the damaged table in place, to be found and rewritten again.
-		if err := cmp.Or(wal.SyncDir(d.fs, d.path(tablesFolder)), d.writeLosses(append(earlier, l))); err != nil {
+		if err := d.writeLosses(append(earlier, l)); err != nil {
 			return err
 		}
 		if err := d.fs.Link(d.tablePath(name), d.lostPath(name)); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {

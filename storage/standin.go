@@ -75,7 +75,7 @@ func (d *directory) finishSettingAside() error {
 func (d *directory) admitStandIn(hasCopyElsewhere bool) error {
 	if !hasCopyElsewhere {
 		return &DamageError{d.path(damagedFolder), errors.New(
-			"the data was damaged and lies here, awaiting a copy from another node: start as a replica, or run `cairn repair`")}
+			"the data was damaged and lies here, awaiting a copy from another node: start as a replica if there is one")}
 	}
 	if d.isMovingAside() {
 		if err := d.finishSettingAside(); err != nil {
