@@ -44,9 +44,14 @@ type session struct {
 	log *storage.LogCheck
 	// verifier remembers what it has found sound since the last base was begun.
 	verifier *verifier
+	survey   survey
+	// chainIsBroken says that a survey has found that the newest chain cannot be restored to its end.
+	chainIsBroken bool
 	// pace is nil unless the session follows.
 	pace         *pace
 	hasPublished bool
+	// successor is the history with which the server was seen to replace its log, or "".
+	successor string
 }
 
 // Run brings the destination up to the server's present state.
@@ -77,7 +82,7 @@ func (s *session) catchUp(ctx context.Context) error {
 	for _, damage := range r.Damage {
 		s.observer.Warn(damage.Error())
 	}
-	if !r.isRelatedTo(now) {
+	if !r.isRelatedTo(now) && !now.hasHistory(s.successor) {
 		return fmt.Errorf("%s %w", s.To, ErrUnrelated)
 	}
 	if now.isOfFirstRelease() {
@@ -97,8 +102,10 @@ func (s *session) catchUp(ctx context.Context) error {
 
 // extendChain adds the log since the last backup, and a base if one is due.
 func (s *session) extendChain(ctx context.Context) error {
-	end := s.repository.head.Chain.End
-	if err := s.openLog(ctx, end); err != nil {
+	if err := s.openLog(ctx, s.repository.head.Chain.End); err != nil {
+		return err
+	}
+	if err := s.surveyChain(ctx); err != nil {
 		return err
 	}
 	// Another backup may have gone past the first status.
@@ -106,11 +113,13 @@ func (s *session) extendChain(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.Full || now.Place.Position-end.Position >= now.DataBytes || s.chainIsLong(now) {
+	if s.baseIsDue(now) || now.Place.Position-s.repository.head.Chain.End.Position >= now.DataBytes {
 		return s.beginChain(ctx, nil)
 	}
 	return s.addLog(ctx, now, s.observer.Begin)
 }
+
+func (s *session) baseIsDue(now status) bool { return s.Full || s.chainIsBroken || s.chainIsLong(now) }
 
 func (s *session) chainIsLong(now status) bool {
 	c := s.repository.head.Chain
@@ -135,7 +144,7 @@ func (s *session) beginChain(ctx context.Context, gap error) error {
 	if err := copier.publish(ctx, m); err != nil {
 		return err
 	}
-	s.Full = false
+	s.Full, s.chainIsBroken = false, false
 	if gap != nil && n > 0 {
 		s.observer.Warn(fmt.Sprintf("%v; times between %s and %s cannot be restored", gap, s.repository.Chains[n-1].End.Time, m.Chain.Start.Time))
 	}

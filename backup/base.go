@@ -75,7 +75,12 @@ func (c *baseCopier) copyAndCheck(ctx context.Context, r *Repository) (*manifest
 		}
 		advance, end := c.observer.Begin("verifying the tables", m.Chain.BaseBytes)
 		damage, err := c.verifier.base(ctx, m, advance)
-		if end(); err != nil || len(damage) == 0 {
+		if end(); err != nil {
+			return nil, err
+		}
+		if len(damage) == 0 {
+			listing, err := r.dest.List(ctx, pieceFolder) // Only this tells the sizes of reused pieces.
+			m.StoredBytes = listing.storedBytes(m.pieces())
 			return m, err
 		}
 		if again || len(c.verifier.bad) == 0 {
@@ -142,11 +147,11 @@ func (c *baseCopier) reusablePieces(ctx context.Context, r *Repository) (map[str
 	if c.Full {
 		return known, nil
 	}
-	names, err := r.dest.List(ctx, pieceFolder)
+	listing, err := r.dest.List(ctx, pieceFolder)
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range names {
+	for name := range listing {
 		_, rest, _ := strings.Cut(name, "-")
 		if hash := strings.TrimSuffix(rest, ".zst"); name == (piece{Step: step, SHA256: hash}).name() {
 			known[hash] = step
@@ -163,7 +168,7 @@ func (c *baseCopier) reusablePieces(ctx context.Context, r *Repository) (map[str
 		return nil, err
 	}
 	for _, p := range base.pieces() {
-		if _, present := slices.BinarySearch(names, p.name()); present {
+		if _, present := listing[p.name()]; present {
 			known[p.SHA256] = p.Step
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -19,13 +21,19 @@ type Destination interface {
 	Create(ctx context.Context, name string, content []byte) error
 	// Read fails with fs.ErrNotExist for a missing object.
 	Read(ctx context.Context, name string) ([]byte, error)
-	// List gives the full names in a folder, sorted. An unfinished Create may have
-	// left one that begins with the name that it was given.
-	List(ctx context.Context, folder string) ([]string, error)
+	// List gives the objects in a folder. An unfinished Create may have
+	// left one whose name begins with the name that it was given.
+	List(ctx context.Context, folder string) (Listing, error)
 	// Delete succeeds for a missing object too.
 	Delete(ctx context.Context, name string) error
 	fmt.Stringer
 }
+
+// Listing has the sizes of objects, by their full names.
+type Listing map[string]int64
+
+// Names are sorted.
+func (l Listing) Names() []string { return slices.Sorted(maps.Keys(l)) }
 
 // OpenDestination takes a directory's path or s3://bucket/prefix.
 func OpenDestination(location string, options S3Options) (Destination, error) {

@@ -37,8 +37,8 @@ func TestDestinationsKeepObjects(t *testing.T) {
 		ctx := t.Context()
 		expectNames := func(want ...string) {
 			t.Helper()
-			if got, err := dest.List(ctx, "a"); err != nil || !slices.Equal(got, want) {
-				t.Fatalf("listed %q, %v; want %q", got, err, want)
+			if got, err := dest.List(ctx, "a"); err != nil || !slices.Equal(got.Names(), want) {
+				t.Fatalf("listed %q, %v; want %q", got.Names(), err, want)
 			}
 		}
 		expectNames()

@@ -45,15 +45,18 @@ func (d directory) Read(ctx context.Context, name string) ([]byte, error) {
 	return readObject(file)
 }
 
-func (d directory) List(_ context.Context, folder string) ([]string, error) {
+func (d directory) List(_ context.Context, folder string) (Listing, error) {
 	entries, err := os.ReadDir(d.path(folder))
-	var names []string
+	listing := Listing{}
 	for _, entry := range entries {
-		if !entry.IsDir() {
-			names = append(names, folder+"/"+entry.Name())
+		name := folder + "/" + entry.Name()
+		if info, err := os.Stat(d.path(name)); ignoreMissing(err) != nil {
+			return nil, err
+		} else if err == nil && !info.IsDir() {
+			listing[name] = info.Size()
 		}
 	}
-	return names, ignoreMissing(err)
+	return listing, ignoreMissing(err)
 }
 
 func (d directory) Delete(_ context.Context, name string) error {

@@ -119,9 +119,9 @@ func (f *fixture) expectIn(r *Repository, at Time, want string) {
 }
 
 func (f *fixture) names(folder string) []string {
-	names, err := f.dest.List(f.t.Context(), folder)
+	listing, err := f.dest.List(f.t.Context(), folder)
 	must(f.t, err)
-	return names
+	return listing.Names()
 }
 
 func expectError(t *testing.T, err error, parts ...string) {

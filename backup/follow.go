@@ -18,6 +18,9 @@ const (
 	maxRetryDelay = 10 * time.Second
 	// baseRetryDelay is how long a server that has refused a base is not asked again.
 	baseRetryDelay = 10 * time.Minute
+	// The chain is surveyed once in so many intervals, and at least so often.
+	intervalsPerSurvey = 600
+	maxSurveyDelay     = time.Hour
 )
 
 // pace is when a following session ships the log.
@@ -38,16 +41,21 @@ func (j Job) Follow(stop context.Context, interval time.Duration, observer Obser
 		cancel(context.Cause(stop))
 	})()
 	var delay time.Duration // It stays 0 until a step has worked.
+	var successor string
 	for {
 		s, lastTry := j.newSession(ctx, observer), stop.Err() != nil
-		s.pace = &pace{interval: interval, stop: stop.Done()}
+		s.pace, s.successor = &pace{interval: interval, stop: stop.Done()}, successor
 		err := s.catchUp(ctx)
-		caughtUp := err == nil
+		// The new data may be the wrong primary's, so it does not push the old out at once.
+		prune := err == nil && successor == ""
 		if err = s.goOnWithoutBase(err); err == nil {
-			delay = min(interval, time.Second)
-			err = s.follow(ctx, stop, caughtUp)
+			delay, successor = min(interval, time.Second), ""
+			err = s.follow(ctx, stop, prune)
 		} else if delay == 0 && s.hasPublished {
 			delay = min(interval, time.Second)
+		}
+		if errors.Is(err, errNoLog) && s.repository != nil {
+			successor = cmp.Or(s.findSuccessor(ctx), successor)
 		}
 		j.Full = s.Full
 		s.source.close()
@@ -64,7 +72,18 @@ func (j Job) Follow(stop context.Context, interval time.Duration, observer Obser
 	}
 }
 
+// findSuccessor returns the server's history if a full sync has left it none in common with the backups, as
+// one from a Redis does. Only the connection that was open before shows that it is still the same server.
+func (s *session) findSuccessor(ctx context.Context) string {
+	base, err := s.source.base(ctx) // STATUS fails once the open log has been replaced.
+	if err != nil || s.repository.isRelatedTo(base) {
+		return ""
+	}
+	return base.Place.History
+}
+
 func (s *session) follow(ctx, stop context.Context, prune bool) error {
+	surveyed := time.Now()
 	for stopping := false; !stopping; {
 		if prune {
 			if err := s.pruneOrWarn(ctx); err != nil {
@@ -73,10 +92,16 @@ func (s *session) follow(ctx, stop context.Context, prune bool) error {
 		}
 		sleep(stop, s.pace.interval)
 		stopping, prune = stop.Err() != nil, false
+		if !stopping && !s.chainIsBroken && time.Since(surveyed) > min(intervalsPerSurvey*s.pace.interval, maxSurveyDelay) {
+			if err := s.surveyChain(ctx); err != nil {
+				return err
+			}
+			surveyed = time.Now()
+		}
 		now, err := s.source.status(ctx, "STATUS")
 		switch {
 		case err != nil:
-		case !stopping && (s.Full || s.chainIsLong(now)) && time.Now().After(s.pace.noBaseBefore):
+		case !stopping && s.baseIsDue(now) && time.Now().After(s.pace.noBaseBefore):
 			err = s.beginChain(ctx, nil)
 			prune, err = err == nil, s.goOnWithoutBase(err)
 		case stopping || s.stepIsDue(now):

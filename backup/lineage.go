@@ -30,12 +30,13 @@ func parseHistories(text string) (histories []History, err error) {
 
 // isRelatedTo reports whether a server has, or was restored from, the repository's data.
 func (r *Repository) isRelatedTo(server status) bool {
-	ids := strings.Fields(server.HistoryIDs)
 	return len(r.Chains) == 0 || slices.ContainsFunc(r.Chains, func(c Chain) bool {
 		_, _, shared := c.partingFrom(server)
-		return shared || slices.ContainsFunc(ids, func(id string) bool { return id == c.Start.History || id == c.End.History || id == c.Origin })
+		return shared || slices.ContainsFunc([]string{c.Start.History, c.End.History, c.Origin}, server.hasHistory)
 	})
 }
+
+func (s status) hasHistory(id string) bool { return slices.Contains(strings.Fields(s.HistoryIDs), id) }
 
 // partingFrom returns up to which position the chain's log and a server's agree, if they share a history.
 // If the server's goes on there in another history, and it is known when that began, rivalAt is that time.

@@ -88,6 +88,8 @@ type manifest struct {
 	StorageFormat int     `json:"storageFormat"`
 	Files         []file  `json:"files,omitempty"`
 	Log           []piece `json:"log,omitempty"`
+	// StoredBytes is the space that its pieces take. The first release did not write it.
+	StoredBytes int64 `json:"storedBytes,omitempty"`
 	// Superseded gives earlier chains, by the numbers of their bases, a new last time.
 	Superseded map[int64]Time `json:"superseded,omitempty"`
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io/fs"
 	"maps"
-	"slices"
 	"strings"
 	"sync"
 )
@@ -42,9 +41,14 @@ func (m *inMemory) Read(ctx context.Context, name string) ([]byte, error) {
 	return nil, fs.ErrNotExist
 }
 
-func (m *inMemory) List(_ context.Context, folder string) ([]string, error) {
-	names := slices.Sorted(maps.Keys(m.clone().objects))
-	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, folder+"/") }), nil
+func (m *inMemory) List(_ context.Context, folder string) (Listing, error) {
+	listing := Listing{}
+	for name, content := range m.clone().objects {
+		if strings.HasPrefix(name, folder+"/") {
+			listing[name] = int64(len(content))
+		}
+	}
+	return listing, nil
 }
 
 func (m *inMemory) Delete(_ context.Context, name string) error {

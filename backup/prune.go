@@ -117,8 +117,8 @@ func (r *Repository) deleteBefore(ctx context.Context, oldest int64) error {
 
 // deleteUnless goes oldest first. Later steps than the last are another writer's, and unnumbered names are not cairn's.
 func (r *Repository) deleteUnless(ctx context.Context, folder string, wanted func(name string, step int64) bool) error {
-	names, err := r.dest.List(ctx, folder)
-	for _, name := range names {
+	listing, err := r.dest.List(ctx, folder)
+	for _, name := range listing.Names() {
 		if step, ok := stepOf(name); err == nil && ok && step <= r.last && !wanted(name, step) {
 			err = r.dest.Delete(ctx, name)
 		}

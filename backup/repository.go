@@ -25,6 +25,7 @@ var (
 	ErrConflict = errors.New("another backup has written to the destination meanwhile")
 
 	errNoBackup = errors.New("holds no backup")
+	errNoFormat = errors.New("is missing")
 )
 
 func damaged(name string, cause any) error { return fmt.Errorf("%w: %s: %v", ErrDamaged, name, cause) }
@@ -75,8 +76,11 @@ func Open(ctx context.Context, dest Destination) (*Repository, error) {
 func openOrCreate(ctx context.Context, dest Destination, observer Observer) (*Repository, error) {
 	r := &Repository{dest: dest}
 	err := r.checkFormat(ctx)
-	if errors.Is(err, errNoBackup) {
-		format := fmt.Appendln(nil, formatPrefix+strconv.Itoa(formatVersion))
+	if errors.Is(err, errNoFormat) {
+		observer.Warn(fmt.Sprintf("%s had lost its %s, which is written again", dest, formatObject))
+	}
+	if errors.Is(err, errNoBackup) || errors.Is(err, errNoFormat) {
+		format := fmt.Appendln(nil, formatLine())
 		if err = ignoreExisting(dest.Create(ctx, formatObject, format)); err == nil && dest.Create(ctx, formatObject, format) == nil {
 			observer.Warn(fmt.Sprintf("%s has no conditional writes: never run two backups into it at once", dest))
 		}
@@ -97,25 +101,37 @@ func ignoreExisting(err error) error {
 func (r *Repository) checkFormat(ctx context.Context) error {
 	content, err := r.dest.Read(ctx, formatObject)
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s %w", r.dest, errNoBackup)
+		return cmp.Or(r.explainFormat(ctx, errNoFormat), fmt.Errorf("%s %w", r.dest, errNoBackup))
 	} else if err != nil {
 		return err
 	}
 	number, known := strings.CutPrefix(strings.TrimSpace(string(content)), formatPrefix)
 	switch version, err := strconv.Atoi(number); {
 	case !known || err != nil || version < 1:
-		return fmt.Errorf("%s is not a cairn backup: its %s says %.40q", r.dest, formatObject, content)
+		fault := fmt.Errorf("says %.40q", content)
+		return cmp.Or(r.explainFormat(ctx, fault), fmt.Errorf("%s is not a cairn backup: its %s %w", r.dest, formatObject, fault))
 	case version > formatVersion:
 		return fmt.Errorf("%s is in backup format %d, but this cairn reads only up to format %d: upgrade cairn", r.dest, version, formatVersion)
 	}
 	return nil
 }
 
+func formatLine() string { return formatPrefix + strconv.Itoa(formatVersion) }
+
+// explainFormat says how to mend a faulty format object. It is nil if there are no steps to get back by that.
+func (r *Repository) explainFormat(ctx context.Context, fault error) error {
+	if numbers, err := r.numbers(ctx); err != nil || len(numbers) == 0 {
+		return err
+	}
+	return fmt.Errorf("%s has manifests, but its %s %w: write that file again with the one line %q, and run `cairn backup verify`",
+		r.dest, formatObject, fault, formatLine())
+}
+
 // numbers lists the manifests in order.
 func (r *Repository) numbers(ctx context.Context) ([]int64, error) {
-	names, err := r.dest.List(ctx, manifestFolder)
+	listing, err := r.dest.List(ctx, manifestFolder)
 	var numbers []int64
-	for _, name := range names {
+	for _, name := range listing.Names() {
 		if number, ok := stepOf(name); ok && name == manifestName(number) {
 			numbers = append(numbers, number)
 		}

@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -106,22 +105,21 @@ func (b *bucket) Read(ctx context.Context, name string) (content []byte, err err
 	return content, b.describe(name, err)
 }
 
-func (b *bucket) List(ctx context.Context, folder string) (names []string, err error) {
+func (b *bucket) List(ctx context.Context, folder string) (listing Listing, err error) {
 	prefix := b.key(folder) + "/"
 	err = retry(ctx, func(ctx context.Context) error {
-		names = nil
+		listing = Listing{}
 		for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: prefix}) {
 			if object.Err != nil {
 				return object.Err
 			}
 			if !strings.HasSuffix(object.Key, "/") {
-				names = append(names, folder+"/"+strings.TrimPrefix(object.Key, prefix))
+				listing[folder+"/"+strings.TrimPrefix(object.Key, prefix)] = object.Size
 			}
 		}
 		return ctx.Err() // A cancelled listing just ends.
 	})
-	slices.Sort(names)
-	return names, b.describe(folder, err)
+	return listing, b.describe(folder, err)
 }
 
 func (b *bucket) Delete(ctx context.Context, name string) error {

@@ -108,5 +108,6 @@ func (s *session) addLog(ctx context.Context, upTo status, begin beginFunc) erro
 	} else if err != nil {
 		return err
 	}
+	m.StoredBytes = u.stored.Load()
 	return s.publishStep(ctx, m, upTo, u)
 }

@@ -18,6 +18,10 @@ import (
 var ErrStranger = errors.New("the primary lacks data that this node has, which is kept: " +
 	"send REPLICAOF NO ONE to serve it, or REPLICAOF again to have it replaced")
 
+// errStrangerToStandIn takes its place while the data is set aside, when a promotion would serve nothing.
+var errStrangerToStandIn = errors.New("the primary lacks data that this node has, which is damaged and set aside: " +
+	"stop the node and run `cairn repair` to save it, or send REPLICAOF again to have it replaced")
+
 const (
 	// disownedFor outlasts the pauses of a replica that keeps trying.
 	disownedFor = 5 * maxRetryPause

@@ -164,7 +164,9 @@ func (u *upstream) run(ctx context.Context) {
 		}
 		stranger, level := errors.Is(err, ErrStranger), slog.LevelWarn
 		if u.keepsData.Store(stranger); stranger {
-			level = slog.LevelError
+			if level = slog.LevelError; u.node.StandsIn() {
+				err = errStrangerToStandIn
+			}
 		}
 		if u.setState(Down); (stranger || errors.Is(err, syscall.ECONNREFUSED)) && !u.isDoubtful() {
 			u.reassure() // A primary that is not running drops nobody.

@@ -53,6 +53,10 @@ func readState(file storage.MirroredFile) (s *state, whole bool, err error) {
 // readMembership returns nil if the note is missing or damaged.
 func (n *Node) readMembership() (m *membership, whole bool) {
 	raw, _ := n.membershipFile().Bytes() // What could not be read fails the checksum.
+	return decodeMembership(raw)
+}
+
+func decodeMembership(raw []byte) (m *membership, whole bool) {
 	text, whole, err := storage.DecodeMirrored(raw)
 	if err != nil || json.Unmarshal(text, &m) != nil || m == nil || m.Map == nil || m.Map.Members[m.ID] == nil {
 		return nil, false
@@ -69,7 +73,30 @@ func (n *Node) membershipFile() storage.MirroredFile {
 // SharesShard reports whether the node's file names another node in its shard.
 func SharesShard(files storage.FS, path string) bool {
 	s, _, err := readState(storage.MirroredForReading(files, path))
-	return err == nil && len(s.Map.Replicas(s.Map.ShardOf(s.Map.Members[s.Identity.ID]))) > 0
+	return err == nil && s.Map.sharesShard(s.Identity.ID)
+}
+
+// HasCopyElsewhere reports whether the node that would start with this store and file has another in
+// its shard. As in loadState, the note among the data stands in for a lost file. The store need not be open.
+func HasCopyElsewhere(store storage.Options, path string) bool {
+	s, _, err := readState(storage.MirroredForReading(store.FS, path))
+	note, _ := storage.ReadNote(store, membershipNote) // What could not be read fails the checksum.
+	member, _ := decodeMembership([]byte(note))
+	stamp, _ := storage.ReadNote(store, storage.StampNote) // One that cannot be read stops the start.
+	switch {
+	case err == nil && !member.outdates(s):
+		return s.Map.sharesShard(s.Identity.ID)
+	case errors.Is(err, fs.ErrNotExist) && stamp == "" || errors.Is(err, errNewerFormat) || errors.Is(err, fs.ErrPermission):
+		return false
+	}
+	return member != nil && member.Map.sharesShard(member.ID)
+}
+
+func (m *Map) sharesShard(id string) bool { return len(m.Replicas(m.ShardOf(m.Members[id]))) > 0 }
+
+// outdates reports whether the file is an old copy, since of the two it is written first.
+func (m *membership) outdates(file *state) bool {
+	return m != nil && m.ID == file.Identity.ID && m.Map.isNewerThan(file.Map)
 }
 
 // loadState returns the state of the node's file, that of a new node, or one with which to rejoin the cluster.
@@ -81,8 +108,8 @@ func (n *Node) loadState() (*state, error) {
 	}
 	member, _ := n.readMembership()
 	s, whole, err := readState(file)
-	if err == nil && member != nil && member.ID == s.Identity.ID && member.Map.isNewerThan(s.Map) {
-		err = errors.New("it is older than the data") // Of the two it is written first.
+	if err == nil && member.outdates(s) {
+		err = errors.New("it is older than the data")
 	}
 	missing := errors.Is(err, fs.ErrNotExist)
 	switch {

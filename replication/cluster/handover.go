@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -25,16 +26,20 @@ const handoverTimeout = 5 * time.Second
 // handoverCall asks a primary to let the replica with that id succeed it.
 var handoverCall = procedure[string, *Map]{path: "/handover"}
 
-// Failover makes this replica its shard's primary.
+// Failover makes this replica its shard's primary, or lets a primary that has lost its data serve what it has.
 func (n *Node) Failover(mode FailoverMode) (err error) {
 	ctx, cancel := n.commandContext()
 	defer cancel()
 	view := n.View()
 	switch {
-	case view.IsPrimary():
-		return Refusal("You should send CLUSTER FAILOVER to a replica")
 	case n.isSetAside():
 		return errSetAside
+	case view.IsPrimary() && !view.Self.LacksData:
+		return Refusal("You should send CLUSTER FAILOVER to a replica")
+	case view.IsPrimary() && mode != Takeover:
+		return Refusal("This master may lack acknowledged writes. CLUSTER FAILOVER TAKEOVER has it serve what it has")
+	case view.IsPrimary():
+		err = n.serveOwnData(ctx, view)
 	case mode == Takeover:
 		err = n.promoteSelf(ctx, takeOver)
 	case n.isDamaged():
@@ -55,6 +60,39 @@ func (n *Node) Failover(mode FailoverMode) (err error) {
 		n.spread(ctx)
 	}
 	return err
+}
+
+// serveOwnData ends the wait of a primary whose data was lost, restored or repaired.
+// An in-sync replica has every acknowledged write, so its copy is never given up.
+func (n *Node) serveOwnData(ctx context.Context, view *View) error {
+	if !n.isGreeted() {
+		return Refusal("This node has yet to reach the cluster's voters")
+	}
+	if inSync := view.Shard().InSync; len(inSync) > 0 {
+		return refusef("The replica %s has every acknowledged write: let it take over, or FORGET it if it is gone for good", inSync[0])
+	}
+	return n.disownCopies(ctx, view.replicasWithData())
+}
+
+func (v *View) replicasWithData() []*Member {
+	return slices.DeleteFunc(v.Replicas(v.Shard()), func(r *Member) bool { return r.LacksData })
+}
+
+// disownCopies declares this primary's replicas to lack its data. Once all do, the map lets it serve.
+func (n *Node) disownCopies(ctx context.Context, replicas []*Member) error {
+	for _, replica := range replicas {
+		// The first fails if the shard has changed, and keeps the replica from being promoted meanwhile.
+		changes := []change{n.View().fenced(change{Kind: removeInSync, Other: replica.ID}), {Kind: restart, Node: replica.ID, LostData: true}}
+		if replica.Failed {
+			changes = append(changes, change{Kind: fail, Node: replica.ID})
+		}
+		for _, c := range changes {
+			if err := n.commit(ctx, c); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // promoteSelf tries again if the node had yet to hear of the shard's epoch.

@@ -128,7 +128,7 @@ func (n *Node) keepShardServed(ctx context.Context) error {
 	if view = n.View(); !view.IsPrimary() || view.Self.LacksData {
 		return nil
 	}
-	replicas := slices.DeleteFunc(view.Replicas(view.Shard()), func(r *Member) bool { return r.LacksData })
+	replicas := view.replicasWithData()
 	for _, replica := range replicas {
 		if replica.Failed {
 			continue
@@ -142,17 +142,5 @@ func (n *Node) keepShardServed(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, replica := range replicas {
-		// The first fails if the shard has changed, and keeps the replica from being promoted meanwhile.
-		changes := []change{n.View().fenced(change{Kind: removeInSync, Other: replica.ID}), {Kind: restart, Node: replica.ID, LostData: true}}
-		if replica.Failed {
-			changes = append(changes, change{Kind: fail, Node: replica.ID})
-		}
-		for _, c := range changes {
-			if err := n.commit(ctx, c); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return n.disownCopies(ctx, replicas)
 }
