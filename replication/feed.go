@@ -265,7 +265,7 @@ func (n *Node) sendBase(f *feed, w welcome) (*storage.LogReader, error) {
 	}
 	log := base.Log
 	base.Log = nil
-	w.Start, w.Files, w.Histories, w.End = base.Place.Position, len(base.Files), n.store.Histories(), n.store.LogEnd()
+	w.Start, w.Files, w.Histories, w.End = base.Position, len(base.Files), n.store.Histories(), n.store.LogEnd()
 	for _, file := range base.Files {
 		w.FileBytes += file.Bytes
 	}

@@ -15,6 +15,6 @@ func (s *Server) clusterProblem() error {
 }
 
 // shardHasOtherNodes reports whether a cluster node could get its data again from another. The store need not be open.
-func shardHasOtherNodes(config *conf.Config, files storage.FS) bool {
-	return cluster.SharesShard(files, config.Path(config.Cluster.ConfigFile))
+func shardHasOtherNodes(config *conf.Config, store storage.Options) bool {
+	return cluster.HasCopyElsewhere(store, config.Path(config.Cluster.ConfigFile))
 }

@@ -59,7 +59,7 @@ func (s *Server) replicationOptions(config *conf.Config) replication.Options {
 // hasCopyElsewhere reports whether the server would get its data again unaided. The store need not be open.
 func hasCopyElsewhere(config *conf.Config, store storage.Options) bool {
 	if config.Cluster.Enabled {
-		return shardHasOtherNodes(config, store.FS)
+		return shardHasOtherNodes(config, store)
 	}
 	return replication.HasCopyElsewhere(store, config.Replication.PrimaryAddress())
 }

@@ -3,8 +3,6 @@ package server
 import (
 	"errors"
 	"fmt"
-
-	"cairn/replication"
 )
 
 // replicationProblem says why replication is unhealthy, or is nil. A replica that
@@ -17,7 +15,7 @@ func (s *Server) replicationProblem() error {
 	case u.Halted != "":
 		return fmt.Errorf("the replica has stopped following: %s", u.Halted)
 	case u.KeepsData:
-		return fmt.Errorf("the replica refuses a full sync: %w", replication.ErrStranger)
+		return fmt.Errorf("the replica refuses a full sync: %s", u.Failure)
 	case u.Failure != "":
 		return fmt.Errorf("the link to the primary is down: %s", u.Failure)
 	}

@@ -49,7 +49,7 @@ func TestTheLeavesOfALostBranchAreFound(t *testing.T) {
 		}
 		tx.deletePage(pageID{k.header().id, top.child(1).page})
 	})
-	f.require(f.Store.Close())
+	f.require(f.Close())
 	f.Store = nil
 	visited := false
 	_, err := f.remains().Keys(0, func(k *Remnant) error {

@@ -99,12 +99,12 @@ func TestAReplacementEndsWhatReadsTheOldContents(t *testing.T) {
 	if _, err := oldBase.Log.Next(); !errors.Is(err, ErrLogTrimmed) {
 		t.Errorf("the old log's reader gave %v", err)
 	}
-	if end := f.LogEnd(); end != base.Place.Position || end >= old || f.text("k") != "new" {
+	if end := f.LogEnd(); end != base.Position || end >= old || f.text("k") != "new" {
 		t.Fatalf("the log ends at %d, and k is %q", end, f.text("k"))
 	}
 	f.require(f.WaitDurable(old))
 	f.write(func(tx *Tx) { tx.Key([]byte("k")).setText("own") })
-	if f.crash(); f.text("k") != "own" || f.PlaceOf(f.LogEnd()).History == base.Place.History {
+	if f.crash(); f.text("k") != "own" || f.PlaceOf(f.LogEnd()).History == base.History {
 		t.Errorf("k is %q, in the histories %v", f.text("k"), f.Histories())
 	}
 }
@@ -190,7 +190,7 @@ func TestABadRecordStaysOutOfAFollowersLog(t *testing.T) {
 		"an unnamed record":    {opDelete, 5, 0},
 		"a cut value":          {opPut, 0, 2, tagGlobal, 'g', 9, 1},
 	} {
-		if _, err := f.NewApplier().Write(appendBytes(nil, append([]byte{1, 1}, ops...))); err == nil || f.LogEnd() != base.Place.Position {
+		if _, err := f.NewApplier().Write(appendBytes(nil, append([]byte{1, 1}, ops...))); err == nil || f.LogEnd() != base.Position {
 			t.Errorf("a record with %s gave %v", name, err)
 		}
 	}

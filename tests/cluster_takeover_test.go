@@ -81,3 +81,15 @@ func TestTakeoverOnAPrimaryNeverDiscardsAnInSyncReplica(t *testing.T) {
 	c.Nodes[2].Start()
 	expectHealed(t, c, values)
 }
+
+func TestANodeThatCannotStartAndHasLostItsFileHeals(t *testing.T) {
+	t.Parallel()
+	c, values := startFilledShard(t, 2)
+	for _, n := range []*harness.Node{c.Nodes[1], c.Nodes[0]} {
+		n.Stop()
+		breakManifest(t, n)
+		harness.MissingFile.DealAt(t, filepath.Join(n.Dir, "nodes.conf"), 0)
+		n.Start()
+		expectHealed(t, c, values)
+	}
+}

@@ -70,12 +70,6 @@ func (n *Node) membershipFile() storage.MirroredFile {
 	return n.options.Store.Mirrored(n.options.Store.NotePath(membershipNote))
 }
 
-// SharesShard reports whether the node's file names another node in its shard.
-func SharesShard(files storage.FS, path string) bool {
-	s, _, err := readState(storage.MirroredForReading(files, path))
-	return err == nil && s.Map.sharesShard(s.Identity.ID)
-}
-
 // HasCopyElsewhere reports whether the node that would start with this store and file has another in
 // its shard. As in loadState, the note among the data stands in for a lost file. The store need not be open.
 func HasCopyElsewhere(store storage.Options, path string) bool {

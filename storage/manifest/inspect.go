@@ -149,10 +149,10 @@ func (s survey) complaint() error {
 }
 
 func (k *Keeper) survey(path string) (survey, error) {
-	if _, err := k.FS.Stat(path); errors.Is(err, fs.ErrNotExist) {
+	if _, err := k.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return survey{missing: true}, nil
 	}
-	file, err := k.FS.OpenReadWrite(path, vfs.WriteCategoryUnspecified)
+	file, err := k.OpenReadWrite(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return survey{}, err
 	}
