@@ -79,7 +79,7 @@ func repairInto(from storage.Options, to string, stdout io.Writer) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close() // It is synced before the new data counts.
+	defer func() { _ = file.Close() }() // It is synced before the new data counts.
 	report, shown := bufio.NewWriter(file), map[repair.Kind]int{}
 	summary, err := repair.RunWithKeptReport(signalled, from, to, func(finding repair.Finding) error {
 		if shown[finding.Kind]++; shown[finding.Kind] <= shownFindings {

@@ -23,7 +23,7 @@ func TestARepairWhoseReportIsNotDurableSavesNothing(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer reader.Close()
+	defer func() { _ = reader.Close() }()
 	err = repairInto(from, to, io.Discard)
 	if saved := storage.HasData(storage.Options{Dir: to}); err == nil || saved {
 		t.Errorf("the repair ended with %v, and HasData gives %v", err, saved)
