@@ -4,7 +4,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION
-RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w ${VERSION:+-X cairn/server.Version=$VERSION}" -o /out/cairn ./cmd/cairn
+RUN CGO_ENABLED=0 go build -trimpath -ldflags "-s -w ${VERSION:+-X cairn/server/version.Cairn=$VERSION}" -o /out/cairn ./cmd/cairn
 # Published ports do not reach loopback. Protected mode still refuses their clients until there is a password.
 RUN mkdir /out/data /out/conf \
  && sed 's|^#dir \.$|dir /data|; s|^#bind .*|bind * -::*|' cairn.conf >/out/conf/cairn.conf

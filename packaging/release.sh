@@ -77,7 +77,7 @@ make_deb() {
 for target in linux/amd64 darwin/arm64 linux/arm64 darwin/amd64; do
   echo "building $target"
   export GOOS="${target%/*}" GOARCH="${target#*/}"
-  go build -trimpath -ldflags "-s -w -X cairn/server.Version=$version" -o "$work/cairn" ./cmd/cairn
+  go build -trimpath -ldflags "-s -w -X cairn/server/version.Cairn=$version" -o "$work/cairn" ./cmd/cairn
   make_archive "$work/cairn"
   if [ "$GOOS" = linux ]; then
     make_deb "$work/cairn"

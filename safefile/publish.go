@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -83,4 +84,10 @@ func (w *syncingWriter) Write(b []byte) (int, error) {
 		w.unsynced, err = 0, w.file.Sync()
 	}
 	return n, err
+}
+
+// Exists is also true of a path that cannot be looked at, or is a broken link.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }

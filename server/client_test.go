@@ -5,16 +5,15 @@ import (
 	"net"
 	"testing"
 	"time"
+
+	"cairn/server/command"
 )
 
 func TestPanicOutsideATransactionEndsOnlyItsConnection(t *testing.T) {
-	row := commandsByName["echo"]
-	t.Cleanup(func() { row.run = echo })
-	row.run = func(c *call) error {
-		c.out.Array(2)
+	startOnSocket(t).executor.Table.Named([]byte("echo")).Run = func(c *command.Call) error {
+		c.Out.Array(2)
 		panic("a bug")
 	}
-	startOnSocket(t)
 	for _, step := range []struct{ request, want string }{
 		{"ECHO x\r\nINCR n\r\n", ""},
 		{"INCR n\r\nQUIT\r\n", ":1\r\n+OK\r\n"},

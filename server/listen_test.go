@@ -10,6 +10,10 @@ import (
 	"time"
 
 	"cairn/conf"
+	"cairn/server/executor"
+	"cairn/server/lifetime"
+	"cairn/server/session"
+	"cairn/server/transport"
 )
 
 // connFrom is a connection on a Unix socket that claims to come from an address.
@@ -43,7 +47,7 @@ func TestProtectedModeAdmitsOnlyLocalClients(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer closeListeners(pair)
+	defer transport.CloseListeners(pair)
 	expect := func(peer net.Addr, want string) {
 		t.Helper()
 		near, err := net.Dial("unix", "pair")
@@ -55,7 +59,7 @@ func TestProtectedModeAdmitsOnlyLocalClients(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		s.admit(connFrom{far, peer})
+		s.network.Admit(connFrom{far, peer})
 		_ = near.SetDeadline(time.Now().Add(10 * time.Second))
 		_, _ = near.Write([]byte("PING\r\n")) // It fails if the client was refused.
 		if got, err := bufio.NewReader(near).ReadString('\n'); !strings.HasPrefix(got, want) {
@@ -76,7 +80,7 @@ func TestProtectedModeAdmitsOnlyLocalClients(t *testing.T) {
 	for _, step := range []struct{ name, value, want string }{
 		{"requirepass", "secret", "-NOAUTH"}, {"requirepass", "", "-DENIED"}, {"protected-mode", "no", "+PONG"},
 	} {
-		if err := s.reconfigure([]conf.Pair{{Name: step.name, Value: step.value}}, false); err != nil {
+		if err := (settings{s}).Reconfigure([]conf.Pair{{Name: step.name, Value: step.value}}, false); err != nil {
 			t.Fatal(err)
 		}
 		expect(tcp("192.0.2.1"), step.want)
@@ -84,9 +88,14 @@ func TestProtectedModeAdmitsOnlyLocalClients(t *testing.T) {
 }
 
 func TestGatesTellLocalClientsFromOthers(t *testing.T) {
-	local, remote := &client{conn: connFrom{peer: &net.UnixAddr{}}}, &client{conn: connFrom{peer: &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1)}}}
+	passes := func(peer net.Addr, gate conf.Gate) bool {
+		network := transport.Network{Life: lifetime.Begin()}
+		socket := struct{ net.Conn }{connFrom{peer: peer}} // It has nothing but its address.
+		return (&executor.Call{Session: &session.Session{Conn: network.NewConn(socket, nil)}}).Passes(gate)
+	}
+	local, remote := &net.UnixAddr{}, &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1)}
 	for gate, want := range map[conf.Gate][2]bool{"no": {false, false}, "local": {true, false}, "yes": {true, true}} {
-		if got := [2]bool{local.passes(gate), remote.passes(gate)}; got != want {
+		if got := [2]bool{passes(local, gate), passes(remote, gate)}; got != want {
 			t.Errorf("%s admits %v, want %v", gate, got, want)
 		}
 	}

@@ -1,28 +1,28 @@
-// Package server speaks Redis's protocol: connections, dispatch, the command
-// table and its handlers.
+// Package server starts a cairn, wires its parts together, and stops it. The parts are the packages
+// below this one, which docs/architecture.md introduces.
 package server
 
 import (
 	"cmp"
 	"context"
 	"log/slog"
-	"net"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"cairn/conf"
-	"cairn/replication/cluster"
-	"cairn/server/reply"
+	"cairn/server/client"
+	"cairn/server/commands"
+	"cairn/server/commands/transfer"
+	"cairn/server/executor"
+	"cairn/server/importer"
+	"cairn/server/lifetime"
+	"cairn/server/role"
+	"cairn/server/saves"
+	"cairn/server/script"
+	"cairn/server/status"
+	"cairn/server/transport"
 	"cairn/storage"
 	"cairn/ttl"
 )
-
-// Version is cairn's own. A release build sets it through the linker.
-var Version = "0.1.0"
-
-// redisVersion is the Redis whose behaviour cairn has. Clients choose features by it.
-const redisVersion = "8.8.0"
 
 // Options configures Start.
 type Options struct {
@@ -40,102 +40,112 @@ type Options struct {
 
 // Server is a running cairn.
 type Server struct {
-	config  atomic.Pointer[conf.Config]
-	log     *slog.Logger
-	store   *storage.Store
-	started time.Time
-	stats   stats
+	config      *conf.Live
+	log         *slog.Logger
+	life        *lifetime.Lifetime
+	onConfigure func(*conf.Config)
 
-	configMu     sync.Mutex // Orders changes of config, and guards the listeners.
-	onConfigure  func(*conf.Config)
-	tcpListeners []net.Listener
-	unixListener net.Listener
+	store    *storage.Store
+	executor *executor.Executor
+	door     *client.Door
+	network  transport.Network
+	role     role.Role
+	saves    saves.Saver
+	status   status.Reporter
+	scripts  script.Cache
+	peers    transfer.Peers
 
-	access      accessControl
-	eviction    eviction
-	messaging   messaging
-	migrations  migrations
-	operations  operations
-	replication replicationState
-	saves       saves
-	scripting   scripting
-	watches     watchTable
-	waiters     waiterTable
-
-	cluster    *cluster.Node // Nil outside cluster mode.
-	busPort    int
-	clusterErr atomic.Pointer[error] // Why the node could not go on.
-
-	clients clientSet
-	cursors cursorTable
-	replies reply.Budget
-	calls   sync.Pool // Of *call. A connection holds one only while it has work.
-
-	stopping context.Context
-	stop     context.CancelFunc
-	tasks    sync.WaitGroup
-	stopped  chan struct{}
-	err      error // Why it stopped. Set before stopped is closed.
+	err error // Why it stopped. Set before life.Stopped is closed.
 }
 
 // Start opens the data directory and begins to serve.
 func Start(options Options) (*Server, error) {
-	config := options.Config
-	s := &Server{log: options.Log, onConfigure: options.OnConfigure, started: time.Now(), stats: newStats(), stopped: make(chan struct{})}
-	s.stopping, s.stop = context.WithCancel(context.Background())
-	s.calls.New = func() any { return newCall(s) }
-
-	config, err := s.fitMaxClients(config)
+	config, err := client.FitMaxClients(options.Config, options.Log)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.startAccess(config); err != nil {
+	s := &Server{config: conf.NewLive(config), log: options.Log, life: lifetime.Begin(), onConfigure: options.OnConfigure}
+	table := commands.NewTable(commands.Parts{Settings: settings{s}, Status: &s.status, Saves: &s.saves, Role: &s.role, Scripts: &s.scripts, Peers: &s.peers})
+	if s.executor, err = executor.New(table, s.config, s.log, s.life); err != nil {
 		return nil, err
 	}
-	storeOptions := storage.Options{
-		Dir: config.Dir, Databases: config.Databases, Mode: StoreMode(config), Settings: storeSettings(config),
-		Upkeep: storage.NoUpkeep, OnCommit: s.committed, Log: s.log, FS: options.FS, Now: options.Now,
-	}
-	lastUsed := lastUseOf(storeOptions)
-	s.replication.firstStart = !storage.HasData(storeOptions)
-	if err := s.importAtFirstStart(cmp.Or(options.Starting, s.stopping), config, storeOptions); err != nil {
+	s.network = transport.Network{Config: s.config, Log: s.log, Life: s.life, Replies: &s.executor.Replies}
+	s.status = status.Reporter{Executor: s.executor, Network: &s.network, Role: &s.role, Saves: &s.saves, Scripts: &s.scripts, MigrateSockets: s.peers.Count}
+
+	firstStart, err := s.openStore(options)
+	if err != nil {
 		return nil, err
 	}
-	storeOptions.HasCopyElsewhere = hasCopyElsewhere(config, storeOptions)
-	if s.store, err = storage.Open(storeOptions); err != nil {
-		return nil, err
-	}
-	s.warnOfLateSources(config, lastUsed)
-	s.removeUnfinishedSaves(config)
-	s.replies.Dir = s.store.ScratchDir()
-	s.configure(config)
-	s.prepareEviction()
-	if err := s.startRoles(config); err != nil {
+	s.door = client.NewDoor(s.executor, &s.network, s.role.Feed)
+	s.configureData(nil, config)
+	s.status.Start()
+	if err := s.role.Start(s.executor, &s.network, firstStart); err != nil {
 		return nil, cmp.Or(err, s.store.Close())
 	}
-	if err := s.listen(config); err != nil {
-		err = cmp.Or(err, s.stopCluster())
-		s.replication.node.Close()
+	if err := s.listen(); err != nil {
+		err = cmp.Or(err, s.role.StopCluster())
+		s.executor.Node.Close()
 		return nil, cmp.Or(err, s.store.Close())
 	}
-	s.tasks.Go(func() { ttl.Run(s.stopping, s.store, s.log, s.superviseSweep) })
-	s.measureMemory()
-	s.tasks.Go(s.tick)
-	s.tasks.Go(s.evictClients)
+	s.life.Tasks.Go(func() { ttl.Run(s.life.Stopping, s.store, s.log, s.superviseSweep) })
+	s.life.Tasks.Go(s.tick)
+	s.life.Tasks.Go(s.door.Watch)
 	go s.supervise()
 	return s, nil
 }
 
-// committed hears of every transaction that wrote, while its keys are locked.
-func (s *Server) committed(commit storage.Commit) {
-	s.watches.touch(commit)
-	s.migrations.busy.touch(commit)
-	s.announce(commit)
-	s.publishToCluster(commit)
-	if s.waiters.signal(commit) && commit.Origin == 0 {
-		s.tasks.Go(s.serveWaiters) // No client's goroutine will.
+// openStore first imports what Redis has left, if the directory has no data.
+func (s *Server) openStore(options Options) (firstStart bool, err error) {
+	config := s.config.Load()
+	store := storage.Options{
+		Dir: config.Dir, Databases: config.Databases, Mode: StoreMode(config), Settings: storeSettings(config),
+		Upkeep: storage.NoUpkeep, Log: s.log, FS: options.FS, Now: options.Now,
 	}
-	s.stats.countCommit(commit)
+	firstStart = !storage.HasData(store)
+	lastUsed := importer.LastUseOf(store)
+	imported, err := importer.AtFirstStart(cmp.Or(options.Starting, s.life.Stopping), config, store)
+	if err != nil {
+		return false, err
+	}
+	store.OnCommit, store.HasCopyElsewhere = s.executor.Committed, role.HasCopyElsewhere(config, store)
+	if s.store, err = storage.Open(store); err != nil {
+		return false, err
+	}
+	s.executor.UseStore(s.store)
+	s.status.LoadedKeys, s.status.DroppedKeys = imported.Keys, imported.Dropped
+	s.saves.Start(saves.Sources{Store: s.store, Config: s.config, Log: s.log, Life: s.life, Changes: &s.executor.Stats.Changes}, imported.Snapshot, lastUsed)
+	importer.WarnOfLateAOF(config, s.store, lastUsed, s.log)
+	return firstStart, nil
+}
+
+// listen opens every socket, or none.
+func (s *Server) listen() error {
+	s.config.Changing.Lock()
+	defer s.config.Changing.Unlock()
+	if err := s.status.ServeMetrics(s.config.Load()); err != nil {
+		return err
+	}
+	err := s.network.Listen(s.config.Load())
+	if err != nil {
+		s.status.StopMetrics()
+	}
+	return err
+}
+
+func (s *Server) stopListening() {
+	s.config.Changing.Lock()
+	defer s.config.Changing.Unlock()
+	s.status.StopMetrics()
+	s.network.Close()
+}
+
+// superviseSweep runs and times one round of the sweeper, unless clients are paused.
+func (s *Server) superviseSweep(round func()) {
+	s.executor.Pause.Sweep(func() {
+		start := time.Now()
+		round()
+		s.executor.Stats.Latency.Note("expire-cycle", time.Since(start), s.config.Load())
+	})
 }
 
 // tick does what is due once a second.
@@ -144,45 +154,41 @@ func (s *Server) tick() {
 	defer ticker.Stop()
 	for {
 		select {
-		case <-s.stopping.Done():
+		case <-s.life.Stopping.Done():
 			return
 		case <-ticker.C:
-			s.closeIdleClients()
-			s.sampleGauges()
-			s.saveIfDue()
+			s.status.SampleGauges()
+			s.saves.SaveIfDue()
 		}
 	}
 }
 
 // Shutdown asks the server to stop. Wait tells when it has.
-func (s *Server) Shutdown() { s.stop() }
+func (s *Server) Shutdown() { s.life.Stop() }
 
 // Wait returns once the server has stopped, with an error unless it did so cleanly.
 func (s *Server) Wait() error {
-	<-s.stopped
+	<-s.life.Stopped
 	return s.err
 }
 
 func (s *Server) supervise() {
-	defer close(s.stopped)
+	defer close(s.life.Stopped)
 	select {
-	case <-s.stopping.Done():
+	case <-s.life.Stopping.Done():
 		s.log.Info("shutting down")
 	case <-s.store.Failed():
 		// Memory is now ahead of the disk for good. A restart recovers from the log.
 		s.err = s.store.Err()
 		s.log.Error("stopping, since writes can no longer be made durable", "error", s.err)
-		s.stop()
+		s.life.Stop()
 	}
 	s.store.StopWaitingForSpace()
 	s.stopListening()
-	s.drainReplicas()
-	s.err = cmp.Or(s.err, s.stopCluster())
-	s.clients.interruptAll()
-	s.tasks.Wait()
-	s.replication.node.Close()
-	s.err = cmp.Or(s.err, s.saveAfterStop(), s.store.Close())
+	s.role.DrainReplicas()
+	s.err = cmp.Or(s.err, s.role.StopCluster())
+	s.executor.Sessions.InterruptAll()
+	s.life.Tasks.Wait()
+	s.executor.Node.Close()
+	s.err = cmp.Or(s.err, s.saves.SaveAfterStop(), s.store.Close())
 }
-
-// uptime is the server's monotonic clock.
-func (s *Server) uptime() time.Duration { return time.Since(s.started) }

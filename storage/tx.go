@@ -26,15 +26,16 @@ type Tx struct {
 	restarts        int
 	expirySuspended bool
 
-	overlay overlay
-	ops     []byte // The log record's edits so far.
-	refs    int    // How many records they have named.
-	effects effects
-	event   string // The name under which writes are announced.
-	mark    savepoint
-	large   largeWrite
-	long    longRead
-	work    workspace
+	overlay     overlay
+	ops         []byte // The log record's edits so far.
+	refs        int    // How many records they have named.
+	effects     effects
+	event       string // The name under which writes are announced.
+	mark        savepoint
+	afterCommit func()
+	large       largeWrite
+	long        longRead
+	work        workspace
 	// copiedBytes is the size of the roots and messages that it holds copies of.
 	copiedBytes int
 
@@ -126,8 +127,14 @@ func (tx *Tx) attempt(body func() error) (again bool, err error) {
 	} else if err == nil {
 		tx.announceUnchanged()
 	}
+	if err == nil && tx.afterCommit != nil {
+		tx.afterCommit()
+	}
 	return false, err
 }
+
+// AfterCommit has then called if the running transaction succeeds, while it still holds its locks.
+func (tx *Tx) AfterCommit(then func()) { tx.afterCommit = then }
 
 // explain turns a panic into an error. Nothing shared has changed before a
 // commit, so even a bug costs only its own transaction.
@@ -148,7 +155,7 @@ func (tx *Tx) reset() {
 	tx.overlay.truncate(0)
 	tx.effects.reset()
 	tx.ops, tx.arena, tx.keyRoom = recycle(tx.ops), recycle(tx.arena), recycle(tx.keyRoom)
-	tx.refs, tx.copiedBytes, tx.now, tx.event = 0, 0, 0, ""
+	tx.refs, tx.copiedBytes, tx.now, tx.event, tx.afterCommit = 0, 0, 0, "", nil
 	tx.mark = savepoint{undo: tx.mark.undo[:0], drafts: tx.mark.drafts[:0]}
 }
 

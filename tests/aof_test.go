@@ -21,6 +21,7 @@ import (
 
 	"cairn/conf"
 	"cairn/server"
+	"cairn/server/importer"
 	"cairn/storage"
 	"cairn/tests/harness"
 )
@@ -359,7 +360,7 @@ func TestInterruptedImportLeavesNothing(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	store := storage.Options{Dir: dir, Log: slog.New(slog.DiscardHandler)}
-	found, err := server.Import(ctx, filepath.Join(dir, "appendonly.aof"), server.ImportOptions{Store: store, Progress: func(done, total int64) {
+	found, err := importer.Import(ctx, filepath.Join(dir, "appendonly.aof"), importer.Options{Store: store, Progress: func(done, total int64) {
 		if done > total/2 {
 			cancel()
 		}

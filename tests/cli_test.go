@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"cairn/server"
+	"cairn/server/version"
 	"cairn/storage"
 	"cairn/tests/harness"
 )
@@ -39,7 +39,7 @@ func stopCleanly(t *testing.T, p *harness.Process) {
 }
 
 func TestCLIStartErrors(t *testing.T) {
-	expectExit(t, 0, "cairn "+server.Version, "--version")
+	expectExit(t, 0, "cairn "+version.Cairn, "--version")
 	expectExit(t, 0, "cairn [file] [--name value ...]", "--help")
 
 	file := filepath.Join(t.TempDir(), "bad.conf")

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"cairn/server"
+	"cairn/server/commands"
 	"cairn/tests/grammar"
 	"cairn/tests/harness"
 )
@@ -58,7 +59,7 @@ func TestEveryCommandIsCovered(t *testing.T) {
 	for _, rule := range newGenerator(t, nil, "").rules {
 		covered[commandName(rule.Words)] = true
 	}
-	for _, name := range server.CommandNames() {
+	for _, name := range commands.NewTable(commands.Parts{}).Runnable() {
 		if !covered[name] && testedElsewhere[name] == nil {
 			t.Errorf("%s has no rule in testdata/grammar, and no test in testedElsewhere", name)
 		}
@@ -69,7 +70,7 @@ func TestEveryCommandIsCovered(t *testing.T) {
 // random, since its reply is about the server itself.
 var testedElsewhere = map[string]func(*testing.T){}
 
-var commandNames = server.CommandNames()
+var commandNames = commands.NewTable(commands.Parts{}).Runnable()
 
 // commandName is a command's name in the table.
 func commandName(args []string) string {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"cairn/server"
+	"cairn/server/version"
 	"cairn/tests/harness"
 )
 
@@ -51,7 +51,7 @@ func TestInfoCounts(t *testing.T) {
 	}
 	text := client.Receive().Text
 	for _, line := range []string{
-		"redis_version:8.8.0", "cairn_version:" + server.Version, "run_id:[0-9a-f]{40}", "master_replid:[0-9a-f]{40}",
+		"redis_version:8.8.0", "cairn_version:" + version.Cairn, "run_id:[0-9a-f]{40}", "master_replid:[0-9a-f]{40}",
 		"connected_clients:1", "total_connections_received:1", "total_commands_processed:9",
 		"total_net_input_bytes:" + strconv.Itoa(len(pipeline)), "keyspace_hits:2", "keyspace_misses:1",
 		"total_error_replies:4", "errorstat_ERR:count=3", "errorstat_NOPROTO:count=1",

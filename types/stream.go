@@ -10,17 +10,6 @@ func init() {
 	kinds[TypeStream] = kind{name: "stream", check: checkStream, sweep: sweepStream}
 }
 
-// StreamBookkeeping is the event of writes to a stream for which Redis has no
-// notification, such as deliveries and acknowledgements.
-const StreamBookkeeping = "xbookkeeping"
-
-// StreamVisit is the event of a group's read that delivers nothing new. It only
-// moves times and counts of deliveries, which to Redis is no change at all.
-const StreamVisit = "xvisit"
-
-// IsQuiet reports whether an event concerns neither watchers nor blocked clients.
-func IsQuiet(event string) bool { return event == StreamBookkeeping || event == StreamVisit }
-
 const (
 	errStreamExhausted Error = "ERR The stream has exhausted the last possible ID, unable to add more items"
 	errStreamIDTooLow  Error = "ERR The ID specified in XADD is equal or smaller than the target stream top item"

@@ -8,6 +8,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"cairn/storage"
+	"cairn/types/event"
 )
 
 // Idempotence is how a stream remembers the tokens that producers send with their
@@ -66,7 +67,7 @@ func (s Stream) Duplicate(producer, token []byte) (StreamID, bool) {
 	r := uvarints{data: value}
 	id := r.id()
 	if found {
-		s.Key.Tx().SetEvent(StreamBookkeeping)
+		s.Key.Tx().SetEvent(event.StreamBookkeeping)
 		counts := s.Idempotence()
 		counts.Duplicates++
 		s.SetIdempotence(counts)
@@ -98,7 +99,7 @@ func (s Stream) Remember(producer, token []byte, id StreamID) {
 func (s Stream) Record(producer, token []byte, id StreamID) {
 	var room streamRoom
 	prefix := producerPrefix(&room, producer)
-	s.Key.Tx().SetEvent(StreamBookkeeping)
+	s.Key.Tx().SetEvent(event.StreamBookkeeping)
 	if value, found := s.Key.Tree(streamTokens).Get(append(prefix, token...)); found {
 		r := uvarints{data: value}
 		if r.id() == id {
@@ -154,7 +155,7 @@ func (s Stream) Tokens(visit func(producer, token []byte, id StreamID)) {
 func sweepStream(key storage.Key) (next int64) {
 	const batch = 1000
 	s, ages := Stream{key}, key.Tree(streamTokenAges)
-	key.Tx().SetEvent(StreamBookkeeping)
+	key.Tx().SetEvent(event.StreamBookkeeping)
 	for swept := 0; ages.Len() > 0; swept++ {
 		oldest, state := ages.At(0), s.Idempotence()
 		age := trailingID(oldest.Key)

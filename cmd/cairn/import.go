@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cairn/server"
+	"cairn/server/importer"
 )
 
 func importCommand() *cobra.Command {
@@ -35,7 +35,7 @@ or the appendonlydir that holds it.`,
 		if *loadTruncated != "yes" && *loadTruncated != "no" {
 			return errors.New("--aof-load-truncated must be yes or no")
 		}
-		summary, err := importFile(args[0], server.ImportOptions{Store: options, LoadTruncated: *loadTruncated == "yes"}, command.ErrOrStderr())
+		summary, err := importFile(args[0], importer.Options{Store: options, LoadTruncated: *loadTruncated == "yes"}, command.ErrOrStderr())
 		if err != nil {
 			return fmt.Errorf("nothing was imported: %w", err)
 		}
@@ -46,7 +46,7 @@ or the appendonlydir that holds it.`,
 	return command
 }
 
-func importFile(path string, options server.ImportOptions, stderr io.Writer) (server.Imported, error) {
+func importFile(path string, options importer.Options, stderr io.Writer) (importer.Imported, error) {
 	signalled, stopListening := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stopListening()
 	var read *progress
@@ -56,7 +56,7 @@ func importFile(path string, options server.ImportOptions, stderr io.Writer) (se
 		}
 		read.add(done - read.done)
 	}
-	found, err := server.Import(signalled, path, options)
+	found, err := importer.Import(signalled, path, options)
 	if read != nil {
 		read.finish()
 	}

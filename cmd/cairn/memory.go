@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"cairn/server"
+	"cairn/server/status"
 	"cairn/storage"
 )
 
@@ -61,7 +61,7 @@ func followCollections(struct{}) {
 func setMemoryLimit() {
 	inUse := slices.Min(collector.inUse[:])
 	// With cgo, a compaction of large elements holds many of them outside the heap.
-	share := min(collector.share, collector.budget-server.ForeignBytes()-2*minHeadroomBytes)
+	share := min(collector.share, collector.budget-status.ForeignBytes()-2*minHeadroomBytes)
 	// Go itself keeps 3% of the limit spare.
 	debug.SetMemoryLimit(max(share, inUse+inUse/32+minHeadroomBytes))
 }

@@ -14,6 +14,7 @@ import (
 
 	"cairn/conf"
 	"cairn/server"
+	"cairn/server/version"
 )
 
 func serveCommand() *cobra.Command {
@@ -27,7 +28,7 @@ or TOML by extension), then from CAIRN_* variables, then from flags.`,
 		Example: `  cairn --port 7000 --dir /var/lib/cairn --maxmemory 2gb
   cairn redis.conf --bind 127.0.0.1 ::1
   CAIRN_LOGLEVEL=warning cairn cairn.yaml`,
-		Version: server.Version,
+		Version: version.Cairn,
 		// A flag may have several values, as with redis-server, which cobra cannot parse.
 		DisableFlagParsing:    true,
 		DisableFlagsInUseLine: true,
@@ -76,7 +77,7 @@ func serve(args []string, stdout io.Writer, parent *parentProcess) error {
 		limitMemory(current.MaxMemory, config.MaxMemory)
 	}
 	tune(config) // Recovery must keep to the budget too.
-	log.Info("starting", "version", server.Version, "pid", os.Getpid(), "dir", config.Dir,
+	log.Info("starting", "version", version.Cairn, "pid", os.Getpid(), "dir", config.Dir,
 		"maxmemory", config.MaxMemory, "appendfsync", config.Get("appendfsync")[0].Value)
 	for _, warning := range warnings {
 		log.Warn(warning)

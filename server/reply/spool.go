@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 )
 
@@ -21,6 +22,8 @@ type Budget struct {
 	Dir         string
 	Limit, Used atomic.Int64
 	FileBudget
+
+	spares sync.Pool // Of *Writer.
 }
 
 // Mark is a place in a writer's output.

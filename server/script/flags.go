@@ -1,6 +1,7 @@
 package script
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -64,8 +65,11 @@ func (f Flags) NoCluster() bool { return f&noCluster != 0 }
 func (f Flags) AllowsCrossSlotKeys() bool { return f&(allowCrossSlotKeys|undeclared) != 0 }
 
 // FlagsOf returns what a script's shebang declares, which is nothing if it is malformed.
-func FlagsOf(source string) Flags {
-	flags, _, _ := parseScriptHeader(source)
+func FlagsOf(source []byte) Flags {
+	if !bytes.HasPrefix(source, []byte(shebangMark)) { // Most have none, and are not copied.
+		return undeclared
+	}
+	flags, _, _ := parseScriptHeader(string(source))
 	return flags
 }
 

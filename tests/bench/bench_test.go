@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"cairn/server"
+	"cairn/server/commands"
 	"cairn/tests/harness"
 )
 
@@ -30,7 +30,7 @@ func TestSweepCoversEveryDataCommand(t *testing.T) {
 		}
 	}
 	c := harness.StartEmbedded(t).Connect()
-	for _, name := range server.CommandNames() {
+	for _, name := range commands.NewTable(commands.Parts{}).Runnable() {
 		flags := c.Must("COMMAND", "INFO", name).Items[0].Items[2].Texts()
 		if (slices.Contains(flags, "write") || slices.Contains(flags, "readonly")) && !slices.Contains(covered, name) {
 			t.Errorf("sweep.txt has neither a case nor a reason for %s", name)

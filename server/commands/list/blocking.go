@@ -1,0 +1,65 @@
+package list
+
+import (
+	"cairn/server/command"
+	"cairn/server/commands/collection"
+	"cairn/types"
+)
+
+func blockingRows() []command.Spec {
+	const taken = command.KeyRW | command.KeyAccess | command.KeyDelete
+	moved := []command.KeySpec{command.KeyAt(1, taken), command.KeyAt(2, command.KeyRW|command.KeyInsert)}
+	return command.Group("list", []command.Spec{
+		{Name: "blpop", Arity: -3, Flags: command.Write | command.Blocking, Keys: collection.KeysBeforeTimeout,
+			Run:   collection.BlockingPop(types.TypeList, types.Front, popNamedElement),
+			Usage: "key ... timeout", Summary: "Pops the first element of the first list that has one, or waits for one."},
+		{Name: "brpop", Arity: -3, Flags: command.Write | command.Blocking, Keys: collection.KeysBeforeTimeout,
+			Run:   collection.BlockingPop(types.TypeList, types.Back, popNamedElement),
+			Usage: "key ... timeout", Summary: "Pops the last element of the first list that has one, or waits for one."},
+		{Name: "blmpop", Arity: -5, Flags: command.Write | command.Blocking, Keys: collection.KeysAfterTimeout,
+			Run:   collection.BlockingMultiPop(types.TypeList, listEnds, popNamedList),
+			Usage: "timeout numkeys key ... <LEFT | RIGHT> [COUNT count]", Summary: "Is LMPOP, but waits for elements."},
+		{Name: "blmove", Arity: 6, Flags: command.Write | command.DenyOOM | command.Blocking, Keys: moved, Run: blmove,
+			Usage: "source destination <LEFT | RIGHT> <LEFT | RIGHT> timeout", Summary: "Is LMOVE, but waits for an element."},
+		{Name: "brpoplpush", Arity: 4, Flags: command.Write | command.DenyOOM | command.Blocking, Keys: moved, Run: brpoplpush,
+			Usage: "source destination timeout", Summary: "Is RPOPLPUSH, but waits for an element."},
+	})
+}
+
+// popNamedElement is the keyPop of BLPOP.
+func popNamedElement(c *command.Call, key []byte, from types.End, _ int64) (served bool, err error) {
+	list, err := types.OpenList(c.Tx, key)
+	if err != nil || !list.Key.Exists() {
+		return false, err
+	}
+	c.Out.Array(2)
+	c.Out.Bulk(key)
+	popElement(c, list, from)
+	return true, nil
+}
+
+func blmove(c *command.Call) error {
+	move, err := parseListMove(c.Args[1:])
+	if err != nil {
+		return err
+	}
+	return move.moveOrBlock(c)
+}
+
+func brpoplpush(c *command.Call) error {
+	return listMove{c.Args[1], c.Args[2], types.Back, types.Front}.moveOrBlock(c)
+}
+
+func (m listMove) moveOrBlock(c *command.Call) error {
+	timeout, err := c.ParseTimeout(c.Args[len(c.Args)-1])
+	if err != nil {
+		return err
+	}
+	if !c.MayBlock() {
+		return m.run(c)
+	}
+	if served, err := m.try(c); served || err != nil {
+		return err
+	}
+	return c.Block(command.Wait{Keys: c.Args[1:2], Kind: types.TypeList, Timeout: timeout})
+}

@@ -1,0 +1,237 @@
+package list
+
+import (
+	"math"
+
+	"cairn/codec"
+	"cairn/server/command"
+	"cairn/server/commands/collection"
+	"cairn/types"
+)
+
+func listRows() []command.Spec {
+	const pushing = command.Write | command.DenyOOM | command.Fast
+	read, inserted, removed := command.FirstKey(command.KeyRO|command.KeyAccess), command.FirstKey(command.KeyRW|command.KeyInsert), command.FirstKey(command.KeyRW|command.KeyDelete)
+	return command.Group("list", []command.Spec{
+		{Name: "lpush", Arity: -3, Flags: pushing, Keys: inserted, Run: listPush{to: types.Front}.run,
+			Usage: "key element ...", Summary: "Adds elements to the front of a list."},
+		{Name: "rpush", Arity: -3, Flags: pushing, Keys: inserted, Run: listPush{to: types.Back}.run,
+			Usage: "key element ...", Summary: "Adds elements to the back of a list."},
+		{Name: "lpushx", Arity: -3, Flags: pushing, Keys: inserted, Event: "lpush", Run: listPush{to: types.Front, mustExist: true}.run,
+			Usage: "key element ...", Summary: "Adds elements to the front of a list, if it exists."},
+		{Name: "rpushx", Arity: -3, Flags: pushing, Keys: inserted, Event: "rpush", Run: listPush{to: types.Back, mustExist: true}.run,
+			Usage: "key element ...", Summary: "Adds elements to the back of a list, if it exists."},
+		{Name: "linsert", Arity: 5, Flags: command.Write | command.DenyOOM, Keys: inserted, Run: linsert,
+			Usage: "key <BEFORE | AFTER> pivot element", Summary: "Adds an element beside another."},
+		{Name: "llen", Arity: 2, Flags: command.ReadOnly | command.Fast, Keys: command.FirstKey(command.KeyRO), Run: llen,
+			Usage: "key", Summary: "Counts a list's elements."},
+		{Name: "lindex", Arity: 3, Flags: command.ReadOnly, Keys: read, Run: lindex,
+			Usage: "key index", Summary: "Returns the element at an index."},
+		{Name: "lrange", Arity: 4, Flags: command.ReadOnly, Keys: read, Run: lrange,
+			Usage: "key start stop", Summary: "Returns the elements from one index to another."},
+		{Name: "lpos", Arity: -3, Flags: command.ReadOnly, Keys: read, Run: lpos,
+			Usage: "key element [RANK rank] [COUNT num-matches] [MAXLEN len]", Summary: "Finds the indexes at which an element stands."},
+		{Name: "lset", Arity: 4, Flags: command.Write | command.DenyOOM, Keys: command.FirstKey(command.KeyRW | command.KeyUpdate), Run: lset,
+			Usage: "key index element", Summary: "Replaces the element at an index."},
+		{Name: "lrem", Arity: 4, Flags: command.Write, Keys: removed, Run: lrem,
+			Usage: "key count element", Summary: "Removes copies of an element."},
+		{Name: "ltrim", Arity: 4, Flags: command.Write, Keys: removed, Run: ltrim,
+			Usage: "key start stop", Summary: "Keeps only the elements from one index to another."},
+	})
+}
+
+type listPush struct {
+	to        types.End
+	mustExist bool
+}
+
+func (p listPush) run(c *command.Call) error {
+	list, err := types.OpenList(c.Tx, c.Args[1])
+	if err != nil {
+		return err
+	}
+	if list.Key.Exists() || !p.mustExist {
+		for _, element := range c.Args[2:] {
+			list.Push(p.to, element)
+		}
+	}
+	c.Out.Int(list.Len())
+	return nil
+}
+
+func linsert(c *command.Call) error {
+	side, err := collection.EndWords{"BEFORE", "AFTER"}.Parse(c.Args[2])
+	if err != nil {
+		return err
+	}
+	switch list, err := types.OpenList(c.Tx, c.Args[1]); {
+	case err != nil:
+		return err
+	case !list.Key.Exists() || list.InsertBeside(c.Args[3], side, c.Args[4]):
+		c.Out.Int(list.Len())
+	default:
+		c.Out.Int(-1)
+	}
+	return nil
+}
+
+func llen(c *command.Call) error {
+	list, err := types.OpenList(c.Tx, c.Args[1])
+	if err != nil {
+		return err
+	}
+	c.Out.Int(list.Len())
+	return nil
+}
+
+// openListIndex reads "key index". The index of a missing list is not looked at.
+func openListIndex(c *command.Call) (list types.List, index int64, err error) {
+	if list, err = types.OpenList(c.Tx, c.Args[1]); err == nil && list.Key.Exists() {
+		index, err = command.ParseInt(c.Args[2])
+	}
+	return list, index, err
+}
+
+func lindex(c *command.Call) error {
+	list, index, err := openListIndex(c)
+	if err != nil {
+		return err
+	}
+	c.Out.BulkOrNull(list.Get(index))
+	return nil
+}
+
+func lset(c *command.Call) error {
+	list, index, err := openListIndex(c)
+	if err != nil {
+		return err
+	}
+	if !list.Key.Exists() {
+		return types.ErrNoSuchKey
+	}
+	c.Out.OK()
+	return list.Set(index, c.Args[3])
+}
+
+// openListRange reads "key start stop".
+func openListRange(c *command.Call) (list types.List, within types.Interval, err error) {
+	start, startOK := codec.ParseInt(c.Args[2])
+	stop, stopOK := codec.ParseInt(c.Args[3])
+	if !startOK || !stopOK {
+		return list, within, types.ErrNotInteger
+	}
+	if list, err = types.OpenList(c.Tx, c.Args[1]); err == nil {
+		within = list.Between(start, stop)
+	}
+	return list, within, err
+}
+
+func lrange(c *command.Call) error {
+	list, within, err := openListRange(c)
+	if err != nil {
+		return err
+	}
+	replyElements(c, list, within, types.Front)
+	return nil
+}
+
+func replyElements(c *command.Call, list types.List, within types.Interval, from types.End) {
+	c.Out.Array(within.Len())
+	for element := range list.Elements(within, from) {
+		c.Out.Bulk(element)
+	}
+}
+
+func ltrim(c *command.Call) error {
+	list, within, err := openListRange(c)
+	if err != nil {
+		return err
+	}
+	if list.Key.Exists() {
+		list.Key.Raise("ltrim") // Redis announces even a trim that removes nothing.
+		list.Keep(within)
+	}
+	c.Out.OK()
+	return nil
+}
+
+// parseDirectedCount reads a number that counts from the back if it is negative.
+func parseDirectedCount(arg []byte) (n int64, from types.End, err error) {
+	if n, err = command.ParseIntBetween(arg, -math.MaxInt64, math.MaxInt64, nil); n < 0 {
+		return -n, types.Back, err
+	}
+	return n, types.Front, err
+}
+
+func lrem(c *command.Call) error {
+	count, from, err := parseDirectedCount(c.Args[2])
+	if err != nil {
+		return err
+	}
+	list, err := types.OpenList(c.Tx, c.Args[1])
+	if err != nil {
+		return err
+	}
+	c.Out.Int64(list.RemoveEqual(c.Args[3], from, command.ZeroAsUnlimited(count)))
+	return nil
+}
+
+// listSearch is LPOS's options.
+type listSearch struct {
+	from                types.End
+	rank, count, maxLen int64
+	counted             bool
+}
+
+const errZeroRank command.Error = "ERR RANK can't be zero: use 1 to start from the first match, " +
+	"2 from the second ... or use negative to start from the end of the list"
+
+func parseListSearch(args [][]byte) (search listSearch, err error) {
+	search.rank, search.count = 1, 1
+	for ; len(args) > 0 && err == nil; args = args[2:] {
+		switch {
+		case len(args) < 2:
+			return search, command.ErrSyntax
+		case command.Is(args[0], "RANK"):
+			if search.rank, search.from, err = parseDirectedCount(args[1]); err == nil && search.rank == 0 {
+				err = errZeroRank
+			}
+		case command.Is(args[0], "COUNT"):
+			search.counted = true
+			search.count, err = command.ParseIntBetween(args[1], 0, math.MaxInt64, command.Error("ERR COUNT can't be negative"))
+		case command.Is(args[0], "MAXLEN"):
+			search.maxLen, err = command.ParseIntBetween(args[1], 0, math.MaxInt64, command.Error("ERR MAXLEN can't be negative"))
+		default:
+			err = command.ErrSyntax
+		}
+	}
+	return search, err
+}
+
+func lpos(c *command.Call) error {
+	search, err := parseListSearch(c.Args[3:])
+	if err != nil {
+		return err
+	}
+	list, err := types.OpenList(c.Tx, c.Args[1])
+	if err != nil {
+		return err
+	}
+	start, found := c.Out.Mark(), 0
+	within := list.All().Limit(search.from, 0, command.ZeroAsUnlimited(search.maxLen))
+	for position := range list.Positions(c.Args[2], within, search.from) {
+		if search.rank--; search.rank > 0 {
+			continue
+		}
+		c.Out.Int(position)
+		if found++; int64(found) == search.count {
+			break
+		}
+	}
+	if search.counted {
+		c.Out.Enclose(start, codec.Array, found)
+	} else if found == 0 {
+		c.Out.Null()
+	}
+	return nil
+}

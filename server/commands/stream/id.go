@@ -1,0 +1,121 @@
+package stream
+
+import (
+	"bytes"
+	"math"
+
+	"cairn/server/command"
+	"cairn/types"
+)
+
+const errStreamID command.Error = "ERR Invalid stream ID specified as stream command argument"
+
+// parseIDOr reads an ID whose sequence number may be left out.
+func parseIDOr(arg []byte, sequence uint64) (types.StreamID, error) {
+	const maxBytes = 127
+	text, _, _ := bytes.Cut(arg, []byte{0})
+	first, second, both := bytes.Cut(text, []byte("-"))
+	millis, err := command.ParseUnsigned(first) // Redis reads both as it does a cursor.
+	if err == nil && both {
+		sequence, err = command.ParseUnsigned(second)
+	}
+	if err != nil || len(arg) > maxBytes {
+		return types.StreamID{}, errStreamID
+	}
+	return types.StreamID{Millis: millis, Sequence: sequence}, nil
+}
+
+func parseID(arg []byte) (types.StreamID, error) { return parseIDOr(arg, 0) }
+
+// parseIDOrEnd also takes - and + for the first and last possible ID.
+func parseIDOrEnd(arg []byte, sequence uint64) (types.StreamID, error) {
+	switch string(arg) {
+	case "-":
+		return types.StreamID{}, nil
+	case "+":
+		return types.MaxStreamID, nil
+	}
+	return parseIDOr(arg, sequence)
+}
+
+func parseNewID(arg []byte) (id types.NewStreamID, err error) {
+	if string(arg) == "*" {
+		return types.NewStreamID{AnyMillis: true, AnySequence: true}, nil
+	}
+	if millis, sequence, _ := bytes.Cut(arg, []byte("-")); string(sequence) == "*" {
+		arg, id.AnySequence = millis, true
+	}
+	id.StreamID, err = parseID(arg)
+	return id, err
+}
+
+// parseIDBound reads an end of an interval. After "(" it steps inward.
+func parseIDBound(arg []byte, sequence uint64, inward func(types.StreamID) (types.StreamID, bool), empty error) (types.StreamID, error) {
+	if len(arg) < 2 || arg[0] != '(' {
+		return parseIDOrEnd(arg, sequence)
+	}
+	id, err := parseIDOr(arg[1:], sequence)
+	id, exists := inward(id)
+	if err == nil && !exists {
+		err = empty
+	}
+	return id, err
+}
+
+func parseStartID(arg []byte) (types.StreamID, error) {
+	return parseIDBound(arg, 0, types.StreamID.Next, command.Error("ERR invalid start ID for the interval"))
+}
+
+func parseIDInterval(start, end []byte) (low, high types.StreamID, err error) {
+	if low, err = parseStartID(start); err == nil {
+		high, err = parseIDBound(end, math.MaxUint64, types.StreamID.Previous, command.Error("ERR invalid end ID for the interval"))
+	}
+	return low, high, err
+}
+
+// countIDs calls act with each ID, and replies how often it reported true.
+func countIDs(c *command.Call, args [][]byte, act func(types.StreamID) bool) error {
+	n := 0
+	for _, arg := range args {
+		id, err := parseID(arg)
+		if err != nil {
+			return err
+		}
+		if act(id) {
+			n++
+		}
+	}
+	c.Out.Int(n)
+	return nil
+}
+
+func streamID(c *command.Call, id types.StreamID) {
+	var room [41]byte
+	c.Out.BulkString(string(id.Append(room[:0]))) // Bulk would move room to the heap.
+}
+
+func entryWriter(c *command.Call) func(types.StreamEntry) {
+	return func(entry types.StreamEntry) { beginStreamEntry(c, entry, 0) }
+}
+
+// beginStreamEntry writes an entry, to which so many more elements will be added.
+func beginStreamEntry(c *command.Call, entry types.StreamEntry, more int) {
+	c.Out.Array(2 + more)
+	streamID(c, entry.ID)
+	if entry.Len() == 0 {
+		c.Out.NullArray()
+		return
+	}
+	c.Out.Array(entry.Len())
+	for text := range entry.Strings {
+		c.Out.Bulk(text)
+	}
+}
+
+// countOrAll is for a COUNT at which 0 or less means no limit.
+func countOrAll(count int64) int {
+	if count <= 0 {
+		return math.MaxInt
+	}
+	return int(count)
+}

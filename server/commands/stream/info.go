@@ -1,0 +1,200 @@
+package stream
+
+import (
+	"iter"
+
+	"cairn/server/command"
+	"cairn/types"
+)
+
+func infoRows() []command.Spec {
+	key := []command.KeySpec{command.KeyAt(2, command.KeyRO|command.KeyAccess)}
+	return command.Group("stream", []command.Spec{
+		{Name: "xinfo", Arity: -2, Summary: "Describes a stream.", Subcommands: []command.Spec{
+			{Name: "stream", Arity: -3, Flags: command.ReadOnly, Keys: key, Run: xinfoStream,
+				Usage: "key [FULL [COUNT count]]", Summary: "Describes a stream, or with FULL lists all that it holds."},
+			{Name: "groups", Arity: 3, Flags: command.ReadOnly, Keys: key, Run: xinfoGroups,
+				Usage: "key", Summary: "Describes a stream's groups."},
+			{Name: "consumers", Arity: 4, Flags: command.ReadOnly, Keys: key, Tips: []string{"nondeterministic_output"}, Run: xinfoConsumers,
+				Usage: "key group", Summary: "Describes a group's consumers."},
+			command.HelpRow(),
+		}},
+	})
+}
+
+// streamInfo writes the labelled values of XINFO.
+type streamInfo struct{ *command.Call }
+
+func (w streamInfo) label(name string) { w.Out.BulkString(name) }
+
+func (w streamInfo) number(name string, n int64) { w.numberIf(name, n, true) }
+
+func (w streamInfo) count(name string, n int) { w.number(name, int64(n)) }
+
+func (w streamInfo) numberIf(name string, n int64, known bool) {
+	if w.label(name); known {
+		w.Out.Int64(n)
+	} else {
+		w.Out.Null()
+	}
+}
+
+func (w streamInfo) id(name string, id types.StreamID) {
+	w.label(name)
+	streamID(w.Call, id)
+}
+
+// named begins a map of so many pairs, of which the first is a name.
+func (w streamInfo) named(pairs int, name []byte) {
+	w.Out.Map(pairs)
+	w.label("name")
+	w.Out.Bulk(name)
+}
+
+func (w streamInfo) progress(group *types.Group) {
+	w.id("last-delivered-id", group.LastID)
+	w.numberIf("entries-read", group.EntriesRead, group.EntriesRead != types.UnknownEntriesRead)
+	lag, known := group.Lag()
+	w.numberIf("lag", lag, known)
+}
+
+func xinfoGroups(c *command.Call) error {
+	stream, err := existingStream(c, c.Args[2])
+	if err != nil {
+		return err
+	}
+	w := streamInfo{c}
+	c.Out.Array(stream.GroupCount())
+	for rank := range stream.GroupCount() {
+		group := stream.GroupAt(rank)
+		w.named(6, group.Name)
+		w.count("consumers", group.ConsumerCount())
+		w.count("pending", group.PendingCount())
+		w.progress(&group)
+	}
+	return nil
+}
+
+func xinfoConsumers(c *command.Call) error {
+	group, err := subcommandGroup(c, types.ErrNoSuchKey)
+	if err != nil {
+		return err
+	}
+	w, now := streamInfo{c}, c.Tx.Now()
+	c.Out.Array(group.ConsumerCount())
+	for consumer := range group.Consumers() {
+		inactive := consumer.ActiveAt
+		if inactive != types.NeverActive {
+			inactive = max(0, now-inactive)
+		}
+		w.named(4, consumer.Name)
+		w.count("pending", group.OwnedCount(consumer.Number))
+		w.number("idle", max(0, now-consumer.SeenAt))
+		w.number("inactive", inactive)
+	}
+	return nil
+}
+
+func xinfoStream(c *command.Call) error {
+	const defaultCount = 10
+	stream, err := existingStream(c, c.Args[2])
+	w, options, count := streamInfo{c}, c.Args[3:], int64(defaultCount)
+	switch {
+	case err != nil:
+		return err
+	case len(options) == 0:
+		w.brief(stream)
+		return nil
+	case len(options) == 3 && command.Is(options[0], "FULL") && command.Is(options[1], "COUNT"):
+		if count, err = command.ParseInt(options[2]); err != nil {
+			return err
+		}
+	case len(options) != 1 || !command.Is(options[0], "FULL"):
+		return c.ErrSubcommandSyntax()
+	}
+	if count < 0 {
+		count = defaultCount
+	}
+	w.full(stream, countOrAll(count))
+	return nil
+}
+
+// head begins the description of a stream, to which so many more pairs will be added.
+func (w streamInfo) head(stream types.Stream, more int) {
+	// There is no radix tree. The numbers are about what Redis's would have.
+	nodes := (stream.Len() + 99) / 100
+	state, idempotence := stream.State(), stream.Idempotence()
+	w.Out.Map(13 + more)
+	w.count("length", stream.Len())
+	w.count("radix-tree-keys", nodes)
+	w.count("radix-tree-nodes", nodes+1)
+	w.id("last-generated-id", state.LastID)
+	w.id("max-deleted-entry-id", state.MaxDeletedID)
+	w.number("entries-added", state.EntriesAdded)
+	w.id("recorded-first-entry-id", stream.FirstID())
+	w.number("idmp-duration", idempotence.Seconds)
+	w.number("idmp-maxsize", idempotence.MaxSize)
+	w.number("pids-tracked", idempotence.Producers())
+	w.count("iids-tracked", stream.TokenCount())
+	w.number("iids-added", idempotence.Added)
+	w.number("iids-duplicates", idempotence.Duplicates)
+}
+
+func (w streamInfo) brief(stream types.Stream) {
+	w.head(stream, 3)
+	w.count("groups", stream.GroupCount())
+	for i, name := range [...]string{"first-entry", "last-entry"} {
+		if w.label(name); stream.Range(types.StreamID{}, types.MaxStreamID, i == 1, 1, entryWriter(w.Call)) == 0 {
+			w.Out.Null()
+		}
+	}
+}
+
+func (w streamInfo) full(stream types.Stream, limit int) {
+	w.head(stream, 2)
+	w.label("entries")
+	streamRange(w.Call, stream, types.StreamID{}, types.MaxStreamID, false, limit)
+	w.label("groups")
+	w.Out.Array(stream.GroupCount())
+	for rank := range stream.GroupCount() {
+		group := stream.GroupAt(rank)
+		w.named(8, group.Name)
+		w.progress(&group)
+		w.count("pel-count", group.PendingCount())
+		w.count("nacked-count", group.OwnedCount(0))
+		w.pending(group.PendingFrom(types.StreamID{}), min(limit, group.PendingCount()), func(p types.Pending) {
+			pendingRow(w.Call, &group, p, p.DeliveredAt)
+		})
+		w.label("consumers")
+		w.Out.Array(group.ConsumerCount())
+		for consumer := range group.Consumers() {
+			w.fullConsumer(&group, consumer, limit)
+		}
+	}
+}
+
+func (w streamInfo) fullConsumer(group *types.Group, consumer types.Consumer, limit int) {
+	owned := group.OwnedCount(consumer.Number)
+	w.named(5, consumer.Name)
+	w.number("seen-time", consumer.SeenAt)
+	w.number("active-time", consumer.ActiveAt)
+	w.count("pel-count", owned)
+	w.pending(group.OwnedFrom(consumer.Number, types.StreamID{}), min(limit, owned), func(p types.Pending) {
+		w.Out.Array(3)
+		streamID(w.Call, p.ID)
+		w.Out.Int64(p.DeliveredAt)
+		w.Out.Int64(p.Deliveries)
+	})
+}
+
+// pending lists the first n entries.
+func (w streamInfo) pending(entries iter.Seq[types.Pending], n int, row func(types.Pending)) {
+	w.label("pending")
+	w.Out.Array(n)
+	for p := range entries {
+		if n--; n < 0 {
+			return
+		}
+		row(p)
+	}
+}

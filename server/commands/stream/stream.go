@@ -1,0 +1,267 @@
+package stream
+
+import (
+	"cmp"
+	"math"
+
+	"cairn/codec"
+	"cairn/server/command"
+	"cairn/types"
+	"cairn/types/event"
+)
+
+func streamRows() []command.Spec {
+	return command.Group("stream", []command.Spec{
+		{Name: "xlen", Arity: 2, Flags: command.ReadOnly | command.Fast, Keys: command.FirstKey(command.KeyRO), Run: xlen,
+			Usage: "key", Summary: "Counts a stream's entries."},
+		{Name: "xrange", Arity: -4, Flags: command.ReadOnly, Keys: command.FirstKey(command.KeyRO | command.KeyAccess), Run: streamRangeCommand(false),
+			Usage: "key start end [COUNT count]", Summary: "Returns a stream's entries between two IDs."},
+		{Name: "xrevrange", Arity: -4, Flags: command.ReadOnly, Keys: command.FirstKey(command.KeyRO | command.KeyAccess), Run: streamRangeCommand(true),
+			Usage: "key end start [COUNT count]", Summary: "Returns a stream's entries between two IDs, newest first."},
+		{Name: "xdel", Arity: -3, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyDelete), Run: xdel,
+			Usage: "key id ...", Summary: "Deletes entries of a stream."},
+		{Name: "xdelex", Arity: -5, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyDelete),
+			Event: event.StreamBookkeeping, Run: xdelex,
+			Usage: "key [KEEPREF | DELREF | ACKED] IDS numids id ...", Summary: "Deletes entries of a stream, with regard to its groups."},
+		{Name: "xackdel", Arity: -6, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyUpdate | command.KeyDelete),
+			Event: event.StreamBookkeeping, Lookups: command.LooksUpFirst, Run: xackdel,
+			Usage: "key group [KEEPREF | DELREF | ACKED] IDS numids id ...", Summary: "Acknowledges a group's pending entries and deletes them."},
+		{Name: "xsetid", Arity: -3, Flags: command.Write | command.DenyOOM | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyUpdate),
+			Run:   xsetid,
+			Usage: "key last-id [ENTRIESADDED entries-added] [MAXDELETEDID max-deleted-id]", Summary: "Sets what a stream remembers of its past."},
+		{Name: "xcfgset", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyUpdate),
+			Event: event.StreamBookkeeping, Run: xcfgset,
+			Usage: "key [IDMP-DURATION seconds] [IDMP-MAXSIZE count]", Summary: "Sets for how long, and for how many entries, a stream detects duplicates."},
+	})
+}
+
+func existingStream(c *command.Call, name []byte) (types.Stream, error) {
+	stream, err := types.OpenStream(c.Tx, name)
+	if !stream.Key.Exists() {
+		err = types.ErrNoSuchKey
+	}
+	return stream, err
+}
+
+func xlen(c *command.Call) error {
+	stream, err := types.OpenStream(c.Tx, c.Args[1])
+	if err == nil {
+		c.Out.Int(stream.Len())
+	}
+	return err
+}
+
+func streamRangeCommand(reverse bool) func(*command.Call) error {
+	return func(c *command.Call) error {
+		start, end := c.Args[2], c.Args[3]
+		if reverse {
+			start, end = end, start
+		}
+		low, high, err := parseIDInterval(start, end)
+		count := int64(math.MaxInt64)
+		for rest := c.Args[4:]; err == nil && len(rest) > 0; rest = rest[2:] {
+			if len(rest) < 2 || !command.Is(rest[0], "COUNT") {
+				return command.ErrSyntax
+			}
+			count, err = command.ParseInt(rest[1])
+		}
+		if err != nil {
+			return err
+		}
+		switch stream, err := types.OpenStream(c.Tx, c.Args[1]); {
+		case err != nil:
+			return err
+		case count <= 0 && stream.Key.Exists():
+			c.Out.NullArray()
+		default:
+			streamRange(c, stream, low, high, reverse, int(count))
+		}
+		return nil
+	}
+}
+
+func streamRange(c *command.Call, stream types.Stream, low, high types.StreamID, reverse bool, limit int) {
+	start := c.Out.Mark()
+	c.Out.Enclose(start, codec.Array, stream.Range(low, high, reverse, limit, entryWriter(c)))
+}
+
+func xdel(c *command.Call) error {
+	stream, err := types.OpenStream(c.Tx, c.Args[1])
+	if err != nil || !stream.Key.Exists() {
+		c.Out.Int(0)
+		return err
+	}
+	return countIDs(c, c.Args[2:], func(id types.StreamID) bool {
+		return stream.Delete(id, types.KeepReferences) == types.EntryDeleted
+	})
+}
+
+// referencesOption is KEEPREF, DELREF or ACKED, of which one may be given.
+type referencesOption struct {
+	references types.References
+	given      bool
+}
+
+// take reports whether arg is the option.
+func (o *referencesOption) take(arg []byte) bool {
+	switch {
+	case o.given:
+		return false
+	case command.Is(arg, "DELREF"):
+		o.references = types.DeleteReferences
+	case command.Is(arg, "ACKED"):
+		o.references = types.OnlyAcknowledged
+	case !command.Is(arg, "KEEPREF"):
+		return false
+	}
+	o.given = true
+	return true
+}
+
+// cutCountedIDs splits arguments that begin with a number of IDs.
+func cutCountedIDs(args [][]byte, most int64, badNumber, tooFew command.Error) (ids, rest [][]byte, err error) {
+	n, ok := codec.ParseInt(args[0])
+	switch {
+	case !ok || n < 1 || n > most:
+		return nil, nil, badNumber
+	case n >= int64(len(args)):
+		return nil, nil, tooFew
+	}
+	return args[1 : 1+n], args[1+n:], nil
+}
+
+// deleteEntries is the body of XDELEX and XACKDEL. Unless possible, the IDs are not even read.
+func deleteEntries(c *command.Call, stream types.Stream, args [][]byte, possible bool,
+	remove func(types.StreamID, types.References) types.Deletion) (err error) {
+	var option referencesOption
+	var ids [][]byte
+	for len(args) > 0 {
+		if option.take(args[0]) {
+			args = args[1:]
+		} else if len(args) < 2 || !command.Is(args[0], "IDS") {
+			return command.ErrSyntax
+		} else if ids, args, err = cutCountedIDs(args[1:], math.MaxInt64, "ERR Number of IDs must be a positive integer",
+			"ERR The `numids` parameter must match the number of arguments"); err != nil {
+			return err
+		}
+	}
+	if ids == nil {
+		return command.Error("ERR IDS option is required")
+	}
+	c.Out.Array(len(ids))
+	length := stream.Len()
+	for _, arg := range ids {
+		switch id, err := parseID(arg); {
+		case !possible:
+			c.Out.Int(int(types.EntryMissing))
+		case err != nil:
+			return err
+		default:
+			c.Out.Int(int(remove(id, option.references)))
+		}
+	}
+	if stream.Len() < length {
+		stream.Key.Raise("xdel")
+	}
+	return nil
+}
+
+func xdelex(c *command.Call) error {
+	stream, err := types.OpenStream(c.Tx, c.Args[1])
+	if err != nil {
+		return err
+	}
+	return deleteEntries(c, stream, c.Args[2:], stream.Key.Exists(), stream.Delete)
+}
+
+func xackdel(c *command.Call) error {
+	group, found, err := findGroup(c, c.Args[1], c.Args[2])
+	if err != nil {
+		return err
+	}
+	return deleteEntries(c, group.Stream, c.Args[3:], found, group.AcknowledgeAndDelete)
+}
+
+func xsetid(c *command.Call) error {
+	lastID, err := parseID(c.Args[2])
+	added, maxDeleted := int64(-1), types.StreamID{}
+	for rest := c.Args[3:]; err == nil && len(rest) > 0; rest = rest[2:] {
+		switch {
+		case len(rest) > 1 && command.Is(rest[0], "ENTRIESADDED"):
+			if added, err = command.ParseInt(rest[1]); added < 0 {
+				return command.Error("ERR entries_added must be positive")
+			}
+		case len(rest) > 1 && command.Is(rest[0], "MAXDELETEDID"):
+			if maxDeleted, err = parseID(rest[1]); lastID.Before(maxDeleted) {
+				return command.Error("ERR The ID specified in XSETID is smaller than the provided max_deleted_entry_id")
+			}
+		default:
+			return command.ErrSyntax
+		}
+	}
+	if err != nil {
+		return err
+	}
+	stream, err := existingStream(c, c.Args[1])
+	if err != nil {
+		return err
+	}
+	state := stream.State()
+	switch {
+	case lastID.Before(state.MaxDeletedID):
+		return command.Error("ERR The ID specified in XSETID is smaller than current max_deleted_entry_id")
+	case lastID.Before(stream.TopID()):
+		return command.Error("ERR The ID specified in XSETID is smaller than the target stream top item")
+	case added >= int64(stream.Len()):
+		state.EntriesAdded = added
+	case added >= 0:
+		return command.Error("ERR The entries_added specified in XSETID is smaller than the target stream length")
+	}
+	if state.LastID = lastID; maxDeleted != (types.StreamID{}) {
+		state.MaxDeletedID = maxDeleted
+	}
+	stream.SetState(state)
+	c.Out.OK()
+	return nil
+}
+
+func xcfgset(c *command.Call) error {
+	stream, err := existingStream(c, c.Args[1])
+	if err != nil {
+		return err
+	}
+	if len(c.Args) == 2 {
+		return command.Error("ERR At least one parameter must be specified")
+	}
+	var seconds, size int64
+	for rest := c.Args[2:]; len(rest) > 0; rest = rest[2:] {
+		switch {
+		case len(rest) > 1 && command.Is(rest[0], "IDMP-DURATION"):
+			err = parseStreamSetting(&seconds, rest[1], "IDMP-DURATION", 86400, "seconds")
+		case len(rest) > 1 && command.Is(rest[0], "IDMP-MAXSIZE"):
+			err = parseStreamSetting(&size, rest[1], "IDMP-MAXSIZE", 10000, "entries")
+		default:
+			err = command.ErrSyntax
+		}
+		if err != nil {
+			return err
+		}
+	}
+	settings := stream.Idempotence()
+	settings.Seconds, settings.MaxSize = cmp.Or(seconds, settings.Seconds), cmp.Or(size, settings.MaxSize)
+	if settings != stream.Idempotence() {
+		stream.SetIdempotence(settings)
+	}
+	c.Out.OK()
+	return nil
+}
+
+func parseStreamSetting(value *int64, arg []byte, name string, most int64, unit string) (err error) {
+	if *value != 0 {
+		return command.Errorf("ERR %s specified multiple times", name)
+	}
+	if *value, err = command.ParseInt(arg); err == nil && (*value < 1 || *value > most) {
+		return command.Errorf("ERR %s must be between 1 and %d %s", name, most, unit)
+	}
+	return err
+}

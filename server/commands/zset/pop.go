@@ -1,0 +1,91 @@
+package zset
+
+import (
+	"cairn/server/command"
+	"cairn/server/commands/collection"
+	"cairn/types"
+)
+
+func popRows() []command.Spec {
+	const taken = command.KeyRW | command.KeyAccess | command.KeyDelete
+	return command.Group("sorted-set", []command.Spec{
+		{Name: "zpopmin", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: zpopCommand(types.Front),
+			Usage: "key [count]", Summary: "Removes and returns the members with the lowest scores."},
+		{Name: "zpopmax", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: zpopCommand(types.Back),
+			Usage: "key [count]", Summary: "Removes and returns the members with the highest scores."},
+		{Name: "zmpop", Arity: -4, Flags: command.Write, Keys: []command.KeySpec{command.KeysCountedAt(1, taken)},
+			Run:   collection.MultiPopCommand(sortedSetEnds, popNamedSortedSet),
+			Usage: "numkeys key ... <MIN | MAX> [COUNT count]", Summary: "Pops members from the first of several sorted sets that has any."},
+		{Name: "bzpopmin", Arity: -3, Flags: command.Write | command.Blocking | command.Fast, Keys: collection.KeysBeforeTimeout,
+			Run:   collection.BlockingPop(types.TypeSortedSet, types.Front, popNamedMember),
+			Usage: "key ... timeout", Summary: "Pops the lowest member of the first sorted set that has one, or waits for one."},
+		{Name: "bzpopmax", Arity: -3, Flags: command.Write | command.Blocking | command.Fast, Keys: collection.KeysBeforeTimeout,
+			Run:   collection.BlockingPop(types.TypeSortedSet, types.Back, popNamedMember),
+			Usage: "key ... timeout", Summary: "Pops the highest member of the first sorted set that has one, or waits for one."},
+		{Name: "bzmpop", Arity: -5, Flags: command.Write | command.Blocking, Keys: collection.KeysAfterTimeout,
+			Run:   collection.BlockingMultiPop(types.TypeSortedSet, sortedSetEnds, popNamedSortedSet),
+			Usage: "timeout numkeys key ... <MIN | MAX> [COUNT count]", Summary: "Is ZMPOP, but waits for members."},
+	})
+}
+
+var (
+	sortedSetEnds      = collection.EndWords{"MIN", "MAX"}
+	sortedSetPopEvents = [...]string{types.Front: "zpopmin", types.Back: "zpopmax"}
+)
+
+func zpopCommand(from types.End) func(*command.Call) error {
+	return func(c *command.Call) (err error) {
+		if len(c.Args) > 3 {
+			return command.ErrSyntax
+		}
+		count, layout := int64(1), scoresFlat
+		if len(c.Args) == 3 {
+			if count, err = collection.ParsePopCount(c.Args[2]); err != nil {
+				return err
+			}
+			layout = withScores(c)
+		}
+		set, err := types.OpenSortedSet(c.Tx, c.Args[1])
+		if err != nil {
+			return err
+		}
+		beginMembers(c, layout, int(min(count, int64(set.Len()))))
+		popMembers(c, set, from, count, layout)
+		return nil
+	}
+}
+
+// popMembers pops up to count members, and writes them into an array that the caller began.
+func popMembers(c *command.Call, set types.SortedSet, from types.End, count int64, layout scoreLayout) {
+	popped := set.All().Limit(from, 0, count)
+	for member, score := range set.Entries(popped, from) {
+		replyMember(c, layout, member, score)
+	}
+	c.Tx.SetEvent(sortedSetPopEvents[from])
+	set.Remove(popped)
+}
+
+// popNamedSortedSet is the keyPop of ZMPOP.
+func popNamedSortedSet(c *command.Call, key []byte, from types.End, count int64) (served bool, err error) {
+	set, err := types.OpenSortedSet(c.Tx, key)
+	if err != nil || !set.Key.Exists() {
+		return false, err
+	}
+	c.Out.Array(2)
+	c.Out.Bulk(key)
+	beginMembers(c, scoresPaired, int(min(count, int64(set.Len()))))
+	popMembers(c, set, from, count, scoresPaired)
+	return true, nil
+}
+
+// popNamedMember is the keyPop of BZPOPMIN.
+func popNamedMember(c *command.Call, key []byte, from types.End, _ int64) (served bool, err error) {
+	set, err := types.OpenSortedSet(c.Tx, key)
+	if err != nil || !set.Key.Exists() {
+		return false, err
+	}
+	c.Out.Array(3)
+	c.Out.Bulk(key)
+	popMembers(c, set, from, 1, scoresFlat)
+	return true, nil
+}

@@ -1,0 +1,204 @@
+package zset
+
+import (
+	"bytes"
+	"math"
+
+	"cairn/codec"
+	"cairn/server/command"
+	"cairn/types"
+)
+
+func rangeRows() []command.Spec {
+	read, removed := command.FirstKey(command.KeyRO|command.KeyAccess), command.FirstKey(command.KeyRW|command.KeyDelete)
+	return command.Group("sorted-set", []command.Spec{
+		{Name: "zrange", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{open: true}.reply,
+			Usage: "key start stop [BYSCORE | BYLEX] [REV] [LIMIT offset count] [WITHSCORES]", Summary: "Returns a range of members, by rank, score or name."},
+		{Name: "zrevrange", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{from: types.Back}.reply,
+			Usage: "key start stop [WITHSCORES]", Summary: "Returns a range of members by rank, highest first."},
+		{Name: "zrangebyscore", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{kind: types.ByScore}.reply,
+			Usage: "key min max [WITHSCORES] [LIMIT offset count]", Summary: "Returns the members between two scores."},
+		{Name: "zrevrangebyscore", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{kind: types.ByScore, from: types.Back}.reply,
+			Usage: "key max min [WITHSCORES] [LIMIT offset count]", Summary: "Returns the members between two scores, highest first."},
+		{Name: "zrangebylex", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{kind: types.ByLex}.reply,
+			Usage: "key min max [LIMIT offset count]", Summary: "Returns the members between two names."},
+		{Name: "zrevrangebylex", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{kind: types.ByLex, from: types.Back}.reply,
+			Usage: "key max min [LIMIT offset count]", Summary: "Returns the members between two names, highest first."},
+		{Name: "zrangestore", Arity: -5, Flags: command.Write | command.DenyOOM,
+			Keys: []command.KeySpec{command.KeyAt(1, command.KeyOW|command.KeyUpdate), command.KeyAt(2, command.KeyRO|command.KeyAccess)}, Run: zrangestore,
+			Usage: "dst src min max [BYSCORE | BYLEX] [REV] [LIMIT offset count]", Summary: "Stores a range of members in a key."},
+		{Name: "zcount", Arity: 4, Flags: command.ReadOnly | command.Fast, Keys: read, Run: zrangeForm{kind: types.ByScore}.count,
+			Usage: "key min max", Summary: "Counts the members between two scores."},
+		{Name: "zlexcount", Arity: 4, Flags: command.ReadOnly | command.Fast, Keys: read, Run: zrangeForm{kind: types.ByLex}.count,
+			Usage: "key min max", Summary: "Counts the members between two names."},
+		{Name: "zremrangebyrank", Arity: 4, Flags: command.Write, Keys: removed, Run: zrangeForm{kind: types.ByRank}.remove,
+			Usage: "key start stop", Summary: "Removes the members between two ranks."},
+		{Name: "zremrangebyscore", Arity: 4, Flags: command.Write, Keys: removed, Run: zrangeForm{kind: types.ByScore}.remove,
+			Usage: "key min max", Summary: "Removes the members between two scores."},
+		{Name: "zremrangebylex", Arity: 4, Flags: command.Write, Keys: removed, Run: zrangeForm{kind: types.ByLex}.remove,
+			Usage: "key min max", Summary: "Removes the members between two names."},
+	})
+}
+
+// zrangeForm is what a command's name says of its range.
+type zrangeForm struct {
+	kind   types.RangeKind
+	from   types.End
+	open   bool // Options may choose the kind and the end.
+	stores bool
+}
+
+// zrangeRequest is a form with its options.
+type zrangeRequest struct {
+	zrangeForm
+	offset, limit int64
+	layout        scoreLayout
+}
+
+// memberSelection is the members that a range picks, and how to show them.
+type memberSelection struct {
+	set    types.SortedSet
+	within types.Interval
+	from   types.End
+	layout scoreLayout
+}
+
+// locate reads "key bound bound [option ...]".
+func (f zrangeForm) locate(c *command.Call, args [][]byte) (memberSelection, error) {
+	r := zrangeRequest{zrangeForm: f, limit: -1}
+	if err := r.parseOptions(c, args[3:]); err != nil {
+		return memberSelection{}, err
+	}
+	bounds, err := parseBounds(r.kind, r.from, args[1], args[2])
+	if err != nil {
+		return memberSelection{}, err
+	}
+	set, err := types.OpenSortedSet(c.Tx, args[0])
+	if err != nil {
+		return memberSelection{}, err
+	}
+	return memberSelection{set, set.Locate(bounds, r.offset, r.limit), r.from, r.layout}, nil
+}
+
+func (r *zrangeRequest) parseOptions(c *command.Call, args [][]byte) error {
+	for ; len(args) > 0; args = args[1:] {
+		switch option := args[0]; {
+		case command.Is(option, "WITHSCORES") && !r.stores:
+			r.layout = withScores(c)
+		case command.Is(option, "LIMIT") && len(args) > 2:
+			offset, offsetOK := codec.ParseInt(args[1])
+			limit, limitOK := codec.ParseInt(args[2])
+			if !offsetOK || !limitOK {
+				return types.ErrNotInteger
+			}
+			r.offset, r.limit, args = offset, limit, args[2:]
+		case command.Is(option, "REV") && r.open && r.from == types.Front:
+			r.from = types.Back
+		case command.Is(option, "BYSCORE") && r.open && r.kind == types.ByRank:
+			r.kind = types.ByScore
+		case command.Is(option, "BYLEX") && r.open && r.kind == types.ByRank:
+			r.kind = types.ByLex
+		default:
+			return command.ErrSyntax
+		}
+	}
+	switch {
+	case r.limit != -1 && r.kind == types.ByRank:
+		return command.ErrSyntax + ", LIMIT is only supported in combination with either BYSCORE or BYLEX"
+	case r.layout != scoresOmitted && r.kind == types.ByLex:
+		return command.ErrSyntax + ", WITHSCORES not supported in combination with BYLEX"
+	}
+	return nil
+}
+
+// parseBounds reads two bounds, of which the one nearer to from comes first.
+func parseBounds(kind types.RangeKind, from types.End, first, second []byte) (r types.Range, err error) {
+	parse := parseIndexBound
+	switch kind {
+	case types.ByScore:
+		parse = parseScoreBound
+	case types.ByLex:
+		parse = parseLexBound
+	}
+	if from == types.Back && kind != types.ByRank {
+		first, second = second, first
+	}
+	r.Kind, r.From = kind, from
+	if r.Min, err = parse(first); err == nil {
+		r.Max, err = parse(second)
+	}
+	return r, err
+}
+
+func parseIndexBound(arg []byte) (bound types.Bound, err error) {
+	bound.Index, err = command.ParseInt(arg)
+	return bound, err
+}
+
+// parseScoreBound is as lax as C's strtod on a C string. Unlike a score, a bound
+// may be empty, begin with spaces or overflow.
+func parseScoreBound(arg []byte) (bound types.Bound, err error) {
+	arg, bound.Exclusive = bytes.CutPrefix(command.QuoteArg(arg, len(arg)), []byte("("))
+	if n, ok := codec.ParseInt(arg); ok || len(arg) == 0 {
+		bound.Score = float64(n)
+		return bound, nil
+	}
+	score, _, ok := codec.Strtod(bytes.TrimLeft(arg, " \t\n\v\f\r"))
+	if bound.Score = score; !ok || math.IsNaN(score) {
+		return bound, command.Error("ERR min or max is not a float")
+	}
+	return bound, nil
+}
+
+func parseLexBound(arg []byte) (types.Bound, error) {
+	switch start := command.QuoteArg(arg, 2); {
+	case string(start) == "-":
+		return types.Bound{Infinity: -1}, nil
+	case string(start) == "+":
+		return types.Bound{Infinity: 1}, nil
+	case len(arg) > 0 && (arg[0] == '(' || arg[0] == '['):
+		return types.Bound{Member: arg[1:], Exclusive: arg[0] == '('}, nil
+	}
+	return types.Bound{}, command.Error("ERR min or max not valid string range item")
+}
+
+func (f zrangeForm) reply(c *command.Call) error {
+	picked, err := f.locate(c, c.Args[1:])
+	if err != nil {
+		return err
+	}
+	beginMembers(c, picked.layout, picked.within.Len())
+	for member, score := range picked.set.Entries(picked.within, picked.from) {
+		replyMember(c, picked.layout, member, score)
+	}
+	return nil
+}
+
+func (f zrangeForm) count(c *command.Call) error {
+	picked, err := f.locate(c, c.Args[1:])
+	if err != nil {
+		return err
+	}
+	c.Out.Int(picked.within.Len())
+	return nil
+}
+
+func (f zrangeForm) remove(c *command.Call) error {
+	picked, err := f.locate(c, c.Args[1:])
+	if err != nil {
+		return err
+	}
+	picked.set.Remove(picked.within)
+	c.Out.Int(picked.within.Len())
+	return nil
+}
+
+func zrangestore(c *command.Call) error {
+	picked, err := zrangeForm{open: true, stores: true}.locate(c, c.Args[2:])
+	if err != nil {
+		return err
+	}
+	picked.set.Extract(picked.within).StoreAt(c.Tx.Key(c.Args[1]))
+	c.Out.Int(picked.within.Len())
+	return nil
+}
