@@ -52,7 +52,7 @@ var generalSettings = []*setting{
 		"Log kept on disk from before the last checkpoint."),
 	appendFsync,
 	effective("scrub-interval", "604800", seconds, func(c *Config) *time.Duration { return &c.ScrubInterval },
-		"Seconds from one [check of all stored data](damage.md#finding-damage) to the next. 0 is only on request."),
+		"Seconds from one [check of all stored data](damage.md#finding-damage) to the next. 0 is only on request, and also stops a periodic check that is running."),
 
 	effective("busy-reply-threshold", "5000", longNatural, func(c *Config) *int64 { return &c.BusyReplyMillis },
 		"Milliseconds after which a running script makes other commands fail with `BUSY`, and can be killed. 0 is never.").also("lua-time-limit"),
