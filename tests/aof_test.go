@@ -127,11 +127,12 @@ func stripFields(reply *harness.Reply, names *regexp.Regexp) {
 }
 
 func (p *pair) compareStreamWithout(names *regexp.Regexp, key string) {
-	args := valueReaders["stream"](key)[0]
+	args := valueReads("stream", key)[0]
 	got, want := p.both(args...)
 	stripFields(&got, names)
 	stripFields(&want, names)
-	comparers["xinfo|stream"](p, args, got, want)
+	compare, _ := comparisonOf(args)
+	compare(p, args, got, want)
 }
 
 func compareAndDeleteStreams(p *pair) {
@@ -376,9 +377,9 @@ func TestImportCommandTakesAnAOF(t *testing.T) {
 	from := directoryWith(t, map[string]string{"a.manifest": "file a seq 1 type i\n", "a": logged("SET k v") + "*"})
 	for _, name := range []string{"", "a.manifest", "a"} {
 		args := []string{"import", filepath.Join(from, name), "--dir", t.TempDir()}
-		output, _ := exec.Command(cairnBinary(t), append(args, "--aof-load-truncated", "no")...).CombinedOutput()
+		output, _ := exec.Command(harness.Cairn(t), append(args, "--aof-load-truncated", "no")...).CombinedOutput()
 		requireMatch(t, "at offset 27: the file ends within", string(output))
-		output, _ = exec.Command(cairnBinary(t), args...).CombinedOutput()
+		output, _ = exec.Command(harness.Cairn(t), args...).CombinedOutput()
 		requireMatch(t, "(?s)is left out.*imported 1 keys", string(output))
 	}
 }

@@ -18,14 +18,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	for _, name := range commandNames {
-		if strings.HasPrefix(name, "cairn.backup|") {
-			testedElsewhere[name] = TestBackupCommandHoldsABaseForOneConnection
-		}
-	}
-}
-
 // restoreAndConnect serves the backup's state from a new directory.
 func restoreAndConnect(t *testing.T, from string, flags ...string) *harness.Client {
 	t.Helper()
@@ -141,7 +133,7 @@ func TestBackupFollowsAcrossACrashAndStopsCleanly(t *testing.T) {
 	first := startBinary(t, dir, "--unixsocket", socket)
 	client := harness.Connect(t, first.Address)
 	addBackupFiller(client, 1000)
-	follower := exec.Command(cairnBinary(t), "backup", "--addr", socket, "--to", dest, "--follow", "--interval", "20ms", "--keep", "1")
+	follower := exec.Command(harness.Cairn(t), "backup", "--addr", socket, "--to", dest, "--follow", "--interval", "20ms", "--keep", "1")
 	var output strings.Builder
 	follower.Stdout, follower.Stderr = &output, &output
 	if err := follower.Start(); err != nil {

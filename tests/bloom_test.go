@@ -13,18 +13,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	for _, name := range commandNames {
-		if strings.HasPrefix(name, "bf.") {
-			testedElsewhere[name] = TestBloomReplies
-		}
-	}
-	// One piece holds all of a filter of the grammar's sizes.
-	valueReaders["MBbloom--"] = func(key string) [][]string {
-		return [][]string{{"BF.SCANDUMP", key, "0"}, {"BF.SCANDUMP", key, "1"}}
-	}
-}
-
 func randomItems(rng *rand.Rand, n int) []string {
 	items := make([]string, n)
 	for i := range items {

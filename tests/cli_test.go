@@ -20,7 +20,7 @@ import (
 // expectExit runs the binary to its end, and requires an exit code and a part of its output.
 func expectExit(t *testing.T, code int, want string, args ...string) {
 	t.Helper()
-	binary := cairnBinary(t)
+	binary := harness.Cairn(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
 	command := exec.CommandContext(ctx, binary, args...)

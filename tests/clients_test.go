@@ -15,14 +15,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	for _, name := range []string{"hello", "reset", "quit", "client|id", "client|getname"} {
-		testedElsewhere[name] = TestHandshake
-	}
-	testedElsewhere["shutdown"] = TestShutdownCommand
-	testedElsewhere["time"] = TestTime
-}
-
 func TestHandshake(t *testing.T) {
 	cairn := harness.StartEmbedded(t)
 	other, client := cairn.Connect().Must("CLIENT", "ID").Int(), cairn.Connect()

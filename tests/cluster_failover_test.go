@@ -24,7 +24,7 @@ var (
 )
 
 func newCluster(t *testing.T, args ...string) *harness.Cluster {
-	return harness.NewCluster(t, cairnBinary(t), append([]string{"--cluster-node-timeout", strconv.FormatInt(nodeTimeout.Milliseconds(), 10)}, args...)...)
+	return harness.NewCluster(t, harness.Cairn(t), append([]string{"--cluster-node-timeout", strconv.FormatInt(nodeTimeout.Milliseconds(), 10)}, args...)...)
 }
 
 func startCluster(t *testing.T, primaries, replicasEach int, args ...string) *harness.Cluster {

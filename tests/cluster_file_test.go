@@ -34,7 +34,7 @@ func restartWithoutFile(t *testing.T, n *harness.Node, damage harness.Damage) {
 
 func expectNoStart(t *testing.T, dir, why string) {
 	t.Helper()
-	p, err := harness.Launch(cairnBinary(t), dir, "--cluster-enabled", "yes", "--cluster-port", freePort(t))
+	p, err := harness.Launch(harness.Cairn(t), dir, "--cluster-enabled", "yes", "--cluster-port", freePort(t))
 	if err == nil {
 		if err = p.Wait(); err == nil {
 			t.Fatal("the node ended without an error")

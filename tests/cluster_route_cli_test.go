@@ -22,7 +22,7 @@ func TestDataChangesModeByExportAndImport(t *testing.T) {
 	harness.Connect(t, first.Address).Must("MSET", "a", "1", "b", "2")
 	stopCleanly(t, first)
 	bus := freePort(t)
-	if p, err := harness.Launch(cairnBinary(t), standalone, "--cluster-enabled", "yes", "--cluster-port", bus); err == nil {
+	if p, err := harness.Launch(harness.Cairn(t), standalone, "--cluster-enabled", "yes", "--cluster-port", bus); err == nil {
 		p.Kill()
 		t.Fatal("standalone data was opened in cluster mode")
 	} else if !strings.Contains(err.Error(), "cairn import --cluster-enabled yes") {
@@ -46,7 +46,7 @@ func TestDataChangesModeByExportAndImport(t *testing.T) {
 func TestClusterDemo(t *testing.T) {
 	t.Parallel()
 	temporary := harness.TempDir(t)
-	demo := exec.CommandContext(t.Context(), cairnBinary(t), "cluster", "demo", "--port", "0")
+	demo := exec.CommandContext(t.Context(), harness.Cairn(t), "cluster", "demo", "--port", "0")
 	demo.Env, demo.Stderr = append(os.Environ(), "TMPDIR="+temporary), t.Output()
 	output, err := demo.StdoutPipe()
 	if err = cmp.Or(err, demo.Start()); err != nil {

@@ -53,7 +53,7 @@ func (n *routedNode) expectAsking(want string, args ...string) {
 
 func TestAnInterruptedMigrateLeavesNothingThatComesBack(t *testing.T) {
 	t.Parallel()
-	source, target := routedPair(t, cairnBinary(t))
+	source, target := routedPair(t, harness.Cairn(t))
 	again, ask := migrateTo(target.process.Address, "a 0 60000"), "-ASK "+slotOfA+" "+target.process.Address
 	for name, scenario := range map[string]func(){
 		"a changed key replaces its copy": func() {
@@ -109,8 +109,8 @@ func TestAnInterruptedMigrateLeavesNothingThatComesBack(t *testing.T) {
 
 func TestASuccessorFinishesAnInterruptedMigrate(t *testing.T) {
 	t.Parallel()
-	source, target := routedPair(t, cairnBinary(t))
-	successor := startRoutedNode(t, cairnBinary(t))
+	source, target := routedPair(t, harness.Cairn(t))
+	successor := startRoutedNode(t, harness.Cairn(t))
 	successor.follow(t, source)
 	source.Must("MSET", "a", "old", "{a}kept", "1")
 	source.Must("PEXPIRE", "{a}kept", "1000000")
@@ -134,7 +134,7 @@ func TestASuccessorFinishesAnInterruptedMigrate(t *testing.T) {
 // The mark is how redis-cli --cluster check and fix find the keys that have moved.
 func TestAnImporterKeepsItsMarkWhenTheSlotGoesElsewhere(t *testing.T) {
 	t.Parallel()
-	for _, program := range []string{cairnBinary(t), harness.Tool(t, "redis-server")} {
+	for _, program := range []string{harness.Cairn(t), harness.Tool(t, "redis-server")} {
 		source, importer := routedPair(t, program)
 		third := startRoutedNode(t, program)
 		third.join(t, source)
@@ -153,7 +153,7 @@ func TestAnImporterKeepsItsMarkWhenTheSlotGoesElsewhere(t *testing.T) {
 
 func TestTwoNodesDoNotSendAClientBackAndForth(t *testing.T) {
 	t.Parallel()
-	c := harness.StartCluster(t, cairnBinary(t), 3, 0)
+	c := harness.StartCluster(t, harness.Cairn(t), 3, 0)
 	source, target := c.Nodes[2], c.Nodes[1]
 	if target.State("cluster_leader") == target.ID {
 		target = c.Nodes[0]
@@ -178,7 +178,7 @@ func TestTwoNodesDoNotSendAClientBackAndForth(t *testing.T) {
 
 func TestAFailoverRedirectsBlockedClients(t *testing.T) {
 	t.Parallel()
-	c := harness.StartCluster(t, cairnBinary(t), 1, 1)
+	c := harness.StartCluster(t, harness.Cairn(t), 1, 1)
 	primary, replica := c.Nodes[0], c.Nodes[1]
 	blocked, subscriber := harness.Connect(t, primary.Process().Address), harness.Connect(t, primary.Process().Address)
 	subscriber.Must("SSUBSCRIBE", "a")

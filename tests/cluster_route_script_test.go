@@ -3,11 +3,13 @@ package tests
 import (
 	"strings"
 	"testing"
+
+	"cairn/tests/harness"
 )
 
 // halfMoved returns two nodes between which the key a has moved, and {a}stays has not.
 func halfMoved(t *testing.T) (source, target *routedNode) {
-	source, target = routedPair(t, cairnBinary(t))
+	source, target = routedPair(t, harness.Cairn(t))
 	source.Must("MSET", "a", "moved", "{a}stays", "here")
 	source.beginMoving(slotOfA, target)
 	source.Must(migrateTo(target.process.Address, "a 0 60000")...)

@@ -60,7 +60,7 @@ func (r *routingRun) record(request string, reply harness.Reply) {
 func compareRouting(t *testing.T, scenario func(*routingRun)) {
 	redis := newRoutingRun(t, harness.Tool(t, "redis-server"))
 	scenario(redis)
-	cairn := newRoutingRun(t, cairnBinary(t))
+	cairn := newRoutingRun(t, harness.Cairn(t))
 	scenario(cairn)
 	for i, got := range cairn.replies {
 		if got != redis.replies[i] {
@@ -94,7 +94,7 @@ func TestRoutingIsThatOfRedis(t *testing.T) {
 // exactly the commands that have keys.
 func TestEveryCommandIsRoutedAsByRedis(t *testing.T) {
 	t.Parallel()
-	cairn, redis := startRoutedNode(t, cairnBinary(t)), startRoutedNode(t, harness.Tool(t, "redis-server"))
+	cairn, redis := startRoutedNode(t, harness.Cairn(t)), startRoutedNode(t, harness.Tool(t, "redis-server"))
 	refusal := func(n *routedNode, command []string) string {
 		n.Must("MULTI")
 		defer n.Must("DISCARD")

@@ -15,16 +15,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	for _, name := range strings.Fields(`info nodes slots shards myid myshardid replicas slaves count-failure-reports addslots addslotsrange
-		delslots delslotsrange flushslots setslot set-config-epoch bumpepoch meet replicate forget reset saveconfig`) {
-		testedElsewhere["cluster|"+name] = TestClusterCommandsAnswerAsRedis
-	}
-	testedElsewhere["cluster|links"] = TestMessagesReachEveryNodeOnce
-	testedElsewhere["cluster|failover"] = TestHandingOverLosesNoReplyAndCopiesNothing
-	testedElsewhere["cairn.recover"] = TestRecoveryFromALostQuorum
-}
-
 // clusterScript has a line for each node's turn. $A is the id of A, and @A its port and @@A its bus's.
 // A command without a capital is one of CLUSTER. AWAIT waits until CLUSTER NODES matches.
 const clusterScript = `
@@ -121,7 +111,7 @@ func steadyForm(reply harness.Reply, args []string, mask *strings.Replacer) stri
 
 func TestClusterCommandsAnswerAsRedis(t *testing.T) {
 	t.Parallel()
-	got := playClusterScript(t, cairnBinary(t))
+	got := playClusterScript(t, harness.Cairn(t))
 	for i, want := range playClusterScript(t, harness.Tool(t, "redis-server")) {
 		if got[i] != want {
 			t.Errorf("\n got %s\nwant %s", got[i], want)
@@ -368,7 +358,7 @@ func TestClusterModeExplainsWhyItCannotStart(t *testing.T) {
 	dir := harness.TempDir(t)
 	refuses := func(why string, args ...string) {
 		t.Helper()
-		p, err := harness.Launch(cairnBinary(t), dir, append([]string{"--cluster-enabled", "yes", "--cluster-port", freePort(t)}, args...)...)
+		p, err := harness.Launch(harness.Cairn(t), dir, append([]string{"--cluster-enabled", "yes", "--cluster-port", freePort(t)}, args...)...)
 		if err == nil {
 			p.Kill()
 		}

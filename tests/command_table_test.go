@@ -11,20 +11,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	for _, name := range []string{"command", "command|count", "command|list", "command|info"} {
-		testedElsewhere[name] = TestCommandListings
-	}
-	testedElsewhere["command|getkeys"] = TestKeysAreFoundAsByRedis
-	testedElsewhere["command|getkeysandflags"] = TestKeysAreFoundAsByRedis
-	testedElsewhere["command|docs"] = TestHintsOfRedisCLI
-	for _, name := range commandNames {
-		if strings.HasSuffix(name, "|help") {
-			testedElsewhere[name] = TestHelpNamesEverySubcommand
-		}
-	}
-}
-
 // connectBoth returns RESP3 connections to a new cairn and a new Redis.
 func connectBoth(t *testing.T) (cairn, redis *harness.Client) {
 	redis = harness.Connect(t, harness.StartRedis(t).Address)

@@ -10,12 +10,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	testedElsewhere["config|get"] = TestConfigMatchesRedis
-	testedElsewhere["config|set"] = TestConfigSetIsAtomic
-	testedElsewhere["config|help"] = TestConfigHelp
-}
-
 func readSettings(c *harness.Client, patterns ...string) map[string]string {
 	settings := map[string]string{}
 	for pair := range slices.Chunk(c.Must(append([]string{"CONFIG", "GET"}, patterns...)...).Texts(), 2) {

@@ -114,7 +114,7 @@ func readDatabase(client *harness.Client) map[string]string {
 		kind, deadline := facts[2*i].Text, facts[2*i+1].Int()
 		var value strings.Builder
 		fmt.Fprintf(&value, "%s, deadline %d", kind, deadline)
-		replies := doAll(client, valueReaders[kind](key))
+		replies := doAll(client, valueReads(kind, key))
 		if kind == "hash" { // The order of its fields can depend on when expired ones were deleted.
 			replies[0] = replies[0].Sorted(2)
 		}
@@ -138,4 +138,26 @@ func describeDifference(got, want map[string]string) string {
 		}
 	}
 	return ""
+}
+
+// valueReads returns the commands that show all of a value, given what TYPE calls it.
+func valueReads(kind, key string) [][]string {
+	switch kind {
+	case "string":
+		return [][]string{{"GET", key}}
+	case "list":
+		return [][]string{{"LRANGE", key, "0", "-1"}}
+	case "hash":
+		grammarFields := strings.Fields("m0 m1 m2 m3 m4 m5 m6 m7 m8 m9 n0 n1 n2 n3")
+		return [][]string{{"HGETALL", key}, {"HLEN", key}, withFields("HPEXPIRETIME", key, grammarFields)}
+	case "set":
+		return [][]string{{"SMEMBERS", key}, {"SCARD", key}}
+	case "zset":
+		return [][]string{{"ZRANGE", key, "0", "-1", "WITHSCORES"}}
+	case "stream":
+		return [][]string{{"XINFO", "STREAM", key, "FULL", "COUNT", "0"}}
+	case "MBbloom--": // One piece holds all of a filter of the grammar's sizes.
+		return [][]string{{"BF.SCANDUMP", key, "0"}, {"BF.SCANDUMP", key, "1"}}
+	}
+	panic("no commands are listed that read a value of type " + kind)
 }

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -53,7 +52,7 @@ func repeatable(args []string) bool {
 	case "spop", "select", "move", "swapdb", "flushall", "reset", "quit", "multi", "watch":
 		return false
 	case "copy":
-		return !hasWord(args, "DB")
+		return !hasOption(args, "DB")
 	}
 	return true
 }
@@ -65,10 +64,6 @@ func readsClock(args []string) bool {
 
 // clockWord also matches the stream commands that make IDs from the time, or note it.
 var clockWord = regexp.MustCompile(`(?i)^(h?p?expire|p?setex|ex|px|restore.*|xreadgroup|x(auto)?claim|xnack|createconsumer|idmp.*|\*)$`)
-
-func hasWord(args []string, word string) bool {
-	return slices.ContainsFunc(args, func(arg string) bool { return strings.EqualFold(arg, word) })
-}
 
 // crashWriter owns a database, and sends it commands from the grammars.
 type crashWriter struct {

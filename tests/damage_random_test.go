@@ -53,7 +53,7 @@ func damageLoneServer(t *testing.T, dir, backups string, sample *damageSample) {
 	if !running {
 		name = dealRandomDamage(t, dir, sample.random)
 	}
-	process, err := harness.Launch(cairnBinary(t), dir, "--maxmemory", "64mb")
+	process, err := harness.Launch(harness.Cairn(t), dir, "--maxmemory", "64mb")
 	if err != nil {
 		if t.Log("the start is refused"); running || !strings.Contains(err.Error(), name) && !strings.HasSuffix(name, ".log") {
 			t.Fatalf("the refusal does not name %s: %v", name, err)
@@ -67,7 +67,7 @@ func damageLoneServer(t *testing.T, dir, backups string, sample *damageSample) {
 	}
 
 	// Whether or not this backup works, the destination must go on holding everything.
-	_ = exec.Command(cairnBinary(t), "backup", "--addr", process.Address, "--to", backups, "--full", "--keep", "1").Run()
+	_ = exec.Command(harness.Cairn(t), "backup", "--addr", process.Address, "--to", backups, "--full", "--keep", "1").Run()
 	sample.requireWhole(t, restoreAndConnect(t, backups))
 
 	sample.failing(t, client)

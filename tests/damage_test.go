@@ -13,14 +13,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	for _, name := range commandNames {
-		if strings.HasPrefix(name, "cairn.damage|") {
-			testedElsewhere[name] = TestDamageIsShownAndTheRestStaysUsable
-		}
-	}
-}
-
 const plainKeys, plainBytes = 2000, 1000
 
 func plainKey(n int) string { return fmt.Sprintf("k%06d", n) }

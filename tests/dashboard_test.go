@@ -19,7 +19,7 @@ func TestDashboardQueriesOnlyExportedMetrics(t *testing.T) {
 			List []struct{ Type, Query string }
 		}
 	}
-	if err := json.Unmarshal([]byte(fileText(t, "../packaging/grafana-dashboard.json")), &dashboard); err != nil {
+	if err := json.Unmarshal([]byte(fileText(t, "../../packaging/grafana-dashboard.json")), &dashboard); err != nil {
 		t.Fatal(err)
 	}
 	var queries []string
@@ -38,7 +38,7 @@ func TestDashboardQueriesOnlyExportedMetrics(t *testing.T) {
 	}
 
 	// Only a cluster's primary that has a replica exports everything.
-	primary, port := harness.StartCluster(t, cairnBinary(t), 1, 1).Nodes[0].Client, freePort(t)
+	primary, port := harness.StartCluster(t, harness.Cairn(t), 1, 1).Nodes[0].Client, freePort(t)
 	primary.Must("CONFIG", "SET", "metrics-port", port)
 	page := httpGet(port, "/metrics")
 	word := regexp.MustCompile(`\w+`)

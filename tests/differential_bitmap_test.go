@@ -1,24 +1,17 @@
 package tests
 
-import (
-	"strconv"
-	"strings"
-)
+import "cairn/tests/harness"
 
-func init() {
-	unfitCommands["setbit"] = func(args []string) bool { return len(args) > 2 && growsHuge(args[2]) }
-	unfitCommands["bitfield"] = func(args []string) bool {
-		for i := 2; i+2 < len(args); i++ {
-			if (strings.EqualFold(args[i], "SET") || strings.EqualFold(args[i], "INCRBY")) && growsHuge(args[i+2]) {
-				return true
-			}
-		}
-		return false
-	}
+// mayGrowUnnoticed picks out a BITFIELD whose writes may all be refused. It still
+// lengthens its string, which only cairn counts as a change.
+func mayGrowUnnoticed(args []string) bool {
+	return commandName(args) == "bitfield" && hasOption(args, "FAIL")
 }
 
-// growsHuge picks out the bit offsets that are valid, but make a string too long to compare often.
-func growsHuge(offset string) bool {
-	n, err := strconv.ParseUint(offset, 10, 32)
-	return err == nil && n > 1<<20
+func compareBitField(p *pair, args []string, got, want harness.Reply) {
+	p.requireEqual(args, got, want)
+	if mayGrowUnnoticed(args) {
+		p.both("UNWATCH")
+		p.eventsDiffer = true
+	}
 }

@@ -2,11 +2,6 @@ package tests
 
 import "cairn/tests/harness"
 
-func init() {
-	comparers["restore"], comparers["restore-asking"] = settingDeadline, settingDeadline
-	comparers["dump"] = compareDumps
-}
-
 // compareDumps restores each server's payload on the other, and compares what came of them.
 func compareDumps(p *pair, args []string, got, want harness.Reply) {
 	const restored = "restored"
@@ -18,7 +13,7 @@ func compareDumps(p *pair, args []string, got, want harness.Reply) {
 	if onCairn.IsError() || onRedis.IsError() {
 		p.fail(args, "restoring gave %s on cairn, and %s on Redis", onCairn, onRedis)
 	}
-	for _, read := range valueReaders[p.compare("TYPE", restored).Text](restored) {
+	for _, read := range valueReads(p.compare("TYPE", restored).Text, restored) {
 		p.compare(read...)
 	}
 	p.compare("DEL", restored)

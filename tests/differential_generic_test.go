@@ -15,27 +15,6 @@ const (
 	settledSpanMillis = 10_000
 )
 
-func init() {
-	byReplies(unordered(1), "keys")
-	comparers["scan"] = wholeScan(1, func([]string) int { return 1 })
-	byReplies(func(p *pair, args []string, got, want harness.Reply) {
-		p.requireEqual(args, got, want)
-		p.db = args[1]
-	}, "select")
-	comparers["randomkey"] = func(p *pair, args []string, got, want harness.Reply) {
-		if got.Null || want.Null {
-			p.requireEqual(args, got, want)
-		} else if p.redis.Must("EXISTS", got.Text).Int() == 0 {
-			p.fail(args, "cairn picked %q, which is not there", got.Text)
-		}
-	}
-	byReplies(closeInTime(1000), "ttl")
-	byReplies(closeInTime(1), "pttl")
-	for _, name := range []string{"expire", "pexpire", "expireat", "pexpireat"} {
-		comparers[name], queuers[name] = settingDeadline, queueWithDeadline
-	}
-}
-
 // closeInTime compares times in units of some milliseconds. A negative one is a code.
 func closeInTime(unit int64) comparer {
 	return func(p *pair, args []string, got, want harness.Reply) {
@@ -88,5 +67,28 @@ func (p *pair) settleDeadline(key string) {
 func (p *pair) deleteBeforeExpiry(args ...string) {
 	if got, want := p.both(args...); got.Int() != want.Int() || want.Int() == 0 {
 		p.eventsDiffer = true
+	}
+}
+
+// compareSelect notes the database, so that a new connection can select it again.
+func compareSelect(p *pair, args []string, got, want harness.Reply) {
+	p.requireEqual(args, got, want)
+	p.db = args[1]
+}
+
+func compareRandomKey(p *pair, args []string, got, want harness.Reply) {
+	if got.Null || want.Null {
+		p.requireEqual(args, got, want)
+	} else if p.redis.Must("EXISTS", got.Text).Int() == 0 {
+		p.fail(args, "cairn picked %q, which is not there", got.Text)
+	}
+}
+
+// settingDeadlines compares an MSETEX, which may give each of its keys a deadline.
+func settingDeadlines(p *pair, args []string, got, want harness.Reply) {
+	p.requireEqual(args, got, want)
+	count, _ := strconv.Atoi(args[1])
+	for i := range count {
+		p.settleDeadline(args[2+2*i])
 	}
 }

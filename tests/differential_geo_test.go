@@ -10,15 +10,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	for _, name := range []string{"geosearch", "geosearchstore", "georadius", "georadius_ro", "georadiusbymember", "georadiusbymember_ro"} {
-		comparers[name] = compareGeoSearch
-	}
-	byReplies(func(p *pair, args []string, got, want harness.Reply) {
-		p.requireEqual(args, forgiveRounding(got, want), want)
-	}, "geodist")
-}
-
 // forgiveRounding returns want for a distance that differs from it by one in the fourth decimal.
 func forgiveRounding(got, want harness.Reply) harness.Reply {
 	g, gotErr := strconv.ParseFloat(got.Text, 64)
@@ -135,4 +126,8 @@ func (p *pair) compareGeoStore(args []string) {
 		}
 	}
 	p.both("DEL", destination)
+}
+
+func compareDistance(p *pair, args []string, got, want harness.Reply) {
+	p.requireEqual(args, forgiveRounding(got, want), want)
 }

@@ -9,21 +9,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	byReplies(unordered(2), "hgetall")
-	byReplies(unordered(1), "hkeys", "hvals")
-	comparers["hscan"] = wholeScan(2, hscanWidth)
-	compareAsRandom("hrandfield", "HMGET")
-	valueReaders["hash"] = func(key string) [][]string {
-		return [][]string{{"HGETALL", key}, {"HLEN", key}, withFields("HPEXPIRETIME", key, strings.Fields("m0 m1 m2 m3 m4 m5 m6 m7 m8 m9 n0 n1 n2 n3"))}
-	}
-	byReplies(eachCloseInTime(1000), "httl")
-	byReplies(eachCloseInTime(1), "hpttl")
-	for _, name := range []string{"hexpire", "hpexpire", "hexpireat", "hpexpireat", "hgetex", "hsetex"} {
-		comparers[name] = settingFieldDeadlines
-	}
-}
-
 // hscanWidth is 1 with NOVALUES, unless that word is another option's value.
 func hscanWidth(args []string) int {
 	for i := 3; i < len(args); i += 2 {

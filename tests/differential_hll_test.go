@@ -3,17 +3,10 @@ package tests
 import (
 	"math/rand/v2"
 	"strconv"
-	"strings"
 	"testing"
 
 	"cairn/tests/harness"
 )
-
-func init() {
-	testedElsewhere["pfselftest"] = TestHLLSelfTest
-	// On finding a value damaged, Redis keeps what earlier elements changed. Here the command fails whole.
-	unfitCommands["pfadd"] = func(args []string) bool { return len(args) > 3 && !strings.HasPrefix(args[1], "hll") }
-}
 
 func TestHLLSelfTest(t *testing.T) {
 	harness.StartEmbedded(t).Connect().Expect("+OK", "PFSELFTEST")

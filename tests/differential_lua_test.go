@@ -16,7 +16,7 @@ import (
 
 var programCount = flag.Int("programs", 200, "how many random Lua programs of each kind are compared with Redis")
 
-const luaTestdata = "../server/script/lua/testdata/"
+const luaTestdata = "../../server/script/lua/testdata/"
 
 // luaPair runs source through show.lua, in Redis and in cairn's Lua.
 type luaPair struct {

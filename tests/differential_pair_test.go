@@ -3,31 +3,11 @@ package tests
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
 	"cairn/tests/harness"
 )
-
-// Each family's differential_*_test.go adds to these from init.
-var (
-	// comparers replace the exact comparison for commands whose replies may
-	// rightly differ. They are called only if neither reply is an error.
-	comparers = map[string]comparer{}
-	// queuers let commands that have a comparer stand in the middle of a transaction, where
-	// nothing more can be asked. They give steps that need no more, or nil if there are none.
-	queuers = map[string]func(args []string) []step{}
-	// unfitCommands pick out arguments that must not be sent, such as those that
-	// make Redis build a reply of gigabytes.
-	unfitCommands = map[string]func(args []string) bool{}
-	// valueReaders give the commands that show all of a value, by its type.
-	valueReaders = map[string]func(key string) [][]string{}
-)
-
-// comparer fails the test if cairn's reply, got, is wrong beside Redis's, want.
-// It may send more commands, and must leave both servers with the same data.
-type comparer func(p *pair, args []string, got, want harness.Reply)
 
 // pair is a cairn and a Redis that hold the same data.
 type pair struct {
@@ -90,7 +70,8 @@ func (p *pair) compare(args ...string) harness.Reply {
 }
 
 func (p *pair) compareReplies(args []string, got, want harness.Reply) {
-	p.compareWith(comparers[commandName(args)], args, got, want)
+	compare, _ := comparisonOf(args)
+	p.compareWith(compare, args, got, want)
 }
 
 // compareWith takes nil for the exact comparison.
@@ -133,46 +114,10 @@ func (p *pair) compareData() {
 		p.compare("SELECT", fmt.Sprint(db))
 		for _, key := range p.compare("KEYS", "*").Texts() {
 			p.compare("PEXPIRETIME", key)
-			for _, args := range valueReaders[p.compare("TYPE", key).Text](key) {
+			for _, args := range valueReads(p.compare("TYPE", key).Text, key) {
 				p.compare(args...)
 			}
 		}
 	}
 	p.compare("SELECT", current)
-}
-
-// byReplies sets up commands whose comparer reads only the replies.
-func byReplies(compare comparer, names ...string) {
-	for _, name := range names {
-		comparers[name], queuers[name] = compare, alone
-	}
-}
-
-// unordered compares replies whose elements come, in groups of width, in no fixed order.
-func unordered(width int) comparer {
-	return func(p *pair, args []string, got, want harness.Reply) {
-		p.requireEqual(args, got.Sorted(width), want.Sorted(width))
-	}
-}
-
-// wholeScan follows both servers' cursors, which stand at cursorAt, to their
-// ends, and compares all that they gave. Elements come in groups of width(args).
-func wholeScan(cursorAt int, width func(args []string) int) comparer {
-	return func(p *pair, args []string, _, _ harness.Reply) {
-		collect := func(client *harness.Client) harness.Reply {
-			all, seen, next := harness.Reply{Kind: '*'}, map[string]bool{}, slices.Clone(args)
-			for next[cursorAt] = "0"; ; {
-				reply := client.Must(next...)
-				for group := range slices.Chunk(reply.Items[1].Items, width(args)) {
-					if !seen[group[0].Text] {
-						seen[group[0].Text], all.Items = true, append(all.Items, group...)
-					}
-				}
-				if next[cursorAt] = reply.Items[0].Text; next[cursorAt] == "0" {
-					return all.Sorted(width(args))
-				}
-			}
-		}
-		p.requireEqual(args, collect(p.cairn), collect(p.redis))
-	}
 }

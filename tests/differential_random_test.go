@@ -2,27 +2,16 @@ package tests
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"cairn/tests/harness"
 )
 
-// compareAsRandom sets up a command of the form "name key [count [WITH...]]".
+// atRandom compares a command of the form "name key [count [WITH...]]".
 // Lookup is the command, such as HMGET, that takes a key and members, and gives
 // the value of each or else null. For a set it is SMISMEMBER.
-func compareAsRandom(name, lookup string) {
-	unfitCommands[name] = func(args []string) bool {
-		if len(args) < 3 {
-			return false
-		}
-		count, err := strconv.ParseInt(args[2], 10, 64)
-		refusedAtOnce := count == -1<<63 || len(args) > 3 && count < -1<<62
-		return err == nil && count < -2000 && !refusedAtOnce
-	}
-	comparers[name] = func(p *pair, args []string, got, want harness.Reply) {
-		p.requirePicks(args, lookup, got, want)
-	}
+func atRandom(lookup string) comparer {
+	return func(p *pair, args []string, got, want harness.Reply) { p.requirePicks(args, lookup, got, want) }
 }
 
 // requirePicks requires picks of the same form and number as Redis's, which

@@ -2,14 +2,6 @@ package tests
 
 import "cairn/tests/harness"
 
-func init() {
-	byReplies(unordered(1), "smembers", "sinter", "sunion", "sdiff")
-	comparers["sscan"] = wholeScan(2, func([]string) int { return 1 })
-	comparers["spop"] = comparePop
-	compareAsRandom("srandmember", "SMISMEMBER")
-	valueReaders["set"] = func(key string) [][]string { return [][]string{{"SMEMBERS", key}, {"SCARD", key}} }
-}
-
 // comparePop gives Redis back what it popped, checks cairn's picks against that
 // set, and then removes those from it.
 func comparePop(p *pair, args []string, got, want harness.Reply) {

@@ -7,14 +7,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	for _, name := range []string{"sort", "sort_ro"} {
-		comparers[name] = compareSorted
-		// Sorting changes the encoding of Redis's sorted sets, which other families' replies show.
-		unfitCommands[name] = func(args []string) bool { return len(args) > 1 && !strings.HasPrefix(args[1], "sort") }
-	}
-}
-
 // valuesAfter returns the arguments that follow each use of an option.
 func valuesAfter(args []string, option string) (values []string) {
 	for i, arg := range args[:len(args)-1] {

@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -12,35 +11,7 @@ import (
 const (
 	// futureID is the time of the grammar's IDs.
 	futureID = "5000000000000"
-	// runMillis is longer than any run. Ages below it depend on the clock.
-	runMillis = 3_600_000
 )
-
-func init() {
-	valueReaders["stream"] = func(key string) [][]string { return [][]string{{"XINFO", "STREAM", key, "FULL", "COUNT", "0"}} }
-	comparers["xadd"], queuers["xadd"] = compareStreamAdd, queueStreamAdd
-	byReplies(withTimes(func(siblings []harness.Reply, i int) bool {
-		return siblings[i].Int() > time.Now().UnixMilli()/2
-	}), "xinfo|stream")
-	byReplies(withTimes(func(siblings []harness.Reply, i int) bool {
-		return i > 0 && (siblings[i-1].Text == "idle" || siblings[i-1].Text == "inactive")
-	}), "xinfo|consumers")
-	byReplies(withTimes(func(siblings []harness.Reply, i int) bool { return i == 2 && len(siblings) == 4 }), "xpending", "xreadgroup")
-
-	shortAge := func(n int64) bool { return n > 0 && n < runMillis }
-	longWait := func(n int64) bool { return n == 0 || n > 2 }
-	// Redis allocates room for COUNT IDs, and may fail to.
-	hugeCount := func(n int64) bool { return n > 1<<24 && n <= math.MaxInt64/16 }
-	unfitCommands["xread"] = func(args []string) bool { return follows(args, "BLOCK", longWait) }
-	unfitCommands["xreadgroup"] = func(args []string) bool {
-		return follows(args, "BLOCK", longWait) || follows(args, "CLAIM", shortAge)
-	}
-	unfitCommands["xpending"] = func(args []string) bool { return follows(args, "IDLE", shortAge) }
-	claim := func(args []string) bool {
-		return len(args) > 4 && isNumber(args[4], shortAge) || follows(args, "IDLE", shortAge) || follows(args, "COUNT", hugeCount)
-	}
-	unfitCommands["xclaim"], unfitCommands["xautoclaim"] = claim, claim
-}
 
 func isNumber(arg string, such func(int64) bool) bool {
 	n, err := strconv.ParseInt(arg, 10, 64)
@@ -109,3 +80,16 @@ func queueStreamAdd(args []string) []step {
 	}
 	return []step{{args: args}}
 }
+
+// isRecentTime picks out the moments in a reply of XINFO STREAM.
+func isRecentTime(siblings []harness.Reply, i int) bool {
+	return siblings[i].Int() > time.Now().UnixMilli()/2
+}
+
+// isConsumersAge picks out the ages in a reply of XINFO CONSUMERS.
+func isConsumersAge(siblings []harness.Reply, i int) bool {
+	return i > 0 && (siblings[i-1].Text == "idle" || siblings[i-1].Text == "inactive")
+}
+
+// isDeliverysAge picks out the time since a pending entry was delivered.
+func isDeliverysAge(siblings []harness.Reply, i int) bool { return i == 2 && len(siblings) == 4 }

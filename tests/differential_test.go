@@ -21,12 +21,13 @@ var (
 	onlyGrammars = flag.String("grammars", "", "comma-separated grammar files to draw from, without .txt; the default is all")
 )
 
-const (
-	compareDataEvery = 2_500
-	restartEvery     = 10_000
-	// moduleGroup names the commands, and their grammar, that Redis has only with a module.
-	moduleGroup = "bloom"
-)
+// compareDataEvery is how many random commands pass between two comparisons of all data.
+const compareDataEvery = 2_500
+
+const restartEvery = 10_000
+
+// moduleGroup names the commands, and their grammar, that Redis has only with a module.
+const moduleGroup = "bloom"
 
 // TestDifferential sends the same random commands, valid and not, to cairn and to Redis.
 func TestDifferential(t *testing.T) {
@@ -53,23 +54,6 @@ func TestDifferential(t *testing.T) {
 	}
 }
 
-// TestEveryCommandIsCovered holds the grammars to the command table.
-func TestEveryCommandIsCovered(t *testing.T) {
-	covered := map[string]bool{}
-	for _, rule := range newGenerator(t, nil, "").rules {
-		covered[commandName(rule.Words)] = true
-	}
-	for _, name := range commands.NewTable(commands.Parts{}).Runnable() {
-		if !covered[name] && testedElsewhere[name] == nil {
-			t.Errorf("%s has no rule in testdata/grammar, and no test in testedElsewhere", name)
-		}
-	}
-}
-
-// testedElsewhere gives the test of each command that cannot be compared at
-// random, since its reply is about the server itself.
-var testedElsewhere = map[string]func(*testing.T){}
-
 var commandNames = commands.NewTable(commands.Parts{}).Runnable()
 
 // commandName is a command's name in the table.
@@ -91,7 +75,7 @@ type generator struct {
 }
 
 func newGenerator(t testing.TB, rng *rand.Rand, only string, without ...string) *generator {
-	paths, err := filepath.Glob("testdata/grammar/*.txt")
+	paths, err := filepath.Glob("../testdata/grammar/*.txt")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -133,7 +117,7 @@ func (g *generator) next() []string {
 		for g.rng.IntN(8) == 0 {
 			args = g.spoil(args, 1+strings.Count(name, "|"))
 		}
-		if unfit := unfitCommands[name]; unfit == nil || !unfit(args) {
+		if !isUnfit(name, args) {
 			return args
 		}
 	}

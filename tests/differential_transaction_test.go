@@ -2,28 +2,12 @@ package tests
 
 import (
 	"slices"
-	"strconv"
 
 	"cairn/tests/harness"
 )
 
-func init() {
-	comparers["multi"] = compareTransaction
-	for _, name := range []string{"blpop", "brpop", "blmove", "brpoplpush", "bzpopmin", "bzpopmax"} {
-		unfitCommands[name] = func(args []string) bool { return waitsLong(args[len(args)-1]) }
-	}
-	for _, name := range []string{"blmpop", "bzmpop"} {
-		unfitCommands[name] = func(args []string) bool { return len(args) > 1 && waitsLong(args[1]) }
-	}
-}
-
-func waitsLong(timeout string) bool {
-	seconds, err := strconv.ParseFloat(timeout, 64)
-	return err == nil && (seconds > -1 && seconds <= 0 || seconds > 0.001 && seconds < 1e20)
-}
-
 // hangsInTransaction: Redis leaves a failed login out of EXEC's reply, which then never ends.
-func hangsInTransaction(args []string) bool { return hasWord(args, "AUTH") }
+func hangsInTransaction(args []string) bool { return hasOption(args, "AUTH") }
 
 // step is a command in a transaction, with the comparer of its reply, if that is not fixed.
 type step struct {
@@ -32,12 +16,15 @@ type step struct {
 }
 
 // ownStep is a command with its usual comparer.
-func ownStep(args ...string) step { return step{args, comparers[commandName(args)]} }
+func ownStep(args ...string) step {
+	compare, _ := comparisonOf(args)
+	return step{args, compare}
+}
 
-// alone is the entry in queuers for a command whose comparer reads only the replies.
+// alone is the queuer for a command whose comparer reads only the replies.
 func alone(args []string) []step { return []step{ownStep(args...)} }
 
-// exactUnless is the entry in queuers for a command that needs its comparer only with some arguments.
+// exactUnless is the queuer for a command that needs its comparer only with some arguments.
 func exactUnless(needsComparer func(args []string) bool) func(args []string) []step {
 	return func(args []string) []step {
 		if needsComparer(args) {
@@ -49,10 +36,10 @@ func exactUnless(needsComparer func(args []string) bool) func(args []string) []s
 
 // stepsFor returns nil for a command that can only be the last of a transaction.
 func stepsFor(args []string) []step {
-	if name := commandName(args); comparers[name] == nil {
+	if compare, queue := comparisonOf(args); compare == nil {
 		return alone(args)
-	} else if queuer := queuers[name]; queuer != nil {
-		return queuer(args)
+	} else if queue != nil {
+		return queue(args)
 	}
 	return nil
 }

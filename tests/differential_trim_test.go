@@ -14,8 +14,6 @@ const (
 	lastStreamID = "18446744073709551615-18446744073709551615"
 )
 
-func init() { comparers["xtrim"], queuers["xtrim"] = compareStreamTrim, exactUnless(trimsByNodes) }
-
 // streamTrim is the options of an XADD or an XTRIM.
 type streamTrim struct {
 	strategy, threshold, references string

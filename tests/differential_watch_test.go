@@ -38,19 +38,3 @@ func TestWatchersSeeTheSameChanges(t *testing.T) {
 		p.compareReplies(args, got, want)
 	}
 }
-
-// mayGrowUnnoticed picks out a BITFIELD whose writes may all be refused. It still
-// lengthens its string, which only cairn counts as a change.
-func mayGrowUnnoticed(args []string) bool {
-	return commandName(args) == "bitfield" && hasWord(args, "FAIL")
-}
-
-func init() {
-	comparers["bitfield"] = func(p *pair, args []string, got, want harness.Reply) {
-		if p.requireEqual(args, got, want); mayGrowUnnoticed(args) {
-			p.both("UNWATCH")
-			p.eventsDiffer = true
-		}
-	}
-	queuers["bitfield"] = exactUnless(mayGrowUnnoticed)
-}

@@ -11,12 +11,6 @@ import (
 // Both servers keep the sign of a score of -0, except in a small set. What Redis
 // takes for small also depends on the set's past, in the two cases below.
 
-func init() {
-	for _, name := range []string{"zadd", "zincrby"} {
-		comparers[name], queuers[name] = compareScoring, exactUnless(hasNegativeZero)
-	}
-}
-
 func hasNegativeZero(args []string) bool {
 	return slices.ContainsFunc(args, func(arg string) bool {
 		score, ok := codec.ParseFloat([]byte(arg))

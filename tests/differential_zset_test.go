@@ -9,23 +9,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	valueReaders["zset"] = func(key string) [][]string { return [][]string{{"ZRANGE", key, "0", "-1", "WITHSCORES"}} }
-
-	for _, name := range []string{"zrange", "zrangebylex", "zrevrangebylex", "zlexcount"} {
-		comparers[name], queuers[name] = compareRange, exactUnless(mayLackOrder)
-	}
-	unfitCommands["zadd"] = changesLexScore
-	unfitCommands["zrangestore"] = func(args []string) bool { return len(args) > 1 && strings.HasPrefix(args[1], "lex") }
-	unfitCommands["zremrangebylex"] = func(args []string) bool {
-		return len(args) == 4 && args[1] != "mixed" && !strings.HasPrefix(args[1], "lex")
-	}
-	comparers["zrangestore"] = compareRangeStore
-	comparers["zscan"] = compareSortedSetScan
-
-	compareAsRandom("zrandmember", "ZMSCORE")
-}
-
 // byLex reports whether a command, which Redis accepted, has a range of names.
 func byLex(args []string) bool {
 	return slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(strings.ToLower(arg), "bylex") }) ||
@@ -50,21 +33,6 @@ func compareRange(p *pair, args []string, got, want harness.Reply) {
 	case !byLex(args) || !namesLackOrder(p.redis, args[1]):
 		p.requireEqual(args, got, want)
 	}
-}
-
-// changesLexScore picks out the commands that could give a key named lex-something
-// a score other than 7. With those never sent, a removal by name from such a key
-// is always defined, which could not be checked once the members are gone.
-func changesLexScore(args []string) bool {
-	if len(args) < 2 || !strings.HasPrefix(args[1], "lex") {
-		return false
-	}
-	for i := 2; i < len(args); i += 2 {
-		if args[i] != "7" {
-			return true
-		}
-	}
-	return false
 }
 
 func compareRangeStore(p *pair, args []string, got, want harness.Reply) {

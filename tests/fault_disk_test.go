@@ -14,12 +14,16 @@ import (
 	"cairn/tests/harness"
 )
 
-const (
-	lowSpace      = "-OOM command not allowed when the disk is nearly full. Delete keys or free space."
-	noSpace       = "-MISCONF Errors writing to the AOF file: No space left on device"
-	bulkyBytes    = 10_000
-	plentyOfSpace = 200 << 20
-)
+const lowSpace = "-OOM command not allowed when the disk is nearly full. Delete keys or free space."
+
+// noSpace is the reply to a write that the disk has no room for.
+const noSpace = "-MISCONF Errors writing to the AOF file: No space left on device"
+
+// plentyOfSpace is the capacity of a volume that a test does not mean to fill.
+const plentyOfSpace = 200 << 20
+
+// bulkyBytes is the length of a bulky key's value.
+const bulkyBytes = 10_000
 
 // noise is a value that does not compress, and follows from its number.
 func noise(n, bytes int) string {

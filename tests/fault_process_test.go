@@ -17,7 +17,7 @@ func startBehind(t *testing.T, dir, shell string, args ...string) *harness.Proce
 	if err := os.WriteFile(wrapper, []byte("#!/bin/sh\n"+shell+"\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	p, err := harness.Launch("/bin/sh", dir, append([]string{wrapper, cairnBinary(t)}, args...)...)
+	p, err := harness.Launch("/bin/sh", dir, append([]string{wrapper, harness.Cairn(t)}, args...)...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -136,7 +136,7 @@ func (p *pair) compareFollower(witness *harness.Client, unlike *regexp.Regexp) {
 		for _, key := range p.compare("KEYS", "*").Texts() {
 			p.compare("PEXPIRETIME", key)
 			kind := p.compare("TYPE", key).Text
-			reads := valueReaders[kind](key)
+			reads := valueReads(kind, key)
 			if kind == "stream" {
 				replicas.compareStreamWithout(unlike, key)
 				reads = [][]string{{"XRANGE", key, "-", "+"}}

@@ -12,12 +12,11 @@ import (
 	"cairn/tests/harness"
 )
 
-// Each archive of formatFolder holds files that format 1 wrote, and a transcript of what their server answered.
-// A failure here means that users' data no longer opens: the fix is in the code, never in the archives.
-const (
-	formatFolder     = "testdata/format1"
-	formatTranscript = "expected.txt"
-)
+// formatTranscript is the file in each archive that has what its server answered.
+const formatTranscript = "expected.txt"
+
+// formatFolder holds archives of files that format 1 wrote, as seen from a suite's folder.
+const formatFolder = "../testdata/format1"
 
 func TestFormat1DataDirectory(t *testing.T) {
 	dir := unpackFormat(t, "standalone.zip")
@@ -59,9 +58,8 @@ func expectServed(t *testing.T, dir, transcript string) {
 
 func playFormatTranscript(t *testing.T, address, path string) {
 	t.Helper()
-	p := player{t: t, path: path, address: address, lines: strings.Split(fileText(t, path), "\n"), clients: map[string]*harness.Client{}}
-	if p.play(); len(p.recorded) < 100 {
-		t.Fatalf("%s has only %d lines", path, len(p.recorded))
+	if lines := playTranscript(t, address, path); lines < 100 {
+		t.Fatalf("%s has only %d lines", path, lines)
 	}
 }
 

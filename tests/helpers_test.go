@@ -38,6 +38,7 @@ func expectDisconnected(t *testing.T, c *harness.Client) {
 	}
 }
 
+// reservePort returns a loopback port that nothing listens on.
 func freePort(t *testing.T) string {
 	t.Helper()
 	port, err := harness.FreePort()

@@ -90,7 +90,7 @@ func savedFile(c *harness.Client) string {
 // importAndCompare returns a directory with a file's data, which must be what redis holds.
 func importAndCompare(t *testing.T, file string, redis *harness.Client) (dir string) {
 	dir = t.TempDir()
-	runProgram(t, cairnBinary(t), "import", file, "--dir", dir, "--maxmemory", "32mb")
+	runProgram(t, harness.Cairn(t), "import", file, "--dir", dir, "--maxmemory", "32mb")
 	checkDir(t, dir)
 	cairn := startBinary(t, dir)
 	requireSameData(t, harness.Connect(t, cairn.Address), redis)
@@ -121,7 +121,7 @@ func TestDataGoesFromRedisToCairnAndBack(t *testing.T) {
 	dir, back := importAndCompare(t, savedFile(redis), redis), t.TempDir()
 
 	file := filepath.Join(back, "dump.rdb")
-	runProgram(t, cairnBinary(t), "export", "--dir", dir, file)
+	runProgram(t, harness.Cairn(t), "export", "--dir", dir, file)
 	runProgram(t, harness.Tool(t, "redis-check-rdb"), file)
 	process, err := harness.Launch(harness.Tool(t, "redis-server"), back, "--sanitize-dump-payload", "yes")
 	if err != nil {
@@ -132,7 +132,7 @@ func TestDataGoesFromRedisToCairnAndBack(t *testing.T) {
 	harness.Eventually(t, "Redis has loaded", func() bool { return second.Info("loading") == "0" })
 	requireSameData(t, second, redis)
 
-	runProgram(t, cairnBinary(t), "export", "--dir", dir, file+".zst")
+	runProgram(t, harness.Cairn(t), "export", "--dir", dir, file+".zst")
 	cairn := harness.Connect(t, startBinary(t, importAndCompare(t, file+".zst", redis)).Address)
 	for _, got := range []*harness.Client{cairn, second} {
 		got.Expect(redis.Must("XADD", "stream:small", "IDMPAUTO", "p2", "*", "f", "v").String(), "XADD", "stream:small", "IDMPAUTO", "p2", "*", "f", "v")
@@ -179,7 +179,7 @@ func TestDumpAndRestoreKeepBloomFilters(t *testing.T) {
 
 func TestImportAndExportRefuseWithoutLoss(t *testing.T) {
 	t.Parallel()
-	const sound = "../dump/testdata/redis-8.8.rdb"
+	const sound = "../../dump/testdata/redis-8.8.rdb"
 	content, err := os.ReadFile(sound)
 	if err != nil {
 		t.Fatal(err)
@@ -191,7 +191,7 @@ func TestImportAndExportRefuseWithoutLoss(t *testing.T) {
 	}
 	refused := func(want string, args ...string) {
 		t.Helper()
-		if output, err := exec.Command(cairnBinary(t), append(args, "--dir", dir)...).CombinedOutput(); err == nil || !strings.Contains(string(output), want) {
+		if output, err := exec.Command(harness.Cairn(t), append(args, "--dir", dir)...).CombinedOutput(); err == nil || !strings.Contains(string(output), want) {
 			t.Errorf("%q: %v, %s", args, err, output)
 		}
 	}
@@ -199,7 +199,7 @@ func TestImportAndExportRefuseWithoutLoss(t *testing.T) {
 	refused("holds no cairn data", "export", cut)
 	refused("at least 32mb", "import", sound, "--maxmemory", "1mb")
 	refused("the file has database 1", "import", sound, "--databases", "1")
-	runProgram(t, cairnBinary(t), "import", sound, "--dir", dir)
+	runProgram(t, harness.Cairn(t), "import", sound, "--dir", dir)
 	refused("already holds cairn data", "import", sound)
 	refused("not a regular file", "export", files)
 	harness.Connect(t, startBinary(t, dir).Address).Expect(`"hello"`, "GET", "text")

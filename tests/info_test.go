@@ -11,8 +11,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() { testedElsewhere["info"] = TestInfoSections }
-
 func TestInfoSections(t *testing.T) {
 	const usual = "Server Clients Memory Persistence Storage Stats Replication CPU Modules Errorstats Cluster Keyspace"
 	all := strings.Replace(usual, "Errorstats", "Commandstats Errorstats Latencystats", 1)

@@ -52,7 +52,7 @@ func TestAnOverlongNameInRedisIsNamedAndNotSkipped(t *testing.T) {
 	redis.lead(newcomer) // For it, the name is in the snapshot.
 	awaitFollowerInfo(t, newcomer, "master_link_stopped", nameRefusal)
 
-	output, err := exec.Command(cairnBinary(t), "import", file, "--dir", t.TempDir()).CombinedOutput()
+	output, err := exec.Command(harness.Cairn(t), "import", file, "--dir", t.TempDir()).CombinedOutput()
 	if err == nil || !strings.Contains(string(output), nameRefusal) || len(output) > 2000 {
 		t.Errorf("the import ended with %v, and %d bytes: %.500s", err, len(output), output)
 	}

@@ -11,13 +11,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	testedElsewhere["migrate"] = TestMigrateAnswersAsRedis
-	testedElsewhere["cairn.part"] = TestMigrateStreamsLongValues
-	testedElsewhere["cairn.stage"] = TestAStagedKeyCommitsOnce
-	testedElsewhere["cairn.commit"] = TestAStagedKeyCommitsOnce
-}
-
 // migrateTo is a MIGRATE, with the words that follow the address. "" stands for the empty key.
 func migrateTo(address, rest string) []string {
 	host, port, _ := net.SplitHostPort(address)

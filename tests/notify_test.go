@@ -49,7 +49,7 @@ func TestNotificationsMatchRedis(t *testing.T) {
 		if p.eventsDiffer {
 			continue
 		}
-		if reply.IsError() || name == "xread" || comparers[name] != nil {
+		if reply.IsError() || name == "xread" || hasComparer(args) {
 			// A command that fails has missed nothing in cairn. XREAD looks twice in Redis, and so may a comparer.
 			isMiss := func(message string) bool { return strings.Contains(message, "keymiss") }
 			got, want = slices.DeleteFunc(got, isMiss), slices.DeleteFunc(want, isMiss)

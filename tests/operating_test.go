@@ -10,28 +10,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	for names, test := range map[string]func(*testing.T){
-		"client|info client|list":                     TestClientListDescribesConnections,
-		"client|kill":                                 TestClientKill,
-		"client|pause":                                TestPause,
-		"client|reply wait":                           TestTranscripts,
-		"monitor":                                     TestMonitor,
-		"slowlog|len":                                 TestSlowLog,
-		"latency|doctor latency|histogram debug":      TestLatency,
-		"config|resetstat":                            TestRestartedStepsCountOnce,
-		"config|rewrite":                              TestRewriteSurvivesARestart,
-		"memory|usage object|encoding":                TestSizesAndEncodings,
-		"memory|stats memory|doctor memory|purge":     TestReportsAndRefusals,
-		"memory|malloc-stats lolwut role module|list": TestReportsAndRefusals,
-		"module|load module|loadex module|unload object|idletime": TestReportsAndRefusals,
-	} {
-		for name := range strings.FieldsSeq(names) {
-			testedElsewhere[name] = test
-		}
-	}
-}
-
 func TestClientListDescribesConnections(t *testing.T) {
 	cairn := harness.StartEmbedded(t)
 	client, other := cairn.Connect(), cairn.Connect()

@@ -17,12 +17,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	for _, name := range []string{"subscribe", "psubscribe", "ssubscribe", "unsubscribe", "punsubscribe", "sunsubscribe", "pubsub|help"} {
-		testedElsewhere[name] = TestSubscribingInRESP3
-	}
-}
-
 func connectRESP3(t *testing.T, address string) *harness.Client {
 	t.Helper()
 	c := harness.Connect(t, address)

@@ -15,13 +15,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	testedElsewhere["replicaof"] = TestAReplicaEndsEqualToItsPrimary
-	testedElsewhere["slaveof"] = TestReplicaOfIsRewrittenAndObeyedAtTheStart
-	testedElsewhere["cairn.follow"] = TestAReplicaLogsInOverTLS
-	testedElsewhere["failover"] = TestFailoverChangesPlacesWithoutAFullSync
-}
-
 const lastChoice = "2147483647"
 
 // peer is an embedded server that also listens on loopback.

@@ -15,16 +15,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	for _, name := range []string{"save", "bgsave", "lastsave", "bgrewriteaof"} {
-		testedElsewhere[name] = TestSaveCommands
-	}
-	for _, name := range []string{"sync", "psync", "replconf"} {
-		testedElsewhere[name] = TestRedisCLIFetchesSnapshots
-	}
-	testedElsewhere["waitaof"] = TestWaitAOFSyncsTheLog
-}
-
 func awaitSave(t *testing.T, c *harness.Client) {
 	t.Helper()
 	harness.Eventually(t, "the save has ended", func() bool { return c.Info("rdb_bgsave_in_progress") == "0" })

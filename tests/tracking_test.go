@@ -8,12 +8,6 @@ import (
 	"cairn/tests/harness"
 )
 
-func init() {
-	for _, name := range []string{"client|tracking", "client|caching", "client|getredir", "client|trackinginfo"} {
-		testedElsewhere[name] = TestTrackingModes
-	}
-}
-
 func invalidation(keys ...string) string {
 	return `>["invalidate", ["` + strings.Join(keys, `", "`) + `"]]`
 }

@@ -2,7 +2,6 @@ package tests
 
 import (
 	"flag"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -29,39 +28,50 @@ var record = flag.Bool("record", false, "rewrite the transcripts' replies with t
 var transcriptStep = regexp.MustCompile(`^(\d*)(sorted|pairs|)(>>|>|<) ?(.*)$`)
 
 func TestTranscripts(t *testing.T) {
-	paths, err := filepath.Glob("testdata/transcripts/*.txt")
+	paths, err := filepath.Glob("../testdata/transcripts/*.txt")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, path := range paths {
 		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) {
 			t.Parallel()
-			text, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			p := player{t: t, path: path, lines: strings.Split(string(text), "\n")}
-			if !*record {
-				p.address = harness.StartEmbedded(t).Address()
-				p.play()
-				return
-			}
-			p.address = harness.StartRedis(t).Address
-			p.play()
-			if err := os.WriteFile(path, []byte(strings.Join(p.recorded, "\n")), 0o644); err != nil {
-				t.Fatal(err)
+			if *record {
+				recordTranscript(t, harness.StartRedis(t).Address, path)
+			} else {
+				playTranscript(t, harness.StartEmbedded(t).Address(), path)
 			}
 		})
 	}
 }
 
+// playTranscript requires the server at address to give the replies in the file at path.
+// It returns how many lines it went through.
+func playTranscript(t *testing.T, address, path string) (lines int) {
+	p := newPlayer(t, address, path)
+	p.play()
+	return len(p.recorded)
+}
+
+// recordTranscript rewrites the replies in the file at path with those of the server at address.
+func recordTranscript(t *testing.T, address, path string) {
+	p := newPlayer(t, address, path)
+	p.recording = true
+	p.play()
+	writeFile(t, path, strings.Join(p.recorded, "\n"))
+}
+
+func newPlayer(t *testing.T, address, path string) *player {
+	return &player{t: t, path: path, address: address, lines: strings.Split(fileText(t, path), "\n"), clients: map[string]*harness.Client{}}
+}
+
 type player struct {
-	t        *testing.T
-	path     string
-	address  string
-	lines    []string
-	recorded []string
-	clients  map[string]*harness.Client
+	t         *testing.T
+	path      string
+	address   string
+	lines     []string
+	recording bool
+	recorded  []string
+	clients   map[string]*harness.Client
 }
 
 func (p *player) play() {
@@ -127,7 +137,7 @@ func (p *player) step(line int, connection, order, direction, command string) {
 		got = "push" + got[1:]
 	}
 	p.recorded = append(p.recorded, got)
-	if want := p.lines[line+1]; !*record && got != want {
+	if want := p.lines[line+1]; !p.recording && got != want {
 		p.t.Errorf("%s:%d: %s\n got %s\nwant %s", p.path, line+1, command, got, want)
 	}
 }
