@@ -1,0 +1,122 @@
+package differential
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"cairn/tests/contents"
+	"cairn/tests/harness"
+	"cairn/tests/workload"
+)
+
+// Pair is a cairn and a Redis that hold the same data.
+type Pair struct {
+	T            *testing.T
+	Random       *rand.Rand
+	Generator    *workload.Generator
+	Server       *harness.Embedded
+	Cairn, Redis *harness.Client
+	Protocol, DB string
+	Sent         int
+	Recent       [][]string
+	// Replayed says that cairn got its data by running what Redis logged or sent.
+	Replayed bool
+	// EventsDiffer is set by a comparer if the servers may rightly have announced different changes.
+	EventsDiffer bool
+}
+
+func (p *Pair) Connect() {
+	p.Cairn = p.Server.Connect()
+	p.Cairn.Must("HELLO", p.Protocol)
+	p.Cairn.Must("SELECT", p.DB)
+}
+
+func (p *Pair) Run(g *workload.Generator) {
+	p.Generator = g
+	for p.Sent = 1; p.Sent <= *workload.CommandCount; p.Sent++ {
+		args := g.Next()
+		p.Recent = append(p.Recent[max(0, len(p.Recent)-7):], args)
+		p.Compare(args...)
+		if p.Sent%restartEvery == 0 {
+			p.Redis.Must("UNWATCH")
+			p.Server.Restart()
+			p.Connect()
+		}
+		if p.Sent%CompareDataEvery == 0 || p.Sent == *workload.CommandCount {
+			p.CompareData()
+		}
+	}
+}
+
+// Both runs a command on both servers, and compares nothing.
+func (p *Pair) Both(args ...string) (got, want harness.Reply) {
+	p.Cairn.Send(args...)
+	p.Redis.Send(args...)
+	receive := func(name string, from *harness.Client) harness.Reply {
+		reply, err := from.Conn.Receive()
+		if err != nil {
+			p.fail(args, "%s did not answer: %v", name, err)
+		}
+		return reply
+	}
+	return receive("cairn", p.Cairn), receive("Redis", p.Redis)
+}
+
+// Compare runs a command on both servers, and returns Redis's reply.
+func (p *Pair) Compare(args ...string) harness.Reply {
+	got, want := p.Both(args...)
+	p.CompareReplies(args, got, want)
+	return want
+}
+
+func (p *Pair) CompareReplies(args []string, got, want harness.Reply) {
+	compare, _ := ComparisonOf(args)
+	p.compareWith(compare, args, got, want)
+}
+
+// compareWith takes nil for the exact comparison.
+func (p *Pair) compareWith(compare comparer, args []string, got, want harness.Reply) {
+	if compare != nil && !got.IsError() && !want.IsError() {
+		compare(p, args, got, want)
+	} else {
+		p.requireEqual(args, got, want)
+	}
+}
+
+func (p *Pair) requireEqual(args []string, got, want harness.Reply) {
+	if g, w := got.String(), want.String(); g != w {
+		from := contents.NearFirstDifference(g, w)
+		p.fail(args, "from byte %d on:\ncairn %.400s\nredis %.400s", from, g[from:], w[from:])
+	}
+}
+
+func (p *Pair) fail(args []string, format string, details ...any) {
+	var history strings.Builder
+	for _, earlier := range p.Recent {
+		fmt.Fprintf(&history, "\n  %.300s", fmt.Sprintf("%.40q", earlier))
+	}
+	p.T.Fatalf("command %d of seed %d: %.600s\n%s\nthe last commands:%s",
+		p.Sent, *workload.Seed, fmt.Sprintf("%.60q", args), fmt.Sprintf(format, details...), &history)
+}
+
+// CompareData compares every value, since a wrong write may never be read at random.
+func (p *Pair) CompareData() {
+	current := p.DB
+	for db := range 16 {
+		p.Compare("SELECT", fmt.Sprint(db))
+		for _, key := range p.Compare("KEYS", "*").Texts() {
+			p.Compare("PEXPIRETIME", key)
+			for _, args := range contents.Reads(p.Compare("TYPE", key).Text, key) {
+				p.Compare(args...)
+			}
+		}
+	}
+	p.Compare("SELECT", current)
+}
+
+// CompareDataEvery is how many random commands pass between two comparisons of all data.
+const CompareDataEvery = 2_500
+
+const restartEvery = 10_000

@@ -1,0 +1,9 @@
+package workload
+
+import "flag"
+
+var (
+	CommandCount = flag.Int("commands", 30_000, "how many random commands each differential run sends")
+	Seed         = flag.Uint64("seed", 1, "seed of the random tests")
+	OnlyGrammars = flag.String("grammars", "", "comma-separated grammar files to draw from, without .txt; the default is all")
+)
