@@ -103,7 +103,7 @@ func TestRecordMergesRuns(t *testing.T) {
 	b := &bench{recordPath: filepath.Join(dir, "figures.csv")}
 	record := func(name string, ours float64) {
 		r := &report{suite: suite{name: "core", title: "Core", field: confined},
-			rows: []row{{step{name: name}, []outcome{{figure: ours, unit: perSecond}, {figure: 100, unit: perSecond}}}}}
+			rows: []row{{step{name: name}, []outcome{rates(sliced, ours), rates(sliced, 100)}}}}
 		if err := b.record(r); err != nil {
 			t.Fatal(err)
 		}

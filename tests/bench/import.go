@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -15,44 +16,89 @@ import (
 	"cairn/tests/harness"
 )
 
-// measureImport times an RDB file into cairn and out again, and into Kvrocks.
-func measureImport(cairn, dir string, megabytes int) error {
-	file, data := filepath.Join(dir, "import.rdb"), filepath.Join(dir, "imported")
+// transfer is what one import or export took.
+type transfer struct {
+	name                     string
+	seconds, cpuSeconds, rss float64
+}
+
+// measureImport times an RDB file into cairn and out again, and into Kvrocks. An
+// import cannot be sliced, so each turn is a whole one, into an empty folder.
+func (b *bench) measureImport(megabytes int) error {
+	file := filepath.Join(b.dir, "import.rdb")
 	if err := writeRDB(file, megabytes<<20); err != nil {
 		return err
 	}
-	fmt.Printf("\n| %d MB | seconds | CPU seconds | peak RSS, MB |\n|---|--:|--:|--:|\n", megabytes)
-	for _, args := range [][]string{{"import", file}, {"export", filepath.Join(dir, "export.rdb")}} {
-		command, start := exec.Command(cairn, append(args, "--dir", data, "--maxmemory", "256mb")...), time.Now()
-		if output, err := command.CombinedOutput(); err != nil {
-			return fmt.Errorf("cairn %s: %w\n%s", args[0], err, output)
+	field := b.choose(confined)
+	var names []string
+	byName := map[string][]transfer{}
+	for turn := range b.turns {
+		for _, i := range turnOrder(len(field), turn) {
+			transfers, err := b.transfer(field[i], file)
+			if err != nil {
+				return err
+			}
+			for _, t := range transfers {
+				if byName[t.name] = append(byName[t.name], t); turn == 0 {
+					names = append(names, t.name)
+				}
+			}
 		}
-		state := command.ProcessState
-		fmt.Printf("| cairn %s | %.1f | %.1f | %d |\n", args[0], time.Since(start).Seconds(),
-			(state.UserTime() + state.SystemTime()).Seconds(), state.SysUsage().(*syscall.Rusage).Maxrss>>10)
 	}
-	return loadIntoKvrocks(dir, file)
+	fmt.Printf("\n| %d MB | seconds | least to most | CPU seconds | peak RSS, MB |\n|---|--:|--:|--:|--:|\n", megabytes)
+	for _, name := range names {
+		var seconds, cpuSeconds []float64
+		var rss float64
+		for _, t := range byName[name] {
+			seconds, cpuSeconds, rss = append(seconds, t.seconds), append(cpuSeconds, t.cpuSeconds), max(rss, t.rss)
+		}
+		fmt.Printf("| %s | %.1f | %.1f–%.1f | %.1f | %s |\n", name, median(seconds), slices.Min(seconds), slices.Max(seconds),
+			median(cpuSeconds), unlessZero("%.0f", rss))
+	}
+	return nil
 }
 
-func loadIntoKvrocks(dir, file string) error {
-	server, err := harness.Launch("kvrocks", dir, "--workers", "2")
+func (b *bench) transfer(c contender, file string) (transfers []transfer, err error) {
+	dir, err := os.MkdirTemp(b.dir, c.name)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if c.program == "kvrocks" {
+		t, err := loadIntoKvrocks(dir, file)
+		return []transfer{t}, err
+	}
+	for _, args := range [][]string{{"import", file}, {"export", filepath.Join(dir, "export.rdb")}} {
+		command := exec.Command(cmp.Or(c.baseline, b.cairn), slices.Concat(args, c.args, []string{"--dir", filepath.Join(dir, "data")})...)
+		name, start := c.name+" "+args[0], time.Now()
+		if output, err := command.CombinedOutput(); err != nil {
+			return nil, fmt.Errorf("%s: %w\n%s", name, err, output)
+		}
+		state := command.ProcessState
+		transfers = append(transfers, transfer{name, time.Since(start).Seconds(),
+			(state.UserTime() + state.SystemTime()).Seconds(), float64(state.SysUsage().(*syscall.Rusage).Maxrss >> 10)})
+	}
+	return transfers, nil
+}
+
+func loadIntoKvrocks(dir, file string) (t transfer, err error) {
+	server, err := harness.Launch("kvrocks", dir, kvrocks.args...)
+	if err != nil {
+		return t, err
 	}
 	defer server.Kill()
 	conn, err := harness.Dial(server.Address)
 	if err != nil {
-		return err
+		return t, err
 	}
 	start := time.Now()
 	if err := cmp.Or(conn.Send("RDB", "LOAD", file), conn.SetDeadline(start.Add(countedLimit))); err != nil {
-		return err
+		return t, err
 	}
 	if err := skipReplies(bufio.NewReader(conn), 1, false); err != nil {
-		return fmt.Errorf("RDB LOAD: %w", err)
+		return t, fmt.Errorf("RDB LOAD: %w", err)
 	}
-	fmt.Printf("| Kvrocks RDB LOAD | %.1f | %.1f | |\n", time.Since(start).Seconds(), cpuTime(server.PID()).Seconds())
-	return conn.Close()
+	return transfer{name: "Kvrocks RDB LOAD", seconds: time.Since(start).Seconds(), cpuSeconds: cpuTime(server.PID()).Seconds()}, conn.Close()
 }
 
 // writeRDB writes a quarter of the bytes as one hash, a quarter as hashes of ten

@@ -17,7 +17,7 @@ import (
 // These end a step that has stalled.
 const (
 	countedLimit = 30 * time.Minute
-	timedGrace   = 10 // Times the step's duration, and five seconds.
+	timedGrace   = 10 // Times the duration of all the step's turns, and five seconds.
 )
 
 const endless = math.MaxInt // Operations.
@@ -33,7 +33,7 @@ func isRefusal(err error) bool { return errors.As(err, new(refusal)) }
 type crew struct {
 	step
 	template *template
-	conns    []*harness.Conn
+	workers  []worker
 	seed     uint64
 	start    time.Time
 	next     atomic.Int64
@@ -43,6 +43,14 @@ type crew struct {
 	done       int
 	roundTrips []time.Duration
 	err        error
+}
+
+// worker is a connection and all that it needs, which is made before the clock starts.
+type worker struct {
+	conn  *harness.Conn
+	in    *bufio.Reader
+	rng   *rand.Rand
+	trips []time.Duration // Empty, with room for the round trips that are expected.
 }
 
 // load sends a step's operations, until they or its time run out, or stop closes.
@@ -58,15 +66,16 @@ func (n *node) load(s step, stop <-chan struct{}) (outcome, error) {
 		n.crews.Add(1) // No step repeats another's random numbers, and every server gets the same.
 		c := &crew{step: part.withDefaults(defaults), template: parseTemplate(part.operation), seed: n.crews.Load()}
 		crews, defaults.operations = append(crews, c), c.operations
-		if err := c.connect(n.Address); err != nil {
+		if err := c.connect(n); err != nil {
 			return outcome{}, err
 		}
 	}
 	var running sync.WaitGroup
+	cpuBefore := n.cpuTime()
 	for _, c := range crews {
 		c.start = time.Now()
-		for i, conn := range c.conns {
-			running.Go(func() { c.work(conn, uint64(i)) })
+		for _, w := range c.workers {
+			running.Go(func() { c.work(w) })
 		}
 	}
 	first := crews[0]
@@ -86,8 +95,8 @@ func (n *node) load(s step, stop <-chan struct{}) (outcome, error) {
 	}
 	slices.Sort(trips)
 	return outcome{
-		figure: float64(first.done) / elapsed.Seconds(), unit: perSecond,
-		operations: first.done, p99: trips[len(trips)*99/100], longest: trips[len(trips)-1],
+		figure: float64(first.done) / elapsed.Seconds(), unit: perSecond, cpu: n.cpuTime() - cpuBefore,
+		operations: first.done, next: s.from + first.done, p99: trips[len(trips)*99/100], longest: trips[len(trips)-1],
 	}, nil
 }
 
@@ -116,17 +125,20 @@ func (s step) withDefaults(defaults step) step {
 	return s
 }
 
-func (c *crew) connect(address string) error {
+func (c *crew) connect(n *node) error {
 	limit := countedLimit
 	if c.duration > 0 {
-		limit = timedGrace*c.duration + 5*time.Second
+		limit = timedGrace*c.duration*time.Duration(max(1, n.bench.turns)) + 5*time.Second
 	}
-	for range c.connections {
-		conn, err := harness.Dial(address)
+	const mostTrips = 4096
+	trips := min(mostTrips, c.operations/(c.connections*c.pipeline)) * 2
+	for i := range uint64(c.connections) {
+		conn, err := n.dialForLoad()
 		if err != nil {
 			return err
 		}
-		c.conns = append(c.conns, conn)
+		c.workers = append(c.workers, worker{conn: conn, in: bufio.NewReaderSize(conn, 64<<10),
+			rng: rand.New(rand.NewPCG(i*0x9e3779b97f4a7c15, c.seed)), trips: make([]time.Duration, 0, trips)})
 		if c.listens {
 			if _, err = conn.Write(c.template.wire); err == nil {
 				_, err = conn.Receive()
@@ -140,20 +152,19 @@ func (c *crew) connect(address string) error {
 }
 
 func (c *crew) close() {
-	for _, conn := range c.conns {
-		_ = conn.Close() // The figures are in.
+	for _, w := range c.workers {
+		_ = w.conn.Close() // The figures are in.
 	}
 }
 
-func (c *crew) work(conn *harness.Conn, index uint64) {
-	in := bufio.NewReaderSize(conn, 64<<10)
+func (c *crew) work(w worker) {
 	var trips []time.Duration
 	var done int
 	var err error
 	if c.listens {
-		err = skipReplies(in, c.operations, false)
+		err = skipReplies(w.in, c.operations, false)
 	} else {
-		trips, done, err = c.send(conn, in, rand.New(rand.NewPCG(index*0x9e3779b97f4a7c15, c.seed)))
+		trips, done, err = c.send(w)
 	}
 	if err != nil {
 		c.stopped.Store(true)
@@ -163,7 +174,8 @@ func (c *crew) work(conn *harness.Conn, index uint64) {
 	c.roundTrips, c.done, c.err = append(c.roundTrips, trips...), c.done+done, cmp.Or(c.err, err)
 }
 
-func (c *crew) send(conn *harness.Conn, in *bufio.Reader, rng *rand.Rand) (trips []time.Duration, done int, err error) {
+func (c *crew) send(w worker) (trips []time.Duration, done int, err error) {
+	trips = w.trips
 	var request []byte
 	for err == nil && (done == 0 || !c.stopped.Load()) {
 		first := int(c.next.Add(int64(c.pipeline))) - c.pipeline
@@ -173,11 +185,11 @@ func (c *crew) send(conn *harness.Conn, in *bufio.Reader, rng *rand.Rand) (trips
 		}
 		request = request[:0]
 		for i := range count {
-			request = c.template.appendOperation(request, uint64(c.from+first+i), rng)
+			request = c.template.appendOperation(request, uint64(c.from+first+i), w.rng)
 		}
 		start := c.awaitTurn(first)
-		if _, err = conn.Write(request); err == nil {
-			err = skipReplies(in, count*c.template.commands, c.hits)
+		if _, err = w.conn.Write(request); err == nil {
+			err = skipReplies(w.in, count*c.template.commands, c.hits)
 		}
 		end := time.Now()
 		trips, done = append(trips, end.Sub(start)), done+count

@@ -26,7 +26,7 @@ var recordHeader = []string{"suite", "row", "chart", "peer", "ratio", "figure", 
 
 // record merges a suite's rows into the file of -record, and draws the chart again.
 func (b *bench) record(r *report) error {
-	if b.recordPath == "" || r.field[0].program != "cairn" {
+	if b.recordPath == "" || r.field[0].name != "cairn" {
 		return nil
 	}
 	old, err := os.ReadFile(b.recordPath)
@@ -69,16 +69,21 @@ func merge(lines, fresh [][]string) [][]string {
 	return slices.Insert(slices.DeleteFunc(lines, sameRow), at, fresh...)
 }
 
-// lines has one without a peer for a row that only cairn ran.
+// lines has one without a peer for a row that only cairn ran. Other builds of cairn are not recorded.
 func (r *report) lines(row row) (lines [][]string) {
-	ours := row.outcomes[0]
+	ours, title := row.outcomes[0], cmp.Or(row.title, r.title)
+	if title != "" {
+		title += r.variant
+	}
 	line := func(peer string, ratio float64, theirs outcome) []string {
-		return []string{r.name, row.name, cmp.Or(row.title, r.title), peer, unlessZero("%.3f", ratio),
+		return []string{r.name, row.name + r.variant, title, peer, unlessZero("%.3f", ratio),
 			unlessZero("%.6g", ours.figure), unlessZero("%.6g", theirs.figure), strings.TrimSpace(ours.unit),
 			unlessZero("%.0f", ours.rss), unlessZero("%.0f", theirs.rss)}
 	}
 	for i := 1; i < len(r.field); i++ {
-		lines = append(lines, line(r.field[i].name, row.ratio(i), row.outcomes[i]))
+		if r.field[i].baseline == "" {
+			lines = append(lines, line(r.field[i].name, row.ratio(i), row.outcomes[i]))
+		}
 	}
 	if lines == nil {
 		lines = append(lines, line("", 0, outcome{}))

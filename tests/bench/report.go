@@ -13,53 +13,37 @@ import (
 // mostRSS is the share of maxmemory that cairn's peak should stay within.
 const mostRSS = 1.25
 
-// row is a step, and its outcome on each server of the field.
-type row struct {
-	step
-	outcomes []outcome
-}
-
-// ratio is how many times better the first server did than another, or 0 if either has no figure.
-func (r row) ratio(peer int) float64 {
-	ours, theirs := r.outcomes[0], r.outcomes[peer]
-	switch {
-	case ours.err != nil || theirs.err != nil || ours.figure == 0 || theirs.figure == 0:
-		return 0
-	case ours.unit == perSecond:
-		return ours.figure / theirs.figure
-	}
-	return theirs.figure / ours.figure
-}
-
 // report prints a Markdown table, a row at a time.
 type report struct {
 	suite
-	rows []row
-	peak outcome // cairn's with the most RSS, also among the steps that only prepare.
+	variant     string // See bench.variant.
+	showTargets bool
+	rows        []row
+	peak        outcome // cairn's with the most RSS, also among the steps that only prepare.
 }
 
-func beginReport(s suite) *report {
-	columns := []string{s.name}
+func (b *bench) beginReport(s suite) *report {
+	columns := []string{s.name + b.variant()}
 	for _, c := range s.field {
 		columns = append(columns, c.name, "p99 ms", "CPU µs", "RSS MB")
 	}
 	for _, peer := range s.field[1:] {
-		columns = append(columns, "vs "+peer.name)
+		columns = append(columns, "vs "+peer.name, "spread")
 	}
 	fmt.Println()
 	printRow(append(columns, "notes"))
 	fmt.Println("|---" + strings.Repeat("|--:", len(columns)-1) + "|---|")
-	return &report{suite: s}
+	return &report{suite: s, variant: b.variant(), showTargets: b.showTargets}
 }
 
 func (r *report) add(row row) {
-	for _, o := range row.outcomes {
-		if o.budget > 0 && o.rss > r.peak.rss {
+	for i, o := range row.outcomes {
+		if o.budget > 0 && r.field[i].baseline == "" && o.rss > r.peak.rss {
 			r.peak = o
 		}
 	}
 	measured := slices.ContainsFunc(row.outcomes, func(o outcome) bool { return o.unit != "" })
-	wrong := slices.ContainsFunc(row.outcomes, func(o outcome) bool { return o.err != nil || o.overBudget() })
+	wrong := slices.ContainsFunc(row.outcomes, func(o outcome) bool { return o.err != nil || r.showTargets && o.overBudget() })
 	if (row.name == "" || !measured) && !wrong {
 		return
 	}
@@ -69,10 +53,10 @@ func (r *report) add(row row) {
 	}
 	for i := 1; i < len(r.field); i++ {
 		cell := unlessZero("%.2f", row.ratio(i))
-		if floor := row.floors[r.field[i].name]; floor > 0 {
+		if floor := row.floors[r.field[i].name]; floor > 0 && r.showTargets {
 			cell += fmt.Sprintf(" (≥%g)", floor)
 		}
-		cells = append(cells, cell)
+		cells = append(cells, cell, spread(row.turnRatios(i)))
 	}
 	printRow(append(cells, strings.Join(r.notes(row), "; ")))
 	if row.name != "" {
@@ -80,29 +64,51 @@ func (r *report) add(row row) {
 	}
 }
 
-// notes are a row's failures, and the targets that it misses.
+// spread is the least and the most of the turns' values.
+func spread(values []float64) string {
+	if len(values) < 2 {
+		return ""
+	}
+	return rounded(slices.Min(values)) + "–" + rounded(slices.Max(values))
+}
+
+// notes are a row's failures and remarks and, under -targets, the targets that it misses.
 func (r *report) notes(row row) (notes []string) {
+	if turns := spread(row.outcomes[0].turns); len(r.field) == 1 && turns != "" {
+		notes = append(notes, "spread "+turns)
+	}
+	if row.division == totalled {
+		notes = append(notes, "totals")
+	}
 	for i, o := range row.outcomes {
 		name := r.field[i].name
 		if o.err != nil {
 			notes = append(notes, name+" FAILED: "+o.failure())
-		}
-		if o.missed {
-			notes = append(notes, "MISS: "+o.remark)
-		} else if o.remark != "" && o.err == nil {
+		} else if o.remark != "" {
 			notes = append(notes, name+": "+o.remark)
 		}
-		if ratio := row.ratio(i); ratio > 0 && ratio < row.floors[name] {
-			notes = append(notes, "MISS vs "+name)
-		}
-		if o.overBudget() {
-			notes = append(notes, fmt.Sprintf("MISS: RSS is %.2f of maxmemory", o.rss/o.budget))
-		}
-		if r.field[i].program == "cairn" && row.ceiling > 0 && o.figure > row.ceiling {
-			notes = append(notes, fmt.Sprintf("MISS: over %g%s", row.ceiling, o.unit))
+		if r.showTargets {
+			notes = append(notes, r.misses(row, i)...)
 		}
 	}
 	return notes
+}
+
+func (r *report) misses(row row, i int) (misses []string) {
+	c, o := r.field[i], row.outcomes[i]
+	if o.missed {
+		misses = append(misses, strings.TrimSpace("MISS "+o.target))
+	}
+	if ratio := row.ratio(i); ratio > 0 && ratio < row.floors[c.name] {
+		misses = append(misses, "MISS vs "+c.name)
+	}
+	if o.overBudget() {
+		misses = append(misses, fmt.Sprintf("MISS: RSS is %.2f of maxmemory", o.rss/o.budget))
+	}
+	if c.program == "cairn" && row.ceiling > 0 && o.figure > row.ceiling {
+		misses = append(misses, fmt.Sprintf("MISS: over %g%s", row.ceiling, o.unit))
+	}
+	return misses
 }
 
 func (o outcome) overBudget() bool { return o.budget > 0 && o.rss > mostRSS*o.budget }
@@ -121,18 +127,22 @@ func (o outcome) cells() []string {
 func (r *report) end() {
 	for i := 1; i < len(r.field); i++ {
 		var sum, count float64
+		lowest, lowestRow := math.Inf(1), ""
 		for _, row := range r.rows {
 			if ratio := row.ratio(i); ratio > 0 && row.outcomes[0].unit == perSecond {
 				sum, count = sum+math.Log(ratio), count+1
+				if ratio < lowest {
+					lowest, lowestRow = ratio, row.name
+				}
 			}
 		}
 		if count > 1 {
-			fmt.Printf("\nGeometric mean of the rates against %s: %.2f\n", r.field[i].name, math.Exp(sum/count))
+			fmt.Printf("\nThe rates against %s: geometric mean %.2f, lowest %.2f (%s)\n", r.field[i].name, math.Exp(sum/count), lowest, lowestRow)
 		}
 	}
 	r.listMisses()
 	if peak := r.peak; peak.rss > 0 {
-		fmt.Printf("\ncairn's peak RSS: %.0f MB, %.2f of maxmemory (≤%g)\n", peak.rss, peak.rss/peak.budget, mostRSS)
+		fmt.Printf("\ncairn's peak RSS: %.0f MB, %.2f of maxmemory\n", peak.rss, peak.rss/peak.budget)
 	}
 }
 
@@ -150,6 +160,7 @@ func (r *report) listMisses() {
 			switch {
 			case o.err != nil:
 				failed = append(failed, row.name+": "+o.failure())
+			case !r.showTargets:
 			case o.missed:
 				missed = append(missed, row.name+": "+o.remark)
 			case ratio > 0 && ratio < row.floors[c.name]:

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 )
@@ -24,6 +22,9 @@ type scenario struct {
 	without string // A server that is left out.
 	// keptAs names the folder under -keep that holds what the first step loads.
 	keptAs string
+	// afresh runs the whole scenario in each turn, on a new server with no other one
+	// up. It is for steps that use their data up, or that depend on the wall clock.
+	afresh bool
 }
 
 // step is operations spread over connections, or some other action.
@@ -52,6 +53,11 @@ type step struct {
 	// action replaces the sending of operations.
 	action func(*node, step) (outcome, error)
 
+	division division
+	resumed  bool // It is a slice other than the first.
+	// review sees what each server measured over all turns, and may add a remark.
+	review func(contender, *outcome)
+
 	title   string // Of its line in the chart.
 	floors  floors
 	ceiling float64 // The most that cairn's figure should be.
@@ -64,14 +70,19 @@ type floors map[string]float64
 type outcome struct {
 	figure       float64
 	unit         string
+	turns        []float64 // The figure of each.
 	operations   int
+	next         int           // The number of the operation that would follow.
 	p99, longest time.Duration // Of a pipeline's round trip.
 	cpu          time.Duration // The server's.
 	rss, budget  float64       // The peak, and cairn's maxmemory, in MB.
 	remark       string
-	missed       bool // The remark tells of a missed target.
+	target       string // What the remark's figure should be.
+	missed       bool   // The remark tells of a missed target.
 	err          error
 }
+
+func (o outcome) failed() bool { return o.err != nil }
 
 // perSecond is the one unit of which more is better.
 const perSecond = "/s"
@@ -102,11 +113,6 @@ func (b *bench) run() error {
 // narrow leaves what the flags select, and the steps that it may depend on.
 func (b *bench) narrow(s suite) suite {
 	narrowed := suite{name: s.name, title: s.title}
-	for _, c := range s.field {
-		if slices.Contains(b.programs, c.program) {
-			narrowed.field = append(narrowed.field, c)
-		}
-	}
 	for _, scenario := range s.scenarios {
 		var steps []step
 		needed := 0
@@ -122,22 +128,39 @@ func (b *bench) narrow(s suite) suite {
 			narrowed.scenarios = append(narrowed.scenarios, scenario)
 		}
 	}
+	if len(narrowed.scenarios) > 0 {
+		narrowed.field = slices.DeleteFunc(b.choose(s.field), b.lacksTLS)
+	}
 	return narrowed
 }
 
+// choose leaves the contenders that -servers names, and adds those of -baseline
+// with the settings of the first, which is cairn.
+func (b *bench) choose(field []contender) (chosen []contender) {
+	for i, c := range field {
+		if slices.Contains(b.servers, c.name) || c.program == "cairn" && slices.Contains(b.servers, "cairn") {
+			chosen = append(chosen, c)
+		}
+		if i > 0 {
+			continue
+		}
+		for number, binary := range b.baselines {
+			c.name, c.baseline = fmt.Sprint("baseline", number+1), binary
+			chosen = append(chosen, c)
+		}
+	}
+	return chosen
+}
+
 func (b *bench) runSuite(s suite) *report {
-	r := beginReport(s)
+	r := b.beginReport(s)
 	for _, scenario := range s.scenarios {
-		rows := make([]row, len(scenario.steps))
-		for _, c := range s.field {
-			for i, o := range b.measure(c, scenario) {
-				rows[i].step, rows[i].outcomes = scenario.steps[i], append(rows[i].outcomes, o)
-				if o.err != nil && c.program == "cairn" {
+		for _, row := range b.measure(s.field, scenario) {
+			for i, o := range row.outcomes {
+				if o.failed() && s.field[i].program == "cairn" {
 					b.failures++
 				}
 			}
-		}
-		for _, row := range rows {
 			r.add(row)
 		}
 	}
@@ -145,47 +168,8 @@ func (b *bench) runSuite(s suite) *report {
 	return r
 }
 
-// measure runs a scenario on a new server, and returns an outcome for each step.
-func (b *bench) measure(c contender, s scenario) []outcome {
-	outcomes := make([]outcome, len(s.steps))
-	if c.name == s.without {
-		return outcomes
-	}
-	n, kept := &node{contender: c, bench: b, dir: filepath.Join(b.dir, c.name)}, b.keep != "" && s.keptAs != ""
-	if kept {
-		n.dir = filepath.Join(b.keep, c.name+"-"+s.keptAs)
-		n.crews.Store(uint64(time.Now().UnixNano())) // An earlier run's overwrites would change nothing.
-	}
-	marker := filepath.Join(n.dir, "LOADED")
-	loaded := func() bool { _, err := os.Stat(marker); return err == nil }
-	defer func() {
-		if !loaded() {
-			_ = os.RemoveAll(n.dir)
-		}
-	}()
-	if outcomes[0].err = n.start(); outcomes[0].err != nil {
-		return outcomes
-	}
-	defer n.end(kept)
-	for i, step := range s.steps {
-		if i == 0 && loaded() {
-			continue
-		}
-		o, err := n.perform(step)
-		if i == 0 && kept && err == nil {
-			err = os.WriteFile(marker, nil, 0o600)
-		}
-		o.err = err
-		outcomes[i] = o
-		if err != nil && (step.duration == 0 || !isRefusal(err) && n.restart() != nil) {
-			break
-		}
-	}
-	return outcomes
-}
-
 func (n *node) perform(s step) (o outcome, err error) {
-	if s.settled {
+	if s.settled && !s.resumed {
 		n.settle(1)
 	}
 	if s.cold {
@@ -199,13 +183,12 @@ func (n *node) perform(s step) (o outcome, err error) {
 			return o, err
 		}
 	}
-	before := n.cpuTime()
 	if s.watched {
 		o, err = n.watch(s)
 	} else {
 		o, err = n.act(s)
 	}
-	o.cpu, o.budget = n.cpuTime()-before, n.budget
+	o.budget = n.budget
 	o.rss = takePeakRSS(n.PID()) // Since the last step, so it includes the settling.
 	if n.replica != nil {
 		rss := takePeakRSS(n.replica.PID())

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"cairn/tests/harness"
@@ -14,17 +15,20 @@ import (
 
 // contender is a server and the settings that it is measured with.
 type contender struct {
-	name      string
-	program   string // As -servers names it.
+	name      string // As -servers has it.
+	program   string
+	baseline  string // The binary of another build of cairn.
 	args      []string
 	clustered bool // It is a cluster of one node.
 }
 
 var (
-	cairn    = contender{name: "cairn", program: "cairn"}
-	kvrocks  = contender{name: "kvrocks", program: "kvrocks"}.with("--workers 2")
-	redis    = contender{name: "redis", program: "redis", args: []string{"--save", ""}}.with("--appendonly yes --appendfsync always")
-	everyone = []contender{cairn, kvrocks, redis}
+	cairn   = contender{name: "cairn", program: "cairn"}
+	kvrocks = contender{name: "kvrocks", program: "kvrocks"}.with("--workers 2")
+	redis   = contender{name: "redis", program: "redis", args: []string{"--save", ""}}.with("--appendonly yes --appendfsync always")
+	// syncingKvrocks has more workers, because each waits for its own sync.
+	syncingKvrocks = contender{name: "kvrocks-sync", program: "kvrocks"}.with("--workers 8 --rocksdb.write_options.sync yes")
+	everyone       = []contender{cairn, kvrocks, redis}
 	// confined have little memory. Kvrocks's write buffers come on top of its cache.
 	confined = []contender{cairn.with("--maxmemory 256mb"), kvrocks.with("--rocksdb.block_cache_size 128")}
 )
@@ -38,18 +42,20 @@ func (c contender) with(args string) contender {
 type node struct {
 	contender
 	*harness.Process
-	bench   *bench
-	replica *node
-	dir     string
-	budget  float64       // cairn's maxmemory, in MB.
-	crews   atomic.Uint64 // How many have run.
+	bench      *bench
+	handle     *os.Process // For signals.
+	tlsAddress string      // Where the load goes under -tls.
+	replica    *node
+	dir        string
+	budget     float64       // cairn's maxmemory, in MB.
+	crews      atomic.Uint64 // How many have run.
 }
 
 func (n *node) start() error {
 	program, args := n.program, n.args
 	switch program {
 	case "cairn":
-		program, args = n.bench.cairn, slices.Concat(args, n.bench.cairnArgs)
+		program, args = cmp.Or(n.baseline, n.bench.cairn), slices.Concat(args, n.bench.cairnArgs)
 	case "redis":
 		program = "redis-server"
 	}
@@ -59,6 +65,13 @@ func (n *node) start() error {
 			return err
 		}
 		args = append(args, "--cluster-enabled", "yes", "--cluster-port", bus)
+	}
+	if certificate := n.bench.certificate; certificate != nil {
+		port, err := harness.FreePort()
+		if err != nil {
+			return err
+		}
+		n.tlsAddress, args = "127.0.0.1:"+port, slices.Concat(args, certificate.serverArgs, []string{"--tls-port", port})
 	}
 	if err := os.MkdirAll(n.dir, 0o700); err != nil {
 		return err
@@ -70,7 +83,24 @@ func (n *node) start() error {
 	if n.Process = process; n.program == "cairn" {
 		n.budget = number(n.info("memory")["maxmemory"]) / megabyte
 	}
-	return nil
+	n.handle, err = os.FindProcess(n.PID())
+	return err
+}
+
+func (n *node) suspend() { n.signal(syscall.SIGSTOP) }
+
+func (n *node) resume() { n.signal(syscall.SIGCONT) }
+
+// signal also reaches the server's children, such as Redis's that rewrites its log.
+// The server is stopped first, so that it neither starts nor reaps one meanwhile.
+func (n *node) signal(signal syscall.Signal) {
+	if n.handle.Signal(syscall.SIGSTOP) != nil {
+		return // It has ended, which its next step reports.
+	}
+	for _, child := range children(n.PID()) {
+		_ = syscall.Kill(child, signal) // It may have ended.
+	}
+	_ = n.handle.Signal(signal)
 }
 
 func (n *node) restart() error {
@@ -84,13 +114,18 @@ func (n *node) end(gently bool) {
 		_ = os.RemoveAll(n.replica.dir) // It lies in the run's temporary directory.
 	}
 	if gently {
+		n.resume()
 		_ = n.Stop() // Otherwise the next start recovers.
 	}
+	n.signal(syscall.SIGKILL)
 	n.Kill()
 }
 
 // cpuTime includes the replica's.
 func (n *node) cpuTime() time.Duration {
+	if n.handle == nil {
+		return 0 // The server runs within a test.
+	}
 	if n.replica != nil {
 		return cpuTime(n.PID()) + n.replica.cpuTime()
 	}

@@ -43,6 +43,7 @@ func (d dataset) step(template, order string) step {
 func (d dataset) loading(name string) step {
 	s := d.step(d.load, eachOnce)
 	s.name, s.operations = name, d.items
+	s.division = totalled // A load slows as the data grows.
 	return s
 }
 
@@ -77,6 +78,9 @@ func (b *bench) visits(d dataset, prefix string, cold bool) []step {
 	visit := func(name, template, order string, floor float64) step {
 		s := d.step(template, order)
 		s.name, s.title, s.floors = prefix+name, "Beyond memory: "+name, floors{"kvrocks": floor}
+		if template == d.overwrite {
+			s.division = totalled // Its stalls for compactions are part of the figure.
+		}
 		if cold {
 			s.title += ", cold"
 		}
@@ -91,7 +95,7 @@ func (b *bench) visits(d dataset, prefix string, cold bool) []step {
 }
 
 func (b *bench) disk(name string, logs bool) step {
-	s := step{name: name, duration: b.duration, action: func(n *node, _ step) (outcome, error) {
+	s := step{name: name, duration: b.duration, division: once, action: func(n *node, _ step) (outcome, error) {
 		if !logs {
 			n.settle(10) // Some compactions begin only after a quiet spell.
 		}

@@ -14,17 +14,18 @@ func (b *bench) queuesSuite() suite {
 	queue := func(name string, first, each step) scenario {
 		first.operation, each.operation = fill(first.operation), fill(each.operation)
 		each.operations, each.hits = million, true
-		var rates [10]float64
+		second := map[string]float64{} // The rates, by server.
 		s := steps(first)
-		for i := range rates {
+		for i := range 10 {
 			each.from = backlog + i*million
 			each.name = map[int]string{1: name + ", second million", 9: name + ", tenth million"}[i]
-			each.action = func(n *node, s step) (outcome, error) {
-				o, err := n.load(s, nil)
-				if rates[i] = o.figure; i == 9 {
-					o.remark, o.missed = fmt.Sprintf("%.2f of the second (≥0.8)", rates[9]/rates[1]), rates[9] < 0.8*rates[1]
+			each.review = func(c contender, o *outcome) {
+				if i == 1 {
+					second[c.name] = o.figure
+				} else if i == 9 {
+					share := o.figure / second[c.name]
+					o.remark, o.target, o.missed = fmt.Sprintf("%.2f of the second", share), "(≥0.8)", share < 0.8
 				}
-				return o, err
 			}
 			s.steps = append(s.steps, each)
 		}
@@ -54,7 +55,7 @@ func (b *bench) spaceSuite() suite {
 				remove.operations = d.items
 			}
 			remove.name, remove.settled, remove.action, remove.ceiling = shape.name+", "+way[0], true, reclaim, reclaimLimit.Seconds()
-			s.scenarios = append(s.scenarios, steps(d.loading(""), remove))
+			s.scenarios = append(s.scenarios, afresh(d.loading(""), remove))
 		}
 	}
 	return s
@@ -86,7 +87,8 @@ func (b *bench) restartSuite() suite {
 	for _, shape := range []shape{stringShape, hashShape, zsetShape} {
 		d := shape.sized(200, b.megabytes)
 		s.scenarios = append(s.scenarios, scenario{keptAs: d.folder(), steps: []step{
-			d.loading(""), {name: shape.name, action: d.crash, ceiling: 5}}})
+			// Each turn is a whole crash and restart, on the same data.
+			d.loading(""), {name: shape.name, action: d.crash, division: repeated, ceiling: 5}}})
 	}
 	return s
 }

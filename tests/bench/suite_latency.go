@@ -19,8 +19,8 @@ func (b *bench) latencySuite() suite {
 }
 
 // halfLoad finds each server's full rate, and then offers it half of that, and
-// half of the slower server's. The second needs a scenario of its own, because
-// the servers run in turn.
+// half of the slower server's. The second has a scenario of its own, so that
+// the servers have done the same work before it.
 func (b *bench) halfLoad(d dataset, loads ...step) []scenario {
 	own, common := steps(d.loading("")), steps(d.loading(""))
 	for _, load := range loads {
@@ -28,13 +28,10 @@ func (b *bench) halfLoad(d dataset, loads ...step) []scenario {
 			load.pipeline, load.duration, load.settled, load.hits = pipeline, b.duration, true, true
 			name, rates := fmt.Sprintf("%s, pipeline %d, ", load.name, pipeline), map[string]float64{}
 			full := load
-			full.name, full.action = name+"full load", func(n *node, s step) (outcome, error) {
-				o, err := n.load(s, nil)
-				rates[n.name] = o.figure
-				return o, err
-			}
+			full.name, full.review = name+"full load", func(c contender, o *outcome) { rates[c.name] = o.figure }
 			half := func(of string, rate func(*node) float64) step {
 				s := load
+				s.division = repeated // A slice would end before a backlog has built up.
 				s.name, s.title, s.floors = name+"p99 at half of "+of, "p99 at half of "+of+" rate", floors{"kvrocks": 1}
 				s.action = func(n *node, s step) (outcome, error) {
 					if rates[n.name] == 0 {
@@ -59,7 +56,8 @@ func (n *node) offer(s step, rate float64) (outcome, error) {
 	return o, err
 }
 
-// stalls watch a light client while the server has something long to do.
+// stalls watch a light client while the server has something long to do. The
+// longest wait of a slice would be shorter than that of the whole, so they run afresh.
 func (b *bench) stalls(large dataset) []scenario {
 	during := func(name string, s step) step {
 		s.name, s.title, s.watched, s.ceiling = "longest wait, "+name, "Longest wait of a light client", true, 250
@@ -88,8 +86,8 @@ func (b *bench) stalls(large dataset) []scenario {
 		return outcome{}, nil
 	}}
 	return []scenario{
-		steps(during("load", large.loading("")), during("write-back and compaction", overwrites)),
-		steps(million.loading(""), during("KEYS *", thrice("KEYS *")), setDeadlines, during("mass expiry", expiry)),
-		steps(hash.loading(""), during("huge HGETALL", thrice("HGETALL key"))),
+		afresh(during("load", large.loading("")), during("write-back and compaction", overwrites)),
+		afresh(million.loading(""), during("KEYS *", thrice("KEYS *")), setDeadlines, during("mass expiry", expiry)),
+		afresh(hash.loading(""), during("huge HGETALL", thrice("HGETALL key"))),
 	}
 }

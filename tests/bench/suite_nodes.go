@@ -24,9 +24,10 @@ func (b *bench) replicationSuite() suite {
 		}
 		return o, err
 	}
+	// A full sync cannot be sliced, and a pair that was suspended might lose its link.
 	return suite{name: "replication", title: "Replication", field: field, scenarios: []scenario{
-		steps(step{action: addReplica}, set),
-		steps(stringShape.sized(1000, 2*b.gigabyte()).loading(""), step{name: "full sync", settled: true, action: addReplica, floors: even}),
+		afresh(step{action: addReplica}, set),
+		afresh(stringShape.sized(1000, 2*b.gigabyte()).loading(""), step{name: "full sync", settled: true, action: addReplica, floors: even}),
 	}}
 }
 

@@ -63,7 +63,7 @@ func (b *bench) sweepSuite() suite {
 			for _, line := range f {
 				step := line.step(size)
 				if step.name != "" {
-					step.duration, step.action = b.duration/25, line.measure(size, mediumRates)
+					step.duration, step.action, step.review = b.duration/25, saturate, line.reviewGrowth(size, mediumRates)
 				}
 				scenario.steps = append(scenario.steps, step)
 			}
@@ -73,16 +73,18 @@ func (b *bench) sweepSuite() suite {
 	return s
 }
 
-func (l sweepLine) measure(size keySize, mediumRates map[sweepLine]float64) func(*node, step) (outcome, error) {
-	return func(n *node, s step) (outcome, error) {
-		o, err := saturate(n, s)
+func (l sweepLine) reviewGrowth(size keySize, mediumRates map[sweepLine]float64) func(contender, *outcome) {
+	return func(c contender, o *outcome) {
+		if c.name != cairn.name {
+			return
+		}
 		if size == mediumKey {
 			mediumRates[l] = o.figure
-		} else if size == largeKey && n.program == "cairn" && mediumRates[l] > 0 && err == nil {
+		} else if size == largeKey && mediumRates[l] > 0 {
 			growth := mediumRates[l] / o.figure
-			o.remark, o.missed = fmt.Sprintf("%.1f times the medium key's cost (≤%g)", growth, l.mostGrowth()), growth > l.mostGrowth()
+			o.remark = fmt.Sprintf("%.1f times the medium key's cost", growth)
+			o.target, o.missed = fmt.Sprintf("(≤%g)", l.mostGrowth()), growth > l.mostGrowth()
 		}
-		return o, err
 	}
 }
 

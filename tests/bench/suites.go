@@ -12,9 +12,11 @@ const keys = 200_000
 
 func steps(list ...step) scenario { return scenario{steps: list} }
 
+func afresh(list ...step) scenario { return scenario{steps: list, afresh: true} }
+
 func (b *bench) suites() []suite {
 	return []suite{
-		coreSuite(), rankSuite(), typesSuite(), appendSuite(), applicationSuite(), b.unpipelinedSuite(), b.sweepSuite(),
+		coreSuite(), rankSuite(), typesSuite(), appendSuite(), applicationSuite(), b.unpipelinedSuite(), b.waitingSuite(), b.sweepSuite(),
 		b.beyondSuite(), b.keysSuite(), b.latencySuite(), b.queuesSuite(), b.spaceSuite(), b.restartSuite(), b.replicationSuite(), clusterSuite(),
 	}
 }
@@ -36,8 +38,8 @@ func coreSuite() suite {
 			step{name: "HGETALL, small keys", operation: "HGETALL hash:{200000}"}),
 		steps(
 			step{name: "HSET, one key", operation: "HSET hash field:{200000} value:{1000000000}"},
-			// A reply has 8 MB, so a pipeline of them would measure buffering.
-			step{name: "HGETALL, one key", operation: "HGETALL hash", operations: 100, pipeline: 1}),
+			// A reply has 8 MB, so a pipeline of them would measure buffering. A slice would not keep the connections busy.
+			step{name: "HGETALL, one key", operation: "HGETALL hash", operations: 100, pipeline: 1, division: repeated}),
 		steps( // The pops visit the keys as the pushes did, so each finds an element.
 			step{name: "LPUSH, small keys", operation: "LPUSH list:{#200000} {x16}"},
 			step{name: "LPOP, small keys", operation: "LPOP list:{#200000}"}),
@@ -45,7 +47,8 @@ func coreSuite() suite {
 			step{name: "LPUSH, one key", operation: "LPUSH list {x16}"},
 			step{name: "LPOP, one key", operation: "LPOP list"}),
 		steps(step{name: "SADD, small keys", operation: "SADD set:{200000} member:{200000}"}),
-		steps(step{name: "SADD, one key", operation: "SADD set member:{200000}"}),
+		// Most members are added in the first slice.
+		steps(step{name: "SADD, one key", operation: "SADD set member:{200000}", division: totalled}),
 		steps(step{name: "ZADD, small keys", operation: "ZADD zset:{200000} {1000000} member:{10}"}),
 		steps(step{name: "ZADD, one key", operation: "ZADD zset {1000000} member:{200000}"}),
 	}}
@@ -64,28 +67,45 @@ func coreWith(adjust func(*step)) []scenario {
 	return scenarios
 }
 
-// unpipelinedSuite has every server sync before it replies.
+// unpipelinedField has Kvrocks twice: as it comes, and syncing before it replies as the others do.
+var unpipelinedField = []contender{cairn, kvrocks, syncingKvrocks, redis}
+
+// unpipelinedOperations is a fifth of -operations, and less for under ten connections, which share few syncs.
+func (b *bench) unpipelinedOperations() int {
+	return max(1, b.defaults.operations*min(b.defaults.connections, 10)/50)
+}
+
 func (b *bench) unpipelinedSuite() suite {
-	syncing := contender{name: "kvrocks", program: "kvrocks"}.with("--workers 8 --rocksdb.write_options.sync yes")
-	return suite{name: "unpipelined", title: "No pipeline, Kvrocks syncing too", field: []contender{cairn, syncing, redis}, scenarios: coreWith(func(s *step) {
-		s.pipeline, s.operations, s.floors = 1, cmp.Or(s.operations, max(1, b.defaults.operations/5)), floors{"redis": 0.9}
+	return suite{name: "unpipelined", title: "No pipeline", field: unpipelinedField, scenarios: coreWith(func(s *step) {
+		s.pipeline, s.operations, s.floors = 1, cmp.Or(s.operations, b.unpipelinedOperations()), floors{"kvrocks": 1, "redis": 0.9}
+		if s.division == totalled && s.operations <= keys {
+			s.division = sliced // Every slice still finds many new members.
+		}
 		if !strings.Contains(s.name, "GET") {
-			s.floors["kvrocks"] = 2.5
+			s.floors[syncingKvrocks.name] = 2.5
 		}
 	})}
 }
 
+// waitingSuite is a job queue whose workers wait. Half of the connections produce, and an operation is one job.
+func (b *bench) waitingSuite() suite {
+	half := max(1, b.defaults.connections/2)
+	return suite{name: "unpipelined-queue", title: "No pipeline", field: unpipelinedField, scenarios: []scenario{
+		steps(step{name: "waiting workers", operation: "LPUSH jobs {x100}", operations: max(1, b.unpipelinedOperations()/2), connections: half, pipeline: 1,
+			beside: &step{operation: "BRPOP jobs 0.1", connections: half, pipeline: 1}, floors: floors{"kvrocks": 1, "redis": 0.9}}),
+	}}
+}
+
 // rankSuite shows that ranks cost O(log n). In Kvrocks they cost O(n), and the suite would take days.
 func rankSuite() suite {
-	const members = 2_000_000
+	load := step{operation: "ZADD zset {1000000000} member:{#2000000}", operations: 2_000_000}
 	return suite{name: "ranks", field: []contender{cairn, redis}, scenarios: []scenario{{steps: []step{
-		{operation: "ZADD zset {1000000000} member:{#2000000}", operations: members},
+		load,
 		{name: "ZSCORE", operation: "ZSCORE zset member:{2000000}"},
 		{name: "ZRANK", operation: "ZRANK zset member:{2000000}"},
 		{name: "ZCOUNT", operation: "ZCOUNT zset {500000000} 9{100000000}"},
 		{name: "ZRANGE of 10 in the middle", operation: "ZRANGE zset 1{10000}00 1{=}09"},
-		{name: "DEL", operation: "DEL zset", operations: 1, connections: 1},
-	}}}}
+	}}, afresh(load, step{name: "DEL", operation: "DEL zset", operations: 1, connections: 1})}}
 }
 
 // fewer is the number of operations in steps that the peers take long over.
@@ -103,11 +123,11 @@ func typesSuite() suite {
 			step{name: "BITCOUNT, small keys", operation: "BITCOUNT bits:{200000}"}),
 		steps(
 			step{name: "SETBIT, 25 MB", operation: "SETBIT bits 1{100000000} 1"},
-			step{name: "BITCOUNT, 25 MB", operation: "BITCOUNT bits", operations: 200, pipeline: 1}),
-		steps(
+			step{name: "BITCOUNT, 25 MB", operation: "BITCOUNT bits", operations: 200, pipeline: 1, division: repeated}),
+		afresh( // Only a key's first count is computed, and only the first additions change much.
 			step{name: "PFADD, small keys", operation: "PFADD seen:{20000} item:{1000000000}", operations: fewer},
 			step{name: "PFCOUNT, small keys", operation: "PFCOUNT seen:{20000}", operations: fewer / 4}),
-		steps(
+		afresh(
 			step{name: "PFADD, one key", operation: "PFADD seen item:{1000000000}", operations: fewer},
 			step{name: "PFCOUNT, one key", operation: "PFCOUNT seen", operations: fewer / 4}),
 		steps(
@@ -165,8 +185,6 @@ func applicationSuite() suite {
 			step{operation: "LPUSH jobs {x100}", operations: 2 * fewer},
 			step{name: "BRPOP job queue", operation: "LPUSH jobs {x100}", operations: 2 * fewer, connections: 25,
 				beside: &step{operation: "BRPOP jobs 1", connections: 25}}),
-		steps(step{name: "waiting workers, no pipeline", operation: "LPUSH jobs {x100}", operations: fewer / 2, connections: 25, pipeline: 1,
-			beside: &step{operation: "BRPOP jobs 0.1", connections: 25, pipeline: 1}}),
 		steps(step{name: "fan-out to 100", operation: "PUBLISH news {x100}", operations: fewer / 4, connections: 10,
 			beside: &step{operation: "SUBSCRIBE news", connections: 100, listens: true}}),
 	}}

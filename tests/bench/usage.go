@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -16,18 +17,35 @@ import (
 
 const megabyte = 1 << 20
 
-// cpuTime is a process's user and system time, or 0 on a system without /proc.
-func cpuTime(pid int) time.Duration {
-	const userField, tick = 11, 10 * time.Millisecond
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	_, afterName, _ := strings.Cut(string(stat), ") ")
-	fields := strings.Fields(afterName)
-	if len(fields) <= userField+1 {
-		return 0
+// cpuTime is the user and system time of a process and of its finished children, or 0 on a system without /proc.
+func cpuTime(pid int) (total time.Duration) {
+	const firstTimeField, timeFields, tick = 11, 4, 10 * time.Millisecond
+	if fields := processStat(pid); len(fields) >= firstTimeField+timeFields {
+		for _, ticks := range fields[firstTimeField:][:timeFields] {
+			total += time.Duration(number(ticks)) * tick
+		}
 	}
-	user, _ := strconv.Atoi(fields[userField])
-	system, _ := strconv.Atoi(fields[userField+1])
-	return time.Duration(user+system) * tick
+	return total
+}
+
+// processStat is the fields of /proc/PID/stat that follow the program's name.
+func processStat(pid int) []string {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+}
+
+// children are the processes whose parent this one is.
+func children(parent int) (pids []int) {
+	const parentField = 1
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			if fields := processStat(pid); len(fields) > parentField && fields[parentField] == strconv.Itoa(parent) {
+				pids = append(pids, pid)
+			}
+		}
+	}
+	return pids
 }
 
 // takePeakRSS is a process's peak in MB since the last call, or 0 on a system without /proc.
@@ -82,22 +100,30 @@ func warm(dir string) error {
 	})
 }
 
+// syncFiles writes a server's dirty pages to the disk.
+func syncFiles(dir string) error {
+	return eachFile(dir, true, func(path string) error {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(file.Sync(), file.Close())
+	})
+}
+
 // keepEvicted drops a server's data files from the page cache, now and once a
 // second. Dropped only once, they would be back before a step is half done.
 func keepEvicted(dir string) (stop func(), err error) {
-	evict := func(sync bool) error {
+	evict := func() error {
 		return eachFile(dir, false, func(path string) error {
 			file, err := os.Open(path)
 			if err != nil {
 				return err
 			}
-			if sync { // Dirty pages would stay.
-				err = file.Sync()
-			}
-			return cmp.Or(err, dropPages(file), file.Close())
+			return cmp.Or(dropPages(file), file.Close())
 		})
 	}
-	if err := evict(true); err != nil {
+	if err := cmp.Or(syncFiles(dir), evict()); err != nil { // Dirty pages would stay.
 		return nil, err
 	}
 	stopped := make(chan struct{})
@@ -107,7 +133,7 @@ func keepEvicted(dir string) (stop func(), err error) {
 			case <-stopped:
 				return
 			case <-time.After(time.Second):
-				_ = evict(false) // It has worked once.
+				_ = evict() // It has worked once.
 			}
 		}
 	}()
