@@ -20,9 +20,10 @@ func (b *bench) queuesSuite() suite {
 			each.from = backlog + i*million
 			each.name = map[int]string{1: name + ", second million", 9: name + ", tenth million"}[i]
 			each.review = func(c contender, o *outcome) {
-				if i == 1 {
+				switch i {
+				case 1:
 					second[c.name] = o.figure
-				} else if i == 9 {
+				case 9:
 					share := o.figure / second[c.name]
 					o.remark, o.target, o.missed = fmt.Sprintf("%.2f of the second", share), "(≥0.8)", share < 0.8
 				}
