@@ -37,7 +37,7 @@ func (c *managedCluster) startNode() clusterNode {
 	if program == "" {
 		program = harness.Cairn(c.t)
 	}
-	process := must(harness.Launch(program, harness.TempDir(c.t), "--maxmemory", "64mb", "--cluster-enabled", "yes", "--cluster-port", freePort(c.t)))
+	process := must(harness.Launch(program, harness.TempDir(c.t), "--maxmemory", "64mb", "--cluster-enabled", "yes", "--cluster-port", harness.UnusedPort(c.t)))
 	c.t.Cleanup(func() {
 		if process.Kill(); c.t.Failed() {
 			c.t.Logf("%s:\n%s", process.Address, must(os.ReadFile(process.LogPath)))

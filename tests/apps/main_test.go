@@ -107,15 +107,6 @@ func background(t *testing.T, cmd *exec.Cmd) {
 	})
 }
 
-func freePort(t *testing.T) string {
-	t.Helper()
-	port, err := harness.FreePort()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return port
-}
-
 func expectLines(t *testing.T, output string, patterns ...string) {
 	t.Helper()
 	missing := slices.DeleteFunc(patterns, func(pattern string) bool {

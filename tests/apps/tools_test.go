@@ -70,7 +70,7 @@ func TestPrometheusExporter(t *testing.T) {
 	s.Must("XADD", "work", "1-0", "job", "1")
 	s.Must("XGROUP", "CREATE", "work", "crew", "0")
 	s.Must("XREADGROUP", "GROUP", "crew", "w1", "STREAMS", "work", ">")
-	address := "127.0.0.1:" + freePort(t)
+	address := "127.0.0.1:" + harness.UnusedPort(t)
 	background(t, command(t, s.address, program, "-redis.addr", "redis://"+s.address, "-web.listen-address", address,
 		"-check-keys", "visits,job*", "-check-streams", "work", "-count-keys", "db0=*s", "-export-client-list"))
 	awaitListener(t, address)
@@ -92,7 +92,7 @@ func TestTwemproxy(t *testing.T) {
 		"pool:\n  listen: %s\n  redis: true\n  hash: murmur\n  servers:\n    - %s:1 first\n    - %s:1 second\n",
 		socket, first.address, second.address), 0o600), nil)
 	background(t, command(t, first.address, program, "--conf-file", config, "--output", filepath.Join(dir, "log"),
-		"--pid-file", filepath.Join(dir, "pid"), "--stats-addr", "127.0.0.1", "--stats-port", freePort(t)))
+		"--pid-file", filepath.Join(dir, "pid"), "--stats-addr", "127.0.0.1", "--stats-port", harness.UnusedPort(t)))
 	awaitListener(t, socket)
 
 	proxy := harness.Connect(t, socket)

@@ -1,3 +1,4 @@
+// Package contents reads all that a database holds through ordinary commands, so that two servers can be compared.
 package contents
 
 import (
@@ -38,7 +39,7 @@ func Read(client *harness.Client) map[string]string {
 	return values
 }
 
-// Difference returns "" for equal databases.
+// Difference describes the first key that differs between two results of Read, or returns "" if they are equal.
 func Difference(got, want map[string]string) string {
 	for _, key := range slices.Concat(slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want))) {
 		if g, w := got[key], want[key]; g != w {
@@ -71,6 +72,7 @@ func Reads(kind, key string) [][]string {
 	panic("no commands are listed that read a value of type " + kind)
 }
 
+// NearFirstDifference returns an offset a little before the first byte in which a and b differ, for a message to quote from.
 func NearFirstDifference(a, b string) int {
 	same := 0
 	for same < min(len(a), len(b)) && a[same] == b[same] {

@@ -43,11 +43,7 @@ func newCrashWriter(t *testing.T, db int, model *harness.Embedded) *crashWriter 
 	w := &crashWriter{db: strconv.Itoa(db), rng: rand.New(rand.NewPCG(*workload.Seed, uint64(db))), model: model.Connect(), first: 1}
 	w.generator = workload.NewGenerator(t, w.rng, *workload.OnlyGrammars)
 	w.model.Must("SELECT", w.db)
-	var large grammar.Grammar
-	if err := large.Add("large writes", workload.LargeWrites); err != nil {
-		t.Fatal(err)
-	}
-	w.largeWrites = large.Rules
+	w.largeWrites = workload.LargeWrites(t)
 	return w
 }
 

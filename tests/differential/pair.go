@@ -1,3 +1,5 @@
+// Package differential runs a command on cairn and on a real Redis, and judges the two replies. They must be
+// equal, unless ComparisonOf gives the command a comparer.
 package differential
 
 import (
@@ -13,26 +15,32 @@ import (
 
 // Pair is a cairn and a Redis that hold the same data.
 type Pair struct {
-	T            *testing.T
-	Random       *rand.Rand
-	Generator    *workload.Generator
+	T *testing.T
+	// Random and Generator serve the comparers that make up further commands.
+	Random    *rand.Rand
+	Generator *workload.Generator
+	// Server is the cairn that Connect and Run use. A test that makes its own connection needs none.
 	Server       *harness.Embedded
 	Cairn, Redis *harness.Client
+	// Protocol and DB are the arguments of HELLO and SELECT for a new connection.
 	Protocol, DB string
-	Sent         int
-	Recent       [][]string
+	// Sent counts the random commands, and Recent has the last few, for the message of a failure.
+	Sent   int
+	Recent [][]string
 	// Replayed says that cairn got its data by running what Redis logged or sent.
 	Replayed bool
 	// EventsDiffer is set by a comparer if the servers may rightly have announced different changes.
 	EventsDiffer bool
 }
 
+// Connect opens a new connection to cairn, with the pair's protocol and database.
 func (p *Pair) Connect() {
 	p.Cairn = p.Server.Connect()
 	p.Cairn.Must("HELLO", p.Protocol)
 	p.Cairn.Must("SELECT", p.DB)
 }
 
+// Run compares as many of g's commands as -commands says. Now and then it compares all data, and restarts cairn.
 func (p *Pair) Run(g *workload.Generator) {
 	p.Generator = g
 	for p.Sent = 1; p.Sent <= *workload.CommandCount; p.Sent++ {
@@ -71,6 +79,7 @@ func (p *Pair) Compare(args ...string) harness.Reply {
 	return want
 }
 
+// CompareReplies judges cairn's reply to a command, got, beside Redis's, want.
 func (p *Pair) CompareReplies(args []string, got, want harness.Reply) {
 	compare, _ := ComparisonOf(args)
 	p.compareWith(compare, args, got, want)

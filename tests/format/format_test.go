@@ -11,6 +11,7 @@ import (
 )
 
 // formatTranscript is the file in each archive that has what its server answered.
+// A failure here means that users' data no longer opens: the fix is in the code, never in the archives.
 const formatTranscript = "expected.txt"
 
 func TestFormat1DataDirectory(t *testing.T) {

@@ -33,9 +33,13 @@ func Main(m *testing.M) int {
 	return code
 }
 
-// Cairn returns the path of the real binary, which is built once.
+// Cairn returns the path of the real binary, which is built once for a suite. A script that runs many
+// suites can build it once for all, and name it in CAIRN_TEST_BINARY.
 func Cairn(t testing.TB) string {
 	t.Helper()
+	if path := os.Getenv("CAIRN_TEST_BINARY"); path != "" {
+		return path
+	}
 	path, err := buildOnce()
 	if err != nil {
 		t.Fatal(err)

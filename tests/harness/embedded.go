@@ -93,3 +93,18 @@ func (e *Embedded) Restart() {
 	e.Stop()
 	e.Start()
 }
+
+// StartIn starts an embedded server on the files in dir, and connects to it.
+func StartIn(t *testing.T, dir string) *Client {
+	t.Helper()
+	return StartEmbedded(t, func(o *server.Options) { o.Config.Dir = dir }).Connect()
+}
+
+// ConnectBoth returns RESP3 connections to a new cairn and a new Redis.
+func ConnectBoth(t *testing.T) (cairn, redis *Client) {
+	redis = Connect(t, StartRedis(t).Address)
+	cairn = StartEmbedded(t).Connect()
+	cairn.Must("HELLO", "3")
+	redis.Must("HELLO", "3")
+	return cairn, redis
+}

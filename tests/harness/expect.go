@@ -9,6 +9,7 @@ import (
 	"time"
 )
 
+// OrFail turns a function's results into its value, or fails the test: OrFail(os.ReadFile(path))(t).
 func OrFail[T any](value T, err error) func(*testing.T) T {
 	return func(t *testing.T) T {
 		t.Helper()
@@ -19,6 +20,7 @@ func OrFail[T any](value T, err error) func(*testing.T) T {
 	}
 }
 
+// ExpectDisconnected requires that the server closes the connection without another reply.
 func ExpectDisconnected(t *testing.T, c *Client) {
 	t.Helper()
 	if reply, err := c.Conn.Receive(); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
@@ -26,6 +28,7 @@ func ExpectDisconnected(t *testing.T, c *Client) {
 	}
 }
 
+// RequireMatch requires that the regular expression matches somewhere in text.
 func RequireMatch(t *testing.T, pattern, text string) {
 	t.Helper()
 	if !regexp.MustCompile(pattern).MatchString(text) {
@@ -33,12 +36,13 @@ func RequireMatch(t *testing.T, pattern, text string) {
 	}
 }
 
+// AwaitInfo waits until a field of INFO has that value.
 func AwaitInfo(t *testing.T, client *Client, field, want string) {
 	t.Helper()
 	Eventually(t, field+" is "+want, func() bool { return client.Info(field) == want })
 }
 
-// RequireMonitored takes what follows the time and database of each line.
+// RequireMonitored requires the next lines of a MONITOR. Each is given without its time and database.
 func RequireMonitored(t *testing.T, monitor *Client, lines ...string) {
 	t.Helper()
 	for _, line := range lines {
@@ -46,6 +50,7 @@ func RequireMonitored(t *testing.T, monitor *Client, lines ...string) {
 	}
 }
 
+// ExpectNext requires the next replies or messages, as Reply.String shows them.
 func ExpectNext(t *testing.T, c *Client, want ...string) {
 	t.Helper()
 	for _, want := range want {
@@ -55,6 +60,7 @@ func ExpectNext(t *testing.T, c *Client, want ...string) {
 	}
 }
 
+// ExpectInfo requires that a field of INFO has that value now.
 func ExpectInfo(t *testing.T, c *Client, field, want string) {
 	t.Helper()
 	if got := c.Info(field); got != want {
@@ -71,6 +77,7 @@ func ExpectNoReplyYet(t *testing.T, c *Client) {
 	}
 }
 
+// RequireError requires an error reply whose text begins with prefix.
 func RequireError(t *testing.T, reply Reply, prefix string) {
 	t.Helper()
 	if !reply.IsError() || !strings.HasPrefix(reply.Text, prefix) {

@@ -23,13 +23,25 @@ type Process struct {
 	err     error
 }
 
-// FreePort returns a loopback port that nothing listens on.
+// FreePort returns a loopback port that nothing listens on. It leaves a closed connection there. While that
+// lingers, a server can listen on the port, but the system hands it to no other test that asks for a free one.
 func FreePort() (string, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", err
 	}
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), listener.Close()
+	defer func() { _ = listener.Close() }()
+	caller, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = caller.Close() }()
+	accepted, err := listener.Accept()
+	if err != nil {
+		return "", err
+	}
+	// The end that closes first is the one that lingers.
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), accepted.Close()
 }
 
 // Launch starts cairn, Redis or Kvrocks, which take the same flags, on a free

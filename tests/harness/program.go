@@ -31,6 +31,7 @@ func ExpectExit(t *testing.T, code int, want string, args ...string) {
 	}
 }
 
+// StopCleanly sends SIGTERM, and requires that the server exits with success.
 func StopCleanly(t *testing.T, p *Process) {
 	t.Helper()
 	if err := p.Stop(); err != nil {
@@ -38,13 +39,15 @@ func StopCleanly(t *testing.T, p *Process) {
 	}
 }
 
-// StartLoneNode has no other member in its map, so it dials no address of the past.
+// StartLoneNode starts the binary in cluster mode. Its map must have no other member, or it would dial an address of the
+// past.
 func StartLoneNode(t *testing.T, dir string) (*Process, *Client) {
 	t.Helper()
 	node := StartBinary(t, dir, "--cluster-enabled", "yes", "--cluster-port", UnusedPort(t))
 	return node, Connect(t, node.Address)
 }
 
+// AwaitClusterUp waits until the client's node serves keys.
 func AwaitClusterUp(t *testing.T, client *Client) {
 	t.Helper()
 	Eventually(t, "the node serves all slots", func() bool {

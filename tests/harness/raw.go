@@ -16,6 +16,7 @@ func SendRaw(t *testing.T, client *Client, input string) {
 	}
 }
 
+// CloseWrite ends the client's input to the server, and leaves the replies to be read.
 func CloseWrite(client *Client) {
 	_ = client.Conn.Conn.(interface{ CloseWrite() error }).CloseWrite() // The server may have closed first.
 }
@@ -45,4 +46,5 @@ func Exchange(t *testing.T, address, input string) string {
 	return RepliesUntilClosed(t, client)
 }
 
+// ProtocolError begins the reply to bytes that are not a request.
 const ProtocolError = "-ERR Protocol error: "

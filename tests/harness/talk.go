@@ -9,23 +9,7 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"cairn/server"
 )
-
-func StartIn(t *testing.T, dir string) *Client {
-	t.Helper()
-	return StartEmbedded(t, func(o *server.Options) { o.Config.Dir = dir }).Connect()
-}
-
-// ConnectBoth returns RESP3 connections to a new cairn and a new Redis.
-func ConnectBoth(t *testing.T) (cairn, redis *Client) {
-	redis = Connect(t, StartRedis(t).Address)
-	cairn = StartEmbedded(t).Connect()
-	cairn.Must("HELLO", "3")
-	redis.Must("HELLO", "3")
-	return cairn, redis
-}
 
 // MapValue returns what a map has for name.
 func MapValue(pairs Reply, name string) Reply {
@@ -37,6 +21,7 @@ func MapValue(pairs Reply, name string) Reply {
 	return Reply{}
 }
 
+// DoAll sends the commands as one pipeline, and returns their replies.
 func DoAll(client *Client, commands [][]string) []Reply {
 	for _, args := range commands {
 		client.Send(args...)
@@ -48,13 +33,14 @@ func DoAll(client *Client, commands [][]string) []Reply {
 	return replies
 }
 
-// AttemptAll takes commands whose arguments hold no spaces. They may fail.
+// AttemptAll runs commands, which may fail. Spaces separate their arguments.
 func AttemptAll(client *Client, commands ...string) {
 	for _, command := range commands {
 		client.Do(strings.Fields(command)...)
 	}
 }
 
+// InfoNumber returns a field of INFO as a number, or 0 if it is none.
 func InfoNumber(client *Client, field string) int {
 	n, _ := strconv.Atoi(client.Info(field))
 	return n
@@ -78,6 +64,7 @@ func SavedFile(c *Client) string {
 	return filepath.Join(c.Must("CONFIG", "GET", "dir").Texts()[1], "dump.rdb")
 }
 
+// Invalidation is the push, as Reply.String shows it, that tells a tracking client that the keys have changed.
 func Invalidation(keys ...string) string {
 	return `>["invalidate", ["` + strings.Join(keys, `", "`) + `"]]`
 }

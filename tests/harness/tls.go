@@ -23,7 +23,7 @@ type Identity struct {
 	CertFile, KeyFile string
 }
 
-// IssueCertificate makes an authority if signer is nil.
+// IssueCertificate makes a certificate that signer has signed, or that of a new authority if signer is nil.
 func IssueCertificate(t *testing.T, name string, signer *Identity) *Identity {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -55,6 +55,7 @@ func IssueCertificate(t *testing.T, name string, signer *Identity) *Identity {
 	return id
 }
 
+// TLSServer is an embedded server that also listens for TLS on a loopback port.
 type TLSServer struct {
 	*Embedded
 	t              *testing.T
@@ -63,6 +64,7 @@ type TLSServer struct {
 	Port           string
 }
 
+// StartTLS starts a TLSServer whose certificate comes from a new authority.
 func StartTLS(t *testing.T) *TLSServer {
 	s := &TLSServer{t: t, Authority: IssueCertificate(t, "authority", nil), Port: UnusedPort(t)}
 	s.Own = IssueCertificate(t, "server", s.Authority)
@@ -90,6 +92,7 @@ func (s *TLSServer) dial(client *Identity, maxVersion uint16) (*tls.Conn, error)
 	return conn, err
 }
 
+// ConnectTLS connects with a new certificate from the server's authority.
 func (s *TLSServer) ConnectTLS() (*Conn, *tls.Conn) {
 	s.t.Helper()
 	conn, err := s.dial(IssueCertificate(s.t, "client", s.Authority), 0)
@@ -99,7 +102,7 @@ func (s *TLSServer) ConnectTLS() (*Conn, *tls.Conn) {
 	return Wrap(conn), conn
 }
 
-// ExpectUser takes "" for a client that is turned away.
+// ExpectUser requires that the certificate logs its client in as the user want, or is turned away if want is "".
 func (s *TLSServer) ExpectUser(want string, client *Identity, maxVersion uint16) {
 	s.t.Helper()
 	var reply Reply

@@ -18,6 +18,7 @@ const NoSpace = "-MISCONF Errors writing to the AOF file: No space left on devic
 // PlentyOfSpace is the capacity of a volume that a test does not mean to fill.
 const PlentyOfSpace = 200 << 20
 
+// StartOnVolume starts an embedded server on a volume of that many bytes, which the test can fill or have fail.
 func StartOnVolume(t *testing.T, capacity int64, adjust ...func(*server.Options)) (*Embedded, *Volume) {
 	t.Helper()
 	var volume *Volume
@@ -29,11 +30,12 @@ func StartOnVolume(t *testing.T, capacity int64, adjust ...func(*server.Options)
 	return cairn, volume
 }
 
+// IsSyncOf reports whether op syncs a file whose path contains name.
 func IsSyncOf(op errorfs.Op, name string) bool {
 	return (op.Kind == errorfs.OpFileSync || op.Kind == errorfs.OpFileSyncData) && strings.Contains(op.Path, name)
 }
 
-// DoomedOptions are for a server that is not expected to stop cleanly.
+// DoomedOptions returns the options of a server on a Volume, for a test that does not expect it to stop cleanly.
 func DoomedOptions(dir string) server.Options {
 	config := conf.Default()
 	config.Dir, config.Port, config.MaxMemory, config.UnixSocket = dir, 0, TinyMemory, filepath.Join(dir, "socket")

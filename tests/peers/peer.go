@@ -1,3 +1,5 @@
+// Package peers sets up servers that replicate: a primary and its replica, a group under real sentinels, and a
+// real Redis that cairn follows.
 package peers
 
 import (
@@ -14,6 +16,7 @@ import (
 	"cairn/tests/harness"
 )
 
+// File is the path of a file within the peer's data.
 func (p *Peer) File(names ...string) string {
 	return filepath.Join(append([]string{p.Options.Config.Dir, storage.Folder}, names...)...)
 }
@@ -45,7 +48,7 @@ func (p *Peer) CopyFolder() (goBack func()) {
 	}
 }
 
-// AwaitRefusal is for a replica whose link is down, and must stay so.
+// AwaitRefusal waits until a replica refuses a full sync. The test fails if its link comes up instead.
 func AwaitRefusal(t *testing.T, replica *harness.Client) {
 	t.Helper()
 	harness.Eventually(t, "the replica refuses the full sync", func() bool {
@@ -56,6 +59,7 @@ func AwaitRefusal(t *testing.T, replica *harness.Client) {
 	})
 }
 
+// LastChoice is the slave_priority of a replica that Sentinel is to promote only if there is no other.
 const LastChoice = "2147483647"
 
 // Peer is an embedded server that also listens on loopback.
@@ -66,6 +70,7 @@ type Peer struct {
 	TCPAddress string
 }
 
+// StartPeer starts a Peer, after letting adjust change its options, and connects to it.
 func StartPeer(t *testing.T, adjust ...func(*server.Options)) *Peer {
 	t.Helper()
 	port := harness.UnusedPort(t)
@@ -79,12 +84,14 @@ func StartPeer(t *testing.T, adjust ...func(*server.Options)) *Peer {
 	return p
 }
 
+// RestartAndConnect restarts the peer, and replaces its connection.
 func (p *Peer) RestartAndConnect() {
 	p.T.Helper()
 	p.Restart()
 	p.Client = p.Connect()
 }
 
+// Follow tells a server to become a replica of the one at address.
 func Follow(replica *harness.Client, address string) {
 	host, port, _ := net.SplitHostPort(address)
 	replica.Must("REPLICAOF", host, port)

@@ -10,16 +10,17 @@ import (
 	"cairn/tests/harness"
 )
 
-// movableRedis is a Redis that can come back at its address, and a cairn that has caught up with it.
-type movableRedis struct {
+// MovableRedis is a Redis that can come back at its address, and a cairn that has caught up with it.
+type MovableRedis struct {
 	*RedisPrimary
 	Way      *harness.Proxy
 	Follower *Peer
 	args     []string
 }
 
-func StartMovableRedis(t *testing.T, args ...string) *movableRedis {
-	r := &movableRedis{RedisPrimary: StartRedisPrimary(t, "redis-server", args...), args: args}
+// StartMovableRedis starts a Redis with args, and a cairn that follows it as the user "mover".
+func StartMovableRedis(t *testing.T, args ...string) *MovableRedis {
+	r := &MovableRedis{RedisPrimary: StartRedisPrimary(t, "redis-server", args...), args: args}
 	r.Way = harness.StartProxy(t, r.Address)
 	r.Must("SET", "k", "old")
 	r.Follower = StartPeer(t, func(o *server.Options) {
@@ -31,7 +32,7 @@ func StartMovableRedis(t *testing.T, args ...string) *movableRedis {
 }
 
 // ComeBack kills Redis, and starts one from its snapshot, if it has saved any.
-func (r *movableRedis) ComeBack() {
+func (r *MovableRedis) ComeBack() {
 	r.t.Helper()
 	r.Kill()
 	harness.AwaitInfo(r.t, r.Follower.Client, "master_link_status", "down")
@@ -46,6 +47,7 @@ func (r *movableRedis) ComeBack() {
 	r.Way.SetTarget(process.Address)
 }
 
+// MoverMay returns Redis's flags for the user "mover", who may replicate and also run the commands, given as ACL rules.
 func MoverMay(commands ...string) []string {
 	return append([]string{"--user", "mover", "on", ">secret", "+psync", "+replconf", "+ping"}, commands...)
 }
@@ -59,6 +61,7 @@ type RedisPrimary struct {
 	Followers int64
 }
 
+// StartRedisPrimary starts the program, which is redis-server or valkey-server, and connects to it.
 func StartRedisPrimary(t *testing.T, program string, args ...string) *RedisPrimary {
 	t.Helper()
 	args = append([]string{"--save", "", "--repl-diskless-sync-delay", "0", "--enable-debug-command", "yes"}, args...)
@@ -89,6 +92,7 @@ func (r *RedisPrimary) AwaitFollower() {
 	})
 }
 
+// RequireFullSyncs requires the number of snapshots that the primary has been asked for so far.
 func (r *RedisPrimary) RequireFullSyncs(want int) {
 	r.t.Helper()
 	if got := r.Info("sync_full"); got != strconv.Itoa(want) {
@@ -96,6 +100,7 @@ func (r *RedisPrimary) RequireFullSyncs(want int) {
 	}
 }
 
+// AwaitFollowerInfo waits until a field of INFO contains part.
 func AwaitFollowerInfo(t *testing.T, c *harness.Client, field, part string) {
 	t.Helper()
 	harness.Eventually(t, field+" has "+part, func() bool { return strings.Contains(c.Info(field), part) })

@@ -27,8 +27,10 @@ type WatchedNode struct {
 	Process atomic.Pointer[harness.Process]
 }
 
+// Address is where clients reach the node. It changes with each start.
 func (n *WatchedNode) Address() string { return n.Process.Load().Address }
 
+// Start runs the binary with the cairn.conf in the node's directory, and points the proxy at it.
 func (n *WatchedNode) Start(t *testing.T) {
 	n.Process.Store(harness.StartBinary(t, n.Dir, filepath.Join(n.Dir, "cairn.conf")))
 	n.Proxy.SetTarget(n.Address())
@@ -45,18 +47,19 @@ func Ask(address string, args ...string) string {
 	return strings.Join(reply.Texts(), " ")
 }
 
-// watchedGroup is three nodes under three real sentinels.
-type watchedGroup struct {
+// WatchedGroup is three nodes under three real sentinels.
+type WatchedGroup struct {
 	t         *testing.T
 	Nodes     []*WatchedNode
 	sentinels []string
 	Written   workload.Ledger
 }
 
-func StartWatchedGroup(t *testing.T) *watchedGroup {
+// StartWatchedGroup marks the test as parallel, and returns once the sentinels know a primary with two replicas in sync.
+func StartWatchedGroup(t *testing.T) *WatchedGroup {
 	program := harness.Tool(t, "redis-sentinel")
 	t.Parallel()
-	g := &watchedGroup{t: t}
+	g := &WatchedGroup{t: t}
 	for i := range 3 {
 		n := &WatchedNode{Dir: harness.TempDir(t), Proxy: harness.StartProxy(t, "")}
 		_, port, _ := net.SplitHostPort(n.Proxy.Address)
@@ -76,7 +79,7 @@ func StartWatchedGroup(t *testing.T) *watchedGroup {
 }
 
 // agreedPrimary is nil while the sentinels differ.
-func (g *watchedGroup) agreedPrimary() *WatchedNode {
+func (g *WatchedGroup) agreedPrimary() *WatchedNode {
 	for _, n := range g.Nodes {
 		if !slices.ContainsFunc(g.sentinels, func(s string) bool {
 			return Ask(s, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", "group") != strings.Replace(n.Proxy.Address, ":", " ", 1)
@@ -87,7 +90,8 @@ func (g *watchedGroup) agreedPrimary() *WatchedNode {
 	return nil
 }
 
-func (g *watchedGroup) Settle() (primary *WatchedNode) {
+// Settle waits until the sentinels agree on a primary that has two replicas in sync, and returns it.
+func (g *WatchedGroup) Settle() (primary *WatchedNode) {
 	g.t.Helper()
 	harness.Eventually(g.t, "the sentinels know a primary with two replicas in sync", func() bool {
 		primary = g.agreedPrimary()
@@ -101,7 +105,8 @@ func (g *watchedGroup) Settle() (primary *WatchedNode) {
 	return primary
 }
 
-func (g *watchedGroup) AwaitSuccessorOf(old *WatchedNode) {
+// AwaitSuccessorOf waits until the sentinels agree on a primary other than old.
+func (g *WatchedGroup) AwaitSuccessorOf(old *WatchedNode) {
 	g.t.Helper()
 	harness.Eventually(g.t, "a failover is agreed", func() bool {
 		successor := g.agreedPrimary()
@@ -110,7 +115,7 @@ func (g *watchedGroup) AwaitSuccessorOf(old *WatchedNode) {
 }
 
 // Write offers every node writes all the time, so one that wrongly takes them is found out.
-func (g *watchedGroup) Write() (stop func()) {
+func (g *WatchedGroup) Write() (stop func()) {
 	var loads []func(*atomic.Bool)
 	for _, n := range slices.Concat(g.Nodes, g.Nodes) {
 		loads = append(loads, func(stop *atomic.Bool) { g.Written.Write(n.Address(), stop) })
@@ -119,7 +124,7 @@ func (g *watchedGroup) Write() (stop func()) {
 }
 
 // Verify requires every acknowledged write on every node.
-func (g *watchedGroup) Verify(primary *WatchedNode) {
+func (g *WatchedGroup) Verify(primary *WatchedNode) {
 	g.t.Helper()
 	g.Written.Verify(g.t, primary.Address())
 	for _, n := range g.Nodes {
@@ -129,6 +134,7 @@ func (g *watchedGroup) Verify(primary *WatchedNode) {
 	}
 }
 
+// StartSentinel starts a real sentinel that watches the primary under the name "group", with a quorum of two.
 func StartSentinel(t *testing.T, program, primary string) (address string) {
 	dir := harness.TempDir(t)
 	file := filepath.Join(dir, "sentinel.conf")

@@ -1,3 +1,15 @@
+// Package transcript plays and records transcripts.
+//
+// A transcript is a text file of cases, with the replies that a server gave:
+//
+//	# a title         begins a case, with no data and new connections
+//	## a remark
+//	> GET k           a command, and on the next line its reply
+//	2> GET k          the same on a second connection
+//	sorted> KEYS *    a reply in no fixed order; "pairs>" keeps pairs together
+//	2>> BLPOP k 0     a command whose reply is not awaited
+//	2<                the next reply or message, on the following line
+//	wait 50           a pause in milliseconds
 package transcript
 
 import (
@@ -11,16 +23,7 @@ import (
 	"cairn/tests/harness"
 )
 
-// A transcript is a text file of cases, with replies recorded from Redis 8.8:
-//
-//	# a title         begins a case, with no data and new connections
-//	## a remark
-//	> GET k           a command, and on the next line its reply
-//	2> GET k          the same on a second connection
-//	sorted> KEYS *    a reply in no fixed order; "pairs>" keeps pairs together
-//	2>> BLPOP k 0     a command whose reply is not awaited
-//	2<                the next reply or message, on the following line
-//	wait 50           a pause in milliseconds
+// transcriptStep matches a line that sends or receives: its connection, order, direction and command.
 var transcriptStep = regexp.MustCompile(`^(\d*)(sorted|pairs|)(>>|>|<) ?(.*)$`)
 
 // Play requires the server at address to give the replies in the file at path.

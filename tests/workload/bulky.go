@@ -18,12 +18,15 @@ func Noise(n, bytes int) string {
 	return string(value)
 }
 
+// BulkyKey names the bulky key with that number. Such keys fill a disk, and their values follow from their numbers.
 func BulkyKey(n int) string { return "key:" + strconv.Itoa(n) }
 
+// SetBulky writes a bulky key, and returns the reply, which may be a refusal.
 func SetBulky(client *harness.Client, n int) harness.Reply {
 	return client.Do("SET", BulkyKey(n), Noise(n, BulkyBytes))
 }
 
+// RequireBulky requires the right values of the bulky keys from one number up to, but not including, another.
 func RequireBulky(t *testing.T, client *harness.Client, from, to int) {
 	t.Helper()
 	for n := from; n < to; n++ {
@@ -33,7 +36,7 @@ func RequireBulky(t *testing.T, client *harness.Client, from, to int) {
 	}
 }
 
-// SetPatiently waits until the keys are taken.
+// SetPatiently writes a range of bulky keys, and tries each again until the server takes it.
 func SetPatiently(t *testing.T, client *harness.Client, from, to int) {
 	t.Helper()
 	for n := from; n < to; n++ {

@@ -2,6 +2,7 @@ package workload
 
 import "flag"
 
+// These flags belong to every suite that imports this package.
 var (
 	CommandCount = flag.Int("commands", 30_000, "how many random commands each differential run sends")
 	Seed         = flag.Uint64("seed", 1, "seed of the random tests")

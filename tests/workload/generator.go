@@ -1,3 +1,5 @@
+// Package workload makes the commands that the suites send: random ones from the grammars, bulky values, and
+// writes whose acknowledgements are remembered. It has the flags that steer the random ones, such as -seed.
 package workload
 
 import (
@@ -21,6 +23,8 @@ type Generator struct {
 	weights []float64 // Running totals.
 }
 
+// NewGenerator draws from the grammar files that only lists, with commas between, or from all if it is "". It leaves out the
+// files named in without.
 func NewGenerator(t testing.TB, rng *rand.Rand, only string, without ...string) *Generator {
 	paths, err := filepath.Glob("../testdata/grammar/*.txt")
 	if err != nil {
@@ -56,6 +60,7 @@ var junk = []string{
 	"NX", "XX", "GET", "COUNT", "LIMIT", "WITHSCORES", "LEFT", "s0", "h0", "l0", "set0", "z0",
 }
 
+// Next returns a command, which need not be valid.
 func (g *Generator) Next() []string {
 	for {
 		i, _ := slices.BinarySearch(g.weights, g.Random.Float64()*g.weights[len(g.weights)-1])

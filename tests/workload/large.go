@@ -7,8 +7,8 @@ import (
 	"cairn/tests/grammar"
 )
 
-// LargeWrites make and change values of many pages, which spill while they are written.
-const LargeWrites = `
+// largeWrites make and change values of many pages, which spill while they are written.
+const largeWrites = `
 $set = bigset{0..2}
 $zset = bigzset{0..1}
 $list = biglist{0..1}
@@ -29,20 +29,27 @@ copy $large bigcopy REPLACE
 ( del $large | del $large | rename $large bigcopy | del $large | del $large | flushdb )
 `
 
+// LargeWrites returns the rules of commands that make and change values of many pages.
+func LargeWrites(t *testing.T) []grammar.Rule {
+	var large grammar.Grammar
+	if err := large.Add("large writes", largeWrites); err != nil {
+		t.Fatal(err)
+	}
+	return large.Rules
+}
+
 // RandomLoad draws from all grammars, and from the large writes.
 type RandomLoad struct {
 	*Generator
 	large []grammar.Rule
 }
 
+// NewRandomLoad returns a load that draws from the grammars that -grammars names.
 func NewRandomLoad(t *testing.T, rng *rand.Rand) *RandomLoad {
-	var large grammar.Grammar
-	if err := large.Add("large writes", LargeWrites); err != nil {
-		t.Fatal(err)
-	}
-	return &RandomLoad{NewGenerator(t, rng, *OnlyGrammars), large.Rules}
+	return &RandomLoad{NewGenerator(t, rng, *OnlyGrammars), LargeWrites(t)}
 }
 
+// Next returns a command, which now and then is a large write.
 func (l *RandomLoad) Next() []string {
 	if l.Random.IntN(30) == 0 {
 		return l.large[l.Random.IntN(len(l.large))].Generate(l.Random)

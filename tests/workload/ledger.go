@@ -46,6 +46,7 @@ func (l *Ledger) Write(address string, stop *atomic.Bool) {
 	}
 }
 
+// Count is how many additions have been acknowledged.
 func (l *Ledger) Count() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -59,6 +60,7 @@ func (l *Ledger) AwaitMore(t *testing.T, more int) {
 	harness.Eventually(t, "more writes are acknowledged", func() bool { return l.Count() >= goal })
 }
 
+// Verify requires that the server at address holds every acknowledged number.
 func (l *Ledger) Verify(t *testing.T, address string) {
 	t.Helper()
 	l.mu.Lock()

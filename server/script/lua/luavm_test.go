@@ -40,7 +40,7 @@ func readTestdata(t testing.TB, name string) string {
 }
 
 // recordedCases maps sources to what Redis made of them. TestLuaCases in the
-// tests package records them.
+// compatibility suite records them.
 func recordedCases(t testing.TB) map[string]string {
 	cases := map[string]string{}
 	for block := range strings.SplitSeq(strings.TrimSpace(readTestdata(t, "cases.txt")), "\n\n") {
