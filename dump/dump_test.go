@@ -13,7 +13,7 @@ import (
 
 	"cairn/codec/rdb"
 	"cairn/storage"
-	"cairn/types"
+	"cairn/types/kinds"
 )
 
 const (
@@ -92,7 +92,7 @@ func (s testStore) load(t testing.TB, file []byte) (Summary, error) {
 		t.Fatalf("%q: %v", file, err)
 	}
 	s.eachKey(t, func(name string, key storage.Key) {
-		if err := types.Check(key); err != nil {
+		if err := kinds.Check(key); err != nil {
 			t.Fatalf("%q left the key %q: %v", file, name, err)
 		}
 	})
@@ -299,7 +299,7 @@ func FuzzLoad(f *testing.F) {
 		}
 		s.eachKey(t, func(name string, key storage.Key) {
 			var payload bytes.Buffer
-			if !HasValue(key) {
+			if !kinds.HasValue(key) {
 				return
 			}
 			if err := errors.Join(WritePayload(&payload, key, true), ReadPayload(key.Tx().Draft(), payload.Bytes(), 1<<30)); err != nil {

@@ -2,12 +2,10 @@ package dump
 
 import (
 	"io"
-	"math"
 	"strings"
 	"testing"
 
 	"cairn/storage"
-	"cairn/types"
 )
 
 func TestAValueOfAnUnknownTypeIsRefused(t *testing.T) {
@@ -27,13 +25,5 @@ func TestAValueOfAnUnknownTypeIsRefused(t *testing.T) {
 	defer func() { _ = snapshot.Close() }()
 	if _, err := Save(io.Discard, snapshot, SaveOptions{}); err == nil || !strings.Contains(err.Error(), "type 100") {
 		t.Errorf("a file with it: %v", err)
-	}
-}
-
-func TestEveryTypeHasAnEncoding(t *testing.T) {
-	for number := 1; number <= math.MaxUint8; number++ {
-		if name := types.Name(storage.Type(number)); name != "" && typeEncodings[storage.Type(number)].write == nil {
-			t.Errorf("a %s cannot be saved", name)
-		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"cairn/codec"
 	"cairn/codec/rdb"
 	"cairn/storage"
+	"cairn/types"
 )
 
 // The store holds each library's source in a global record, and a stamp that is
@@ -18,16 +19,16 @@ const (
 	LibraryStamp  = "libraries"
 )
 
-// library stores a library of functions. It is compiled only when it is first used.
-func (d *decoder) library(tx *storage.Tx) {
-	d.text = d.String(d.text[:0])
-	switch name := libraryName(d.text); {
+// readLibrary stores a library of functions. It is compiled only when it is first used.
+func readLibrary(d *types.Decoder, tx *storage.Tx) {
+	d.Text = d.String(d.Text[:0])
+	switch name := libraryName(d.Text); {
 	case name == "":
-		d.malformed("a library of functions has no name")
+		d.Malformed("a library of functions has no name")
 	case tx.Global(LibraryPrefix+name) != nil:
-		d.malformed("the library " + name + " comes twice")
+		d.Malformed("the library " + name + " comes twice")
 	default:
-		tx.SetGlobal(LibraryPrefix+name, d.text)
+		tx.SetGlobal(LibraryPrefix+name, d.Text)
 		tx.SetGlobal(LibraryStamp, []byte(rand.Text()))
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"cairn/codec/rdb"
 	"cairn/storage"
+	"cairn/types"
 )
 
 // ZstdMagic begins a file that is packed with zstd.
@@ -60,14 +61,14 @@ func Load(in io.Reader, store *storage.Store) (Summary, error) {
 		defer unpacker.Close()
 		buffered = bufio.NewReaderSize(unpacker, readBufferBytes)
 	}
-	l := fileLoader{decoder: decoder{Reader: rdb.NewReader(buffered)}, store: store, filler: store.NewFiller()}
+	l := fileLoader{Decoder: types.Decoder{Reader: rdb.NewReader(buffered)}, store: store, filler: store.NewFiller()}
 	l.Limit, l.Aux = maxElementBytes, map[string]string{}
 	err := l.run()
 	return l.Summary, err
 }
 
 type fileLoader struct {
-	decoder
+	types.Decoder
 	Summary
 	store  *storage.Store
 	filler *storage.Filler
@@ -84,7 +85,7 @@ type fileLoader struct {
 
 func (l *fileLoader) run() error {
 	header := l.Header()
-	l.Version, l.valkey = header.Version, header.Valkey
+	l.Version, l.Valkey = header.Version, header.Valkey
 	for !l.ended && l.Err() == nil {
 		l.Fail(l.filler.Run(l.batch))
 	}
@@ -133,7 +134,7 @@ func (l *fileLoader) record() {
 	case rdb.OpAux:
 		l.aux()
 	case rdb.OpFunction:
-		l.library(l.tx)
+		readLibrary(&l.Decoder, l.tx)
 		l.Libraries++
 	case rdb.OpModuleAux:
 		l.skipModule()
@@ -148,7 +149,7 @@ func (l *fileLoader) record() {
 	case rdb.OpPrereleaseFunction:
 		l.Fail(UnsupportedError("the functions of Redis 7.0's release candidates"))
 	case rdb.OpKeyMetadata:
-		if l.valkey {
+		if l.Valkey {
 			l.Fail(UnsupportedError("a file saved during an import of slots"))
 		}
 		l.Fail(errKeyMetadata)
@@ -158,8 +159,8 @@ func (l *fileLoader) record() {
 }
 
 func (l *fileLoader) aux() {
-	if l.name = l.String(l.name[:0]); slices.Contains(keptAux, string(l.name)) {
-		l.Aux[string(l.name)] = string(l.String(nil))
+	if l.Name = l.String(l.Name[:0]); slices.Contains(keptAux, string(l.Name)) {
+		l.Aux[string(l.Name)] = string(l.String(nil))
 	} else {
 		l.SkipString()
 	}
@@ -182,9 +183,9 @@ func (l *fileLoader) key(valueType byte) {
 	l.inValue = true
 	key := l.filler.Key(l.db, l.keyName)
 	if key.Exists() {
-		l.malformed("the key comes twice")
+		l.Malformed("the key comes twice")
 	}
-	if l.value(valueType, key); l.Err() != nil {
+	if readValue(&l.Decoder, valueType, key); l.Err() != nil {
 		return
 	}
 	if !key.Exists() || l.timed && l.deadline < max(1, l.tx.ExpiryTime()) {

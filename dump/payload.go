@@ -3,7 +3,7 @@
 // value need fit in memory.
 //
 // It reads every encoding of Redis and Valkey. It writes the plain ones, in the
-// oldest version that can hold the data.
+// oldest version that can hold the data. Each type's Kind reads and writes its own values.
 package dump
 
 import (
@@ -12,15 +12,16 @@ import (
 
 	"cairn/codec/rdb"
 	"cairn/storage"
+	"cairn/types"
 )
 
-// WritePayload writes the value of a key for which HasValue holds.
+// WritePayload writes the value of a key for which kinds.HasValue holds.
 func WritePayload(out io.Writer, key storage.Key, compress bool) error {
-	e, valueType := encoder{Writer: rdb.NewWriter(out)}, typeOf(key)
-	e.Version, e.Compress = rdb.VersionOf(valueType), compress
-	e.Byte(valueType)
-	e.value(valueType, key)
-	return e.Footer()
+	w, valueType := rdb.NewWriter(out), valueTypeOf(key)
+	w.Version, w.Compress = rdb.VersionOf(valueType), compress
+	w.Byte(valueType)
+	writeValue(w, valueType, key)
+	return w.Footer()
 }
 
 // ReadPayload fills a key that does not exist. No element may be longer than limit.
@@ -31,23 +32,23 @@ func ReadPayload(key storage.Key, payload []byte, limit int64) error {
 	if err != nil {
 		return err
 	}
-	d := decoder{Reader: rdb.NewReader(bytes.NewReader(body)), valkey: rdb.IsValkeys(payload)}
-	d.payloadValue(key, limit)
+	d := &types.Decoder{Reader: rdb.NewReader(bytes.NewReader(body)), Valkey: rdb.IsValkeys(payload)}
+	readPayloadValue(d, key, limit)
 	return d.Err()
 }
 
 // StreamPayload is ReadPayload for a payload of any length that WritePayload wrote.
 func StreamPayload(key storage.Key, payload io.Reader, limit int64) error {
-	d := decoder{Reader: rdb.NewReader(payload)}
+	d := &types.Decoder{Reader: rdb.NewReader(payload)}
 	d.BeginPayload()
-	d.payloadValue(key, limit)
+	readPayloadValue(d, key, limit)
 	d.EndPayload()
 	return d.Err()
 }
 
-func (d *decoder) payloadValue(key storage.Key, limit int64) {
+func readPayloadValue(d *types.Decoder, key storage.Key, limit int64) {
 	d.Limit = min(d.Limit, uint64(limit))
-	if empty := d.value(d.Uint8(), key); empty {
-		d.malformed("the collection is empty")
+	if empty := readValue(d, d.Uint8(), key); empty {
+		d.Malformed("the collection is empty")
 	}
 }

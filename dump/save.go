@@ -10,6 +10,7 @@ import (
 
 	"cairn/codec/rdb"
 	"cairn/storage"
+	"cairn/types/kinds"
 )
 
 // Compression is how a file is made smaller.
@@ -58,7 +59,7 @@ func oldestVersion(snapshot *storage.Snapshot, progress func(keys int64) error) 
 	})
 	for db := 0; db < snapshot.Databases() && err == nil; db++ {
 		err = snapshot.Keys(db, func(_ []byte, key storage.Key) error {
-			if version = max(version, rdb.VersionOf(typeOf(key))); version == rdb.Version {
+			if version = max(version, rdb.VersionOf(valueTypeOf(key))); version == rdb.Version {
 				return errNewest
 			}
 			if progress == nil {
@@ -74,28 +75,28 @@ func oldestVersion(snapshot *storage.Snapshot, progress func(keys int64) error) 
 }
 
 func saveVersion(out io.Writer, snapshot *storage.Snapshot, version int, options SaveOptions) (keys int64, err error) {
-	e := encoder{Writer: rdb.NewWriter(out)}
-	e.Version, e.Compress = version, options.Compression == LZF
-	e.Header()
+	w := rdb.NewWriter(out)
+	w.Version, w.Compress = version, options.Compression == LZF
+	w.Header()
 	for _, field := range append([][2]string{{"redis-bits", "64"}, {"ctime", strconv.FormatInt(snapshot.Time()/1000, 10)}}, options.Aux...) {
-		e.Byte(rdb.OpAux)
-		e.String([]byte(field[0]))
-		e.String([]byte(field[1]))
+		w.Byte(rdb.OpAux)
+		w.String([]byte(field[0]))
+		w.String([]byte(field[1]))
 	}
 	err = snapshot.Globals(LibraryPrefix, func(_ string, source []byte) error {
-		e.Byte(rdb.OpFunction)
-		e.String(source)
+		w.Byte(rdb.OpFunction)
+		w.String(source)
 		return nil
 	})
 	for db := 0; db < snapshot.Databases() && err == nil; db++ {
-		e.database(db, snapshot.Count(db))
+		writeDatabase(w, db, snapshot.Count(db))
 		err = snapshot.Keys(db, func(name []byte, key storage.Key) error {
-			if HasValue(key) {
+			if kinds.HasValue(key) {
 				keys++
-				e.key(name, key)
+				writeKey(w, name, key)
 			}
-			if e.Err() != nil || options.Progress == nil {
-				return e.Err()
+			if w.Err() != nil || options.Progress == nil {
+				return w.Err()
 			}
 			return options.Progress(keys)
 		})
@@ -103,26 +104,26 @@ func saveVersion(out io.Writer, snapshot *storage.Snapshot, version int, options
 	if err != nil {
 		return keys, err
 	}
-	return keys, e.End()
+	return keys, w.End()
 }
 
-func (e *encoder) database(db int, counts storage.Counts) {
+func writeDatabase(w *rdb.Writer, db int, counts storage.Counts) {
 	if counts.Keys > 0 {
-		e.Byte(rdb.OpSelect)
-		e.Count(db)
-		e.Byte(rdb.OpDatabaseSize)
-		e.Length(uint64(counts.Keys))
-		e.Length(uint64(counts.Expiring))
+		w.Byte(rdb.OpSelect)
+		w.Count(db)
+		w.Byte(rdb.OpDatabaseSize)
+		w.Length(uint64(counts.Keys))
+		w.Length(uint64(counts.Expiring))
 	}
 }
 
-func (e *encoder) key(name []byte, key storage.Key) {
+func writeKey(w *rdb.Writer, name []byte, key storage.Key) {
 	if deadline := key.Deadline(); deadline != 0 {
-		e.Byte(rdb.OpDeadlineMillis)
-		e.Uint64(uint64(deadline))
+		w.Byte(rdb.OpDeadlineMillis)
+		w.Uint64(uint64(deadline))
 	}
-	valueType := typeOf(key)
-	e.Byte(valueType)
-	e.String(name)
-	e.value(valueType, key)
+	valueType := valueTypeOf(key)
+	w.Byte(valueType)
+	w.String(name)
+	writeValue(w, valueType, key)
 }

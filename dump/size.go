@@ -2,7 +2,7 @@ package dump
 
 import "cairn/storage"
 
-// ValueBytes is the size of a value in a file, for a key for which HasValue holds.
+// ValueBytes is the size of a value in a file, for a key for which kinds.HasValue holds.
 func ValueBytes(key storage.Key) (int64, error) {
 	const typeAndFooterBytes = 1 + 2 + 8
 	var size byteCount

@@ -20,7 +20,7 @@ const (
 	Stale
 	// Range is names among which keys may be missing that nothing names.
 	Range
-	kinds
+	findingKinds
 )
 
 // Finding is one line of a repair's report. Its bytes are valid only during the call that receives it.

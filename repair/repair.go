@@ -12,7 +12,7 @@ import (
 
 	"cairn/dump"
 	"cairn/storage"
-	"cairn/types"
+	"cairn/types/kinds"
 )
 
 // workFolder lies beside the new store while a repair runs.
@@ -21,11 +21,11 @@ const workFolder = "cairn-repair.tmp"
 // Summary counts what a repair saved, and its findings.
 type Summary struct {
 	Keys, Libraries int64
-	Findings        [kinds]int64
+	Findings        [findingKinds]int64
 }
 
 // IsComplete reports whether the new store holds exactly what the damaged one did.
-func (s Summary) IsComplete() bool { return s.Findings == [kinds]int64{} }
+func (s Summary) IsComplete() bool { return s.Findings == [findingKinds]int64{} }
 
 // Run reads the store in from.Dir, changes nothing there, and builds a new one in the
 // directory to. That begins a history of its own. Report hears of every key that is not as it was.
@@ -120,8 +120,8 @@ func (r *run) copyKey(db int, from *storage.Remnant, to storage.Key) {
 		found.Text = "by its last known deadline it has expired"
 	case from.IsWhole:
 		from.CopyTo(to)
-	case from.Type() != 0:
-		found.Text = types.Rebuild(to, from)
+	case kinds.Of(from.Type()) != nil:
+		found.Text = kinds.Of(from.Type()).Rebuild(to, from)
 	}
 	if to.Exists() {
 		r.Keys++

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"cairn/storage"
-	"cairn/types"
+	"cairn/types/kinds"
 )
 
 const (
@@ -72,7 +72,7 @@ func sweepBatch(store *storage.Store, tx *storage.Tx, db, limit int) (found bool
 	}
 	return true, tx.Run(storage.Write, db, names, func() error {
 		for _, name := range names {
-			types.Sweep(tx, name)
+			kinds.Sweep(tx, name)
 		}
 		return nil
 	})

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"cairn/storage"
-	"cairn/types"
+	"cairn/types/str"
 )
 
 // A round takes one batch of every database, so a busy one starves neither clients nor the others.
@@ -27,7 +27,7 @@ func TestSweepTakesOneBatchOfEachDatabase(t *testing.T) {
 		require(t, tx.Run(storage.Write, db, nil, func() error {
 			tx.LockStore()
 			for i := range count {
-				types.SetString(tx.Key(fmt.Append(nil, i)), nil, deadline)
+				str.Set(tx.Key(fmt.Append(nil, i)), nil, deadline)
 			}
 			return nil
 		}))

@@ -4,7 +4,7 @@ import "cairn/storage"
 
 // ExpireAt gives a key that exists a deadline, or deletes it if that has come.
 func ExpireAt(key storage.Key, deadline int64) {
-	if hasCome(key, deadline) {
+	if HasCome(key, deadline) {
 		key.Delete()
 	} else {
 		key.SetDeadline(deadline)
@@ -20,6 +20,6 @@ func Persist(key storage.Key) bool {
 	return true
 }
 
-// hasCome reports whether a deadline is too early to be set. One that is already
+// HasCome reports whether a deadline is too early to be set. One that is already
 // set lasts through its own millisecond, as in Redis.
-func hasCome(key storage.Key, deadline int64) bool { return deadline <= key.Tx().ExpiryTime() }
+func HasCome(key storage.Key, deadline int64) bool { return deadline <= key.Tx().ExpiryTime() }

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cairn/storage"
-	"cairn/types"
+	"cairn/types/kinds"
 )
 
 func checkCommand() *cobra.Command {
@@ -16,7 +16,7 @@ func checkCommand() *cobra.Command {
 		Short: "Verify the checksums, counts and indexes of a stopped server's data",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			report, err := storage.Check(storage.Options{Dir: dir, Log: warningLog(command.ErrOrStderr())}, types.Check)
+			report, err := storage.Check(storage.Options{Dir: dir, Log: warningLog(command.ErrOrStderr())}, kinds.Check)
 			if err != nil {
 				return fmt.Errorf("check failed:\n%w", err)
 			}

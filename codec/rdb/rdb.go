@@ -1,5 +1,5 @@
 // Package rdb reads and writes Redis's serialization format, as streams. It knows
-// the format's pieces, and leaves it to package dump to make values of them.
+// the format's pieces, and leaves it to the packages under types to make values of them.
 //
 // A payload, as of DUMP and FUNCTION DUMP, is a body, the format's version in two
 // bytes, and a checksum of both in eight. A file is a header, records, OpEnd and a checksum.

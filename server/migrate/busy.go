@@ -10,6 +10,7 @@ import (
 	"cairn/server/command"
 	"cairn/storage"
 	"cairn/types/event"
+	"cairn/types/kinds"
 )
 
 // BusyKeys are those that MIGRATE is sending. They are not locked: readers go
@@ -102,7 +103,7 @@ func (b *BusyKeys) Touch(commit storage.Commit) {
 	defer b.mu.Unlock()
 	for _, e := range commit.Events {
 		// A hash's fields expire in its copy too.
-		if key := b.byName[string(e.Key())]; key != nil && key.db == e.DB && !event.KindOf(e).Is(event.PartExpiry) {
+		if key := b.byName[string(e.Key())]; key != nil && key.db == e.DB && !kinds.OfEvent(e).Is(event.PartExpiry) {
 			key.Changed.Store(true)
 		}
 	}

@@ -11,14 +11,11 @@ import (
 	"cairn/storage"
 	"cairn/types"
 	"cairn/types/event"
+	"cairn/types/kinds"
 )
 
 // NeedsParts reports whether any of the channels that name a hash's fields is on.
 func NeedsParts(classes conf.EventClasses) bool { return classes.HasAny("STIV") }
-
-var typeClasses = map[storage.Type]byte{
-	types.TypeString: '$', types.TypeList: 'l', types.TypeSet: 's', types.TypeSortedSet: 'z', types.TypeHash: 'h', types.TypeStream: 't',
-}
 
 // classOf returns the letter in notify-keyspace-events, or 0 for an event that is never announced.
 func classOf(e storage.Event, kind event.Kind) byte {
@@ -32,7 +29,10 @@ func classOf(e storage.Event, kind event.Kind) byte {
 	case kind.Is(event.Creation):
 		return 'n'
 	}
-	return typeClasses[e.Type]
+	if of := kinds.Of(e.Type); of != nil && of.Class != types.NoClass {
+		return of.Class
+	}
+	return 0
 }
 
 // Notifier holds the buffers of notifications, which the hub's lock guards. The zero value is ready for use.
@@ -74,7 +74,7 @@ func (n *Notifier) Announce(hub *pubsub.Hub, commit storage.Commit, classes conf
 func (n *Notifier) announceEvents(events []storage.Event, classes conf.EventClasses, send func(storage.Message)) {
 	const keptBufferBytes = 64 << 10
 	for _, e := range events {
-		about, kind := notification{n, classes, send, e.DB, e.Key()}, event.KindOf(e)
+		about, kind := notification{n, classes, send, e.DB, e.Key()}, kinds.OfEvent(e)
 		if kind.Is(event.OverwritesFirst) {
 			about.overwrite(e)
 		}

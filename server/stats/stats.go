@@ -12,6 +12,7 @@ import (
 	"cairn/server/command"
 	"cairn/storage"
 	"cairn/types/event"
+	"cairn/types/kinds"
 )
 
 // maxErrorCodes bounds the error statistics, since scripts can invent codes.
@@ -82,7 +83,7 @@ func (s *Stats) CountError(text string) {
 func (s *Stats) CountCommit(commit storage.Commit) {
 	changes := len(commit.Rebound)
 	for _, e := range commit.Events {
-		switch kind := event.KindOf(e); {
+		switch kind := kinds.OfEvent(e); {
 		case kind.Is(event.KeyExpiry):
 			s.ExpiredKeys.Add(1)
 		case e.Expired > 0:

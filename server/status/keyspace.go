@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"cairn/storage"
-	"cairn/types"
+	"cairn/types/hash"
 )
 
 const (
@@ -112,7 +112,7 @@ func (s *Reporter) surveyExpiry(db int, counts storage.Counts) expirySurvey {
 			if ttl := tx.Key(sampled.Name).Deadline() - survey.at; ttl > 0 {
 				survey.timed, survey.totalTTL = survey.timed+sampled.Weight, survey.totalTTL+float64(ttl)*float64(sampled.Weight)
 			}
-			if hash, err := types.OpenHash(tx, sampled.Name); err == nil && hash.HasDeadlines() {
+			if hash, err := hash.Open(tx, sampled.Name); err == nil && hash.HasDeadlines() {
 				survey.hashes += sampled.Weight
 			}
 			return nil

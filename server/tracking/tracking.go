@@ -10,6 +10,7 @@ import (
 
 	"cairn/storage"
 	"cairn/types/event"
+	"cairn/types/kinds"
 )
 
 // What the table counts as the memory of a key, besides its name, and of one reader of it.
@@ -141,7 +142,7 @@ func (t *Table) Invalidate(commit storage.Commit) {
 
 // authorOf is the client that NOLOOP spares, or 0. Expiry is nobody's doing.
 func authorOf(e storage.Event, commit storage.Commit) int64 {
-	if event.KindOf(e).Is(event.KeyExpiry | event.PartExpiry) {
+	if kinds.OfEvent(e).Is(event.KeyExpiry | event.PartExpiry) {
 		return 0
 	}
 	return commit.Origin

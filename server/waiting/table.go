@@ -13,6 +13,7 @@ import (
 
 	"cairn/storage"
 	"cairn/types/event"
+	"cairn/types/kinds"
 )
 
 // Table is a server's waiters. The zero value is ready for use.
@@ -114,7 +115,7 @@ func (t *Table) Signal(commit storage.Commit) (marked bool) {
 		}
 	}
 	for _, e := range commit.Events {
-		if !event.KindOf(e).Is(event.WakesNobody) {
+		if !kinds.OfEvent(e).Is(event.WakesNobody) {
 			mark(t.queues[dbKey{e.DB, string(e.Key())}])
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"cairn/storage"
 	"cairn/types/event"
+	"cairn/types/kinds"
 )
 
 // Table is a server's watches. A watch is added, touched and checked only under
@@ -90,7 +91,7 @@ func (t *Table) Touch(commit storage.Commit) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, e := range commit.Events {
-		kind := event.KindOf(e)
+		kind := kinds.OfEvent(e)
 		if kind.Is(event.Unwatched) {
 			continue
 		}

@@ -9,7 +9,7 @@ import (
 	"cairn/conf"
 	"cairn/server"
 	"cairn/storage"
-	"cairn/types"
+	"cairn/types/kinds"
 )
 
 // TinyMemory is a budget far below what the binary accepts. With it a little
@@ -82,7 +82,7 @@ func (e *Embedded) Stop() {
 		e.t.Fatalf("stop: %v", err)
 	}
 	options := storage.Options{Dir: e.Options.Config.Dir, FS: e.Options.FS, Log: e.Options.Log}
-	if _, err := storage.Check(options, types.Check); err != nil {
+	if _, err := storage.Check(options, kinds.Check); err != nil {
 		e.t.Fatalf("check: %v", err)
 	}
 }

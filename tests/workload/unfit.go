@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"cairn/types"
+	"cairn/types/str"
 )
 
 // isUnfit picks out arguments that must not be sent to the command with that name in the table:
@@ -56,7 +56,7 @@ func isUnfit(name string, args []string) bool {
 func getsWithBadDigest(args []string) bool {
 	words := strings.Split(strings.ToUpper(strings.Join(args, " ")), " ")
 	for i, word := range words[1:] {
-		if (words[i] == "IFDEQ" || words[i] == "IFDNE") && len(word) != types.DigestBytes {
+		if (words[i] == "IFDEQ" || words[i] == "IFDNE") && len(word) != str.DigestBytes {
 			return slices.Contains(words, "GET")
 		}
 	}

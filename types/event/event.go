@@ -2,15 +2,6 @@
 // subscribers, watchers, blocked clients and the statistics.
 package event
 
-import "cairn/storage"
-
-const (
-	// StreamBookkeeping is the event of writes to a stream for which Redis has no notification, such as XACK.
-	StreamBookkeeping = "xbookkeeping"
-	// StreamVisit is the event of a group's read that delivers nothing new.
-	StreamVisit = "xvisit"
-)
-
 // Kind is a set of facts about an event. An ordinary write has none of them.
 type Kind uint16
 
@@ -39,32 +30,17 @@ const (
 // Is reports whether the kind has any of the facts.
 func (k Kind) Is(facts Kind) bool { return k&facts != 0 }
 
-// KindOf goes by the event's name, which is all that the log tells a replica.
-func KindOf(e storage.Event) Kind {
-	switch e.Name {
-	case "new":
-		return Creation | Uncounted
-	case "expired":
-		return KeyExpiry
-	case "hexpired":
-		return PartExpiry
-	case "del", "persist", "rename_from", "move_from", "move_to":
-		return Generic
-	case "expire":
-		return Generic | OverwritesFirst
-	case "restore", "copy_to", "rename_to":
-		return Generic | OverwritesLast
-	case "set", "sortstore", "sinterstore", "sunionstore", "sdiffstore", "zinterstore", "zunionstore", "zdiffstore", "zrangestore",
-		"georadiusstore", "geosearchstore":
-		return OverwritesFirst
-	case "pfcount":
-		return Unannounced
-	case "xsetid", "xgroup-create", "xgroup-setid", "xgroup-destroy", "xgroup-createconsumer", "xgroup-delconsumer":
-		return Unwatched
-	case StreamBookkeeping:
-		return Unannounced | Unwatched | WakesNobody
-	case StreamVisit:
-		return Unannounced | Unwatched | WakesNobody | Uncounted
-	}
-	return 0
+// OfAllTypes has the events that belong to no one type, by their names. Each type's Kind has its own.
+var OfAllTypes = map[string]Kind{
+	"new":         Creation | Uncounted,
+	"expired":     KeyExpiry,
+	"del":         Generic,
+	"persist":     Generic,
+	"rename_from": Generic,
+	"move_from":   Generic,
+	"move_to":     Generic,
+	"expire":      Generic | OverwritesFirst,
+	"restore":     Generic | OverwritesLast,
+	"copy_to":     Generic | OverwritesLast,
+	"rename_to":   Generic | OverwritesLast,
 }

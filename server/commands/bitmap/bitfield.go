@@ -5,7 +5,7 @@ import (
 
 	"cairn/codec"
 	"cairn/server/command"
-	"cairn/types"
+	"cairn/types/bitmap"
 )
 
 func bitfieldRows() []command.Spec {
@@ -41,9 +41,9 @@ func bitfieldKeyFlags(args [][]byte) command.KeyFlags {
 // bitfieldStep is a GET, unless it sets or adds.
 type bitfieldStep struct {
 	sets, adds bool
-	field      types.BitField
+	field      bitmap.Field
 	operand    int64
-	overflow   types.Overflow
+	overflow   bitmap.Overflow
 }
 
 func bitfield(c *command.Call) error {
@@ -61,14 +61,14 @@ func bitfield(c *command.Call) error {
 	if length > 0 && c.Spec.Flags&command.Write == 0 {
 		return command.Error("ERR BITFIELD_RO only supports the GET subcommand")
 	}
-	s, err := types.OpenString(c.Tx, c.Args[1])
+	b, err := bitmap.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
-	s.Grow(length) // Even for steps that then fail, as in Redis.
+	b.Grow(length) // Even for steps that then fail, as in Redis.
 	c.Out.Array(len(steps))
 	for _, step := range steps {
-		if n, ok := step.run(s); ok {
+		if n, ok := step.run(b); ok {
 			c.Out.Int64(n)
 		} else {
 			c.Out.Null()
@@ -77,18 +77,18 @@ func bitfield(c *command.Call) error {
 	return nil
 }
 
-func (step bitfieldStep) run(s types.String) (n int64, ok bool) {
+func (step bitfieldStep) run(b bitmap.Bitmap) (n int64, ok bool) {
 	switch {
 	case step.sets:
-		return s.SetField(step.field, step.operand, step.overflow)
+		return b.SetField(step.field, step.operand, step.overflow)
 	case step.adds:
-		return s.AddToField(step.field, step.operand, step.overflow)
+		return b.AddToField(step.field, step.operand, step.overflow)
 	}
-	return s.Field(step.field), true
+	return b.Field(step.field), true
 }
 
 func parseBitfieldSteps(c *command.Call, steps []bitfieldStep, args [][]byte) (_ []bitfieldStep, err error) {
-	overflow := types.OverflowWrap
+	overflow := bitmap.OverflowWrap
 	for len(args) > 0 && err == nil {
 		step, used := bitfieldStep{sets: command.Is(args[0], "SET"), adds: command.Is(args[0], "INCRBY"), overflow: overflow}, 3
 		switch {
@@ -109,19 +109,19 @@ func parseBitfieldSteps(c *command.Call, steps []bitfieldStep, args [][]byte) (_
 	return steps, err
 }
 
-func parseOverflow(arg []byte) (types.Overflow, error) {
+func parseOverflow(arg []byte) (bitmap.Overflow, error) {
 	switch {
 	case command.Is(arg, "WRAP"):
-		return types.OverflowWrap, nil
+		return bitmap.OverflowWrap, nil
 	case command.Is(arg, "SAT"):
-		return types.OverflowSaturate, nil
+		return bitmap.OverflowSaturate, nil
 	case command.Is(arg, "FAIL"):
-		return types.OverflowFail, nil
+		return bitmap.OverflowFail, nil
 	}
 	return 0, command.Error("ERR Invalid OVERFLOW type specified")
 }
 
-func parseBitField(c *command.Call, encoding, offset []byte) (f types.BitField, err error) {
+func parseBitField(c *command.Call, encoding, offset []byte) (f bitmap.Field, err error) {
 	digits, signed := bytes.CutPrefix(encoding, []byte("i"))
 	unsigned := false
 	if !signed {

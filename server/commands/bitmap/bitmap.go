@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"cairn/server/command"
-	"cairn/types"
+	"cairn/types/bitmap"
 )
 
 const errBitOffset command.Error = "ERR bit offset is not an integer or out of range"
@@ -47,9 +47,9 @@ func setbit(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	s, err := types.OpenString(c.Tx, c.Args[1])
+	b, err := bitmap.Open(c.Tx, c.Args[1])
 	if err == nil {
-		c.Out.Flag(s.SetBit(offset, bit == 1))
+		c.Out.Flag(b.SetBit(offset, bit == 1))
 	}
 	return err
 }
@@ -59,16 +59,16 @@ func getbit(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	s, err := types.OpenString(c.Tx, c.Args[1])
+	b, err := bitmap.Open(c.Tx, c.Args[1])
 	if err == nil {
-		c.Out.Flag(s.Bit(offset))
+		c.Out.Flag(b.Bit(offset))
 	}
 	return err
 }
 
 // parseBitRange reads [start [end [BYTE | BIT]]]. With unitFirst, a bad unit is
 // reported rather than a bad end.
-func parseBitRange(args [][]byte, unitFirst bool) (r types.BitRange, err error) {
+func parseBitRange(args [][]byte, unitFirst bool) (r bitmap.Range, err error) {
 	if r.End = -1; len(args) > 3 {
 		return r, command.ErrSyntax
 	}
@@ -96,9 +96,9 @@ func bitcount(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	s, err := types.OpenString(c.Tx, c.Args[1])
+	b, err := bitmap.Open(c.Tx, c.Args[1])
 	if err == nil {
-		c.Out.Int(s.CountBits(r))
+		c.Out.Int(b.CountBits(r))
 	}
 	return err
 }
@@ -115,25 +115,25 @@ func bitpos(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	s, err := types.OpenString(c.Tx, c.Args[1])
+	b, err := bitmap.Open(c.Tx, c.Args[1])
 	if err == nil {
-		c.Out.Int64(s.FindBit(bit == 1, r, len(c.Args) < 5))
+		c.Out.Int64(b.FindBit(bit == 1, r, len(c.Args) < 5))
 	}
 	return err
 }
 
 var bitOpNames = [...]string{
-	types.BitAnd: "AND", types.BitOr: "OR", types.BitXor: "XOR", types.BitNot: "NOT",
-	types.BitDiff: "DIFF", types.BitDiff1: "DIFF1", types.BitAndOr: "ANDOR", types.BitOne: "ONE",
+	bitmap.And: "AND", bitmap.Or: "OR", bitmap.Xor: "XOR", bitmap.Not: "NOT",
+	bitmap.Diff: "DIFF", bitmap.Diff1: "DIFF1", bitmap.AndOr: "ANDOR", bitmap.One: "ONE",
 }
 
-func parseBitOp(arg []byte, sources int) (types.BitOp, error) {
+func parseBitOp(arg []byte, sources int) (bitmap.Op, error) {
 	for i, name := range bitOpNames {
-		switch op := types.BitOp(i); {
+		switch op := bitmap.Op(i); {
 		case !command.Is(arg, name):
-		case op == types.BitNot && sources > 1:
+		case op == bitmap.Not && sources > 1:
 			return 0, command.Error("ERR BITOP NOT must be called with a single source key.")
-		case (op == types.BitDiff || op == types.BitDiff1 || op == types.BitAndOr) && sources < 2:
+		case (op == bitmap.Diff || op == bitmap.Diff1 || op == bitmap.AndOr) && sources < 2:
 			return 0, command.Errorf("ERR BITOP %s must be called with at least two source keys.", name)
 		default:
 			return op, nil
@@ -148,9 +148,9 @@ func bitop(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	sources := make([]types.String, len(names))
+	sources := make([]bitmap.Bitmap, len(names))
 	for i, name := range names {
-		if sources[i], err = types.OpenString(c.Tx, name); err != nil {
+		if sources[i], err = bitmap.Open(c.Tx, name); err != nil {
 			return err
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"cairn/codec"
 	"cairn/server/command"
-	"cairn/types"
+	"cairn/types/bloom"
 )
 
 // Rows returns the family's part of the command table.
@@ -42,7 +42,7 @@ func Rows() []command.Spec {
 
 // Some errors below have no code, because they have none in Redis.
 
-var defaultBloom = types.BloomOptions{ErrorRate: 0.01, Capacity: 100, Expansion: 2}
+var defaultBloom = bloom.Options{ErrorRate: 0.01, Capacity: 100, Expansion: 2}
 
 func isBloomErrorRate(rate float64) bool { return 0 < rate && rate < 1 }
 
@@ -50,7 +50,7 @@ func bfReserve(c *command.Call) (err error) {
 	if len(c.Args) > 7 {
 		return c.Spec.ErrArity()
 	}
-	var options types.BloomOptions
+	var options bloom.Options
 	var ok bool
 	if options.ErrorRate, ok = codec.ParseFloat(c.Args[2]); !ok {
 		return command.Error("ERR bad error rate")
@@ -61,13 +61,13 @@ func bfReserve(c *command.Call) (err error) {
 	if options.Capacity, err = command.ParseIntOr(c.Args[3], command.Error("ERR bad capacity")); err != nil {
 		return err
 	}
-	if options.Capacity < 1 || options.Capacity > types.MaxBloomCapacity {
-		return command.Errorf("ERR capacity must be in the range [1, %d]", types.MaxBloomCapacity)
+	if options.Capacity < 1 || options.Capacity > bloom.MaxCapacity {
+		return command.Errorf("ERR capacity must be in the range [1, %d]", bloom.MaxCapacity)
 	}
 	if options.Expansion, err = parseReservedExpansion(c.Args[4:]); err != nil {
 		return err
 	}
-	filter, err := types.OpenBloom(c.Tx, c.Args[1])
+	filter, err := bloom.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -92,22 +92,22 @@ func parseReservedExpansion(args [][]byte) (int64, error) {
 		return 0, command.Error("ERR bad expansion")
 	case fixed && expansion != 0:
 		return 0, command.Error("Nonscaling filters cannot expand")
-	case expansion < 0 || expansion > types.MaxBloomExpansion:
-		return 0, command.Errorf("ERR expansion must be in the range [0, %d]", types.MaxBloomExpansion)
+	case expansion < 0 || expansion > bloom.MaxExpansion:
+		return 0, command.Errorf("ERR expansion must be in the range [0, %d]", bloom.MaxExpansion)
 	default:
 		return expansion, nil
 	}
 }
 
 // openBloom returns the command's filter. It creates a missing one with options, or else fails.
-func openBloom(c *command.Call, options types.BloomOptions, create bool) (types.Bloom, error) {
-	switch filter, err := types.OpenBloom(c.Tx, c.Args[1]); {
+func openBloom(c *command.Call, options bloom.Options, create bool) (bloom.Filter, error) {
+	switch filter, err := bloom.Open(c.Tx, c.Args[1]); {
 	case err != nil || filter.Exists():
 		return filter, err
 	case create:
 		return filter, filter.Reserve(options)
 	default:
-		return filter, types.ErrBloomNotFound
+		return filter, bloom.ErrNotFound
 	}
 }
 
@@ -122,13 +122,13 @@ func bfAdd(c *command.Call) error {
 }
 
 // addToBloom gives an item's error as its element of the reply, and stops once a fixed filter is full.
-func addToBloom(c *command.Call, items [][]byte, options types.BloomOptions, create bool) error {
+func addToBloom(c *command.Call, items [][]byte, options bloom.Options, create bool) error {
 	filter, err := openBloom(c, options, create)
 	if err != nil {
 		return err
 	}
 	start, count := c.Out.Mark(), 0
-	for ; count < len(items) && !errors.Is(err, types.ErrBloomFull); count++ {
+	for ; count < len(items) && !errors.Is(err, bloom.ErrFull); count++ {
 		var added bool
 		if added, err = filter.Add(items[count]); err != nil {
 			c.Out.Error(command.ErrorText(err))
@@ -151,9 +151,9 @@ func bfInsert(c *command.Call) (err error) {
 				err = command.Error("Bad error rate")
 			}
 		case command.Is(option, "CAPACITY"):
-			options.Capacity, err = command.ParseIntBetween(value, 1, types.MaxBloomCapacity, command.Error("Bad capacity"))
+			options.Capacity, err = command.ParseIntBetween(value, 1, bloom.MaxCapacity, command.Error("Bad capacity"))
 		case command.Is(option, "EXPANSION"):
-			options.Expansion, err = command.ParseIntBetween(value, 0, types.MaxBloomExpansion, command.Error("Bad expansion"))
+			options.Expansion, err = command.ParseIntBetween(value, 0, bloom.MaxExpansion, command.Error("Bad expansion"))
 		case command.Is(option, "NOCREATE"):
 			create, used = false, 1
 		case command.Is(option, "NONSCALING"):
@@ -175,7 +175,7 @@ func bfInsert(c *command.Call) (err error) {
 }
 
 func bfExists(c *command.Call) error {
-	filter, _ := types.OpenBloom(c.Tx, c.Args[1]) // To Redis, a key of another type just has no items.
+	filter, _ := bloom.Open(c.Tx, c.Args[1]) // To Redis, a key of another type just has no items.
 	for _, item := range c.Args[2:] {
 		c.Out.Bool(filter.Has(item))
 	}
@@ -188,7 +188,7 @@ func bfMexists(c *command.Call) error {
 }
 
 func bfCard(c *command.Call) error {
-	filter, err := types.OpenBloom(c.Tx, c.Args[1])
+	filter, err := bloom.Open(c.Tx, c.Args[1])
 	c.Out.Int64(filter.Info().Items)
 	return err
 }
@@ -255,7 +255,7 @@ func bfLoadchunk(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	filter, err := types.OpenBloom(c.Tx, c.Args[1])
+	filter, err := bloom.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,7 @@ package collection
 import (
 	"cairn/server/command"
 	"cairn/storage"
-	"cairn/types"
+	"cairn/types/ranks"
 )
 
 const popped = command.KeyRW | command.KeyAccess | command.KeyDelete
@@ -16,7 +16,7 @@ var (
 )
 
 // BlockingPop makes the handler of BLPOP, BZPOPMIN or their kin.
-func BlockingPop(kind storage.Type, from types.End, pop keyPop) func(*command.Call) error {
+func BlockingPop(kind storage.Type, from ranks.End, pop keyPop) func(*command.Call) error {
 	return func(c *command.Call) error {
 		last := len(c.Args) - 1
 		return multiPop{keys: c.Args[1:last], from: from, count: 1}.popOrBlock(c, kind, pop, c.Args[last])

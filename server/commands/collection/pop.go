@@ -4,17 +4,17 @@ import (
 	"math"
 
 	"cairn/server/command"
-	"cairn/types"
+	"cairn/types/ranks"
 )
 
 // EndWords are the words for the front and the back of a collection.
 type EndWords [2]string
 
 // Parse reads one of the words.
-func (w EndWords) Parse(arg []byte) (types.End, error) {
+func (w EndWords) Parse(arg []byte) (ranks.End, error) {
 	for end, word := range w {
 		if command.Is(arg, word) {
-			return types.End(end), nil
+			return ranks.End(end), nil
 		}
 	}
 	return 0, command.ErrSyntax
@@ -28,7 +28,7 @@ func ParsePopCount(arg []byte) (int64, error) {
 // multiPop asks for elements from the first of several keys that has any.
 type multiPop struct {
 	keys  [][]byte
-	from  types.End
+	from  ranks.End
 	count int64
 }
 
@@ -57,7 +57,7 @@ func parseMultiPop(args [][]byte, ends EndWords) (multiPop, error) {
 
 // keyPop pops from one key and writes the whole reply. For a missing key it
 // writes nothing and reports false, so that its caller may try another, or wait.
-type keyPop func(c *command.Call, key []byte, from types.End, count int64) (served bool, err error)
+type keyPop func(c *command.Call, key []byte, from ranks.End, count int64) (served bool, err error)
 
 // popFirst serves the request from the first of its keys that exists, if any does.
 func (m multiPop) popFirst(c *command.Call, pop keyPop) (served bool, err error) {

@@ -6,7 +6,7 @@ import (
 
 	"cairn/server/command"
 	"cairn/storage"
-	"cairn/types"
+	"cairn/types/sample"
 )
 
 const (
@@ -51,7 +51,7 @@ func ParseRandomPick(args [][]byte, option string) (randomPick, error) {
 // ReplyRandom writes the keys of random entries of a tree. If values were asked
 // for, it calls writeValue after each.
 func ReplyRandom(c *command.Call, pick randomPick, tree storage.Tree, writeValue func(storage.Entry)) error {
-	return ReplyPicks(c, pick, int64(tree.Len()), types.RandomEntries(c.Tx, tree, pick.Count), writeValue)
+	return ReplyPicks(c, pick, int64(tree.Len()), sample.Entries(c.Tx, tree, pick.Count), writeValue)
 }
 
 // ReplyPicks is like replyRandom, for entries that were picked out of size.

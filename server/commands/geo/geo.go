@@ -6,8 +6,8 @@ import (
 
 	"cairn/codec"
 	"cairn/server/command"
-	"cairn/server/commands/zset"
-	"cairn/types"
+	"cairn/types/geo"
+	"cairn/types/zset"
 )
 
 const geoUnitUsage = "M | KM | FT | MI"
@@ -79,17 +79,29 @@ func replyDistance(c *command.Call, distance float64) {
 	c.Out.Bulk(text)
 }
 
-func geoadd(c *command.Call) error {
-	var request zset.AddRequest
-	triples := c.Args[2:]
-	for len(triples) > 0 && (command.Is(triples[0], "NX") || command.Is(triples[0], "XX") || command.Is(triples[0], "CH")) {
-		request.TakeOption(triples[0])
-		triples = triples[1:]
+// parseAddOptions reads NX, XX and CH, and returns what follows them.
+func parseAddOptions(args [][]byte) (options zset.AddOptions, countChanged bool, rest [][]byte) {
+	for ; len(args) > 0; args = args[1:] {
+		switch {
+		case command.Is(args[0], "NX"):
+			options.OnlyNew = true
+		case command.Is(args[0], "XX"):
+			options.OnlyExisting = true
+		case command.Is(args[0], "CH"):
+			countChanged = true
+		default:
+			return options, countChanged, args
+		}
 	}
-	if len(triples) == 0 || len(triples)%3 != 0 || request.OnlyNew && request.OnlyExisting {
+	return options, countChanged, nil
+}
+
+func geoadd(c *command.Call) error {
+	options, countChanged, triples := parseAddOptions(c.Args[2:])
+	if len(triples) == 0 || len(triples)%3 != 0 || options.OnlyNew && options.OnlyExisting {
 		return command.ErrSyntax
 	}
-	set, wrongType := types.OpenSortedSet(c.Tx, c.Args[1])
+	set, wrongType := zset.Open(c.Tx, c.Args[1])
 	count := 0
 	for ; len(triples) > 0; triples = triples[3:] {
 		// A bad position undoes the members before it, and is reported before a wrong type.
@@ -100,8 +112,8 @@ func geoadd(c *command.Call) error {
 		if wrongType != nil {
 			continue
 		}
-		_, outcome, _ := set.Add(triples[2], position.Score(), request.AddOptions) // Only an increment can fail.
-		if outcome == types.MemberAdded || outcome == types.MemberRescored && request.CountChanged {
+		_, outcome, _ := set.Add(triples[2], position.Score(), options) // Only an increment can fail.
+		if outcome == zset.MemberAdded || outcome == zset.MemberRescored && countChanged {
 			count++
 		}
 	}
@@ -111,13 +123,13 @@ func geoadd(c *command.Call) error {
 
 func onEachPosition(answer func(c *command.Call, p codec.GeoPoint, found bool)) func(*command.Call) error {
 	return func(c *command.Call) error {
-		set, err := types.OpenSortedSet(c.Tx, c.Args[1])
+		set, err := zset.Open(c.Tx, c.Args[1])
 		if err != nil {
 			return err
 		}
 		c.Out.Array(len(c.Args) - 2)
 		for _, member := range c.Args[2:] {
-			position, found := set.Position(member)
+			position, found := geo.Position(set, member)
 			answer(c, position, found)
 		}
 		return nil
@@ -147,13 +159,13 @@ func geodist(c *command.Call) (err error) {
 			return err
 		}
 	}
-	set, err := types.OpenSortedSet(c.Tx, c.Args[1])
+	set, err := zset.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
-	from, foundFrom := set.Position(c.Args[2])
-	if to, found := set.Position(c.Args[3]); found && foundFrom {
-		replyDistance(c, types.GeoDistance(from, to)/unit)
+	from, foundFrom := geo.Position(set, c.Args[2])
+	if to, found := geo.Position(set, c.Args[3]); found && foundFrom {
+		replyDistance(c, geo.Distance(from, to)/unit)
 	} else {
 		c.Out.Null()
 	}

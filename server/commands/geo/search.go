@@ -3,7 +3,8 @@ package geo
 import (
 	"cairn/codec"
 	"cairn/server/command"
-	"cairn/types"
+	"cairn/types/geo"
+	"cairn/types/zset"
 )
 
 func searchRows() []command.Spec {
@@ -44,8 +45,8 @@ func searchRows() []command.Spec {
 
 // geoRequest is the arguments of any search by area.
 type geoRequest struct {
-	types.GeoSearch
-	set types.SortedSet
+	geo.Query
+	set zset.SortedSet
 	// namedArea is set for GEOSEARCH(STORE), where options give the area. The other four say which did.
 	namedArea                                 bool
 	fromMember, fromPosition, byRadius, byBox bool
@@ -60,7 +61,7 @@ func geosearch(c *command.Call) (err error) {
 	if c.Spec.Has(command.Write) {
 		r.stores, r.destination, args = true, args[0], args[1:]
 	}
-	if r.set, err = types.OpenSortedSet(c.Tx, args[0]); err != nil {
+	if r.set, err = zset.Open(c.Tx, args[0]); err != nil {
 		return err
 	}
 	return r.run(c, args[1:])
@@ -68,7 +69,7 @@ func geosearch(c *command.Call) (err error) {
 
 func georadius(c *command.Call) (err error) {
 	var r geoRequest
-	if r.set, err = types.OpenSortedSet(c.Tx, c.Args[1]); err != nil {
+	if r.set, err = zset.Open(c.Tx, c.Args[1]); err != nil {
 		return err
 	}
 	if r.Center, err = parsePosition(c.Args[2:]); err != nil {
@@ -82,7 +83,7 @@ func georadius(c *command.Call) (err error) {
 
 func georadiusbymember(c *command.Call) (err error) {
 	var r geoRequest
-	if r.set, err = types.OpenSortedSet(c.Tx, c.Args[1]); err != nil {
+	if r.set, err = zset.Open(c.Tx, c.Args[1]); err != nil {
 		return err
 	}
 	if err = r.centerOn(c.Args[2]); err == nil && r.set.Key.Exists() { // Redis does not read the radius for a missing key.
@@ -96,7 +97,7 @@ func georadiusbymember(c *command.Call) (err error) {
 
 func (r *geoRequest) centerOn(member []byte) error {
 	var found bool
-	if r.Center, found = r.set.Position(member); !found && r.set.Key.Exists() {
+	if r.Center, found = geo.Position(r.set, member); !found && r.set.Key.Exists() {
 		return command.Error("ERR could not decode requested zset member")
 	}
 	return nil
@@ -220,11 +221,11 @@ func (r *geoRequest) run(c *command.Call, options [][]byte) error {
 		return err
 	}
 	if r.stores {
-		c.Out.Int(r.set.CollectSearch(r.GeoSearch, r.storesDistance).StoreAt(c.Tx.Key(r.destination)))
+		c.Out.Int(geo.Collect(r.set, r.Query, r.storesDistance).StoreAt(c.Tx.Key(r.destination)))
 		return nil
 	}
 	start, matches, details := c.Out.Mark(), 0, r.details()
-	r.set.Search(&r.GeoSearch, func(match types.GeoMatch) {
+	geo.Search(r.set, &r.Query, func(match geo.Match) {
 		if matches++; details > 0 {
 			c.Out.Array(1 + details)
 		}

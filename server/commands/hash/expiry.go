@@ -2,7 +2,7 @@ package hash
 
 import (
 	"cairn/server/command"
-	"cairn/types"
+	"cairn/types/hash"
 )
 
 func expiryRows() []command.Spec {
@@ -54,9 +54,9 @@ const (
 )
 
 // onEachField makes a handler of a command that has a key, FIELDS and nothing else.
-func onEachField(answer func(c *command.Call, h types.Hash, field []byte)) func(*command.Call) error {
+func onEachField(answer func(c *command.Call, h hash.Hash, field []byte)) func(*command.Call) error {
 	return func(c *command.Call) error {
-		h, err := types.OpenHash(c.Tx, c.Args[1])
+		h, err := hash.Open(c.Tx, c.Args[1])
 		if err != nil {
 			return err
 		}
@@ -72,7 +72,7 @@ func onEachField(answer func(c *command.Call, h types.Hash, field []byte)) func(
 	}
 }
 
-func persistField(c *command.Call, h types.Hash, field []byte) {
+func persistField(c *command.Call, h hash.Hash, field []byte) {
 	switch {
 	case !h.Has(field):
 		c.Out.Int(fieldMissing)
@@ -83,13 +83,13 @@ func persistField(c *command.Call, h types.Hash, field []byte) {
 	}
 }
 
-func takeField(c *command.Call, h types.Hash, field []byte) {
+func takeField(c *command.Call, h hash.Hash, field []byte) {
 	c.Out.BulkOrNull(h.Lookup(field))
 	h.Delete([][]byte{field})
 }
 
 func showFieldDeadlines(form command.TimeForm) func(*command.Call) error {
-	return onEachField(func(c *command.Call, h types.Hash, field []byte) {
+	return onEachField(func(c *command.Call, h hash.Hash, field []byte) {
 		switch deadline := h.Deadline(field); {
 		case !h.Has(field):
 			c.Out.Int(fieldMissing)
@@ -103,7 +103,7 @@ func showFieldDeadlines(form command.TimeForm) func(*command.Call) error {
 
 func expireFields(form command.TimeForm) func(*command.Call) error {
 	return func(c *command.Call) error {
-		h, err := types.OpenHash(c.Tx, c.Args[1])
+		h, err := hash.Open(c.Tx, c.Args[1])
 		if err != nil {
 			return err
 		}
@@ -133,7 +133,7 @@ func expireFields(form command.TimeForm) func(*command.Call) error {
 }
 
 func hgetex(c *command.Call) error {
-	h, err := types.OpenHash(c.Tx, c.Args[1])
+	h, err := hash.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -159,7 +159,7 @@ func hsetex(c *command.Call) error {
 	if err := request.parse(c); err != nil {
 		return err
 	}
-	h, err := types.OpenHash(c.Tx, c.Args[1])
+	h, err := hash.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"cairn/server/commands/collection"
 	"cairn/storage"
 	"cairn/types"
+	"cairn/types/hash"
 )
 
 func hashRows() []command.Spec {
@@ -49,9 +50,9 @@ func hashRows() []command.Spec {
 }
 
 // onHash makes a handler of a command that can fail only by its key's type.
-func onHash(run func(*command.Call, types.Hash)) func(*command.Call) error {
+func onHash(run func(*command.Call, hash.Hash)) func(*command.Call) error {
 	return func(c *command.Call) error {
-		h, err := types.OpenHash(c.Tx, c.Args[1])
+		h, err := hash.Open(c.Tx, c.Args[1])
 		if err == nil {
 			run(c, h)
 		}
@@ -75,7 +76,7 @@ func setFields(c *command.Call) (added int, err error) {
 	if len(c.Args)%2 != 0 {
 		return 0, c.Spec.ErrArity()
 	}
-	h, err := types.OpenHash(c.Tx, c.Args[1])
+	h, err := hash.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return 0, err
 	}
@@ -87,14 +88,14 @@ func setFields(c *command.Call) (added int, err error) {
 	return added, nil
 }
 
-func hsetnx(c *command.Call, h types.Hash) { c.Out.Flag(h.SetIfMissing(c.Args[2], c.Args[3])) }
+func hsetnx(c *command.Call, h hash.Hash) { c.Out.Flag(h.SetIfMissing(c.Args[2], c.Args[3])) }
 
 func hincrby(c *command.Call) error {
 	by, err := command.ParseInt(c.Args[3])
 	if err != nil {
 		return err
 	}
-	h, err := types.OpenHash(c.Tx, c.Args[1])
+	h, err := hash.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -111,7 +112,7 @@ func hincrbyfloat(c *command.Call) error {
 	if !by.IsFinite() {
 		return command.Error("ERR value is NaN or Infinity")
 	}
-	h, err := types.OpenHash(c.Tx, c.Args[1])
+	h, err := hash.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -120,30 +121,30 @@ func hincrbyfloat(c *command.Call) error {
 	return err
 }
 
-func hdel(c *command.Call, h types.Hash) { c.Out.Int(h.Delete(c.Args[2:])) }
+func hdel(c *command.Call, h hash.Hash) { c.Out.Int(h.Delete(c.Args[2:])) }
 
-func hget(c *command.Call, h types.Hash) { c.Out.BulkOrNull(h.Lookup(c.Args[2])) }
+func hget(c *command.Call, h hash.Hash) { c.Out.BulkOrNull(h.Lookup(c.Args[2])) }
 
-func hmget(c *command.Call, h types.Hash) {
+func hmget(c *command.Call, h hash.Hash) {
 	c.Out.Array(len(c.Args) - 2)
 	for _, field := range c.Args[2:] {
 		c.Out.BulkOrNull(h.Lookup(field))
 	}
 }
 
-func hexists(c *command.Call, h types.Hash) {
+func hexists(c *command.Call, h hash.Hash) {
 	h.DropIfStale(c.Args[2])
 	c.Out.Flag(h.Has(c.Args[2]))
 }
 
-func hstrlen(c *command.Call, h types.Hash) {
+func hstrlen(c *command.Call, h hash.Hash) {
 	value, _ := h.Lookup(c.Args[2])
 	c.Out.Int(len(value))
 }
 
-func hlen(c *command.Call, h types.Hash) { c.Out.Int(h.StoredLen()) }
+func hlen(c *command.Call, h hash.Hash) { c.Out.Int(h.StoredLen()) }
 
-func hgetall(c *command.Call, h types.Hash) {
+func hgetall(c *command.Call, h hash.Hash) {
 	c.Out.Map(h.Len())
 	for entry := range h.All() {
 		c.Out.Bulk(entry.Key)
@@ -151,14 +152,14 @@ func hgetall(c *command.Call, h types.Hash) {
 	}
 }
 
-func hkeys(c *command.Call, h types.Hash) {
+func hkeys(c *command.Call, h hash.Hash) {
 	c.Out.Array(h.Len())
 	for entry := range h.All() {
 		c.Out.Bulk(entry.Key)
 	}
 }
 
-func hvals(c *command.Call, h types.Hash) {
+func hvals(c *command.Call, h hash.Hash) {
 	c.Out.Array(h.Len())
 	for entry := range h.All() {
 		c.Out.Bulk(entry.Value())
@@ -170,7 +171,7 @@ func hrandfield(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	h, err := types.OpenHash(c.Tx, c.Args[1])
+	h, err := hash.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -183,7 +184,7 @@ func hscan(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	h, err := types.OpenHash(c.Tx, c.Args[1])
+	h, err := hash.Open(c.Tx, c.Args[1])
 	if err == nil && h.Len() > 0 { // Redis does not look at the options for a missing key.
 		err = s.ParseOptions(c.Args[3:], collection.TakesNoValues)
 	}

@@ -3,7 +3,7 @@ package hll
 
 import (
 	"cairn/server/command"
-	"cairn/types"
+	"cairn/types/hll"
 )
 
 // Rows returns the family's part of the command table.
@@ -26,7 +26,7 @@ func Rows() []command.Spec {
 func hllSparseMaxBytes(c *command.Call) int { return int(c.Config().HLLSparseMaxBytes) }
 
 func pfadd(c *command.Call) error {
-	h, err := types.OpenHLL(c.Tx, c.Args[1])
+	h, err := hll.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func pfcount(c *command.Call) error {
 	if len(c.Args) > 2 {
 		return pfcountUnion(c)
 	}
-	h, err := types.OpenHLL(c.Tx, c.Args[1])
+	h, err := hll.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -49,14 +49,14 @@ func pfcount(c *command.Call) error {
 }
 
 func pfcountUnion(c *command.Call) error {
-	var union types.HLLUnion
+	var union hll.Union
 	err := gatherHLLs(c, &union)
 	c.Out.Int64(union.Count())
 	return err
 }
 
 func pfmerge(c *command.Call) error {
-	var union types.HLLUnion
+	var union hll.Union
 	if err := gatherHLLs(c, &union); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func pfmerge(c *command.Call) error {
 }
 
 // gatherHLLs adds all of the command's keys to union.
-func gatherHLLs(c *command.Call, union *types.HLLUnion) error {
+func gatherHLLs(c *command.Call, union *hll.Union) error {
 	for _, name := range c.Args[1:] {
 		if err := union.Add(c.Tx, name); err != nil {
 			return err
@@ -76,5 +76,5 @@ func gatherHLLs(c *command.Call, union *types.HLLUnion) error {
 
 func pfselftest(c *command.Call) error {
 	c.Out.OK()
-	return types.SelfTestHLL(hllSparseMaxBytes(c))
+	return hll.SelfTest(hllSparseMaxBytes(c))
 }

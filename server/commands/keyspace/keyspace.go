@@ -9,7 +9,7 @@ import (
 	"cairn/server/command"
 	"cairn/server/commands/collection"
 	"cairn/storage"
-	"cairn/types"
+	"cairn/types/kinds"
 )
 
 func keyspaceRows() []command.Spec {
@@ -104,13 +104,13 @@ func scanKeys(c *command.Call) error {
 	}
 	count := s.Pace(int(c.Tx.Count(c.Tx.DB()).Keys))
 	return s.Finish(c.Tx.Scan(s.Prefix(), s.From, count, func(name []byte, kind storage.Type) {
-		if s.TypeName == nil || bytes.EqualFold(s.TypeName, []byte(types.Name(kind))) {
+		if s.TypeName == nil || bytes.EqualFold(s.TypeName, []byte(kinds.Name(kind))) {
 			s.Offer(name)
 		}
 	}))
 }
 
 func keyType(c *command.Call) error {
-	c.Out.Status(types.Name(c.Tx.Key(c.Args[1]).Type()))
+	c.Out.Status(kinds.Name(c.Tx.Key(c.Args[1]).Type()))
 	return nil
 }

@@ -1,10 +1,9 @@
 package keyspace
 
 import (
-	"cairn/codec"
 	"cairn/server/command"
 	"cairn/storage"
-	"cairn/types"
+	"cairn/types/kinds"
 )
 
 func objectRows() []command.Spec {
@@ -30,17 +29,8 @@ func objectRows() []command.Spec {
 }
 
 func objectEncoding(c *command.Call, key storage.Key) error {
-	c.Out.BulkString(EncodingOf(c, key, c.Args[2]))
+	c.Out.BulkString(kinds.Encoding(key, c.Args[2], c.Config()))
 	return nil
-}
-
-// EncodingOf names the form that Redis would give a value.
-func EncodingOf(c *command.Call, key storage.Key, name []byte) string {
-	config := c.Config()
-	return types.Encoding(key, len(name), func(setting string) int64 {
-		limit, _ := codec.ParseInt([]byte(config.Get(setting)[0].Value)) // The setting has been validated.
-		return limit
-	})
 }
 
 func objectRefCount(c *command.Call, _ storage.Key) error {

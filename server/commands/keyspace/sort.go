@@ -3,7 +3,7 @@ package keyspace
 import (
 	"cairn/codec"
 	"cairn/server/command"
-	"cairn/types"
+	"cairn/types/sorting"
 )
 
 func sortRows() []command.Spec {
@@ -41,7 +41,7 @@ func findSortDestination(args [][]byte) (first, last int) {
 
 // sortRequest is the arguments of SORT or SORT_RO.
 type sortRequest struct {
-	types.Sort
+	sorting.Request
 	stores      bool
 	destination []byte
 }
@@ -63,7 +63,7 @@ func (r *sortRequest) take(c *command.Call, args [][]byte) (used int, err error)
 	case command.Is(word, "STORE") && len(args) > 1 && c.Spec.Has(command.Write):
 		r.stores, r.destination = true, args[1]
 	case command.Is(word, "BY") && len(args) > 1:
-		r.By = types.ParseSortPattern(args[1])
+		r.By = sorting.ParsePattern(args[1])
 		r.Unsorted = r.Unsorted || !r.By.NamesKeys()
 		if !r.By.NamesKeys() {
 			break
@@ -81,7 +81,7 @@ func (r *sortRequest) take(c *command.Call, args [][]byte) (used int, err error)
 		if !c.Host.MayReadAnyKey() {
 			return 0, command.Error("ERR GET option of SORT denied due to insufficient ACL permissions.")
 		}
-		r.Get = append(r.Get, types.ParseSortPattern(args[1]))
+		r.Get = append(r.Get, sorting.ParsePattern(args[1]))
 	default:
 		return 0, command.ErrSyntax
 	}
@@ -89,7 +89,7 @@ func (r *sortRequest) take(c *command.Call, args [][]byte) (used int, err error)
 }
 
 func sortCommand(c *command.Call) error {
-	request := sortRequest{Sort: types.Sort{Source: c.Args[1], Count: -1, Repeatable: c.Within == command.WithinScript}}
+	request := sortRequest{Request: sorting.Request{Source: c.Args[1], Count: -1, Repeatable: c.Within == command.WithinScript}}
 	for args := c.Args[2:]; len(args) > 0; {
 		used, err := request.take(c, args)
 		if err != nil {

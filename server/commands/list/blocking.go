@@ -3,7 +3,8 @@ package list
 import (
 	"cairn/server/command"
 	"cairn/server/commands/collection"
-	"cairn/types"
+	"cairn/types/list"
+	"cairn/types/ranks"
 )
 
 func blockingRows() []command.Spec {
@@ -11,13 +12,13 @@ func blockingRows() []command.Spec {
 	moved := []command.KeySpec{command.KeyAt(1, taken), command.KeyAt(2, command.KeyRW|command.KeyInsert)}
 	return command.Group("list", []command.Spec{
 		{Name: "blpop", Arity: -3, Flags: command.Write | command.Blocking, Keys: collection.KeysBeforeTimeout,
-			Run:   collection.BlockingPop(types.TypeList, types.Front, popNamedElement),
+			Run:   collection.BlockingPop(list.Type, ranks.Front, popNamedElement),
 			Usage: "key ... timeout", Summary: "Pops the first element of the first list that has one, or waits for one."},
 		{Name: "brpop", Arity: -3, Flags: command.Write | command.Blocking, Keys: collection.KeysBeforeTimeout,
-			Run:   collection.BlockingPop(types.TypeList, types.Back, popNamedElement),
+			Run:   collection.BlockingPop(list.Type, ranks.Back, popNamedElement),
 			Usage: "key ... timeout", Summary: "Pops the last element of the first list that has one, or waits for one."},
 		{Name: "blmpop", Arity: -5, Flags: command.Write | command.Blocking, Keys: collection.KeysAfterTimeout,
-			Run:   collection.BlockingMultiPop(types.TypeList, listEnds, popNamedList),
+			Run:   collection.BlockingMultiPop(list.Type, listEnds, popNamedList),
 			Usage: "timeout numkeys key ... <LEFT | RIGHT> [COUNT count]", Summary: "Is LMPOP, but waits for elements."},
 		{Name: "blmove", Arity: 6, Flags: command.Write | command.DenyOOM | command.Blocking, Keys: moved, Run: blmove,
 			Usage: "source destination <LEFT | RIGHT> <LEFT | RIGHT> timeout", Summary: "Is LMOVE, but waits for an element."},
@@ -27,14 +28,14 @@ func blockingRows() []command.Spec {
 }
 
 // popNamedElement is the keyPop of BLPOP.
-func popNamedElement(c *command.Call, key []byte, from types.End, _ int64) (served bool, err error) {
-	list, err := types.OpenList(c.Tx, key)
-	if err != nil || !list.Key.Exists() {
+func popNamedElement(c *command.Call, key []byte, from ranks.End, _ int64) (served bool, err error) {
+	l, err := list.Open(c.Tx, key)
+	if err != nil || !l.Key.Exists() {
 		return false, err
 	}
 	c.Out.Array(2)
 	c.Out.Bulk(key)
-	popElement(c, list, from)
+	popElement(c, l, from)
 	return true, nil
 }
 
@@ -47,7 +48,7 @@ func blmove(c *command.Call) error {
 }
 
 func brpoplpush(c *command.Call) error {
-	return listMove{c.Args[1], c.Args[2], types.Back, types.Front}.moveOrBlock(c)
+	return listMove{c.Args[1], c.Args[2], ranks.Back, ranks.Front}.moveOrBlock(c)
 }
 
 func (m listMove) moveOrBlock(c *command.Call) error {
@@ -61,5 +62,5 @@ func (m listMove) moveOrBlock(c *command.Call) error {
 	if served, err := m.try(c); served || err != nil {
 		return err
 	}
-	return c.Block(command.Wait{Keys: c.Args[1:2], Kind: types.TypeList, Timeout: timeout})
+	return c.Block(command.Wait{Keys: c.Args[1:2], Kind: list.Type, Timeout: timeout})
 }

@@ -7,19 +7,21 @@ import (
 	"cairn/server/command"
 	"cairn/server/commands/collection"
 	"cairn/types"
+	"cairn/types/list"
+	"cairn/types/ranks"
 )
 
 func listRows() []command.Spec {
 	const pushing = command.Write | command.DenyOOM | command.Fast
 	read, inserted, removed := command.FirstKey(command.KeyRO|command.KeyAccess), command.FirstKey(command.KeyRW|command.KeyInsert), command.FirstKey(command.KeyRW|command.KeyDelete)
 	return command.Group("list", []command.Spec{
-		{Name: "lpush", Arity: -3, Flags: pushing, Keys: inserted, Run: listPush{to: types.Front}.run,
+		{Name: "lpush", Arity: -3, Flags: pushing, Keys: inserted, Run: listPush{to: ranks.Front}.run,
 			Usage: "key element ...", Summary: "Adds elements to the front of a list."},
-		{Name: "rpush", Arity: -3, Flags: pushing, Keys: inserted, Run: listPush{to: types.Back}.run,
+		{Name: "rpush", Arity: -3, Flags: pushing, Keys: inserted, Run: listPush{to: ranks.Back}.run,
 			Usage: "key element ...", Summary: "Adds elements to the back of a list."},
-		{Name: "lpushx", Arity: -3, Flags: pushing, Keys: inserted, Event: "lpush", Run: listPush{to: types.Front, mustExist: true}.run,
+		{Name: "lpushx", Arity: -3, Flags: pushing, Keys: inserted, Event: "lpush", Run: listPush{to: ranks.Front, mustExist: true}.run,
 			Usage: "key element ...", Summary: "Adds elements to the front of a list, if it exists."},
-		{Name: "rpushx", Arity: -3, Flags: pushing, Keys: inserted, Event: "rpush", Run: listPush{to: types.Back, mustExist: true}.run,
+		{Name: "rpushx", Arity: -3, Flags: pushing, Keys: inserted, Event: "rpush", Run: listPush{to: ranks.Back, mustExist: true}.run,
 			Usage: "key element ...", Summary: "Adds elements to the back of a list, if it exists."},
 		{Name: "linsert", Arity: 5, Flags: command.Write | command.DenyOOM, Keys: inserted, Run: linsert,
 			Usage: "key <BEFORE | AFTER> pivot element", Summary: "Adds an element beside another."},
@@ -41,21 +43,21 @@ func listRows() []command.Spec {
 }
 
 type listPush struct {
-	to        types.End
+	to        ranks.End
 	mustExist bool
 }
 
 func (p listPush) run(c *command.Call) error {
-	list, err := types.OpenList(c.Tx, c.Args[1])
+	l, err := list.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
-	if list.Key.Exists() || !p.mustExist {
+	if l.Key.Exists() || !p.mustExist {
 		for _, element := range c.Args[2:] {
-			list.Push(p.to, element)
+			l.Push(p.to, element)
 		}
 	}
-	c.Out.Int(list.Len())
+	c.Out.Int(l.Len())
 	return nil
 }
 
@@ -64,11 +66,11 @@ func linsert(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	switch list, err := types.OpenList(c.Tx, c.Args[1]); {
+	switch l, err := list.Open(c.Tx, c.Args[1]); {
 	case err != nil:
 		return err
-	case !list.Key.Exists() || list.InsertBeside(c.Args[3], side, c.Args[4]):
-		c.Out.Int(list.Len())
+	case !l.Key.Exists() || l.InsertBeside(c.Args[3], side, c.Args[4]):
+		c.Out.Int(l.Len())
 	default:
 		c.Out.Int(-1)
 	}
@@ -76,91 +78,91 @@ func linsert(c *command.Call) error {
 }
 
 func llen(c *command.Call) error {
-	list, err := types.OpenList(c.Tx, c.Args[1])
+	l, err := list.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
-	c.Out.Int(list.Len())
+	c.Out.Int(l.Len())
 	return nil
 }
 
 // openListIndex reads "key index". The index of a missing list is not looked at.
-func openListIndex(c *command.Call) (list types.List, index int64, err error) {
-	if list, err = types.OpenList(c.Tx, c.Args[1]); err == nil && list.Key.Exists() {
+func openListIndex(c *command.Call) (l list.List, index int64, err error) {
+	if l, err = list.Open(c.Tx, c.Args[1]); err == nil && l.Key.Exists() {
 		index, err = command.ParseInt(c.Args[2])
 	}
-	return list, index, err
+	return l, index, err
 }
 
 func lindex(c *command.Call) error {
-	list, index, err := openListIndex(c)
+	l, index, err := openListIndex(c)
 	if err != nil {
 		return err
 	}
-	c.Out.BulkOrNull(list.Get(index))
+	c.Out.BulkOrNull(l.Get(index))
 	return nil
 }
 
 func lset(c *command.Call) error {
-	list, index, err := openListIndex(c)
+	l, index, err := openListIndex(c)
 	if err != nil {
 		return err
 	}
-	if !list.Key.Exists() {
+	if !l.Key.Exists() {
 		return types.ErrNoSuchKey
 	}
 	c.Out.OK()
-	return list.Set(index, c.Args[3])
+	return l.Set(index, c.Args[3])
 }
 
 // openListRange reads "key start stop".
-func openListRange(c *command.Call) (list types.List, within types.Interval, err error) {
+func openListRange(c *command.Call) (l list.List, within ranks.Interval, err error) {
 	start, startOK := codec.ParseInt(c.Args[2])
 	stop, stopOK := codec.ParseInt(c.Args[3])
 	if !startOK || !stopOK {
-		return list, within, types.ErrNotInteger
+		return l, within, types.ErrNotInteger
 	}
-	if list, err = types.OpenList(c.Tx, c.Args[1]); err == nil {
-		within = list.Between(start, stop)
+	if l, err = list.Open(c.Tx, c.Args[1]); err == nil {
+		within = l.Between(start, stop)
 	}
-	return list, within, err
+	return l, within, err
 }
 
 func lrange(c *command.Call) error {
-	list, within, err := openListRange(c)
+	l, within, err := openListRange(c)
 	if err != nil {
 		return err
 	}
-	replyElements(c, list, within, types.Front)
+	replyElements(c, l, within, ranks.Front)
 	return nil
 }
 
-func replyElements(c *command.Call, list types.List, within types.Interval, from types.End) {
+func replyElements(c *command.Call, l list.List, within ranks.Interval, from ranks.End) {
 	c.Out.Array(within.Len())
-	for element := range list.Elements(within, from) {
+	for element := range l.Elements(within, from) {
 		c.Out.Bulk(element)
 	}
 }
 
 func ltrim(c *command.Call) error {
-	list, within, err := openListRange(c)
+	l, within, err := openListRange(c)
 	if err != nil {
 		return err
 	}
-	if list.Key.Exists() {
-		list.Key.Raise("ltrim") // Redis announces even a trim that removes nothing.
-		list.Keep(within)
+	if l.Key.Exists() {
+		l.Key.Raise("ltrim") // Redis announces even a trim that removes nothing.
+		l.Keep(within)
 	}
 	c.Out.OK()
 	return nil
 }
 
 // parseDirectedCount reads a number that counts from the back if it is negative.
-func parseDirectedCount(arg []byte) (n int64, from types.End, err error) {
+func parseDirectedCount(arg []byte) (n int64, from ranks.End, err error) {
 	if n, err = command.ParseIntBetween(arg, -math.MaxInt64, math.MaxInt64, nil); n < 0 {
-		return -n, types.Back, err
+		return -n, ranks.Back, err
 	}
-	return n, types.Front, err
+	return n, ranks.Front, err
 }
 
 func lrem(c *command.Call) error {
@@ -168,17 +170,17 @@ func lrem(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	list, err := types.OpenList(c.Tx, c.Args[1])
+	l, err := list.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
-	c.Out.Int64(list.RemoveEqual(c.Args[3], from, command.ZeroAsUnlimited(count)))
+	c.Out.Int64(l.RemoveEqual(c.Args[3], from, command.ZeroAsUnlimited(count)))
 	return nil
 }
 
 // listSearch is LPOS's options.
 type listSearch struct {
-	from                types.End
+	from                ranks.End
 	rank, count, maxLen int64
 	counted             bool
 }
@@ -213,13 +215,13 @@ func lpos(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	list, err := types.OpenList(c.Tx, c.Args[1])
+	l, err := list.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
 	start, found := c.Out.Mark(), 0
-	within := list.All().Limit(search.from, 0, command.ZeroAsUnlimited(search.maxLen))
-	for position := range list.Positions(c.Args[2], within, search.from) {
+	within := l.All().Limit(search.from, 0, command.ZeroAsUnlimited(search.maxLen))
+	for position := range l.Positions(c.Args[2], within, search.from) {
 		if search.rank--; search.rank > 0 {
 			continue
 		}

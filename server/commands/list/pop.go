@@ -3,16 +3,17 @@ package list
 import (
 	"cairn/server/command"
 	"cairn/server/commands/collection"
-	"cairn/types"
+	"cairn/types/list"
+	"cairn/types/ranks"
 )
 
 func popRows() []command.Spec {
 	const taken = command.KeyRW | command.KeyAccess | command.KeyDelete
 	moved := []command.KeySpec{command.KeyAt(1, taken), command.KeyAt(2, command.KeyRW|command.KeyInsert)}
 	return command.Group("list", []command.Spec{
-		{Name: "lpop", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: listPopCommand(types.Front),
+		{Name: "lpop", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: listPopCommand(ranks.Front),
 			Usage: "key [count]", Summary: "Removes and returns a list's first elements."},
-		{Name: "rpop", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: listPopCommand(types.Back),
+		{Name: "rpop", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: listPopCommand(ranks.Back),
 			Usage: "key [count]", Summary: "Removes and returns a list's last elements."},
 		{Name: "lmpop", Arity: -4, Flags: command.Write, Keys: []command.KeySpec{command.KeysCountedAt(1, taken)},
 			Run:   collection.MultiPopCommand(listEnds, popNamedList),
@@ -26,11 +27,11 @@ func popRows() []command.Spec {
 
 var (
 	listEnds       = collection.EndWords{"LEFT", "RIGHT"}
-	listPopEvents  = [...]string{types.Front: "lpop", types.Back: "rpop"}
-	listPushEvents = [...]string{types.Front: "lpush", types.Back: "rpush"}
+	listPopEvents  = [...]string{ranks.Front: "lpop", ranks.Back: "rpop"}
+	listPushEvents = [...]string{ranks.Front: "lpush", ranks.Back: "rpush"}
 )
 
-func listPopCommand(from types.End) func(*command.Call) error {
+func listPopCommand(from ranks.End) func(*command.Call) error {
 	return func(c *command.Call) (err error) {
 		if len(c.Args) > 3 {
 			return c.Spec.ErrArity()
@@ -42,13 +43,13 @@ func listPopCommand(from types.End) func(*command.Call) error {
 				return err
 			}
 		}
-		switch list, err := types.OpenList(c.Tx, c.Args[1]); {
+		switch l, err := list.Open(c.Tx, c.Args[1]); {
 		case err != nil:
 			return err
-		case list.Key.Exists() && counted:
-			popElements(c, list, from, count)
-		case list.Key.Exists():
-			popElement(c, list, from)
+		case l.Key.Exists() && counted:
+			popElements(c, l, from, count)
+		case l.Key.Exists():
+			popElement(c, l, from)
 		case counted:
 			c.Out.NullArray()
 		default:
@@ -59,35 +60,35 @@ func listPopCommand(from types.End) func(*command.Call) error {
 }
 
 // popElement pops from a list that exists, and writes the element.
-func popElement(c *command.Call, list types.List, from types.End) {
+func popElement(c *command.Call, l list.List, from ranks.End) {
 	c.Tx.SetEvent(listPopEvents[from])
-	list.Pop(from, c.Out.Bulk)
+	l.Pop(from, c.Out.Bulk)
 }
 
 // popElements pops up to count elements, and writes them as an array.
-func popElements(c *command.Call, list types.List, from types.End, count int64) {
-	popped := list.All().Limit(from, 0, count)
-	replyElements(c, list, popped, from)
+func popElements(c *command.Call, l list.List, from ranks.End, count int64) {
+	popped := l.All().Limit(from, 0, count)
+	replyElements(c, l, popped, from)
 	c.Tx.SetEvent(listPopEvents[from])
-	list.Remove(popped)
+	l.Remove(popped)
 }
 
 // popNamedList is the keyPop of LMPOP.
-func popNamedList(c *command.Call, key []byte, from types.End, count int64) (served bool, err error) {
-	list, err := types.OpenList(c.Tx, key)
-	if err != nil || !list.Key.Exists() {
+func popNamedList(c *command.Call, key []byte, from ranks.End, count int64) (served bool, err error) {
+	l, err := list.Open(c.Tx, key)
+	if err != nil || !l.Key.Exists() {
 		return false, err
 	}
 	c.Out.Array(2)
 	c.Out.Bulk(key)
-	popElements(c, list, from, count)
+	popElements(c, l, from, count)
 	return true, nil
 }
 
 // listMove asks for an element to go from one list to another, or to the same.
 type listMove struct {
 	source, destination []byte
-	from, to            types.End
+	from, to            ranks.End
 }
 
 // parseListMove reads "source destination end end".
@@ -101,11 +102,11 @@ func parseListMove(args [][]byte) (move listMove, err error) {
 
 // try moves the element and writes it. For a missing source it writes nothing and reports false.
 func (m listMove) try(c *command.Call) (served bool, err error) {
-	source, err := types.OpenList(c.Tx, m.source)
+	source, err := list.Open(c.Tx, m.source)
 	if err != nil || !source.Key.Exists() {
 		return false, err
 	}
-	destination, err := types.OpenList(c.Tx, m.destination)
+	destination, err := list.Open(c.Tx, m.destination)
 	if err != nil {
 		return false, err
 	}
@@ -133,5 +134,5 @@ func lmove(c *command.Call) error {
 }
 
 func rpoplpush(c *command.Call) error {
-	return listMove{c.Args[1], c.Args[2], types.Back, types.Front}.run(c)
+	return listMove{c.Args[1], c.Args[2], ranks.Back, ranks.Front}.run(c)
 }

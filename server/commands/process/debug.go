@@ -7,10 +7,10 @@ import (
 	"cairn/codec"
 	"cairn/dump"
 	"cairn/server/command"
-	"cairn/server/commands/keyspace"
 	"cairn/server/executor"
 	"cairn/server/version"
 	"cairn/types"
+	"cairn/types/kinds"
 )
 
 func debugRows() []command.Spec {
@@ -89,11 +89,11 @@ func debugCommand(c *executor.Call) error {
 // describeObject leaves out Redis's address and access time, which do not exist here.
 func describeObject(c *executor.Call, name []byte) error {
 	key := c.Tx.Key(name)
-	if !dump.HasValue(key) {
+	if !kinds.HasValue(key) {
 		return types.ErrNoSuchKey
 	}
 	size, err := dump.ValueBytes(key)
-	c.Out.Status(fmt.Sprintf("Value at:0x0 refcount:1 encoding:%s serializedlength:%d", keyspace.EncodingOf(&c.Call, key, name), size))
+	c.Out.Status(fmt.Sprintf("Value at:0x0 refcount:1 encoding:%s serializedlength:%d", kinds.Encoding(key, name, c.Config()), size))
 	return err
 }
 

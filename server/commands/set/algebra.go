@@ -5,7 +5,7 @@ import (
 
 	"cairn/codec"
 	"cairn/server/command"
-	"cairn/types"
+	"cairn/types/set"
 )
 
 func algebraRows() []command.Spec {
@@ -14,17 +14,17 @@ func algebraRows() []command.Spec {
 	stored := []command.KeySpec{command.KeyAt(1, command.KeyOW|command.KeyUpdate), command.KeysFrom(2, 1, command.KeyRO|command.KeyAccess)}
 	unordered := []string{"nondeterministic_output_order"}
 	return command.Group("set", []command.Spec{
-		{Name: "sinter", Arity: -2, Flags: command.ReadOnly, Keys: sources, Tips: unordered, Run: listSets(types.IntersectSets),
+		{Name: "sinter", Arity: -2, Flags: command.ReadOnly, Keys: sources, Tips: unordered, Run: listSets(set.Intersect),
 			Usage: listUsage, Summary: "Lists the members that all of the sets have."},
-		{Name: "sunion", Arity: -2, Flags: command.ReadOnly, Keys: sources, Tips: unordered, Run: listSets(types.UniteSets),
+		{Name: "sunion", Arity: -2, Flags: command.ReadOnly, Keys: sources, Tips: unordered, Run: listSets(set.Unite),
 			Usage: listUsage, Summary: "Lists the members that any of the sets has."},
-		{Name: "sdiff", Arity: -2, Flags: command.ReadOnly, Keys: sources, Tips: unordered, Run: listSets(types.SubtractSets),
+		{Name: "sdiff", Arity: -2, Flags: command.ReadOnly, Keys: sources, Tips: unordered, Run: listSets(set.Subtract),
 			Usage: listUsage, Summary: "Lists the members that only the first set has."},
-		{Name: "sinterstore", Arity: -3, Flags: command.Write | command.DenyOOM, Keys: stored, Run: storeSets(types.IntersectSets),
+		{Name: "sinterstore", Arity: -3, Flags: command.Write | command.DenyOOM, Keys: stored, Run: storeSets(set.Intersect),
 			Usage: storeUsage, Summary: "Stores the members that all of the sets have."},
-		{Name: "sunionstore", Arity: -3, Flags: command.Write | command.DenyOOM, Keys: stored, Run: storeSets(types.UniteSets),
+		{Name: "sunionstore", Arity: -3, Flags: command.Write | command.DenyOOM, Keys: stored, Run: storeSets(set.Unite),
 			Usage: storeUsage, Summary: "Stores the members that any of the sets has."},
-		{Name: "sdiffstore", Arity: -3, Flags: command.Write | command.DenyOOM, Keys: stored, Run: storeSets(types.SubtractSets),
+		{Name: "sdiffstore", Arity: -3, Flags: command.Write | command.DenyOOM, Keys: stored, Run: storeSets(set.Subtract),
 			Usage: storeUsage, Summary: "Stores the members that only the first set has."},
 		{Name: "sintercard", Arity: -3, Flags: command.ReadOnly, Keys: []command.KeySpec{command.KeysCountedAt(1, command.KeyRO|command.KeyAccess)},
 			Run:   sintercard,
@@ -32,14 +32,14 @@ func algebraRows() []command.Spec {
 	})
 }
 
-func listSets(operation types.SetOperation) func(*command.Call) error {
+func listSets(operation set.Operation) func(*command.Call) error {
 	return func(c *command.Call) error {
-		sets, err := types.OpenSets(c.Tx, c.Args[1:])
+		sets, err := set.OpenAll(c.Tx, c.Args[1:])
 		if err != nil {
 			return err
 		}
 		start, count := c.Out.Mark(), 0
-		for member := range types.IntegersInOrder(operation(sets)) {
+		for member := range set.IntegersInOrder(operation(sets)) {
 			c.Out.Bulk(member)
 			count++
 		}
@@ -48,13 +48,13 @@ func listSets(operation types.SetOperation) func(*command.Call) error {
 	}
 }
 
-func storeSets(operation types.SetOperation) func(*command.Call) error {
+func storeSets(operation set.Operation) func(*command.Call) error {
 	return func(c *command.Call) error {
-		sets, err := types.OpenSets(c.Tx, c.Args[2:])
+		sets, err := set.OpenAll(c.Tx, c.Args[2:])
 		if err != nil {
 			return err
 		}
-		c.Out.Int(types.StoreSet(c.Tx.Key(c.Args[1]), operation(sets)))
+		c.Out.Int(set.Store(c.Tx.Key(c.Args[1]), operation(sets)))
 		return nil
 	}
 }
@@ -77,11 +77,11 @@ func sintercard(c *command.Call) error {
 			return err
 		}
 	}
-	sets, err := types.OpenSets(c.Tx, rest[:keyCount])
+	sets, err := set.OpenAll(c.Tx, rest[:keyCount])
 	if err != nil {
 		return err
 	}
-	for range types.IntersectSets(sets) {
+	for range set.Intersect(sets) {
 		if count++; count == limit {
 			break
 		}

@@ -5,7 +5,7 @@ import (
 
 	"cairn/server/command"
 	"cairn/server/commands/collection"
-	"cairn/types"
+	"cairn/types/set"
 )
 
 func setRows() []command.Spec {
@@ -38,9 +38,9 @@ func setRows() []command.Spec {
 }
 
 // onSet makes a handler of a command that can fail only by its key's type.
-func onSet(run func(*command.Call, types.Set)) func(*command.Call) error {
+func onSet(run func(*command.Call, set.Set)) func(*command.Call) error {
 	return func(c *command.Call) error {
-		s, err := types.OpenSet(c.Tx, c.Args[1])
+		s, err := set.Open(c.Tx, c.Args[1])
 		if err == nil {
 			run(c, s)
 		}
@@ -48,7 +48,7 @@ func onSet(run func(*command.Call, types.Set)) func(*command.Call) error {
 	}
 }
 
-func sadd(c *command.Call, s types.Set) {
+func sadd(c *command.Call, s set.Set) {
 	added := 0
 	for _, member := range c.Args[2:] {
 		if s.Add(member) {
@@ -58,14 +58,14 @@ func sadd(c *command.Call, s types.Set) {
 	c.Out.Int(added)
 }
 
-func srem(c *command.Call, s types.Set) { c.Out.Int(s.Remove(c.Args[2:])) }
+func srem(c *command.Call, s set.Set) { c.Out.Int(s.Remove(c.Args[2:])) }
 
 func smove(c *command.Call) error {
-	from, err := types.OpenSet(c.Tx, c.Args[1])
+	from, err := set.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
-	to, err := types.OpenSet(c.Tx, c.Args[2])
+	to, err := set.Open(c.Tx, c.Args[2])
 	if err != nil && from.Len() > 0 { // Without a source, the destination's type does not matter.
 		return err
 	}
@@ -83,7 +83,7 @@ func spop(c *command.Call) (err error) {
 			return err
 		}
 	}
-	s, err := types.OpenSet(c.Tx, c.Args[1])
+	s, err := set.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -97,18 +97,18 @@ func spop(c *command.Call) (err error) {
 	return nil
 }
 
-func scard(c *command.Call, s types.Set) { c.Out.Int(s.Len()) }
+func scard(c *command.Call, s set.Set) { c.Out.Int(s.Len()) }
 
-func sismember(c *command.Call, s types.Set) { c.Out.Flag(s.Has(c.Args[2])) }
+func sismember(c *command.Call, s set.Set) { c.Out.Flag(s.Has(c.Args[2])) }
 
-func smismember(c *command.Call, s types.Set) {
+func smismember(c *command.Call, s set.Set) {
 	c.Out.Array(len(c.Args) - 2)
 	for _, member := range c.Args[2:] {
 		c.Out.Flag(s.Has(member))
 	}
 }
 
-func smembers(c *command.Call, s types.Set) {
+func smembers(c *command.Call, s set.Set) {
 	c.Out.Set(s.Len())
 	for member := range s.All() {
 		c.Out.Bulk(member)
@@ -120,7 +120,7 @@ func srandmember(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	s, err := types.OpenSet(c.Tx, c.Args[1])
+	s, err := set.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -132,7 +132,7 @@ func sscan(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	members, err := types.OpenSet(c.Tx, c.Args[1])
+	members, err := set.Open(c.Tx, c.Args[1])
 	if err == nil && members.Len() > 0 { // Redis does not look at the options for a missing key.
 		err = s.ParseOptions(c.Args[3:], collection.TakesNothingMore)
 	}

@@ -9,6 +9,7 @@ import (
 	"cairn/server/reply"
 	"cairn/storage"
 	"cairn/types"
+	"cairn/types/str"
 )
 
 func incrRows() []command.Spec {
@@ -33,7 +34,7 @@ func incrRows() []command.Spec {
 }
 
 func incrBy(c *command.Call, increment int64) error {
-	s, err := types.OpenString(c.Tx, c.Args[1])
+	s, err := str.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -62,7 +63,7 @@ func decrby(c *command.Call) error {
 }
 
 func incrbyfloat(c *command.Call) error {
-	s, err := types.OpenString(c.Tx, c.Args[1])
+	s, err := str.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -73,7 +74,7 @@ func incrbyfloat(c *command.Call) error {
 
 // numberSyntax is how INCREX reads and writes one kind of number.
 type numberSyntax[N any] struct {
-	arithmetic types.Arithmetic[N]
+	arithmetic str.Arithmetic[N]
 	parse      func([]byte) (N, bool)
 	complaint  string
 	reply      func(*reply.Writer, N)
@@ -81,9 +82,9 @@ type numberSyntax[N any] struct {
 
 var (
 	integerSyntax = numberSyntax[int64]{
-		types.Integers{}, codec.ParseInt, "is not an integer or out of range", (*reply.Writer).Int64}
+		str.Integers{}, codec.ParseInt, "is not an integer or out of range", (*reply.Writer).Int64}
 	floatSyntax = numberSyntax[codec.LongDouble]{
-		types.Floats{}, codec.ParseLongDouble, "is not a valid float", (*reply.Writer).LongDouble}
+		str.Floats{}, codec.ParseLongDouble, "is not a valid float", (*reply.Writer).LongDouble}
 )
 
 // read leaves n alone for an argument that was not given.
@@ -152,7 +153,7 @@ func increx(c *command.Call) error {
 }
 
 func (s numberSyntax[N]) increx(c *command.Call, by N, options *increxOptions) error {
-	increment := types.BoundedIncrement[N]{Arithmetic: s.arithmetic, By: by, Saturate: options.saturate}
+	increment := str.BoundedIncrement[N]{Arithmetic: s.arithmetic, By: by, Saturate: options.saturate}
 	increment.Low, increment.High = s.arithmetic.Limits()
 	if err := cmp.Or(s.read(&increment.Low, "LBOUND", options.low), s.read(&increment.High, "UBOUND", options.high)); err != nil {
 		return err
@@ -167,7 +168,7 @@ func (s numberSyntax[N]) increx(c *command.Call, by N, options *increxOptions) e
 	if err != nil {
 		return err
 	}
-	counter, err := types.OpenString(c.Tx, c.Args[1])
+	counter, err := str.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -186,10 +187,10 @@ func (s numberSyntax[N]) increx(c *command.Call, by N, options *increxOptions) e
 
 func (o *increxOptions) store(key storage.Key, value []byte, deadline int64) {
 	if deadline != 0 && (!o.enx || key.Deadline() == 0) {
-		types.SetString(key, value, deadline)
+		str.Set(key, value, deadline)
 		return
 	}
-	types.ReplaceString(key, value)
+	str.Replace(key, value)
 	if o.expiry.Timeless {
 		types.Persist(key)
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"cairn/server/command"
-	"cairn/types"
+	"cairn/types/str"
 )
 
 func lcsRows() []command.Spec {
@@ -44,8 +44,8 @@ func parseLCSOptions(args [][]byte) (o lcsOptions, err error) {
 }
 
 func lcs(c *command.Call) error {
-	first, firstErr := types.OpenString(c.Tx, c.Args[1])
-	second, secondErr := types.OpenString(c.Tx, c.Args[2])
+	first, firstErr := str.Open(c.Tx, c.Args[1])
+	second, secondErr := str.Open(c.Tx, c.Args[2])
 	if firstErr != nil || secondErr != nil {
 		return command.Error("ERR The specified keys must contain string values")
 	}
@@ -53,7 +53,7 @@ func lcs(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	switch common, err := types.NewLCS(c.Tx, first, second, c.MaxStringBytes()); {
+	switch common, err := str.NewLCS(c.Tx, first, second, c.MaxStringBytes()); {
 	case err != nil:
 		return err
 	case options.length:
@@ -71,9 +71,9 @@ func lcs(c *command.Call) error {
 	return nil
 }
 
-func replyMatches(c *command.Call, common types.LCS, options lcsOptions) {
+func replyMatches(c *command.Call, common str.LCS, options lcsOptions) {
 	matches, length := common.Matches()
-	matches = slices.DeleteFunc(matches, func(m types.Match) bool { return int64(len(m.Text)) < options.minMatchLength })
+	matches = slices.DeleteFunc(matches, func(m str.Match) bool { return int64(len(m.Text)) < options.minMatchLength })
 	c.Out.Map(2)
 	c.Out.BulkString("matches")
 	c.Out.Array(len(matches))

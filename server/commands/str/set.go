@@ -7,6 +7,7 @@ import (
 	"cairn/server/command"
 	"cairn/storage"
 	"cairn/types"
+	"cairn/types/str"
 )
 
 func setRows() []command.Spec {
@@ -59,12 +60,12 @@ func findValueTest(option []byte) (test valueTest, found bool) {
 	return test, false
 }
 
-func (t valueTest) passes(s types.String, operand []byte) (bool, error) {
+func (t valueTest) passes(s str.String, operand []byte) (bool, error) {
 	switch {
 	case !t.digest:
 		return s.Equal(operand) == t.equal, nil
-	case len(operand) != types.DigestBytes:
-		return false, command.Errorf("ERR must be exactly %d hexadecimal characters", types.DigestBytes)
+	case len(operand) != str.DigestBytes:
+		return false, command.Errorf("ERR must be exactly %d hexadecimal characters", str.DigestBytes)
 	}
 	return bytes.EqualFold(s.Digest(), operand) == t.equal, nil
 }
@@ -120,10 +121,10 @@ func (o *setOptions) passes(key storage.Key) (bool, error) {
 	switch {
 	case o.test.option == "" || !key.Exists():
 		return !o.test.equal, nil
-	case key.Type() != types.TypeString:
+	case key.Type() != str.Type:
 		return false, types.ErrWrongType
 	}
-	return o.test.passes(types.String{Bytes: key.Bytes(), Key: key}, o.operand)
+	return o.test.passes(str.Of(key), o.operand)
 }
 
 func set(c *command.Call) (err error) {
@@ -144,9 +145,9 @@ func set(c *command.Call) (err error) {
 		}
 	}
 	if allowed && options.expiry.Timeless {
-		types.ReplaceString(key, c.Args[2])
+		str.Replace(key, c.Args[2])
 	} else if allowed {
-		types.SetString(key, c.Args[2], options.deadline)
+		str.Set(key, c.Args[2], options.deadline)
 	}
 	if allowed && !options.get {
 		c.Out.OK()
@@ -162,7 +163,7 @@ func setExpiring(form command.TimeForm) func(*command.Call) error {
 		if err != nil {
 			return err
 		}
-		types.SetString(c.OpenTarget(c.Tx.DB(), c.Args[1], true), c.Args[3], deadline)
+		str.Set(c.OpenTarget(c.Tx.DB(), c.Args[1], true), c.Args[3], deadline)
 		c.Out.OK()
 		return nil
 	}
@@ -171,7 +172,7 @@ func setExpiring(form command.TimeForm) func(*command.Call) error {
 func getset(c *command.Call) error {
 	key, err := getString(c)
 	if err == nil {
-		types.SetString(key, c.Args[2], 0)
+		str.Set(key, c.Args[2], 0)
 	}
 	return err
 }
@@ -220,13 +221,13 @@ func setPairs(c *command.Call, pairs [][]byte, options *setOptions) bool {
 	for i := 0; i < len(pairs); i += 2 {
 		switch key, value := options.open(c, pairs[i]), pairs[i+1]; {
 		case options.expiry.Timeless:
-			types.ReplaceString(key, value)
+			str.Replace(key, value)
 		case options.deadline == 0:
-			types.SetString(key, value, 0)
+			str.Set(key, value, 0)
 		default:
 			// Unlike SET, this stores even a deadline that has passed, and announces it first.
 			c.Tx.SetEvent("expire")
-			key.SetBytes(types.TypeString, value, options.deadline)
+			key.SetBytes(str.Type, value, options.deadline)
 			key.Raise("set")
 		}
 	}
@@ -237,7 +238,7 @@ func delex(c *command.Call) error {
 	if len(c.Args) != 2 && len(c.Args) != 4 {
 		return c.Spec.ErrArity()
 	}
-	s, err := types.OpenString(c.Tx, c.Args[1])
+	s, err := str.Open(c.Tx, c.Args[1])
 	allowed := true
 	if len(c.Args) == 4 && s.Key.Exists() {
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cairn/server/command"
 	"cairn/storage"
 	"cairn/types"
+	"cairn/types/str"
 )
 
 func strRows() []command.Spec {
@@ -43,7 +44,7 @@ func get(c *command.Call) error {
 
 // getString replies with the string of the command's first key, and returns that key.
 func getString(c *command.Call) (storage.Key, error) {
-	s, err := types.OpenString(c.Tx, c.Args[1])
+	s, err := str.Open(c.Tx, c.Args[1])
 	if err == nil {
 		replyString(c, s)
 	}
@@ -51,7 +52,7 @@ func getString(c *command.Call) (storage.Key, error) {
 }
 
 // replyString writes a whole string, or null for a missing key.
-func replyString(c *command.Call, s types.String) {
+func replyString(c *command.Call, s str.String) {
 	if s.Key.Exists() {
 		replyRange(c, s, 0, s.Len())
 	} else {
@@ -59,7 +60,7 @@ func replyString(c *command.Call, s types.String) {
 	}
 }
 
-func replyRange(c *command.Call, s types.String, from, to int) {
+func replyRange(c *command.Call, s str.String, from, to int) {
 	c.Out.BeginBulk(to - from)
 	for piece := range s.Pieces(from, to) {
 		c.Out.Raw(piece)
@@ -101,7 +102,7 @@ func getex(c *command.Call) error {
 func mget(c *command.Call) error {
 	c.Out.Array(len(c.Args) - 1)
 	for _, name := range c.Args[1:] {
-		s, err := types.OpenString(c.Tx, name)
+		s, err := str.Open(c.Tx, name)
 		if err == nil {
 			replyString(c, s)
 		} else {
@@ -113,7 +114,7 @@ func mget(c *command.Call) error {
 }
 
 func strlen(c *command.Call) error {
-	s, err := types.OpenString(c.Tx, c.Args[1])
+	s, err := str.Open(c.Tx, c.Args[1])
 	if err == nil {
 		c.Out.Int(s.Len())
 	}
@@ -121,7 +122,7 @@ func strlen(c *command.Call) error {
 }
 
 func digestString(c *command.Call) error {
-	s, err := types.OpenString(c.Tx, c.Args[1])
+	s, err := str.Open(c.Tx, c.Args[1])
 	if err == nil {
 		c.Out.BulkOrNull(s.Digest(), s.Key.Exists())
 	}
@@ -137,7 +138,7 @@ func getrange(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	s, err := types.OpenString(c.Tx, c.Args[1])
+	s, err := str.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -154,7 +155,7 @@ func setrange(c *command.Call) error {
 	if offset < 0 {
 		return command.Error("ERR offset is out of range")
 	}
-	s, err := types.OpenString(c.Tx, c.Args[1])
+	s, err := str.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -166,7 +167,7 @@ func setrange(c *command.Call) error {
 }
 
 func appendString(c *command.Call) error {
-	s, err := types.OpenString(c.Tx, c.Args[1])
+	s, err := str.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}

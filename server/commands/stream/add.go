@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"cairn/server/command"
-	"cairn/types"
+	"cairn/types/stream"
 )
 
 func addRows() []command.Spec {
@@ -24,7 +24,7 @@ func addRows() []command.Spec {
 
 // trimOptions are those that XADD and XTRIM share.
 type trimOptions struct {
-	trim            types.StreamTrim
+	trim            stream.Trim
 	references      referencesOption
 	wanted, limited bool
 }
@@ -71,7 +71,7 @@ func (o *trimOptions) validate(required bool) error {
 	return nil
 }
 
-func trimStream(c *command.Call, stream types.Stream, o *trimOptions) (deleted int) {
+func trimStream(c *command.Call, s stream.Stream, o *trimOptions) (deleted int) {
 	const defaultLimitBlocks, maxBlockEntries = 100, 10_000
 	trim := o.trim
 	trim.References, trim.BlockEntries = o.references.references, c.Config().StreamNodeMaxEntries
@@ -79,7 +79,7 @@ func trimStream(c *command.Call, stream types.Stream, o *trimOptions) (deleted i
 		trim.Limit = defaultLimitBlocks * min(cmp.Or(trim.BlockEntries, 100), maxBlockEntries)
 	}
 	c.Tx.SetEvent("xtrim")
-	return stream.Trim(trim)
+	return s.Trim(trim)
 }
 
 func xtrim(c *command.Call) error {
@@ -97,9 +97,9 @@ func xtrim(c *command.Call) error {
 	if err := options.validate(true); err != nil {
 		return err
 	}
-	stream, err := types.OpenStream(c.Tx, c.Args[1])
+	s, err := stream.Open(c.Tx, c.Args[1])
 	if err == nil {
-		c.Out.Int(trimStream(c, stream, &options))
+		c.Out.Int(trimStream(c, s, &options))
 	}
 	return err
 }
@@ -110,7 +110,7 @@ type addition struct {
 	onlyExisting bool
 	// With a producer but no token, the fields stand for the token.
 	producer, token []byte
-	id              types.NewStreamID
+	id              stream.NewID
 	fields          [][]byte
 }
 
@@ -168,33 +168,33 @@ func xadd(c *command.Call) error {
 		return err
 	case len(a.fields) == 0 || len(a.fields)%2 != 0:
 		return c.Spec.ErrArity()
-	case a.id == types.NewStreamID{}:
+	case a.id == stream.NewID{}:
 		return command.Error("ERR The ID specified in XADD must be greater than 0-0")
 	}
-	stream, err := types.OpenStream(c.Tx, c.Args[1])
-	if err != nil || a.onlyExisting && !stream.Key.Exists() {
+	s, err := stream.Open(c.Tx, c.Args[1])
+	if err != nil || a.onlyExisting && !s.Key.Exists() {
 		c.Out.Null()
 		return err
 	}
 	if a.producer != nil {
 		if a.token == nil {
 			var room [16]byte
-			a.token = c.Tx.Clone(types.AppendContentToken(room[:0], a.fields))
+			a.token = c.Tx.Clone(stream.AppendContentToken(room[:0], a.fields))
 		}
-		if id, found := stream.Duplicate(a.producer, a.token); found {
+		if id, found := s.Duplicate(a.producer, a.token); found {
 			streamID(c, id)
 			return nil
 		}
 	}
-	id, err := stream.Add(a.id, a.fields)
+	id, err := s.Add(a.id, a.fields)
 	if err != nil {
 		return err
 	}
 	if a.producer != nil {
-		stream.Remember(a.producer, a.token, id)
+		s.Remember(a.producer, a.token, id)
 	}
 	if a.wanted {
-		trimStream(c, stream, &a.trimOptions)
+		trimStream(c, s, &a.trimOptions)
 	}
 	streamID(c, id)
 	return nil

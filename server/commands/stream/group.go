@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"cairn/server/command"
-	"cairn/types"
+	"cairn/types/stream"
 )
 
 func groupRows() []command.Spec {
@@ -33,17 +33,17 @@ const errGroupNeedsKey command.Error = "ERR The XGROUP subcommand requires the k
 	"Note that for CREATE you may want to use the MKSTREAM option to create an empty stream automatically."
 
 // findGroup opens a stream and one of its groups. Either may be missing.
-func findGroup(c *command.Call, key, name []byte) (group types.Group, found bool, err error) {
-	stream, err := types.OpenStream(c.Tx, key)
+func findGroup(c *command.Call, key, name []byte) (group stream.Group, found bool, err error) {
+	s, err := stream.Open(c.Tx, key)
 	if err != nil {
-		return types.Group{Stream: stream}, false, err
+		return stream.Group{Stream: s}, false, err
 	}
-	group, found = stream.Group(name)
+	group, found = s.Group(name)
 	return group, found, nil
 }
 
 // existingGroup ends its error for a missing key or group with context.
-func existingGroup(c *command.Call, key, name []byte, context string) (types.Group, error) {
+func existingGroup(c *command.Call, key, name []byte, context string) (stream.Group, error) {
 	group, found, err := findGroup(c, key, name)
 	if err == nil && !found {
 		err = command.Errorf("NOGROUP No such key '%s' or consumer group '%s'%s", command.QuoteArg(key, math.MaxInt), command.QuoteArg(name, math.MaxInt), context)
@@ -52,7 +52,7 @@ func existingGroup(c *command.Call, key, name []byte, context string) (types.Gro
 }
 
 // subcommandGroup is the group that a subcommand of XGROUP or XINFO names.
-func subcommandGroup(c *command.Call, noKey error) (types.Group, error) {
+func subcommandGroup(c *command.Call, noKey error) (stream.Group, error) {
 	group, found, err := findGroup(c, c.Args[2], c.Args[3])
 	switch {
 	case err != nil || found:
@@ -65,14 +65,14 @@ func subcommandGroup(c *command.Call, noKey error) (types.Group, error) {
 }
 
 func parseGroupOptions(c *command.Call, creating bool) (entriesRead int64, makeStream bool, err error) {
-	entriesRead = types.UnknownEntriesRead
+	entriesRead = stream.UnknownEntriesRead
 	for rest := c.Args[5:]; err == nil && len(rest) > 0; rest = rest[1:] {
 		switch {
 		case creating && command.Is(rest[0], "MKSTREAM"):
 			makeStream = true
 		case len(rest) > 1 && command.Is(rest[0], "ENTRIESREAD"):
 			rest = rest[1:]
-			if entriesRead, err = command.ParseInt(rest[0]); entriesRead < types.UnknownEntriesRead {
+			if entriesRead, err = command.ParseInt(rest[0]); entriesRead < stream.UnknownEntriesRead {
 				err = command.Error("ERR value for ENTRIESREAD must be positive or -1")
 			}
 		default:
@@ -83,7 +83,7 @@ func parseGroupOptions(c *command.Call, creating bool) (entriesRead int64, makeS
 }
 
 // placeGroup saves a group as having read up to an ID, or with "$" everything.
-func placeGroup(c *command.Call, group *types.Group, id types.StreamID, entriesRead int64) {
+func placeGroup(c *command.Call, group *stream.Group, id stream.ID, entriesRead int64) {
 	state := group.Stream.State()
 	if command.Is(c.Args[4], "$") {
 		id = state.LastID

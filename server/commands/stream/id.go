@@ -5,13 +5,13 @@ import (
 	"math"
 
 	"cairn/server/command"
-	"cairn/types"
+	"cairn/types/stream"
 )
 
 const errStreamID command.Error = "ERR Invalid stream ID specified as stream command argument"
 
 // parseIDOr reads an ID whose sequence number may be left out.
-func parseIDOr(arg []byte, sequence uint64) (types.StreamID, error) {
+func parseIDOr(arg []byte, sequence uint64) (stream.ID, error) {
 	const maxBytes = 127
 	text, _, _ := bytes.Cut(arg, []byte{0})
 	first, second, both := bytes.Cut(text, []byte("-"))
@@ -20,37 +20,37 @@ func parseIDOr(arg []byte, sequence uint64) (types.StreamID, error) {
 		sequence, err = command.ParseUnsigned(second)
 	}
 	if err != nil || len(arg) > maxBytes {
-		return types.StreamID{}, errStreamID
+		return stream.ID{}, errStreamID
 	}
-	return types.StreamID{Millis: millis, Sequence: sequence}, nil
+	return stream.ID{Millis: millis, Sequence: sequence}, nil
 }
 
-func parseID(arg []byte) (types.StreamID, error) { return parseIDOr(arg, 0) }
+func parseID(arg []byte) (stream.ID, error) { return parseIDOr(arg, 0) }
 
 // parseIDOrEnd also takes - and + for the first and last possible ID.
-func parseIDOrEnd(arg []byte, sequence uint64) (types.StreamID, error) {
+func parseIDOrEnd(arg []byte, sequence uint64) (stream.ID, error) {
 	switch string(arg) {
 	case "-":
-		return types.StreamID{}, nil
+		return stream.ID{}, nil
 	case "+":
-		return types.MaxStreamID, nil
+		return stream.MaxID, nil
 	}
 	return parseIDOr(arg, sequence)
 }
 
-func parseNewID(arg []byte) (id types.NewStreamID, err error) {
+func parseNewID(arg []byte) (id stream.NewID, err error) {
 	if string(arg) == "*" {
-		return types.NewStreamID{AnyMillis: true, AnySequence: true}, nil
+		return stream.NewID{AnyMillis: true, AnySequence: true}, nil
 	}
 	if millis, sequence, _ := bytes.Cut(arg, []byte("-")); string(sequence) == "*" {
 		arg, id.AnySequence = millis, true
 	}
-	id.StreamID, err = parseID(arg)
+	id.ID, err = parseID(arg)
 	return id, err
 }
 
 // parseIDBound reads an end of an interval. After "(" it steps inward.
-func parseIDBound(arg []byte, sequence uint64, inward func(types.StreamID) (types.StreamID, bool), empty error) (types.StreamID, error) {
+func parseIDBound(arg []byte, sequence uint64, inward func(stream.ID) (stream.ID, bool), empty error) (stream.ID, error) {
 	if len(arg) < 2 || arg[0] != '(' {
 		return parseIDOrEnd(arg, sequence)
 	}
@@ -62,19 +62,19 @@ func parseIDBound(arg []byte, sequence uint64, inward func(types.StreamID) (type
 	return id, err
 }
 
-func parseStartID(arg []byte) (types.StreamID, error) {
-	return parseIDBound(arg, 0, types.StreamID.Next, command.Error("ERR invalid start ID for the interval"))
+func parseStartID(arg []byte) (stream.ID, error) {
+	return parseIDBound(arg, 0, stream.ID.Next, command.Error("ERR invalid start ID for the interval"))
 }
 
-func parseIDInterval(start, end []byte) (low, high types.StreamID, err error) {
+func parseIDInterval(start, end []byte) (low, high stream.ID, err error) {
 	if low, err = parseStartID(start); err == nil {
-		high, err = parseIDBound(end, math.MaxUint64, types.StreamID.Previous, command.Error("ERR invalid end ID for the interval"))
+		high, err = parseIDBound(end, math.MaxUint64, stream.ID.Previous, command.Error("ERR invalid end ID for the interval"))
 	}
 	return low, high, err
 }
 
 // countIDs calls act with each ID, and replies how often it reported true.
-func countIDs(c *command.Call, args [][]byte, act func(types.StreamID) bool) error {
+func countIDs(c *command.Call, args [][]byte, act func(stream.ID) bool) error {
 	n := 0
 	for _, arg := range args {
 		id, err := parseID(arg)
@@ -89,17 +89,17 @@ func countIDs(c *command.Call, args [][]byte, act func(types.StreamID) bool) err
 	return nil
 }
 
-func streamID(c *command.Call, id types.StreamID) {
+func streamID(c *command.Call, id stream.ID) {
 	var room [41]byte
 	c.Out.BulkString(string(id.Append(room[:0]))) // Bulk would move room to the heap.
 }
 
-func entryWriter(c *command.Call) func(types.StreamEntry) {
-	return func(entry types.StreamEntry) { beginStreamEntry(c, entry, 0) }
+func entryWriter(c *command.Call) func(stream.Entry) {
+	return func(entry stream.Entry) { beginStreamEntry(c, entry, 0) }
 }
 
 // beginStreamEntry writes an entry, to which so many more elements will be added.
-func beginStreamEntry(c *command.Call, entry types.StreamEntry, more int) {
+func beginStreamEntry(c *command.Call, entry stream.Entry, more int) {
 	c.Out.Array(2 + more)
 	streamID(c, entry.ID)
 	if entry.Len() == 0 {

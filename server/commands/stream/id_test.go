@@ -14,7 +14,7 @@ func FuzzStreamID(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if intervalErr != nil || addErr != nil || low != id || high.Before(id) || added.StreamID != id {
+		if intervalErr != nil || addErr != nil || low != id || high.Before(id) || added.ID != id {
 			t.Errorf("%q is %s, but the interval %s to %s (%v), and the new ID %s (%v)", text, id, low, high, intervalErr, added, addErr)
 		}
 		if again, err := parseID(id.Append(nil)); err != nil || again != id {

@@ -5,6 +5,7 @@ import (
 
 	"cairn/server/command"
 	"cairn/types"
+	"cairn/types/stream"
 )
 
 func infoRows() []command.Spec {
@@ -39,7 +40,7 @@ func (w streamInfo) numberIf(name string, n int64, known bool) {
 	}
 }
 
-func (w streamInfo) id(name string, id types.StreamID) {
+func (w streamInfo) id(name string, id stream.ID) {
 	w.label(name)
 	streamID(w.Call, id)
 }
@@ -51,22 +52,22 @@ func (w streamInfo) named(pairs int, name []byte) {
 	w.Out.Bulk(name)
 }
 
-func (w streamInfo) progress(group *types.Group) {
+func (w streamInfo) progress(group *stream.Group) {
 	w.id("last-delivered-id", group.LastID)
-	w.numberIf("entries-read", group.EntriesRead, group.EntriesRead != types.UnknownEntriesRead)
+	w.numberIf("entries-read", group.EntriesRead, group.EntriesRead != stream.UnknownEntriesRead)
 	lag, known := group.Lag()
 	w.numberIf("lag", lag, known)
 }
 
 func xinfoGroups(c *command.Call) error {
-	stream, err := existingStream(c, c.Args[2])
+	s, err := existingStream(c, c.Args[2])
 	if err != nil {
 		return err
 	}
 	w := streamInfo{c}
-	c.Out.Array(stream.GroupCount())
-	for rank := range stream.GroupCount() {
-		group := stream.GroupAt(rank)
+	c.Out.Array(s.GroupCount())
+	for rank := range s.GroupCount() {
+		group := s.GroupAt(rank)
 		w.named(6, group.Name)
 		w.count("consumers", group.ConsumerCount())
 		w.count("pending", group.PendingCount())
@@ -84,7 +85,7 @@ func xinfoConsumers(c *command.Call) error {
 	c.Out.Array(group.ConsumerCount())
 	for consumer := range group.Consumers() {
 		inactive := consumer.ActiveAt
-		if inactive != types.NeverActive {
+		if inactive != stream.NeverActive {
 			inactive = max(0, now-inactive)
 		}
 		w.named(4, consumer.Name)
@@ -97,13 +98,13 @@ func xinfoConsumers(c *command.Call) error {
 
 func xinfoStream(c *command.Call) error {
 	const defaultCount = 10
-	stream, err := existingStream(c, c.Args[2])
+	s, err := existingStream(c, c.Args[2])
 	w, options, count := streamInfo{c}, c.Args[3:], int64(defaultCount)
 	switch {
 	case err != nil:
 		return err
 	case len(options) == 0:
-		w.brief(stream)
+		w.brief(s)
 		return nil
 	case len(options) == 3 && command.Is(options[0], "FULL") && command.Is(options[1], "COUNT"):
 		if count, err = command.ParseInt(options[2]); err != nil {
@@ -115,54 +116,54 @@ func xinfoStream(c *command.Call) error {
 	if count < 0 {
 		count = defaultCount
 	}
-	w.full(stream, countOrAll(count))
+	w.full(s, countOrAll(count))
 	return nil
 }
 
 // head begins the description of a stream, to which so many more pairs will be added.
-func (w streamInfo) head(stream types.Stream, more int) {
+func (w streamInfo) head(s stream.Stream, more int) {
 	// There is no radix tree. The numbers are about what Redis's would have.
-	nodes := (stream.Len() + 99) / 100
-	state, idempotence := stream.State(), stream.Idempotence()
+	nodes := (s.Len() + 99) / 100
+	state, idempotence := s.State(), s.Idempotence()
 	w.Out.Map(13 + more)
-	w.count("length", stream.Len())
+	w.count("length", s.Len())
 	w.count("radix-tree-keys", nodes)
 	w.count("radix-tree-nodes", nodes+1)
 	w.id("last-generated-id", state.LastID)
 	w.id("max-deleted-entry-id", state.MaxDeletedID)
 	w.number("entries-added", state.EntriesAdded)
-	w.id("recorded-first-entry-id", stream.FirstID())
+	w.id("recorded-first-entry-id", s.FirstID())
 	w.number("idmp-duration", idempotence.Seconds)
 	w.number("idmp-maxsize", idempotence.MaxSize)
 	w.number("pids-tracked", idempotence.Producers())
-	w.count("iids-tracked", stream.TokenCount())
+	w.count("iids-tracked", s.TokenCount())
 	w.number("iids-added", idempotence.Added)
 	w.number("iids-duplicates", idempotence.Duplicates)
 }
 
-func (w streamInfo) brief(stream types.Stream) {
-	w.head(stream, 3)
-	w.count("groups", stream.GroupCount())
+func (w streamInfo) brief(s stream.Stream) {
+	w.head(s, 3)
+	w.count("groups", s.GroupCount())
 	for i, name := range [...]string{"first-entry", "last-entry"} {
-		if w.label(name); stream.Range(types.StreamID{}, types.MaxStreamID, i == 1, 1, entryWriter(w.Call)) == 0 {
+		if w.label(name); s.Range(stream.ID{}, stream.MaxID, i == 1, 1, entryWriter(w.Call)) == 0 {
 			w.Out.Null()
 		}
 	}
 }
 
-func (w streamInfo) full(stream types.Stream, limit int) {
-	w.head(stream, 2)
+func (w streamInfo) full(s stream.Stream, limit int) {
+	w.head(s, 2)
 	w.label("entries")
-	streamRange(w.Call, stream, types.StreamID{}, types.MaxStreamID, false, limit)
+	streamRange(w.Call, s, stream.ID{}, stream.MaxID, false, limit)
 	w.label("groups")
-	w.Out.Array(stream.GroupCount())
-	for rank := range stream.GroupCount() {
-		group := stream.GroupAt(rank)
+	w.Out.Array(s.GroupCount())
+	for rank := range s.GroupCount() {
+		group := s.GroupAt(rank)
 		w.named(8, group.Name)
 		w.progress(&group)
 		w.count("pel-count", group.PendingCount())
 		w.count("nacked-count", group.OwnedCount(0))
-		w.pending(group.PendingFrom(types.StreamID{}), min(limit, group.PendingCount()), func(p types.Pending) {
+		w.pending(group.PendingFrom(stream.ID{}), min(limit, group.PendingCount()), func(p stream.Pending) {
 			pendingRow(w.Call, &group, p, p.DeliveredAt)
 		})
 		w.label("consumers")
@@ -173,13 +174,13 @@ func (w streamInfo) full(stream types.Stream, limit int) {
 	}
 }
 
-func (w streamInfo) fullConsumer(group *types.Group, consumer types.Consumer, limit int) {
+func (w streamInfo) fullConsumer(group *stream.Group, consumer stream.Consumer, limit int) {
 	owned := group.OwnedCount(consumer.Number)
 	w.named(5, consumer.Name)
 	w.number("seen-time", consumer.SeenAt)
 	w.number("active-time", consumer.ActiveAt)
 	w.count("pel-count", owned)
-	w.pending(group.OwnedFrom(consumer.Number, types.StreamID{}), min(limit, owned), func(p types.Pending) {
+	w.pending(group.OwnedFrom(consumer.Number, stream.ID{}), min(limit, owned), func(p stream.Pending) {
 		w.Out.Array(3)
 		streamID(w.Call, p.ID)
 		w.Out.Int64(p.DeliveredAt)
@@ -188,7 +189,7 @@ func (w streamInfo) fullConsumer(group *types.Group, consumer types.Consumer, li
 }
 
 // pending lists the first n entries.
-func (w streamInfo) pending(entries iter.Seq[types.Pending], n int, row func(types.Pending)) {
+func (w streamInfo) pending(entries iter.Seq[stream.Pending], n int, row func(stream.Pending)) {
 	w.label("pending")
 	w.Out.Array(n)
 	for p := range entries {

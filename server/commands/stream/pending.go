@@ -6,12 +6,11 @@ import (
 
 	"cairn/codec"
 	"cairn/server/command"
-	"cairn/types"
-	"cairn/types/event"
+	"cairn/types/stream"
 )
 
 func pendingRows() []command.Spec {
-	const quiet = event.StreamBookkeeping
+	const quiet = stream.EventBookkeeping
 	updated, tips := command.FirstKey(command.KeyRW|command.KeyUpdate), []string{"nondeterministic_output"}
 	return command.Group("stream", []command.Spec{
 		{Name: "xack", Arity: -4, Flags: command.Write | command.Fast, Keys: updated, Event: quiet, Lookups: command.LooksUpFirst, Run: xack,
@@ -83,7 +82,7 @@ func xnack(c *command.Call) error {
 		}
 		return max(0, before-refund)
 	}
-	return countIDs(c, ids, func(id types.StreamID) bool {
+	return countIDs(c, ids, func(id stream.ID) bool {
 		given := group.GiveBack(id, force, recount)
 		if given {
 			group.Save()
@@ -146,7 +145,7 @@ func xpending(c *command.Call) (err error) {
 	return nil
 }
 
-func pendingRow(c *command.Call, group *types.Group, p types.Pending, time int64) {
+func pendingRow(c *command.Call, group *stream.Group, p stream.Pending, time int64) {
 	c.Out.Array(4)
 	streamID(c, p.ID)
 	c.Out.Bulk(group.ConsumerName(p.Owner))
@@ -184,13 +183,13 @@ func pendingSummary(c *command.Call) error {
 }
 
 // parseClaimTerms begins the terms of XCLAIM and XAUTOCLAIM.
-func parseClaimTerms(c *command.Call, invalid error) (terms types.Claim, err error) {
-	terms = types.Claim{At: c.Tx.Now(), Deliveries: -1, Counted: true}
+func parseClaimTerms(c *command.Call, invalid error) (terms stream.Claim, err error) {
+	terms = stream.Claim{At: c.Tx.Now(), Deliveries: -1, Counted: true}
 	terms.MinIdle, err = command.ParseIntOr(c.Args[4], invalid)
 	return terms, err
 }
 
-func parseClaimOptions(args [][]byte, terms *types.Claim) (lastID types.StreamID, err error) {
+func parseClaimOptions(args [][]byte, terms *stream.Claim) (lastID stream.ID, err error) {
 	now := terms.At
 	for ; err == nil && len(args) > 0; args = args[1:] {
 		option, valued := args[0], len(args) > 1
@@ -222,12 +221,12 @@ func parseClaimOptions(args [][]byte, terms *types.Claim) (lastID types.StreamID
 }
 
 // claimed writes an entry that was claimed. JUSTID both shortens that and leaves it uncounted.
-func claimed(c *command.Call, stream types.Stream, id types.StreamID, terms types.Claim) {
+func claimed(c *command.Call, s stream.Stream, id stream.ID, terms stream.Claim) {
 	if !terms.Counted {
 		streamID(c, id)
 		return
 	}
-	entry, _ := stream.Get(id)
+	entry, _ := s.Get(id)
 	beginStreamEntry(c, entry, 0)
 }
 
@@ -293,14 +292,14 @@ func xautoclaim(c *command.Call) error {
 	}
 	c.Out.Array(3)
 	delivery, start, n := group.DeliverTo(c.Args[3]), c.Out.Mark(), 0
-	next, deleted := delivery.ClaimFrom(from, count, terms, func(id types.StreamID) {
+	next, deleted := delivery.ClaimFrom(from, count, terms, func(id stream.ID) {
 		claimed(c, group.Stream, id, terms)
 		n++
 	})
 	c.Out.Enclose(start, codec.Array, n)
 	c.Out.InsertBulk(start, next.String())
 	c.Out.Array(deleted)
-	delivery.DropDeleted(from, deleted, func(id types.StreamID) { streamID(c, id) })
+	delivery.DropDeleted(from, deleted, func(id stream.ID) { streamID(c, id) })
 	delivery.End()
 	return nil
 }

@@ -7,8 +7,7 @@ import (
 
 	"cairn/codec"
 	"cairn/server/command"
-	"cairn/types"
-	"cairn/types/event"
+	"cairn/types/stream"
 )
 
 func readRows() []command.Spec {
@@ -132,13 +131,13 @@ func xread(c *command.Call) error {
 		return err
 	}
 	served, err := readStreams(c, r.keys, func(i int) (n int, _ bool, err error) {
-		stream, err := types.OpenStream(c.Tx, r.keys[i])
+		s, err := stream.Open(c.Tx, r.keys[i])
 		if err != nil {
 			return 0, false, err
 		}
-		from, exists, err := firstUnread(stream, r.ids[i])
+		from, exists, err := firstUnread(s, r.ids[i])
 		if exists && err == nil {
-			n = stream.Range(from, types.MaxStreamID, false, r.limit, entryWriter(c))
+			n = s.Range(from, stream.MaxID, false, r.limit, entryWriter(c))
 		}
 		return n, false, err
 	})
@@ -149,12 +148,12 @@ func xread(c *command.Call) error {
 }
 
 // firstUnread returns the least ID that XREAD's argument asks for, if there can be one.
-func firstUnread(stream types.Stream, arg []byte) (from types.StreamID, exists bool, err error) {
+func firstUnread(s stream.Stream, arg []byte) (from stream.ID, exists bool, err error) {
 	switch string(arg) {
 	case "$":
 		return from, false, nil
 	case "+":
-		return stream.TopID(), true, nil
+		return s.TopID(), true, nil
 	case ">":
 		return from, false, command.Error("ERR The > ID can be specified only when calling XREADGROUP using the GROUP <group> <consumer> option.")
 	}
@@ -177,16 +176,16 @@ func xreadgroup(c *command.Call) error {
 		if err != nil {
 			return 0, false, err
 		}
-		c.Tx.SetEvent(event.StreamVisit)
+		c.Tx.SetEvent(stream.EventVisit)
 		delivery := group.DeliverTo(r.consumer)
 		from, history := after.Next()
 		if history {
 			r.claims = false // In Redis, for the keys that follow too.
 			n = delivery.Again(from, r.limit, entryWriter(c))
 		} else {
-			c.Tx.SetEvent(event.StreamBookkeeping)
+			c.Tx.SetEvent(stream.EventBookkeeping)
 			if n = deliverNew(c, &delivery, &r); n == 0 {
-				c.Tx.SetEvent(event.StreamVisit)
+				c.Tx.SetEvent(stream.EventVisit)
 			}
 		}
 		delivery.End()
@@ -199,30 +198,30 @@ func xreadgroup(c *command.Call) error {
 }
 
 // parseHistoryID gives the last possible ID for ">". Redis does not tell the two apart.
-func parseHistoryID(arg []byte) (types.StreamID, error) {
+func parseHistoryID(arg []byte) (stream.ID, error) {
 	switch string(arg) {
 	case ">":
-		return types.MaxStreamID, nil
+		return stream.MaxID, nil
 	case "$", "+":
-		return types.StreamID{}, command.Errorf("ERR The %[1]s ID is meaningless in the context of XREADGROUP: you want to read the history of this "+
+		return stream.ID{}, command.Errorf("ERR The %[1]s ID is meaningless in the context of XREADGROUP: you want to read the history of this "+
 			"consumer by specifying a proper ID, or use the > ID to get new messages. The %[1]s ID would just return an empty result set.", arg)
 	}
 	return parseID(arg)
 }
 
-func deliverNew(c *command.Call, delivery *types.Delivery, r *streamRead) int {
+func deliverNew(c *command.Call, delivery *stream.Delivery, r *streamRead) int {
 	if !r.claims {
 		return delivery.New(r.limit, !r.noAck, entryWriter(c))
 	}
-	write := func(entry types.StreamEntry, idle, deliveries int64) {
+	write := func(entry stream.Entry, idle, deliveries int64) {
 		beginStreamEntry(c, entry, 2)
 		c.Out.Int64(idle)
 		c.Out.Int64(deliveries)
 	}
-	claimed := delivery.Idle(r.minIdle, r.limit, func(entry types.StreamEntry, was types.Pending) {
+	claimed := delivery.Idle(r.minIdle, r.limit, func(entry stream.Entry, was stream.Pending) {
 		write(entry, was.Idle(c.Tx.Now()), was.Deliveries)
 	})
-	return claimed + delivery.New(r.limit-claimed, !r.noAck, func(entry types.StreamEntry) { write(entry, 0, 0) })
+	return claimed + delivery.New(r.limit-claimed, !r.noAck, func(entry stream.Entry) { write(entry, 0, 0) })
 }
 
 // awaitEntries ends a read that has nothing to give.
@@ -231,7 +230,7 @@ func awaitEntries(c *command.Call, r *streamRead) error {
 		c.Out.NullArray()
 		return nil
 	}
-	request := command.Wait{Keys: r.keys, Kind: types.TypeStream, OnAnyChange: r.grouped, Timeout: r.timeout}
+	request := command.Wait{Keys: r.keys, Kind: stream.Type, OnAnyChange: r.grouped, Timeout: r.timeout}
 	if !c.MayBlock() || c.Woken {
 		return c.Block(request)
 	}
@@ -239,8 +238,8 @@ func awaitEntries(c *command.Call, r *streamRead) error {
 	request.Args = slices.Clone(c.Args)
 	for i, ids := 0, request.Args[len(c.Args)-len(r.ids):]; i < len(ids); i++ {
 		if command.Is(ids[i], "$") {
-			stream, _ := types.OpenStream(c.Tx, r.keys[i]) // Its type has been checked.
-			ids[i] = stream.State().LastID.Append(nil)
+			s, _ := stream.Open(c.Tx, r.keys[i]) // Its type has been checked.
+			ids[i] = s.State().LastID.Append(nil)
 		}
 	}
 	if r.claims { // Entries grow idle without any write.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"cairn/server/command"
-	"cairn/types"
+	"cairn/types/stream"
 )
 
 func replayRows() []command.Spec {
@@ -52,13 +52,13 @@ func replayXadd(c *command.Call) error {
 	case len(rest)%2 == 0:
 		return c.Spec.ErrArity()
 	case a.token == nil:
-		a.token = types.AppendContentToken(nil, rest[1:])
+		a.token = stream.AppendContentToken(nil, rest[1:])
 	}
 	// Only a repeat is logged without its ID. It added nothing, even if a rewrite has lost its token since.
 	if command.Is(rest[0], "*") {
-		stream, err := existingStream(c, c.Args[1])
+		s, err := existingStream(c, c.Args[1])
 		if err == nil {
-			stream.Duplicate(a.producer, a.token)
+			s.Duplicate(a.producer, a.token)
 		}
 		return err
 	}
@@ -75,10 +75,10 @@ func replayXidmprecord(c *command.Call) error {
 // rememberToken notes which producer and token an entry of the command's stream came with.
 func rememberToken(c *command.Call, producer, token, entry []byte) error {
 	id, idErr := parseID(entry)
-	stream, err := existingStream(c, c.Args[1])
+	s, err := existingStream(c, c.Args[1])
 	if err = cmp.Or(idErr, err); err != nil {
 		return err
 	}
-	stream.Record(producer, token, id)
+	s.Record(producer, token, id)
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 	"cairn/codec"
 	"cairn/server/command"
 	"cairn/types"
-	"cairn/types/event"
+	"cairn/types/stream"
 )
 
 func streamRows() []command.Spec {
@@ -21,32 +21,32 @@ func streamRows() []command.Spec {
 		{Name: "xdel", Arity: -3, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyDelete), Run: xdel,
 			Usage: "key id ...", Summary: "Deletes entries of a stream."},
 		{Name: "xdelex", Arity: -5, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyDelete),
-			Event: event.StreamBookkeeping, Run: xdelex,
+			Event: stream.EventBookkeeping, Run: xdelex,
 			Usage: "key [KEEPREF | DELREF | ACKED] IDS numids id ...", Summary: "Deletes entries of a stream, with regard to its groups."},
 		{Name: "xackdel", Arity: -6, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyUpdate | command.KeyDelete),
-			Event: event.StreamBookkeeping, Lookups: command.LooksUpFirst, Run: xackdel,
+			Event: stream.EventBookkeeping, Lookups: command.LooksUpFirst, Run: xackdel,
 			Usage: "key group [KEEPREF | DELREF | ACKED] IDS numids id ...", Summary: "Acknowledges a group's pending entries and deletes them."},
 		{Name: "xsetid", Arity: -3, Flags: command.Write | command.DenyOOM | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyUpdate),
 			Run:   xsetid,
 			Usage: "key last-id [ENTRIESADDED entries-added] [MAXDELETEDID max-deleted-id]", Summary: "Sets what a stream remembers of its past."},
 		{Name: "xcfgset", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyUpdate),
-			Event: event.StreamBookkeeping, Run: xcfgset,
+			Event: stream.EventBookkeeping, Run: xcfgset,
 			Usage: "key [IDMP-DURATION seconds] [IDMP-MAXSIZE count]", Summary: "Sets for how long, and for how many entries, a stream detects duplicates."},
 	})
 }
 
-func existingStream(c *command.Call, name []byte) (types.Stream, error) {
-	stream, err := types.OpenStream(c.Tx, name)
-	if !stream.Key.Exists() {
+func existingStream(c *command.Call, name []byte) (stream.Stream, error) {
+	s, err := stream.Open(c.Tx, name)
+	if !s.Key.Exists() {
 		err = types.ErrNoSuchKey
 	}
-	return stream, err
+	return s, err
 }
 
 func xlen(c *command.Call) error {
-	stream, err := types.OpenStream(c.Tx, c.Args[1])
+	s, err := stream.Open(c.Tx, c.Args[1])
 	if err == nil {
-		c.Out.Int(stream.Len())
+		c.Out.Int(s.Len())
 	}
 	return err
 }
@@ -68,37 +68,37 @@ func streamRangeCommand(reverse bool) func(*command.Call) error {
 		if err != nil {
 			return err
 		}
-		switch stream, err := types.OpenStream(c.Tx, c.Args[1]); {
+		switch s, err := stream.Open(c.Tx, c.Args[1]); {
 		case err != nil:
 			return err
-		case count <= 0 && stream.Key.Exists():
+		case count <= 0 && s.Key.Exists():
 			c.Out.NullArray()
 		default:
-			streamRange(c, stream, low, high, reverse, int(count))
+			streamRange(c, s, low, high, reverse, int(count))
 		}
 		return nil
 	}
 }
 
-func streamRange(c *command.Call, stream types.Stream, low, high types.StreamID, reverse bool, limit int) {
+func streamRange(c *command.Call, s stream.Stream, low, high stream.ID, reverse bool, limit int) {
 	start := c.Out.Mark()
-	c.Out.Enclose(start, codec.Array, stream.Range(low, high, reverse, limit, entryWriter(c)))
+	c.Out.Enclose(start, codec.Array, s.Range(low, high, reverse, limit, entryWriter(c)))
 }
 
 func xdel(c *command.Call) error {
-	stream, err := types.OpenStream(c.Tx, c.Args[1])
-	if err != nil || !stream.Key.Exists() {
+	s, err := stream.Open(c.Tx, c.Args[1])
+	if err != nil || !s.Key.Exists() {
 		c.Out.Int(0)
 		return err
 	}
-	return countIDs(c, c.Args[2:], func(id types.StreamID) bool {
-		return stream.Delete(id, types.KeepReferences) == types.EntryDeleted
+	return countIDs(c, c.Args[2:], func(id stream.ID) bool {
+		return s.Delete(id, stream.KeepReferences) == stream.EntryDeleted
 	})
 }
 
 // referencesOption is KEEPREF, DELREF or ACKED, of which one may be given.
 type referencesOption struct {
-	references types.References
+	references stream.References
 	given      bool
 }
 
@@ -108,9 +108,9 @@ func (o *referencesOption) take(arg []byte) bool {
 	case o.given:
 		return false
 	case command.Is(arg, "DELREF"):
-		o.references = types.DeleteReferences
+		o.references = stream.DeleteReferences
 	case command.Is(arg, "ACKED"):
-		o.references = types.OnlyAcknowledged
+		o.references = stream.OnlyAcknowledged
 	case !command.Is(arg, "KEEPREF"):
 		return false
 	}
@@ -131,8 +131,8 @@ func cutCountedIDs(args [][]byte, most int64, badNumber, tooFew command.Error) (
 }
 
 // deleteEntries is the body of XDELEX and XACKDEL. Unless possible, the IDs are not even read.
-func deleteEntries(c *command.Call, stream types.Stream, args [][]byte, possible bool,
-	remove func(types.StreamID, types.References) types.Deletion) (err error) {
+func deleteEntries(c *command.Call, s stream.Stream, args [][]byte, possible bool,
+	remove func(stream.ID, stream.References) stream.Deletion) (err error) {
 	var option referencesOption
 	var ids [][]byte
 	for len(args) > 0 {
@@ -149,29 +149,29 @@ func deleteEntries(c *command.Call, stream types.Stream, args [][]byte, possible
 		return command.Error("ERR IDS option is required")
 	}
 	c.Out.Array(len(ids))
-	length := stream.Len()
+	length := s.Len()
 	for _, arg := range ids {
 		switch id, err := parseID(arg); {
 		case !possible:
-			c.Out.Int(int(types.EntryMissing))
+			c.Out.Int(int(stream.EntryMissing))
 		case err != nil:
 			return err
 		default:
 			c.Out.Int(int(remove(id, option.references)))
 		}
 	}
-	if stream.Len() < length {
-		stream.Key.Raise("xdel")
+	if s.Len() < length {
+		s.Key.Raise("xdel")
 	}
 	return nil
 }
 
 func xdelex(c *command.Call) error {
-	stream, err := types.OpenStream(c.Tx, c.Args[1])
+	s, err := stream.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
-	return deleteEntries(c, stream, c.Args[2:], stream.Key.Exists(), stream.Delete)
+	return deleteEntries(c, s, c.Args[2:], s.Key.Exists(), s.Delete)
 }
 
 func xackdel(c *command.Call) error {
@@ -184,7 +184,7 @@ func xackdel(c *command.Call) error {
 
 func xsetid(c *command.Call) error {
 	lastID, err := parseID(c.Args[2])
-	added, maxDeleted := int64(-1), types.StreamID{}
+	added, maxDeleted := int64(-1), stream.ID{}
 	for rest := c.Args[3:]; err == nil && len(rest) > 0; rest = rest[2:] {
 		switch {
 		case len(rest) > 1 && command.Is(rest[0], "ENTRIESADDED"):
@@ -202,31 +202,31 @@ func xsetid(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	stream, err := existingStream(c, c.Args[1])
+	s, err := existingStream(c, c.Args[1])
 	if err != nil {
 		return err
 	}
-	state := stream.State()
+	state := s.State()
 	switch {
 	case lastID.Before(state.MaxDeletedID):
 		return command.Error("ERR The ID specified in XSETID is smaller than current max_deleted_entry_id")
-	case lastID.Before(stream.TopID()):
+	case lastID.Before(s.TopID()):
 		return command.Error("ERR The ID specified in XSETID is smaller than the target stream top item")
-	case added >= int64(stream.Len()):
+	case added >= int64(s.Len()):
 		state.EntriesAdded = added
 	case added >= 0:
 		return command.Error("ERR The entries_added specified in XSETID is smaller than the target stream length")
 	}
-	if state.LastID = lastID; maxDeleted != (types.StreamID{}) {
+	if state.LastID = lastID; maxDeleted != (stream.ID{}) {
 		state.MaxDeletedID = maxDeleted
 	}
-	stream.SetState(state)
+	s.SetState(state)
 	c.Out.OK()
 	return nil
 }
 
 func xcfgset(c *command.Call) error {
-	stream, err := existingStream(c, c.Args[1])
+	s, err := existingStream(c, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -237,9 +237,9 @@ func xcfgset(c *command.Call) error {
 	for rest := c.Args[2:]; len(rest) > 0; rest = rest[2:] {
 		switch {
 		case len(rest) > 1 && command.Is(rest[0], "IDMP-DURATION"):
-			err = parseStreamSetting(&seconds, rest[1], "IDMP-DURATION", 86400, "seconds")
+			err = parseStreamSetting(&seconds, rest[1], "IDMP-DURATION", stream.MaxTokenSeconds, "seconds")
 		case len(rest) > 1 && command.Is(rest[0], "IDMP-MAXSIZE"):
-			err = parseStreamSetting(&size, rest[1], "IDMP-MAXSIZE", 10000, "entries")
+			err = parseStreamSetting(&size, rest[1], "IDMP-MAXSIZE", stream.MaxTokens, "entries")
 		default:
 			err = command.ErrSyntax
 		}
@@ -247,10 +247,10 @@ func xcfgset(c *command.Call) error {
 			return err
 		}
 	}
-	settings := stream.Idempotence()
+	settings := s.Idempotence()
 	settings.Seconds, settings.MaxSize = cmp.Or(seconds, settings.Seconds), cmp.Or(size, settings.MaxSize)
-	if settings != stream.Idempotence() {
-		stream.SetIdempotence(settings)
+	if settings != s.Idempotence() {
+		s.SetIdempotence(settings)
 	}
 	c.Out.OK()
 	return nil

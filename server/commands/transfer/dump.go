@@ -9,6 +9,7 @@ import (
 	"cairn/dump"
 	"cairn/server/command"
 	"cairn/server/executor"
+	"cairn/types/kinds"
 )
 
 const (
@@ -34,7 +35,7 @@ func dumpRows() []command.Spec {
 
 func dumpKey(c *executor.Call) error {
 	key := c.Tx.Key(c.Args[1])
-	if !dump.HasValue(key) {
+	if !kinds.HasValue(key) {
 		c.Out.Null()
 		return nil
 	}

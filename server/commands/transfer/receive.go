@@ -13,7 +13,8 @@ import (
 	"cairn/server/executor"
 	"cairn/server/session"
 	"cairn/storage"
-	"cairn/types"
+	"cairn/types/kinds"
+	"cairn/types/str"
 )
 
 // stagingTime is how long a staged value awaits its commit.
@@ -92,7 +93,7 @@ func stageKey(c *executor.Call) error {
 		}
 	}
 	deadline := c.Store.Now() + stagingTime.Milliseconds()
-	c.Tx.KeyIn(storage.TicketDB, name).SetBytes(types.TypeString, c.Args[2], deadline)
+	c.Tx.KeyIn(storage.TicketDB, name).SetBytes(str.Type, c.Args[2], deadline)
 	if staged := c.Tx.KeyIn(storage.StagedDB, name); draft.Exists() {
 		// A ticket without a value deletes the key, so the value has to outlast it.
 		draft.SetDeadline(deadline + stagingTime.Milliseconds())
@@ -129,7 +130,7 @@ func commitKey(c *executor.Call) error {
 	if staged.Exists() {
 		staged.SetDeadline(0)
 		c.Tx.Select(storage.StagedDB)
-		types.Sweep(c.Tx, name) // Files it anew, without the staging's deadline.
+		kinds.Sweep(c.Tx, name) // Files it anew, without the staging's deadline.
 		c.Tx.Select(0)
 	}
 	if !staged.Exists() {

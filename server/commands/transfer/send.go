@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"cairn/codec"
-	"cairn/dump"
 	"cairn/server/command"
 	"cairn/server/executor"
 	"cairn/server/migrate"
 	"cairn/storage"
-	"cairn/types"
+	"cairn/types/kinds"
+	"cairn/types/str"
 )
 
 // migration is a running MIGRATE.
@@ -152,7 +152,7 @@ func (m *migration) handOver(keys []*migrate.Key) (changed []*migrate.Key, err e
 
 func (m *migration) markDepartures(keys []*migrate.Key) (changed []*migrate.Key, err error) {
 	changed, err = m.withUnchanged(keys, func(key *migrate.Key) {
-		m.Tx.KeyIn(storage.DepartureDB, key.Name).SetBytes(types.TypeString, m.token, 0)
+		m.Tx.KeyIn(storage.DepartureDB, key.Name).SetBytes(str.Type, m.token, 0)
 	})
 	if err != nil {
 		return nil, err
@@ -202,7 +202,7 @@ func (m *migration) pack(keys []*migrate.Key) (packed []*migrate.Key, err error)
 			key.Changed.Store(false)
 			key.Departing = isDeparting(m.Call, key.Name)
 			stored := m.Tx.Key(key.Name)
-			if key.Exists, key.Deadline = dump.HasValue(stored), stored.Deadline(); key.Exists || key.Departing && m.token != nil {
+			if key.Exists, key.Deadline = kinds.HasValue(stored), stored.Deadline(); key.Exists || key.Departing && m.token != nil {
 				m.found, packed = true, append(packed, key)
 				if err := m.packValue(key, stored); err != nil {
 					return err

@@ -6,16 +6,16 @@ import (
 
 	"cairn/codec"
 	"cairn/server/command"
-	"cairn/types"
+	"cairn/types/zset"
 )
 
 func combineRows() []command.Spec {
 	const weighing = " [WEIGHTS weight ...] [AGGREGATE <SUM | MIN | MAX | COUNT>]"
 	read := []command.KeySpec{command.KeysCountedAt(1, command.KeyRO|command.KeyAccess)}
 	stored := []command.KeySpec{command.KeyAt(1, command.KeyOW|command.KeyUpdate), command.KeysCountedAt(2, command.KeyRO|command.KeyAccess)}
-	union := zcombiner{types.ScoredUnion, takesWeights}
-	intersection := zcombiner{types.ScoredIntersection, takesWeights}
-	difference := zcombiner{combine: types.ScoredDifference}
+	union := zcombiner{zset.Union, takesWeights}
+	intersection := zcombiner{zset.Intersection, takesWeights}
+	difference := zcombiner{combine: zset.Difference}
 	return command.Group("sorted-set", []command.Spec{
 		{Name: "zunion", Arity: -3, Flags: command.ReadOnly, Keys: read, Run: union.reply,
 			Usage: "numkeys key ..." + weighing + " [WITHSCORES]", Summary: "Returns the members that any of several sorted sets has."},
@@ -44,14 +44,14 @@ const (
 )
 
 type zcombineRequest struct {
-	inputs    []types.ScoredInput
-	aggregate types.Aggregate
+	inputs    []zset.Input
+	aggregate zset.Aggregate
 	layout    scoreLayout
 	limit     int64
 }
 
 var aggregateWords = []string{
-	types.AggregateSum: "SUM", types.AggregateMin: "MIN", types.AggregateMax: "MAX", types.AggregateCount: "COUNT",
+	zset.AggregateSum: "SUM", zset.AggregateMin: "MIN", zset.AggregateMax: "MAX", zset.AggregateCount: "COUNT",
 }
 
 // parseZCombine reads "numkeys key ... [option ...]", and opens the keys.
@@ -65,9 +65,9 @@ func parseZCombine(c *command.Call, args [][]byte, takes zcombineOptions) (r zco
 	case n > int64(len(args)):
 		return r, command.ErrSyntax
 	}
-	r.inputs = make([]types.ScoredInput, n)
+	r.inputs = make([]zset.Input, n)
 	for i, key := range args[:n] {
-		if r.inputs[i], err = types.OpenScoredInput(c.Tx, key); err != nil {
+		if r.inputs[i], err = zset.OpenInput(c.Tx, key); err != nil {
 			return r, err
 		}
 	}
@@ -90,7 +90,7 @@ func (r *zcombineRequest) takeOption(c *command.Call, option []byte, args [][]by
 		return args[len(r.inputs):], nil
 	case takes&takesWeights != 0 && command.Is(option, "AGGREGATE") && len(args) > 0:
 		if i := slices.IndexFunc(aggregateWords, func(word string) bool { return command.Is(args[0], word) }); i >= 0 {
-			r.aggregate = types.Aggregate(i)
+			r.aggregate = zset.Aggregate(i)
 			return args[1:], nil
 		}
 	case takes&takesWithScores != 0 && command.Is(option, "WITHSCORES"):
@@ -105,7 +105,7 @@ func (r *zcombineRequest) takeOption(c *command.Call, option []byte, args [][]by
 
 // zcombiner is a union, an intersection or a difference.
 type zcombiner struct {
-	combine func([]types.ScoredInput, types.Aggregate) types.Combination
+	combine func([]zset.Input, zset.Aggregate) zset.Combination
 	takes   zcombineOptions
 }
 
@@ -136,6 +136,6 @@ func zintercard(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	c.Out.Int64(types.ScoredIntersection(request.inputs, types.AggregateCount).Count(command.ZeroAsUnlimited(request.limit)))
+	c.Out.Int64(zset.Intersection(request.inputs, zset.AggregateCount).Count(command.ZeroAsUnlimited(request.limit)))
 	return nil
 }

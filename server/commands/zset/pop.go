@@ -3,37 +3,38 @@ package zset
 import (
 	"cairn/server/command"
 	"cairn/server/commands/collection"
-	"cairn/types"
+	"cairn/types/ranks"
+	"cairn/types/zset"
 )
 
 func popRows() []command.Spec {
 	const taken = command.KeyRW | command.KeyAccess | command.KeyDelete
 	return command.Group("sorted-set", []command.Spec{
-		{Name: "zpopmin", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: zpopCommand(types.Front),
+		{Name: "zpopmin", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: zpopCommand(ranks.Front),
 			Usage: "key [count]", Summary: "Removes and returns the members with the lowest scores."},
-		{Name: "zpopmax", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: zpopCommand(types.Back),
+		{Name: "zpopmax", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: zpopCommand(ranks.Back),
 			Usage: "key [count]", Summary: "Removes and returns the members with the highest scores."},
 		{Name: "zmpop", Arity: -4, Flags: command.Write, Keys: []command.KeySpec{command.KeysCountedAt(1, taken)},
 			Run:   collection.MultiPopCommand(sortedSetEnds, popNamedSortedSet),
 			Usage: "numkeys key ... <MIN | MAX> [COUNT count]", Summary: "Pops members from the first of several sorted sets that has any."},
 		{Name: "bzpopmin", Arity: -3, Flags: command.Write | command.Blocking | command.Fast, Keys: collection.KeysBeforeTimeout,
-			Run:   collection.BlockingPop(types.TypeSortedSet, types.Front, popNamedMember),
+			Run:   collection.BlockingPop(zset.Type, ranks.Front, popNamedMember),
 			Usage: "key ... timeout", Summary: "Pops the lowest member of the first sorted set that has one, or waits for one."},
 		{Name: "bzpopmax", Arity: -3, Flags: command.Write | command.Blocking | command.Fast, Keys: collection.KeysBeforeTimeout,
-			Run:   collection.BlockingPop(types.TypeSortedSet, types.Back, popNamedMember),
+			Run:   collection.BlockingPop(zset.Type, ranks.Back, popNamedMember),
 			Usage: "key ... timeout", Summary: "Pops the highest member of the first sorted set that has one, or waits for one."},
 		{Name: "bzmpop", Arity: -5, Flags: command.Write | command.Blocking, Keys: collection.KeysAfterTimeout,
-			Run:   collection.BlockingMultiPop(types.TypeSortedSet, sortedSetEnds, popNamedSortedSet),
+			Run:   collection.BlockingMultiPop(zset.Type, sortedSetEnds, popNamedSortedSet),
 			Usage: "timeout numkeys key ... <MIN | MAX> [COUNT count]", Summary: "Is ZMPOP, but waits for members."},
 	})
 }
 
 var (
 	sortedSetEnds      = collection.EndWords{"MIN", "MAX"}
-	sortedSetPopEvents = [...]string{types.Front: "zpopmin", types.Back: "zpopmax"}
+	sortedSetPopEvents = [...]string{ranks.Front: "zpopmin", ranks.Back: "zpopmax"}
 )
 
-func zpopCommand(from types.End) func(*command.Call) error {
+func zpopCommand(from ranks.End) func(*command.Call) error {
 	return func(c *command.Call) (err error) {
 		if len(c.Args) > 3 {
 			return command.ErrSyntax
@@ -45,7 +46,7 @@ func zpopCommand(from types.End) func(*command.Call) error {
 			}
 			layout = withScores(c)
 		}
-		set, err := types.OpenSortedSet(c.Tx, c.Args[1])
+		set, err := zset.Open(c.Tx, c.Args[1])
 		if err != nil {
 			return err
 		}
@@ -56,7 +57,7 @@ func zpopCommand(from types.End) func(*command.Call) error {
 }
 
 // popMembers pops up to count members, and writes them into an array that the caller began.
-func popMembers(c *command.Call, set types.SortedSet, from types.End, count int64, layout scoreLayout) {
+func popMembers(c *command.Call, set zset.SortedSet, from ranks.End, count int64, layout scoreLayout) {
 	popped := set.All().Limit(from, 0, count)
 	for member, score := range set.Entries(popped, from) {
 		replyMember(c, layout, member, score)
@@ -66,8 +67,8 @@ func popMembers(c *command.Call, set types.SortedSet, from types.End, count int6
 }
 
 // popNamedSortedSet is the keyPop of ZMPOP.
-func popNamedSortedSet(c *command.Call, key []byte, from types.End, count int64) (served bool, err error) {
-	set, err := types.OpenSortedSet(c.Tx, key)
+func popNamedSortedSet(c *command.Call, key []byte, from ranks.End, count int64) (served bool, err error) {
+	set, err := zset.Open(c.Tx, key)
 	if err != nil || !set.Key.Exists() {
 		return false, err
 	}
@@ -79,8 +80,8 @@ func popNamedSortedSet(c *command.Call, key []byte, from types.End, count int64)
 }
 
 // popNamedMember is the keyPop of BZPOPMIN.
-func popNamedMember(c *command.Call, key []byte, from types.End, _ int64) (served bool, err error) {
-	set, err := types.OpenSortedSet(c.Tx, key)
+func popNamedMember(c *command.Call, key []byte, from ranks.End, _ int64) (served bool, err error) {
+	set, err := zset.Open(c.Tx, key)
 	if err != nil || !set.Key.Exists() {
 		return false, err
 	}

@@ -7,6 +7,8 @@ import (
 	"cairn/codec"
 	"cairn/server/command"
 	"cairn/types"
+	"cairn/types/ranks"
+	"cairn/types/zset"
 )
 
 func rangeRows() []command.Spec {
@@ -14,36 +16,36 @@ func rangeRows() []command.Spec {
 	return command.Group("sorted-set", []command.Spec{
 		{Name: "zrange", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{open: true}.reply,
 			Usage: "key start stop [BYSCORE | BYLEX] [REV] [LIMIT offset count] [WITHSCORES]", Summary: "Returns a range of members, by rank, score or name."},
-		{Name: "zrevrange", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{from: types.Back}.reply,
+		{Name: "zrevrange", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{from: ranks.Back}.reply,
 			Usage: "key start stop [WITHSCORES]", Summary: "Returns a range of members by rank, highest first."},
-		{Name: "zrangebyscore", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{kind: types.ByScore}.reply,
+		{Name: "zrangebyscore", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{kind: zset.ByScore}.reply,
 			Usage: "key min max [WITHSCORES] [LIMIT offset count]", Summary: "Returns the members between two scores."},
-		{Name: "zrevrangebyscore", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{kind: types.ByScore, from: types.Back}.reply,
+		{Name: "zrevrangebyscore", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{kind: zset.ByScore, from: ranks.Back}.reply,
 			Usage: "key max min [WITHSCORES] [LIMIT offset count]", Summary: "Returns the members between two scores, highest first."},
-		{Name: "zrangebylex", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{kind: types.ByLex}.reply,
+		{Name: "zrangebylex", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{kind: zset.ByLex}.reply,
 			Usage: "key min max [LIMIT offset count]", Summary: "Returns the members between two names."},
-		{Name: "zrevrangebylex", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{kind: types.ByLex, from: types.Back}.reply,
+		{Name: "zrevrangebylex", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{kind: zset.ByLex, from: ranks.Back}.reply,
 			Usage: "key max min [LIMIT offset count]", Summary: "Returns the members between two names, highest first."},
 		{Name: "zrangestore", Arity: -5, Flags: command.Write | command.DenyOOM,
 			Keys: []command.KeySpec{command.KeyAt(1, command.KeyOW|command.KeyUpdate), command.KeyAt(2, command.KeyRO|command.KeyAccess)}, Run: zrangestore,
 			Usage: "dst src min max [BYSCORE | BYLEX] [REV] [LIMIT offset count]", Summary: "Stores a range of members in a key."},
-		{Name: "zcount", Arity: 4, Flags: command.ReadOnly | command.Fast, Keys: read, Run: zrangeForm{kind: types.ByScore}.count,
+		{Name: "zcount", Arity: 4, Flags: command.ReadOnly | command.Fast, Keys: read, Run: zrangeForm{kind: zset.ByScore}.count,
 			Usage: "key min max", Summary: "Counts the members between two scores."},
-		{Name: "zlexcount", Arity: 4, Flags: command.ReadOnly | command.Fast, Keys: read, Run: zrangeForm{kind: types.ByLex}.count,
+		{Name: "zlexcount", Arity: 4, Flags: command.ReadOnly | command.Fast, Keys: read, Run: zrangeForm{kind: zset.ByLex}.count,
 			Usage: "key min max", Summary: "Counts the members between two names."},
-		{Name: "zremrangebyrank", Arity: 4, Flags: command.Write, Keys: removed, Run: zrangeForm{kind: types.ByRank}.remove,
+		{Name: "zremrangebyrank", Arity: 4, Flags: command.Write, Keys: removed, Run: zrangeForm{kind: zset.ByRank}.remove,
 			Usage: "key start stop", Summary: "Removes the members between two ranks."},
-		{Name: "zremrangebyscore", Arity: 4, Flags: command.Write, Keys: removed, Run: zrangeForm{kind: types.ByScore}.remove,
+		{Name: "zremrangebyscore", Arity: 4, Flags: command.Write, Keys: removed, Run: zrangeForm{kind: zset.ByScore}.remove,
 			Usage: "key min max", Summary: "Removes the members between two scores."},
-		{Name: "zremrangebylex", Arity: 4, Flags: command.Write, Keys: removed, Run: zrangeForm{kind: types.ByLex}.remove,
+		{Name: "zremrangebylex", Arity: 4, Flags: command.Write, Keys: removed, Run: zrangeForm{kind: zset.ByLex}.remove,
 			Usage: "key min max", Summary: "Removes the members between two names."},
 	})
 }
 
 // zrangeForm is what a command's name says of its range.
 type zrangeForm struct {
-	kind   types.RangeKind
-	from   types.End
+	kind   zset.RangeKind
+	from   ranks.End
 	open   bool // Options may choose the kind and the end.
 	stores bool
 }
@@ -57,9 +59,9 @@ type zrangeRequest struct {
 
 // memberSelection is the members that a range picks, and how to show them.
 type memberSelection struct {
-	set    types.SortedSet
-	within types.Interval
-	from   types.End
+	set    zset.SortedSet
+	within ranks.Interval
+	from   ranks.End
 	layout scoreLayout
 }
 
@@ -73,7 +75,7 @@ func (f zrangeForm) locate(c *command.Call, args [][]byte) (memberSelection, err
 	if err != nil {
 		return memberSelection{}, err
 	}
-	set, err := types.OpenSortedSet(c.Tx, args[0])
+	set, err := zset.Open(c.Tx, args[0])
 	if err != nil {
 		return memberSelection{}, err
 	}
@@ -92,35 +94,35 @@ func (r *zrangeRequest) parseOptions(c *command.Call, args [][]byte) error {
 				return types.ErrNotInteger
 			}
 			r.offset, r.limit, args = offset, limit, args[2:]
-		case command.Is(option, "REV") && r.open && r.from == types.Front:
-			r.from = types.Back
-		case command.Is(option, "BYSCORE") && r.open && r.kind == types.ByRank:
-			r.kind = types.ByScore
-		case command.Is(option, "BYLEX") && r.open && r.kind == types.ByRank:
-			r.kind = types.ByLex
+		case command.Is(option, "REV") && r.open && r.from == ranks.Front:
+			r.from = ranks.Back
+		case command.Is(option, "BYSCORE") && r.open && r.kind == zset.ByRank:
+			r.kind = zset.ByScore
+		case command.Is(option, "BYLEX") && r.open && r.kind == zset.ByRank:
+			r.kind = zset.ByLex
 		default:
 			return command.ErrSyntax
 		}
 	}
 	switch {
-	case r.limit != -1 && r.kind == types.ByRank:
+	case r.limit != -1 && r.kind == zset.ByRank:
 		return command.ErrSyntax + ", LIMIT is only supported in combination with either BYSCORE or BYLEX"
-	case r.layout != scoresOmitted && r.kind == types.ByLex:
+	case r.layout != scoresOmitted && r.kind == zset.ByLex:
 		return command.ErrSyntax + ", WITHSCORES not supported in combination with BYLEX"
 	}
 	return nil
 }
 
 // parseBounds reads two bounds, of which the one nearer to from comes first.
-func parseBounds(kind types.RangeKind, from types.End, first, second []byte) (r types.Range, err error) {
+func parseBounds(kind zset.RangeKind, from ranks.End, first, second []byte) (r zset.Range, err error) {
 	parse := parseIndexBound
 	switch kind {
-	case types.ByScore:
+	case zset.ByScore:
 		parse = parseScoreBound
-	case types.ByLex:
+	case zset.ByLex:
 		parse = parseLexBound
 	}
-	if from == types.Back && kind != types.ByRank {
+	if from == ranks.Back && kind != zset.ByRank {
 		first, second = second, first
 	}
 	r.Kind, r.From = kind, from
@@ -130,14 +132,14 @@ func parseBounds(kind types.RangeKind, from types.End, first, second []byte) (r 
 	return r, err
 }
 
-func parseIndexBound(arg []byte) (bound types.Bound, err error) {
+func parseIndexBound(arg []byte) (bound zset.Bound, err error) {
 	bound.Index, err = command.ParseInt(arg)
 	return bound, err
 }
 
 // parseScoreBound is as lax as C's strtod on a C string. Unlike a score, a bound
 // may be empty, begin with spaces or overflow.
-func parseScoreBound(arg []byte) (bound types.Bound, err error) {
+func parseScoreBound(arg []byte) (bound zset.Bound, err error) {
 	arg, bound.Exclusive = bytes.CutPrefix(command.QuoteArg(arg, len(arg)), []byte("("))
 	if n, ok := codec.ParseInt(arg); ok || len(arg) == 0 {
 		bound.Score = float64(n)
@@ -150,16 +152,16 @@ func parseScoreBound(arg []byte) (bound types.Bound, err error) {
 	return bound, nil
 }
 
-func parseLexBound(arg []byte) (types.Bound, error) {
+func parseLexBound(arg []byte) (zset.Bound, error) {
 	switch start := command.QuoteArg(arg, 2); {
 	case string(start) == "-":
-		return types.Bound{Infinity: -1}, nil
+		return zset.Bound{Infinity: -1}, nil
 	case string(start) == "+":
-		return types.Bound{Infinity: 1}, nil
+		return zset.Bound{Infinity: 1}, nil
 	case len(arg) > 0 && (arg[0] == '(' || arg[0] == '['):
-		return types.Bound{Member: arg[1:], Exclusive: arg[0] == '('}, nil
+		return zset.Bound{Member: arg[1:], Exclusive: arg[0] == '('}, nil
 	}
-	return types.Bound{}, command.Error("ERR min or max not valid string range item")
+	return zset.Bound{}, command.Error("ERR min or max not valid string range item")
 }
 
 func (f zrangeForm) reply(c *command.Call) error {

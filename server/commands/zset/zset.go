@@ -8,17 +8,18 @@ import (
 	"cairn/server/command"
 	"cairn/server/commands/collection"
 	"cairn/storage"
-	"cairn/types"
+	"cairn/types/ranks"
+	"cairn/types/zset"
 )
 
 func zsetRows() []command.Spec {
 	read, unpredictable := command.FirstKey(command.KeyRO|command.KeyAccess), []string{"nondeterministic_output"}
 	return command.Group("sorted-set", []command.Spec{
 		{Name: "zadd", Arity: -4, Flags: command.Write | command.DenyOOM | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyUpdate),
-			Run:   zaddCommand(types.AddOptions{}),
+			Run:   zaddCommand(zset.AddOptions{}),
 			Usage: "key [NX | XX] [GT | LT] [CH] [INCR] score member [score member ...]", Summary: "Adds members to a sorted set, or changes their scores."},
 		{Name: "zincrby", Arity: 4, Flags: command.Write | command.DenyOOM | command.Fast,
-			Keys: command.FirstKey(command.KeyRW | command.KeyAccess | command.KeyUpdate), Run: zaddCommand(types.AddOptions{Increment: true}),
+			Keys: command.FirstKey(command.KeyRW | command.KeyAccess | command.KeyUpdate), Run: zaddCommand(zset.AddOptions{Increment: true}),
 			Usage: "key increment member", Summary: "Adds to a member's score."},
 		{Name: "zrem", Arity: -3, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyDelete), Run: zrem,
 			Usage: "key member ...", Summary: "Removes members from a sorted set."},
@@ -28,9 +29,9 @@ func zsetRows() []command.Spec {
 			Usage: "key member", Summary: "Returns a member's score."},
 		{Name: "zmscore", Arity: -3, Flags: command.ReadOnly | command.Fast, Keys: read, Run: zmscore,
 			Usage: "key member ...", Summary: "Returns the scores of several members."},
-		{Name: "zrank", Arity: -3, Flags: command.ReadOnly | command.Fast, Keys: read, Run: zrankCommand(types.Front),
+		{Name: "zrank", Arity: -3, Flags: command.ReadOnly | command.Fast, Keys: read, Run: zrankCommand(ranks.Front),
 			Usage: "key member [WITHSCORE]", Summary: "Returns a member's place, counting from the lowest score."},
-		{Name: "zrevrank", Arity: -3, Flags: command.ReadOnly | command.Fast, Keys: read, Run: zrankCommand(types.Back),
+		{Name: "zrevrank", Arity: -3, Flags: command.ReadOnly | command.Fast, Keys: read, Run: zrankCommand(ranks.Back),
 			Usage: "key member [WITHSCORE]", Summary: "Returns a member's place, counting from the highest score."},
 		{Name: "zrandmember", Arity: -2, Flags: command.ReadOnly, Keys: read, Tips: unpredictable, Run: zrandmember,
 			Usage: "key [count [WITHSCORES]]", Summary: "Returns random members of a sorted set."},
@@ -39,15 +40,15 @@ func zsetRows() []command.Spec {
 	})
 }
 
-// AddRequest is the arguments of ZADD or ZINCRBY after the key.
-type AddRequest struct {
-	types.AddOptions
-	CountChanged bool
+// addRequest is the arguments of ZADD or ZINCRBY after the key.
+type addRequest struct {
+	zset.AddOptions
+	countChanged bool
 	pairs        [][]byte
 }
 
-func (r *AddRequest) parse(args [][]byte) error {
-	for len(args) > 0 && r.TakeOption(args[0]) {
+func (r *addRequest) parse(args [][]byte) error {
+	for len(args) > 0 && r.takeOption(args[0]) {
 		args = args[1:]
 	}
 	switch r.pairs = args; {
@@ -63,8 +64,8 @@ func (r *AddRequest) parse(args [][]byte) error {
 	return nil
 }
 
-// TakeOption reports whether arg was one of ZADD's options.
-func (r *AddRequest) TakeOption(arg []byte) bool {
+// takeOption reports whether arg was one of ZADD's options.
+func (r *addRequest) takeOption(arg []byte) bool {
 	switch {
 	case command.Is(arg, "NX"):
 		r.OnlyNew = true
@@ -77,16 +78,16 @@ func (r *AddRequest) TakeOption(arg []byte) bool {
 	case command.Is(arg, "INCR"):
 		r.Increment = true
 	case command.Is(arg, "CH"):
-		r.CountChanged = true
+		r.countChanged = true
 	default:
 		return false
 	}
 	return true
 }
 
-func zaddCommand(given types.AddOptions) func(*command.Call) error {
+func zaddCommand(given zset.AddOptions) func(*command.Call) error {
 	return func(c *command.Call) error {
-		request := AddRequest{AddOptions: given}
+		request := addRequest{AddOptions: given}
 		if err := request.parse(c.Args[2:]); err != nil {
 			return err
 		}
@@ -94,14 +95,14 @@ func zaddCommand(given types.AddOptions) func(*command.Call) error {
 	}
 }
 
-func (r *AddRequest) run(c *command.Call) error {
+func (r *addRequest) run(c *command.Call) error {
 	if r.Increment {
 		c.Tx.SetEvent("zincr")
 	}
-	set, wrongType := types.OpenSortedSet(c.Tx, c.Args[1])
+	set, wrongType := zset.Open(c.Tx, c.Args[1])
 	var (
 		score   float64
-		outcome types.AddOutcome
+		outcome zset.AddOutcome
 		count   int
 		err     error
 	)
@@ -113,12 +114,12 @@ func (r *AddRequest) run(c *command.Call) error {
 		if err != nil {
 			return err
 		}
-		if outcome == types.MemberAdded || outcome == types.MemberRescored && r.CountChanged {
+		if outcome == zset.MemberAdded || outcome == zset.MemberRescored && r.countChanged {
 			count++
 		}
 	}
 	if r.Increment {
-		replyScore(c, score, outcome != types.MemberRefused)
+		replyScore(c, score, outcome != zset.MemberRefused)
 	} else {
 		c.Out.Int(count)
 	}
@@ -134,7 +135,7 @@ func replyScore(c *command.Call, score float64, found bool) {
 }
 
 func zrem(c *command.Call) error {
-	set, err := types.OpenSortedSet(c.Tx, c.Args[1])
+	set, err := zset.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -149,7 +150,7 @@ func zrem(c *command.Call) error {
 }
 
 func zcard(c *command.Call) error {
-	set, err := types.OpenSortedSet(c.Tx, c.Args[1])
+	set, err := zset.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -158,7 +159,7 @@ func zcard(c *command.Call) error {
 }
 
 func zscore(c *command.Call) error {
-	set, err := types.OpenSortedSet(c.Tx, c.Args[1])
+	set, err := zset.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
@@ -174,7 +175,7 @@ func zmscore(c *command.Call) error {
 	return zscore(c)
 }
 
-func zrankCommand(from types.End) func(*command.Call) error {
+func zrankCommand(from ranks.End) func(*command.Call) error {
 	return func(c *command.Call) error {
 		withScore := len(c.Args) == 4
 		if len(c.Args) > 4 {
@@ -183,7 +184,7 @@ func zrankCommand(from types.End) func(*command.Call) error {
 		if withScore && !command.Is(c.Args[3], "WITHSCORE") {
 			return command.ErrSyntax
 		}
-		set, err := types.OpenSortedSet(c.Tx, c.Args[1])
+		set, err := zset.Open(c.Tx, c.Args[1])
 		if err != nil {
 			return err
 		}
@@ -208,11 +209,11 @@ func zrandmember(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	set, err := types.OpenSortedSet(c.Tx, c.Args[1])
+	set, err := zset.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
-	return collection.ReplyRandom(c, pick, set.Members(), func(entry storage.Entry) { c.Out.Double(types.ScoreOf(entry)) })
+	return collection.ReplyRandom(c, pick, set.Members(), func(entry storage.Entry) { c.Out.Double(zset.ScoreOf(entry)) })
 }
 
 func zscan(c *command.Call) error {
@@ -220,7 +221,7 @@ func zscan(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	set, err := types.OpenSortedSet(c.Tx, c.Args[1])
+	set, err := zset.Open(c.Tx, c.Args[1])
 	if err == nil && set.Key.Exists() {
 		err = s.ParseOptions(c.Args[3:], collection.TakesNothingMore)
 	}
