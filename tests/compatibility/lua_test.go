@@ -15,7 +15,7 @@ import (
 	"cairn/tests/workload"
 )
 
-var programCount = flag.Int("programs", 200, "how many random Lua programs of each kind are compared with Redis")
+var programCount = flag.Int("programs", harness.FewerUnderRace(200, 20), "how many random Lua programs of each kind are compared with Redis")
 
 const luaTestdata = "../../server/script/lua/testdata/"
 

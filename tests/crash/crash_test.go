@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	cutCount  = flag.Int("cuts", 80, "how many times the power is cut under load")
+	cutCount  = flag.Int("cuts", harness.FewerUnderRace(80, 10), "how many times the power is cut under load")
 	killCount = flag.Int("kills", 4, "how many times the real binary is killed under load")
 )
 

@@ -19,7 +19,7 @@ import (
 	"cairn/tests/workload"
 )
 
-var flips = flag.Int("flips", 16, "bits to flip in each kind of file")
+var flips = flag.Int("flips", harness.FewerUnderRace(16, 4), "bits to flip in each kind of file")
 
 func flipBit(t *testing.T, path string, bit int) {
 	t.Helper()

@@ -33,3 +33,11 @@ func watchForRaces(dir string, run func()) error {
 	}
 	return err
 }
+
+// FewerUnderRace chooses the default length of a random test, which the race detector slows down manyfold.
+func FewerUnderRace(usual, fewer int) int {
+	if Race {
+		return fewer
+	}
+	return usual
+}
