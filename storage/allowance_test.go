@@ -6,37 +6,9 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"cairn/storage/allowance"
 )
-
-func isGranted(granted <-chan struct{}) bool {
-	select {
-	case <-granted:
-		return true
-	default:
-		return granted == nil
-	}
-}
-
-func TestTheOldestClaimThatWaitsGetsTheOverdraft(t *testing.T) {
-	const limit = 100
-	var a allowance
-	var older, huge, newer, modest claim
-	if a.ask(&older, 10, limit) != nil || a.ask(&huge, 5*limit, limit) != nil {
-		t.Fatal("a claim waits for nobody")
-	}
-	newerTurn, olderTurn := a.ask(&newer, 2*limit, limit), a.ask(&older, 2*limit, limit)
-	if isGranted(newerTurn) || isGranted(olderTurn) || a.ask(&modest, 20, limit) != nil {
-		t.Fatal("only what fits may pass an overdraft")
-	}
-	if a.release(&huge); !isGranted(olderTurn) || isGranted(newerTurn) {
-		t.Fatal("the older claim is not next")
-	}
-	a.release(&newer) // It gives up.
-	a.release(&older)
-	if a.release(&modest); a.claimedBytes() != 0 || len(a.waiting) > 0 {
-		t.Errorf("%d bytes and %d claims are left", a.claimedBytes(), len(a.waiting))
-	}
-}
 
 // Transactions lock keys, declared and not, and the whole store, between claims that grow.
 func TestClaimsAndLocksNeverDeadlock(t *testing.T) {
@@ -55,10 +27,8 @@ func TestClaimsAndLocksNeverDeadlock(t *testing.T) {
 							tx.LockStore()
 						}
 					}
-					store.allowance.mu.Lock()
-					defer store.allowance.mu.Unlock()
-					if store.allowance.used > limit {
-						return fmt.Errorf("%d bytes are claimed of %d", store.allowance.used, limit)
+					if used := store.allowance.SharedBytes(); used > limit {
+						return fmt.Errorf("%d bytes are claimed of %d", used, limit)
 					}
 					return nil
 				})
@@ -68,16 +38,16 @@ func TestClaimsAndLocksNeverDeadlock(t *testing.T) {
 			}
 		})
 	}
-	if all.Wait(); store.allowance.claimedBytes() != 0 {
-		t.Errorf("%d bytes are still claimed", store.allowance.claimedBytes())
+	if all.Wait(); store.allowance.ClaimedBytes() != 0 {
+		t.Errorf("%d bytes are still claimed", store.allowance.ClaimedBytes())
 	}
 }
 
 func TestAReaderThatWaitsForMemoryLetsWritersPass(t *testing.T) {
 	store := newFixture(t).Store
 	limit, keys := store.limits().workBytes, [][]byte{[]byte("key")}
-	var hog claim
-	store.allowance.ask(&hog, 2*limit, limit)
+	var hog allowance.Claim
+	store.allowance.Ask(&hog, 2*limit, limit)
 	waits, read := make(chan bool, 4), make(chan error)
 	go func() {
 		tx := store.NewTx()
@@ -98,7 +68,7 @@ func TestAReaderThatWaitsForMemoryLetsWritersPass(t *testing.T) {
 		t.Fatal("the reader did not wait its turn")
 	case <-time.After(2 * patience):
 	}
-	store.allowance.release(&hog)
+	store.allowance.Release(&hog)
 	if readErr := <-read; err != nil || readErr != nil {
 		t.Error(err, readErr)
 	}

@@ -5,6 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+
+	"cairn/storage/cache"
+	"cairn/storage/fault"
+	"cairn/storage/format"
 )
 
 // maxRecordBytes leaves room for the events of the largest transaction.
@@ -21,8 +25,8 @@ type Applier struct {
 
 // NewApplier needs Follow. It waits for the transactions that began before that.
 func (s *Store) NewApplier() *Applier {
-	s.gate.Lock()
-	defer s.gate.Unlock()
+	s.locks.LockAll()
+	defer s.locks.UnlockAll()
 	a := &Applier{replayer: replayer{tx: s.NewTx()}}
 	a.tx.access = Write
 	return a
@@ -39,7 +43,7 @@ func (a *Applier) Write(log []byte) (int, error) {
 	for {
 		length, n := binary.Uvarint(rest)
 		if n < 0 || length > maxRecordBytes || n > 0 && n != (bits.Len64(length|1)+6)/7 {
-			return 0, corruptf("a log record has a bad length")
+			return 0, fault.Corruptf("a log record has a bad length")
 		}
 		if n == 0 || length > uint64(len(rest)-n) {
 			break
@@ -87,21 +91,22 @@ func (a *Applier) applyLive(record []byte) error {
 // key whose pages change has its root named too, by an event.
 func (a *Applier) planLocks() {
 	held := &a.tx.held
-	held.hashes, held.exclusive = held.hashes[:0], len(a.tx.effects.bindings) > 0 || a.retained
+	held.Clear()
+	held.Exclusive = len(a.tx.effects.bindings) > 0 || a.retained
 	for _, e := range a.named {
 		switch tag := e.key[0]; {
-		case tag == tagRoot:
-			_, name := splitRootKey(e.key)
-			held.hashes = append(held.hashes, hashKey(name))
-		case tag == tagGlobal:
-			held.exclusive = true
-		case tag == tagHint:
-			splitHintKey(e.key) // A bad one must fail before the record is in the log.
-		case tag == tagCatalog || tag >= tagCount:
-			must(corruptf("a log record names a record of kind %d", tag))
+		case tag == format.TagRoot:
+			_, name := format.SplitRootKey(e.key)
+			held.Plan(cache.Hash(name))
+		case tag == format.TagGlobal:
+			held.Exclusive = true
+		case tag == format.TagHint:
+			format.SplitHintKey(e.key) // A bad one must fail before the record is in the log.
+		case tag == format.TagCatalog || tag >= format.TagCount:
+			fault.Must(fault.Corruptf("a log record names a record of kind %d", tag))
 		}
 	}
-	held.exclusive = held.exclusive || len(held.hashes) > maxKeyLocks
+	held.Exclusive = held.Exclusive || held.Len() > maxKeyLocks
 }
 
 // typeEvents gives each event without a detail the type that its key has after the record, or else had before it.
@@ -109,8 +114,8 @@ func (a *Applier) typeEvents() {
 	tx := a.tx
 	for i := range tx.effects.events {
 		e := &tx.effects.events[i]
-		if e.root.key[0] != tagRoot {
-			must(corruptf("an event names no key"))
+		if e.root.key[0] != format.TagRoot {
+			fault.Must(fault.Corruptf("an event names no key"))
 		}
 		if e.Type != 0 {
 			continue
@@ -119,8 +124,8 @@ func (a *Applier) typeEvents() {
 		if e.Type = (Key{tx, e.root}).Type(); e.Type != 0 || e.Name == "del" || e.Name == "expired" {
 			continue
 		}
-		if before := tx.fetch(e.root.hash, e.root.key); before.exists() {
-			e.Type = Type(before.value()[0])
+		if before := tx.fetch(e.root.hash, e.root.key); before.Exists() {
+			e.Type = format.Type(before.Value()[0])
 		}
 	}
 }

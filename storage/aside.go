@@ -3,7 +3,10 @@ package storage
 import (
 	"cmp"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
+	"cairn/storage/cache"
+	"cairn/storage/disk"
+	"cairn/storage/fault"
+	"cairn/storage/format"
 )
 
 // firstPrivateID begins the ids of a reader's drafts. Each reader counts from here,
@@ -18,8 +21,7 @@ const (
 // aside holds the pages that a reader spills, since a reader must not write to the
 // log. One file has the values, and the other an entry for each page number.
 type aside struct {
-	paths         [2]string
-	values, index vfs.File
+	values, index *disk.Temporary
 	valueBytes    int64
 	entries       uint64
 }
@@ -30,7 +32,7 @@ func (tx *Tx) newPrivateID() uint64 {
 }
 
 func isPrivatePage(key []byte) bool {
-	return key[0] == tagPage && splitPageKey(key).number >= firstPrivateID
+	return key[0] == format.TagPage && format.SplitPageKey(key).Number >= firstPrivateID
 }
 
 // spillAside is spill for a reader.
@@ -41,8 +43,9 @@ func (tx *Tx) spillAside() {
 			tx.overlay.push(e)
 			continue
 		}
-		if e.written = false; e.exists {
-			a.write(splitPageKey(e.key).number-firstPrivateID, e.value)
+		e.written = false
+		if e.exists {
+			a.write(format.SplitPageKey(e.key).Number-firstPrivateID, e.value)
 		}
 	}
 	tx.forgetSpilled()
@@ -51,14 +54,7 @@ func (tx *Tx) spillAside() {
 
 func (tx *Tx) openAside() *aside {
 	if tx.large.aside == nil {
-		s := tx.store
-		a := &aside{paths: [2]string{s.scratchPath("draft"), s.scratchPath("draft-index")}}
-		tx.large.aside = a
-		var err error
-		a.values, err = s.dir.fs.Create(a.paths[0], vfs.WriteCategoryUnspecified)
-		must(err)
-		a.index, err = s.dir.fs.Create(a.paths[1], vfs.WriteCategoryUnspecified)
-		must(err)
+		tx.large.aside = &aside{values: tx.newScratchFile("draft"), index: tx.newScratchFile("draft-index")}
 	}
 	return tx.large.aside
 }
@@ -68,7 +64,7 @@ func (a *aside) entry(n uint64) (offset int64, room, length int) {
 	var entry [asideEntryBytes]byte
 	if n < a.entries {
 		_, err := a.index.ReadAt(entry[:], int64(n*asideEntryBytes))
-		must(err)
+		fault.Must(err)
 	}
 	return int64(le.Uint64(entry[:])), int(le.Uint32(entry[8:])), int(le.Uint32(entry[12:]))
 }
@@ -82,26 +78,16 @@ func (a *aside) write(n uint64, value []byte) {
 	entry := le.AppendUint32(le.AppendUint32(le.AppendUint64(nil, uint64(offset)), uint32(room)), uint32(len(value)))
 	_, valueErr := a.values.WriteAt(value, offset)
 	_, entryErr := a.index.WriteAt(entry, int64(n*asideEntryBytes))
-	must(cmp.Or(valueErr, entryErr))
+	fault.Must(cmp.Or(valueErr, entryErr))
 	a.entries = max(a.entries, n+1)
 }
 
-func (a *aside) read(key []byte) *record {
-	offset, room, length := a.entry(splitPageKey(key).number - firstPrivateID)
+func (a *aside) read(key []byte) *cache.Record {
+	offset, room, length := a.entry(format.SplitPageKey(key).Number - firstPrivateID)
 	value := make([]byte, length)
 	if length > 0 {
 		_, err := a.values.ReadAt(value, offset)
-		must(err)
+		fault.Must(err)
 	}
-	return newRecord(key, value, room > 0, 0)
-}
-
-// close ignores errors: the next start empties the scratch folder.
-func (a *aside) close(files FS) {
-	for i, file := range []vfs.File{a.values, a.index} {
-		if file != nil {
-			_ = file.Close()
-			_ = files.Remove(a.paths[i])
-		}
-	}
+	return cache.NewRecord(key, value, room > 0)
 }

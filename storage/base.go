@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs/atomicfs"
 
+	"cairn/storage/catalog"
+	"cairn/storage/datadir"
+	"cairn/storage/fault"
 	"cairn/storage/salvage"
 )
 
@@ -21,11 +23,10 @@ const (
 	containmentPatience = 30 * time.Second
 	// baseAttempts lets a Base that meets damage be taken again.
 	baseAttempts = 3
-	tableSuffix  = ".sst"
 )
 
 // ErrIncomplete is returned for a Base of a store whose Damage is Lost. It is an ErrCorrupt.
-var ErrIncomplete = corruptf("this copy has lost data to damage")
+var ErrIncomplete = fault.Corruptf("this copy has lost data to damage")
 
 // Base is a copy of the tables at one place. Its files are hard links, so it
 // costs no space until compactions replace them. One goroutine at a time may use it.
@@ -46,9 +47,6 @@ type BaseFile struct {
 	Bytes int64
 }
 
-// IsTable tells the files of a base that hold its records from the few that describe them.
-func IsTable(name string) bool { return strings.HasSuffix(name, tableSuffix) }
-
 // Base takes a checkpoint and sets its files aside until Close. It first waits until known
 // damage has been dealt with, and fails with ErrIncomplete if that has cost data.
 //
@@ -59,7 +57,7 @@ func (s *Store) Base() (*Base, error) {
 	defer cancel()
 	for attempt := 1; ; attempt++ {
 		if err := s.AwaitContainment(ctx); err != nil {
-			return nil, corruptf("damage has yet to be dealt with: %v", err)
+			return nil, fault.Corruptf("damage has yet to be dealt with: %v", err)
 		}
 		b := &Base{store: s, dir: s.scratchPath("base"), sound: map[string]bool{}}
 		err := b.take()
@@ -67,7 +65,7 @@ func (s *Store) Base() (*Base, error) {
 			return b, nil
 		}
 		err = errors.Join(err, b.Close())
-		if _, damaged := errors.AsType[*DamageError](err); !damaged || attempt == baseAttempts {
+		if _, damaged := errors.AsType[*fault.DamageError](err); !damaged || attempt == baseAttempts {
 			return nil, fmt.Errorf("copy the tables: %w", err)
 		}
 		s.NoteDamage(err)
@@ -79,8 +77,8 @@ func (b *Base) take() error {
 	if s.Damage().Lost {
 		return ErrIncomplete
 	}
-	err := s.atCheckpoint(func(c catalog) (err error) {
-		if b.Log, err = s.wal.NewReader(c.position); err != nil {
+	err := s.atCheckpoint(func(c catalog.Catalog) (err error) {
+		if b.Log, err = s.wal.NewReader(c.Position); err != nil {
 			return err
 		}
 		if b.Mark, err = s.markOf(&c); err != nil {
@@ -100,7 +98,7 @@ func (b *Base) take() error {
 	if err != nil {
 		return err
 	}
-	if err = checkPlace(s.dir.fs, b.dir, b.Place); err != nil {
+	if err = checkPlace(s.dir.FS, b.dir, b.Place); err != nil {
 		s.checkpointMu.Lock()
 		defer s.checkpointMu.Unlock()
 		return s.blameCopy(err)
@@ -124,25 +122,25 @@ func (s *Store) blameCopy(cause error) error {
 		return err
 	}
 	for _, name := range names {
-		path := s.dir.tablePath(name)
-		if err := blame(path, salvage.CheckEnd(s.dir.fs, path)); err != nil {
+		path := s.dir.TablePath(name)
+		if err := blame(path, salvage.CheckEnd(s.dir.FS, path)); err != nil {
 			return err
 		}
 	}
-	name, err := atomicfs.ReadMarker(s.dir.fs, s.dir.path(tablesFolder), "manifest")
-	return cmp.Or(err, error(&DamageError{s.dir.tablePath(name), cause}))
+	name, err := atomicfs.ReadMarker(s.dir.FS, s.dir.TablesDir(), "manifest")
+	return cmp.Or(err, error(&fault.DamageError{Path: s.dir.TablePath(name), Err: cause}))
 }
 
-func (b *Base) path(name string) string { return b.store.dir.fs.PathJoin(b.dir, name) }
+func (b *Base) path(name string) string { return b.store.dir.FS.PathJoin(b.dir, name) }
 
 func (b *Base) list() error {
-	names, err := b.store.dir.fs.List(b.dir)
+	names, err := b.store.dir.FS.List(b.dir)
 	if err != nil {
 		return err
 	}
 	slices.Sort(names)
 	for _, name := range names {
-		info, err := b.store.dir.fs.Stat(b.path(name))
+		info, err := b.store.dir.FS.Stat(b.path(name))
 		if err != nil {
 			return err
 		}
@@ -158,13 +156,13 @@ func (b *Base) Open(name string) (io.ReadSeekCloser, error) {
 	if i < 0 {
 		return nil, fmt.Errorf("the base has no file %q", name)
 	}
-	if IsTable(name) && !b.sound[name] {
+	if datadir.IsTable(name) && !b.sound[name] {
 		if err := b.store.CheckTable(context.Background(), b.path(name)); err != nil {
 			return nil, err
 		}
 		b.sound[name] = true
 	}
-	file, err := b.store.dir.fs.Open(b.path(name))
+	file, err := b.store.dir.FS.Open(b.path(name))
 	if err != nil {
 		return nil, err
 	}
@@ -179,5 +177,5 @@ func (b *Base) Close() error {
 	if b.Log != nil {
 		b.Log.Close()
 	}
-	return b.store.dir.fs.RemoveAll(b.dir)
+	return b.store.dir.FS.RemoveAll(b.dir)
 }

@@ -10,6 +10,10 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"cairn/storage/catalog"
+	"cairn/storage/fault"
+	"cairn/storage/format"
 )
 
 // StoredBase is the files of a Base by name, wherever they are kept. Its checks need no disk, and little memory.
@@ -23,26 +27,26 @@ func (b StoredBase) CheckTable(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err = CheckTableFile(ctx, files, name); err != nil && ctx.Err() == nil && !errors.Is(err, ErrCorrupt) {
-		return &DamageError{name, err}
+	if err = CheckTableFile(ctx, files, name); err != nil && ctx.Err() == nil && !errors.Is(err, fault.ErrCorrupt) {
+		return &fault.DamageError{Path: name, Err: err}
 	}
 	return err
 }
 
 // CheckPlace verifies that the base opens, has all its tables, and holds the state of a place.
-func (b StoredBase) CheckPlace(place Place) error {
+func (b StoredBase) CheckPlace(place catalog.Place) error {
 	files, err := b.mount()
 	if err == nil {
 		err = checkPlace(files, "/", place)
 	}
-	if err != nil && !errors.Is(err, ErrCorrupt) {
-		return corruptf("the base does not open: %v", err)
+	if err != nil && !errors.Is(err, fault.ErrCorrupt) {
+		return fault.Corruptf("the base does not open: %v", err)
 	}
 	return err
 }
 
 // checkPlace changes nothing in dir.
-func checkPlace(files FS, dir string, place Place) (err error) {
+func checkPlace(files FS, dir string, place catalog.Place) (err error) {
 	options := tableOptions(unlockedFS{files}, limitsFor(0), slog.New(slog.DiscardHandler))
 	options.ReadOnly = true
 	// The read that met it fails. Pebble's default would end the process.
@@ -57,36 +61,22 @@ func checkPlace(files FS, dir string, place Place) (err error) {
 		return err
 	}
 	for _, table := range slices.Concat(levels...) {
-		if _, err := files.Stat(files.PathJoin(dir, table.BackingSSTNum.String()+tableSuffix)); err != nil {
+		if _, err := files.Stat(files.PathJoin(dir, table.BackingSSTNum.String()+".sst")); err != nil {
 			return err
 		}
 	}
-	stored, release, err := db.Get(catalogKey)
+	stored, release, err := db.Get(format.CatalogKey)
 	if err != nil {
 		return err
 	}
 	defer release.Close() //nolint:errcheck // It only lets go of the value.
-	return catchFault(func() error {
-		c := decodeCatalog(stored)
-		if found := c.placeOf(c.position); found != place {
-			return corruptf("the base holds the state of %s, not of %s", found, place)
+	return fault.Catch(func() error {
+		c := catalog.Decode(stored)
+		if found := c.PlaceOf(c.Position); found != place {
+			return fault.Corruptf("the base holds the state of %s, not of %s", found, place)
 		}
 		return nil
 	})
-}
-
-// catchFault returns what must raises, where there is no transaction to do that.
-func catchFault(body func() error) (err error) {
-	defer func() {
-		if raised := recover(); raised != nil {
-			f, ok := raised.(fault)
-			if !ok {
-				panic(raised)
-			}
-			err = f.err
-		}
-	}()
-	return body()
 }
 
 // unlockedFS spares a folder that nobody else has open its lock file.
@@ -136,7 +126,8 @@ type mountedFile struct {
 	content *io.SectionReader
 }
 
-func (f mountedFile) Read(p []byte) (int, error)             { return f.content.Read(p) }
+func (f mountedFile) Read(p []byte) (int, error) { return f.content.Read(p) }
+
 func (f mountedFile) ReadAt(p []byte, at int64) (int, error) { return f.content.ReadAt(p, at) }
 
 func (f mountedFile) Stat() (vfs.FileInfo, error) {

@@ -9,12 +9,16 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"cairn/storage/catalog"
+	"cairn/storage/datadir"
+	"cairn/storage/fault"
 )
 
 // storedFiles are the files of a base, as a backup or a replica gets them.
 type storedFiles map[string][]byte
 
-func (f *fixture) storeBase() (storedFiles, Place) {
+func (f *fixture) storeBase() (storedFiles, catalog.Place) {
 	f.write(func(tx *Tx) { fill(tx.Key([]byte("large"))) })
 	base, err := f.Base()
 	f.require(err)
@@ -36,13 +40,13 @@ func (files storedFiles) addEach(add func(string, io.Reader) error) (err error) 
 	return err
 }
 
-func (files storedFiles) check(t *testing.T, place Place) (err error) {
+func (files storedFiles) check(t *testing.T, place catalog.Place) (err error) {
 	base := StoredBase{}
 	for name, content := range files {
 		base[name] = io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))
 	}
 	for name := range files {
-		if IsTable(name) {
+		if datadir.IsTable(name) {
 			err = errors.Join(err, base.CheckTable(t.Context(), name))
 		}
 	}
@@ -53,7 +57,7 @@ func TestADamagedTableIsNeitherCopiedNorRestored(t *testing.T) {
 	files, _ := newFixture(t).storeBase()
 	largest := ""
 	for name, content := range files {
-		if IsTable(name) && len(content) > len(files[largest]) {
+		if datadir.IsTable(name) && len(content) > len(files[largest]) {
 			largest = name
 		}
 	}
@@ -61,7 +65,7 @@ func TestADamagedTableIsNeitherCopiedNorRestored(t *testing.T) {
 	into := (&fixture{t: t, fs: vfs.NewCrashableMem()}).options()
 	from := Restoration{Base: files.addEach, Log: func(*Replay) error { return nil }}
 	for _, err := range []error{Copy(into, files.addEach), Restore(into, from)} {
-		if !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), largest) || HasData(into) {
+		if !errors.Is(err, fault.ErrCorrupt) || !strings.Contains(err.Error(), largest) || HasData(into) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -75,11 +79,11 @@ func TestAStoredBaseFailsItsCheckAfterAnyDamage(t *testing.T) {
 	f := newFixture(t)
 	sound, place := f.storeBase()
 	f.require(sound.check(t, place))
-	if err := sound.check(t, Place{"other", place.Position}); !errors.Is(err, ErrCorrupt) {
+	if err := sound.check(t, catalog.Place{History: "other", Position: place.Position}); !errors.Is(err, fault.ErrCorrupt) {
 		t.Errorf("at another place: %v", err)
 	}
 	for name, content := range sound {
-		if !IsTable(name) && !strings.HasPrefix(name, "MANIFEST") {
+		if !datadir.IsTable(name) && !strings.HasPrefix(name, "MANIFEST") {
 			continue
 		}
 		flipped := bytes.Clone(content)
@@ -89,7 +93,7 @@ func TestAStoredBaseFailsItsCheckAfterAnyDamage(t *testing.T) {
 			if files[name] = damaged; damaged == nil {
 				delete(files, name)
 			}
-			if err := files.check(t, place); !errors.Is(err, ErrCorrupt) {
+			if err := files.check(t, place); !errors.Is(err, fault.ErrCorrupt) {
 				t.Errorf("%s for %s: %v", how, name, err)
 			}
 		}
@@ -99,7 +103,7 @@ func TestAStoredBaseFailsItsCheckAfterAnyDamage(t *testing.T) {
 func TestTheFirstHistoryAndTheTimesOfTheOthersAreKept(t *testing.T) {
 	f := newFixture(t)
 	first := f.Histories()[0].ID
-	for range keptHistories + 2 {
+	for range catalog.KeptHistories + 2 {
 		f.clock.Add(1)
 		f.require(f.beginHistory())
 	}
@@ -107,7 +111,7 @@ func TestTheFirstHistoryAndTheTimesOfTheOthersAreKept(t *testing.T) {
 	f.open()
 	mark, err := f.SealLog(0)
 	f.require(err)
-	if mark.Origin != first || len(mark.Histories) != keptHistories || mark.Histories[keptHistories-1].Time != f.clock.Load() {
+	if mark.Origin != first || len(mark.Histories) != catalog.KeptHistories || mark.Histories[catalog.KeptHistories-1].Time != f.clock.Load() {
 		t.Errorf("the origin is %q, want %q, of %v", mark.Origin, first, mark.Histories)
 	}
 }

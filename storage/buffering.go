@@ -31,9 +31,12 @@ type bufferedFile struct {
 }
 
 func (f bufferedFile) Write(b []byte) (int, error) { return f.buffer.Write(b) }
-func (f bufferedFile) Sync() error                 { return cmp.Or(f.buffer.Flush(), f.File.Sync()) }
-func (f bufferedFile) SyncData() error             { return cmp.Or(f.buffer.Flush(), f.File.SyncData()) }
-func (f bufferedFile) Close() error                { return cmp.Or(f.buffer.Flush(), f.File.Close()) }
+
+func (f bufferedFile) Sync() error { return cmp.Or(f.buffer.Flush(), f.File.Sync()) }
+
+func (f bufferedFile) SyncData() error { return cmp.Or(f.buffer.Flush(), f.File.SyncData()) }
+
+func (f bufferedFile) Close() error { return cmp.Or(f.buffer.Flush(), f.File.Close()) }
 
 func (f bufferedFile) SyncTo(length int64) (fullSync bool, err error) {
 	if err := f.buffer.Flush(); err != nil {

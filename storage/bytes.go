@@ -1,16 +1,19 @@
 package storage
 
-import "iter"
+import (
+	"iter"
+	"slices"
+
+	"cairn/storage/format"
+)
 
 const (
 	// maxInlineBytes is the longest string kept in its root. It holds a sparse HyperLogLog.
 	// Roots arrive in any order and are compacted again and again; new chunks are not.
 	maxInlineBytes = 3 << 10
-	// ChunkBytes is the size of the pieces of a longer string. One holds a dense HyperLogLog.
-	ChunkBytes = 16 << 10
 )
 
-var zeroChunk [ChunkBytes]byte
+var zeroChunk [format.ChunkBytes]byte
 
 // Bytes is a key's value as a string of bytes. A long one is chunked and sparse:
 // a chunk that is missing or short stands for zeros.
@@ -20,8 +23,8 @@ type Bytes struct{ key Key }
 func (k Key) Bytes() Bytes { return Bytes{k} }
 
 // SetBytes makes the key a string with a deadline, or 0 for none, whatever it held.
-func (k Key) SetBytes(kind Type, value []byte, deadline int64) {
-	h := rootHeader{kind: kind, deadline: deadline, filed: deadline}
+func (k Key) SetBytes(kind format.Type, value []byte, deadline int64) {
+	h := format.RootHeader{Type: kind, Deadline: deadline, Filed: deadline}
 	if len(value) <= maxInlineBytes {
 		k.replace(h, value)
 		k.touch()
@@ -32,10 +35,10 @@ func (k Key) SetBytes(kind Type, value []byte, deadline int64) {
 }
 
 func (b Bytes) chunked() bool {
-	return b.key.root.exists && b.key.root.value[1]&flagChunked != 0
+	return b.key.root.exists && b.key.root.value[1]&format.FlagChunked != 0
 }
 
-func (b Bytes) chunks() uint64 { return uint64((b.Len() + ChunkBytes - 1) / ChunkBytes) }
+func (b Bytes) chunks() uint64 { return uint64((b.Len() + format.ChunkBytes - 1) / format.ChunkBytes) }
 
 // Len is the string's length.
 func (b Bytes) Len() int {
@@ -53,10 +56,10 @@ func (b Bytes) Pieces(from, to int) iter.Seq[[]byte] {
 			_ = from >= to || yield(b.key.body()[from:to])
 			return
 		}
-		tx, id, more := b.key.tx, b.key.header().id, true
-		for at := from; more && at < to; at += ChunkBytes - at%ChunkBytes {
-			tx.lend(tx.pageKey(pageID{id, uint64(at / ChunkBytes)}), to-at, func(chunk []byte) {
-				for start, end := at%ChunkBytes, min(ChunkBytes, at%ChunkBytes+to-at); more && start < end; {
+		tx, id, more := b.key.tx, b.key.header().ID, true
+		for at := from; more && at < to; at += format.ChunkBytes - at%format.ChunkBytes {
+			tx.lend(tx.pageKey(format.PageID{ID: id, Number: uint64(at / format.ChunkBytes)}), to-at, func(chunk []byte) {
+				for start, end := at%format.ChunkBytes, min(format.ChunkBytes, at%format.ChunkBytes+to-at); more && start < end; {
 					piece := pieceOf(chunk, start, end)
 					start, more = start+len(piece), yield(piece)
 				}
@@ -70,9 +73,9 @@ func (b Bytes) Piece(from, to int) []byte {
 	if !b.chunked() {
 		return b.key.body()[from:to]
 	}
-	tx, start := b.key.tx, from%ChunkBytes
-	chunk, _ := tx.read(tx.pageKey(pageID{b.key.header().id, uint64(from / ChunkBytes)}))
-	return pieceOf(chunk, start, min(ChunkBytes, start+to-from))
+	tx, start := b.key.tx, from%format.ChunkBytes
+	chunk, _ := tx.read(tx.pageKey(format.PageID{ID: b.key.header().ID, Number: uint64(from / format.ChunkBytes)}))
+	return pieceOf(chunk, start, min(format.ChunkBytes, start+to-from))
 }
 
 func pieceOf(chunk []byte, start, end int) []byte {
@@ -104,7 +107,7 @@ func (b Bytes) WriteAt(offset int, data []byte) {
 	k.touch()
 	if !b.chunked() {
 		if end <= maxInlineBytes {
-			k.tx.overwrite(k.root, bodyOffset(k.root.value)+offset, data)
+			k.tx.overwrite(k.root, format.BodyOffset(k.root.value)+offset, data)
 			return
 		}
 		b.spread()
@@ -119,31 +122,31 @@ func (b Bytes) WriteAt(offset int, data []byte) {
 func (b Bytes) setLength(length int) {
 	var field [8]byte
 	le.PutUint64(field[:], uint64(length))
-	b.key.tx.overwrite(b.key.root, bodyOffset(b.key.root.value), field[:])
+	b.key.tx.overwrite(b.key.root, format.BodyOffset(b.key.root.value), field[:])
 }
 
 // spread moves an inline string into chunks.
 func (b Bytes) spread() {
 	k, tx := b.key, b.key.tx
 	h, inline := k.header(), tx.Clone(k.body())
-	h.flags, h.id = h.flags|flagChunked, tx.newID()
-	var room [maxRootHeaderBytes]byte
-	tx.put(k.root, h.encode(&room), zeroChunk[:8])
+	h.Flags, h.ID = h.Flags|format.FlagChunked, tx.newID()
+	var room [format.MaxRootHeaderBytes]byte
+	tx.put(k.root, h.Encode(&room), zeroChunk[:8])
 	b.setLength(len(inline))
 	b.writeChunks(0, inline, 0)
 }
 
 // writeChunks knows that no chunk exists past oldLength, and spares the look-up.
 func (b Bytes) writeChunks(offset int, data []byte, oldLength int) {
-	tx, id := b.key.tx, b.key.header().id
+	tx, id := b.key.tx, b.key.header().ID
 	for len(data) > 0 {
-		start := offset % ChunkBytes
-		part := data[:min(len(data), ChunkBytes-start)]
-		chunk := tx.openPage(pageID{id, uint64(offset / ChunkBytes)})
+		start := offset % format.ChunkBytes
+		part := data[:min(len(data), format.ChunkBytes-start)]
+		chunk := tx.openPage(format.PageID{ID: id, Number: uint64(offset / format.ChunkBytes)})
 		if offset-start >= oldLength && !chunk.loaded {
 			chunk.assume(nil, false)
 		}
-		if len(part) == ChunkBytes || start == 0 && chunk.loaded && !chunk.exists {
+		if len(part) == format.ChunkBytes || start == 0 && chunk.loaded && !chunk.exists {
 			tx.put(chunk, nil, part)
 		} else {
 			tx.load(chunk)
@@ -151,5 +154,22 @@ func (b Bytes) writeChunks(offset int, data []byte, oldLength int) {
 		}
 		offset, data = offset+len(part), data[len(part):]
 		tx.spillIfLarge()
+	}
+}
+
+// Splice replaces remove bytes from an offset on, which must lie within the
+// string, with insert. It is for short strings: if a chunked one changes its length, the rest is copied.
+func (b Bytes) Splice(offset, remove int, insert []byte) {
+	switch k := b.key; {
+	case remove == len(insert):
+		b.WriteAt(offset, insert)
+	case !b.chunked() && b.Len()-remove+len(insert) <= maxInlineBytes:
+		k.touch()
+		k.tx.splice(k.root, format.BodyOffset(k.root.value)+offset, remove, insert)
+	case remove < len(insert):
+		b.WriteAt(offset, slices.Concat(insert, b.Slice(offset+remove, b.Len())))
+	default:
+		old := b.Slice(0, b.Len())
+		k.SetBytes(k.Type(), slices.Concat(old[:offset], insert, old[offset+remove:]), k.Deadline())
 	}
 }

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"cairn/storage/cache"
+	"cairn/storage/format"
 )
 
 const (
@@ -14,10 +17,9 @@ const (
 
 // frozenEpoch is an epoch on its way to Pebble.
 type frozenEpoch struct {
-	*epoch
-	end            Position
-	lastGeneration uint64
-	catalog        []byte
+	*cache.Epoch
+	end     Position
+	catalog []byte
 }
 
 // Checkpoint moves everything committed so far to Pebble, and trims the log.
@@ -43,14 +45,13 @@ func (s *Store) checkpoint() error {
 func (s *Store) freeze() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.catalog.position == s.dirty.start && !s.dirty.unlogged {
+	if s.catalog.Position == s.dirty.Start && !s.dirty.Unlogged {
 		return false
 	}
-	s.catalog.nextID = s.nextID.Load()
-	s.epochFirstID.Store(s.catalog.nextID)
-	s.frozen = &frozenEpoch{s.dirty, s.catalog.position, s.generation, s.catalog.encode()}
-	s.generation++
-	s.dirty = &epoch{firstGeneration: s.generation, start: s.catalog.position}
+	s.catalog.NextID = s.nextID.Load()
+	s.epochFirstID.Store(s.catalog.NextID)
+	s.frozen = &frozenEpoch{s.dirty, s.catalog.Position, s.catalog.Encode()}
+	s.dirty = s.dirty.Next(s.catalog.Position)
 	s.updatePressure()
 	return true
 }
@@ -60,10 +61,11 @@ func (s *Store) writeBack() error {
 	err := s.ingest(frozen)
 
 	s.mu.Lock()
-	if s.checkpointErr = err; err == nil {
+	s.checkpointErr = err
+	if err == nil {
 		s.frozen = nil
 		s.checkpoints++
-		s.cache.cleanGeneration.Store(frozen.lastGeneration)
+		s.cache.MarkClean(frozen.Epoch)
 	}
 	s.roomMade.Broadcast()
 	s.mu.Unlock()
@@ -72,7 +74,7 @@ func (s *Store) writeBack() error {
 		return err
 	}
 	s.lendCache()
-	s.cache.shrink()
+	s.cache.Shrink()
 	if s.wal == nil {
 		return nil
 	}
@@ -89,19 +91,19 @@ func (s *Store) ingest(frozen *frozenEpoch) error {
 	if err := s.saveLosses(); err != nil {
 		return err
 	}
-	drops, lost := newSpanSet(frozen.drops), s.losses.load()
-	records := []*record{newRecord(catalogKey, frozen.catalog, true, 0)}
-	for _, list := range frozen.records {
-		sorted := len(records)
+	drops, lost := format.NewSpanSet(frozen.Drops), s.losses.load()
+	records := []*cache.Record{cache.NewRecord(format.CatalogKey, frozen.catalog, true)}
+	for tag := range format.TagCount {
+		list, sorted := frozen.Records(tag), len(records)
 		records = slices.Grow(records, len(list))
 		for _, r := range list {
-			if (r.exists() || r.shadowsTables() || lost.cover(r.key())) && !drops.contains(r.key()) {
+			if (r.Exists() || r.ShadowsTables() || lost.cover(r.Key())) && !drops.Contains(r.Key()) {
 				records = append(records, r)
 			}
 		}
-		sortRecords(records[sorted:])
+		cache.Sort(records[sorted:])
 	}
-	s.noteStale(frozen.epoch, records, drops)
+	s.noteStale(frozen.Epoch, records, drops)
 	if err := s.tables.ingest(lost.withMarks(records), drops); err != nil {
 		return fmt.Errorf("write a checkpoint: %w", err)
 	}
@@ -112,12 +114,13 @@ func (s *Store) ingest(frozen *frozenEpoch) error {
 // back once it is overfull. It needs s.mu.
 func (s *Store) updatePressure() {
 	limits := s.limits()
-	logBytes := int64(s.catalog.position - s.dirty.start)
-	weight := s.dirty.bytes + s.dirty.largeBytes // Writing a large record to a table takes copies of it.
+	logBytes := int64(s.catalog.Position - s.dirty.Start)
+	weight := s.dirty.Bytes + s.dirty.LargeBytes // Writing a large record to a table takes copies of it.
 	full := weight > limits.epochBytes || logBytes > limits.epochLogBytes
 	overfull := weight > limits.epochBytes*3/2 || logBytes > limits.epochLogBytes*3/2
 	if full != s.full {
-		if s.full = full; full {
+		s.full = full
+		if full {
 			s.checkpointer.wake()
 		}
 	}
@@ -175,4 +178,12 @@ func (s *Store) checkpointIfDue() error {
 		}
 	}
 	return s.Checkpoint()
+}
+
+// epochs returns those not yet in Pebble, newest first. It needs s.mu.
+func (s *Store) epochs() []*cache.Epoch {
+	if s.frozen != nil {
+		return []*cache.Epoch{s.dirty, s.frozen.Epoch}
+	}
+	return []*cache.Epoch{s.dirty}
 }

@@ -1,6 +1,11 @@
 package storage
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"cairn/storage/cache"
+	"cairn/storage/format"
+)
 
 // Commit describes a committed transaction. It is valid only during the call
 // that receives it.
@@ -53,7 +58,7 @@ func (tx *Tx) announce(after Position, events []Event) {
 	if f := &tx.effects; tx.store.onCommit != nil {
 		rebound := f.idleFlushes
 		for _, b := range f.bindings {
-			rebound = append(rebound, b.db)
+			rebound = append(rebound, b.DB)
 		}
 		tx.store.onCommit(Commit{after, events, f.messages, rebound, tx.origin})
 	}
@@ -62,13 +67,13 @@ func (tx *Tx) announce(after Position, events []Event) {
 func (s *Store) append(tx *Tx, now int64, changes bool) (Position, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now = max(now, s.catalog.time)
+	now = max(now, s.catalog.Time)
 	if err := s.claimLog(now); err != nil {
 		return 0, err
 	}
 	var room [2 * binary.MaxVarintLen64]byte
 	head := binary.AppendUvarint(binary.AppendUvarint(room[:0], uint64(now)), s.nextID.Load())
-	end, err := s.catalog.position+Position(len(tx.ops)), error(nil)
+	end, err := s.catalog.Position+Position(len(tx.ops)), error(nil)
 	if s.wal != nil {
 		end, err = s.wal.Append(head, tx.ops)
 	}
@@ -92,48 +97,24 @@ func (s *Store) install(tx *Tx, time int64, end Position) {
 		}
 	}
 	for _, keys := range tx.effects.drops {
-		s.dirty.addDrop(keys)
+		s.dirty.AddDrop(keys)
 	}
-	s.catalog.apply(&tx.effects, time, end)
+	s.catalog.Apply(tx.effects.update(), time, end)
 	s.updatePressure()
 }
 
 func (s *Store) installRecord(e *entry) {
-	shard := s.cache.shard(e.hash)
-	shard.mu.Lock()
-	at := shard.find(e.hash, e.key)
-	if len(s.gaps) > 0 && e.exists && e.key[0] == tagRoot && (at.record == nil || !at.record.exists()) {
+	c := cache.Change{Hash: e.hash, Key: e.key, Value: e.value, Exists: e.exists, From: e.from, To: e.to, Resized: e.owned && e.to > len(e.value), WasAbsent: e.absent}
+	mayBeNew := s.cache.Write(s.dirty, &c)
+	if len(s.gaps) > 0 && mayBeNew && e.exists && e.key[0] == format.TagRoot {
 		s.rootCreated(e.key)
 	}
-	if old := at.record; old != nil && old.generation == s.generation && fits(len(e.value), int(old.capacity)) {
-		if to := min(e.to, len(e.value)); e.from < to {
-			copy(old.room()[e.from:], e.value[e.from:to])
-		}
-		old.setLength(len(e.value), e.exists)
-	} else {
-		spare := 0
-		// An edit changed its length, and the next may too. But most pages of a large tree get only one.
-		if e.owned && e.to > len(e.value) && (e.key[0] != tagPage || old != nil && old.generation == s.generation) {
-			spare = len(e.value) / 4
-		}
-		r := newRecord(e.key, e.value, e.exists, spare)
-		r.generation = s.generation
-		s.dirty.add(r, old, e.absent)
-		s.cache.store(shard, at, e.hash, r)
-	}
-	shard.mu.Unlock()
-
 	switch tag := e.key[0]; {
-	case tag == tagRoot && len(e.key) > unclaimedBytes:
-		s.cache.longestName.note(len(e.key))
-	case tag == tagHint && e.exists:
-		s.catalog.hintFiled(e.key)
-	case tag == tagGarbage && e.exists:
+	case tag == format.TagRoot && len(e.key) > unclaimedBytes:
+		s.longestName.note(len(e.key))
+	case tag == format.TagHint && e.exists:
+		s.catalog.HintFiled(e.key)
+	case tag == format.TagGarbage && e.exists:
 		s.collector.wake()
 	}
-}
-
-// fits reports whether a value should reuse a record with this much room.
-func fits(valueBytes, capacity int) bool {
-	return valueBytes <= capacity && capacity <= 4*valueBytes+128
 }

@@ -5,6 +5,9 @@ import (
 	"context"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"cairn/storage/disk"
+	"cairn/storage/format"
 )
 
 // quietDepth is how many checkpoints a quiet store leaves unmerged. Scans pay for each.
@@ -15,27 +18,27 @@ type shape [][]pebble.SSTableInfo
 
 func (t *tables) shape() (shape, error) { return t.db.SSTables() }
 
-func boundsOf(table pebble.SSTableInfo) span {
-	return span{table.Smallest.UserKey, keyAfter(table.Largest.UserKey)}
+func boundsOf(table pebble.SSTableInfo) format.Span {
+	return format.Span{Start: table.Smallest.UserKey, End: format.KeyAfter(table.Largest.UserKey)}
 }
 
 // pieces cuts keys at the ends of the bottom tables. A compaction gives back its
 // input only once it has written all its output, and holds up others meanwhile.
-func (s shape) pieces(keys span) []span {
-	var pieces []span
+func (s shape) pieces(keys format.Span) []format.Span {
+	var pieces []format.Span
 	for _, table := range s[len(s)-1] {
-		if end := table.Largest.UserKey; keys.contains(end) && !bytes.Equal(end, keys.start) {
-			pieces, keys.start = append(pieces, span{keys.start, end}), keyAfter(end)
+		if end := table.Largest.UserKey; keys.Contains(end) && !bytes.Equal(end, keys.Start) {
+			pieces, keys.Start = append(pieces, format.Span{Start: keys.Start, End: end}), format.KeyAfter(end)
 		}
 	}
-	if keys.isEmpty() {
+	if keys.IsEmpty() {
 		return pieces
 	}
 	return append(pieces, keys)
 }
 
 // compact pushes everything within keys to the bottom, until enough says so.
-func (t *tables) compact(ctx context.Context, keys span, enough func() bool) error {
+func (t *tables) compact(ctx context.Context, keys format.Span, enough func() bool) error {
 	levels, err := t.shape()
 	if err != nil {
 		return err
@@ -45,7 +48,7 @@ func (t *tables) compact(ctx context.Context, keys span, enough func() bool) err
 			break
 		}
 		// On a full disk, a later piece may hold more deletions and make room for this one.
-		if err = t.db.Compact(ctx, piece.start, piece.end, false); err != nil && !IsDiskFull(err) {
+		if err = t.db.Compact(ctx, piece.Start, piece.End, false); err != nil && !disk.IsDiskFull(err) {
 			break
 		}
 	}
@@ -64,7 +67,7 @@ func (t *tables) mergeCheckpoints(ctx context.Context) error {
 	for _, table := range levels[0] {
 		// One key takes along all checkpoints that overlap, but only one table of each lower level.
 		first := table.Smallest.UserKey
-		if err := t.db.Compact(ctx, first, keyAfter(first), false); err != nil {
+		if err := t.db.Compact(ctx, first, format.KeyAfter(first), false); err != nil {
 			return t.explain(err)
 		}
 	}

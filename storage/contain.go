@@ -7,6 +7,10 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"cairn/storage/cache"
+	"cairn/storage/datadir"
+	"cairn/storage/fault"
 )
 
 // errContaining ends the reading of a snapshot whose tables must be closed. The reader can start again.
@@ -14,29 +18,29 @@ var errContaining = errors.New("a damaged table is being rewritten: try again")
 
 // containingDamage calls open until it gets past the damaged tables that it meets. A start
 // is refused, with nothing changed, if the damage has cost the catalog or may be the manifest's.
-func containingDamage(dir *directory, options Options, open func() (*Store, error)) (*Store, error) {
+func containingDamage(dir *datadir.Dir, options Options, open func() (*Store, error)) (*Store, error) {
 	for rewritten := map[string]bool{}; ; {
 		s, err := open()
-		damage, ok := errors.AsType[*DamageError](err)
+		damage, ok := errors.AsType[*fault.DamageError](err)
 		if err == nil {
 			s.damage.update(func() { s.damage.found += int64(len(rewritten)) })
 		}
-		if !ok || !IsTable(damage.Path) || rewritten[damage.Path] {
+		if !ok || !datadir.IsTable(damage.Path) || rewritten[damage.Path] {
 			return s, err
 		}
 		rewritten[damage.Path] = true
 		if failure := rewriteAtStart(dir, options, damage); failure != nil {
-			return nil, &DamageError{damage.Path, errors.Join(damage.Err, failure)}
+			return nil, &fault.DamageError{Path: damage.Path, Err: errors.Join(damage.Err, failure)}
 		}
 	}
 }
 
-func rewriteAtStart(dir *directory, options Options, damage *DamageError) error {
-	kept, err := dir.inspectManifest(limitsFor(options.MemoryBytes), options.Log, nil)
-	if err != nil || dir.isNew {
+func rewriteAtStart(dir *datadir.Dir, options Options, damage *fault.DamageError) error {
+	kept, err := inspectManifest(dir, limitsFor(options.MemoryBytes), options.Log, nil)
+	if err != nil || dir.IsNew {
 		return cmp.Or(err, errCatalogLost) // A new store has nothing else.
 	}
-	return kept.survey.rewrite(dir.fs.PathBase(damage.Path), true, options.Log)
+	return kept.survey.rewrite(dir.FS.PathBase(damage.Path), true, options.Log)
 }
 
 // watchForDamage starts the work that goes on while the workers are stopped for it.
@@ -80,23 +84,23 @@ func (s *Store) containNoted() {
 }
 
 func (s *Store) contain(ctx context.Context, path string) error {
-	if path == s.dir.path(tablesFolder) { // Pebble did not say which table it failed to read.
+	if path == s.dir.TablesDir() { // Pebble did not say which table it failed to read.
 		return s.scrubTables(ctx, "", func(int) error { return ctx.Err() }, func(string) {})
 	}
-	if path == s.dir.lostPath(lossesFile) {
+	if path == lostPath(&s.dir, lossesFile) {
 		return s.scrubLosses()
 	}
-	if !IsTable(path) {
+	if !datadir.IsTable(path) {
 		return s.mendFile(ctx, path)
 	}
 	s.damage.swapping.Lock()
 	defer s.damage.swapping.Unlock()
-	name := s.dir.fs.PathBase(path)
+	name := s.dir.FS.PathBase(path)
 	if listed, err := s.tables.names(); err != nil || !slices.Contains(listed, name) {
 		return err
 	}
-	uncache(s.dir.fs, path) // The disk may be right where the page cache is wrong.
-	if err := CheckTableFile(ctx, s.dir.fs, s.dir.tablePath(name)); !errors.Is(err, ErrCorrupt) {
+	uncache(s.dir.FS, path) // The disk may be right where the page cache is wrong.
+	if err := CheckTableFile(ctx, s.dir.FS, s.dir.TablePath(name)); !errors.Is(err, fault.ErrCorrupt) {
 		return err
 	}
 	if err := cmp.Or(s.scrubManifest(), s.mendLosses()); err != nil { // The tables could not be opened again.
@@ -111,7 +115,7 @@ func (s *Store) rewriteOpenTable(name string) error {
 	defer s.checkpointMu.Unlock()
 	failure, err := s.reopenTablesAround(func(v *survey) error {
 		for _, table := range v.tables { // They would keep Pebble from opening.
-			if damage := v.checkEnd(table); table.name != name && errors.Is(damage, ErrCorrupt) {
+			if damage := v.checkEnd(table); table.name != name && errors.Is(damage, fault.ErrCorrupt) {
 				s.NoteDamage(damage)
 				if err := v.rewrite(table.name, false, s.log); err != nil {
 					return err
@@ -150,27 +154,16 @@ func (s *Store) reopenTablesAround(change func(*survey) error) (failure, err err
 // rescueCached has the next checkpoint store what the cache has of the lost records, and the catalog.
 // Otherwise an edit of such a record could not be replayed.
 func (s *Store) rescueCached() {
-	all := s.losses.load()
-	var rescued []*record
-	for i := range s.cache.shards {
-		shard := &s.cache.shards[i]
-		shard.mu.Lock()
-		for _, at := range shard.slots {
-			if r := at.record; r != nil && r.generation <= s.cache.cleanGeneration.Load() && all.cover(r.key()) {
-				rescued = append(rescued, r)
-			}
-		}
-		shard.mu.Unlock()
-	}
+	rescued := s.cache.CleanRecords(s.losses.load().cover)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range rescued {
-		e := entry{key: r.key(), hash: hashKey(r.key())}
-		e.replace(r.value(), r.exists())
+		e := entry{key: r.Key(), hash: cache.Hash(r.Key())}
+		e.replace(r.Value(), r.Exists())
 		s.installRecord(&e)
 	}
-	s.dirty.unlogged, s.gaps = true, nil
-	for _, space := range s.catalog.spaces {
-		space.due = nil // The sweeper has passed over what it could not read.
+	s.dirty.Unlogged, s.gaps = true, nil
+	for _, namespace := range s.catalog.Namespaces {
+		s.catalog.SetDue(namespace, nil) // The sweeper has passed over what it could not read.
 	}
 }

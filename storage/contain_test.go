@@ -3,13 +3,15 @@ package storage
 import (
 	"errors"
 	"testing"
+
+	"cairn/storage/format"
 )
 
 func TestAWriterThatWaitsForRoomOutlastsAContainment(t *testing.T) {
 	f := newFixture(t)
 	f.checkpointMu.Lock() // No room is made, and the checkpointer cannot be stopped.
 	for n := 0; !f.overfull.Load(); n++ {
-		f.write(func(tx *Tx) { tx.Key(appendNumber(nil, n)).SetBytes(typeBytes, make([]byte, 1000), 0) })
+		f.write(func(tx *Tx) { tx.Key(format.AppendNumber(nil, n)).SetBytes(typeBytes, make([]byte, 1000), 0) })
 	}
 	suspects := map[string]bool{"000001.sst": true}
 	f.damage.update(func() { f.damage.suspects = suspects })
@@ -19,7 +21,7 @@ func TestAWriterThatWaitsForRoomOutlastsAContainment(t *testing.T) {
 
 	client := f.NewTx()
 	client.SetOrigin(1)
-	client.held.exclusive = true // As after a FLUSHDB.
+	client.held.Exclusive = true // As after a FLUSHDB.
 	write := func() error {
 		client.Key([]byte("k")).setText("written")
 		return nil

@@ -6,19 +6,9 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"cairn/storage/fault"
 )
-
-// DamageError says that a file of a store is not as it was written. It is an ErrCorrupt.
-type DamageError struct {
-	Path string
-	Err  error
-}
-
-func (e *DamageError) Error() string {
-	return ErrCorrupt.Error() + ": " + e.Path + ": " + e.Err.Error()
-}
-
-func (e *DamageError) Unwrap() []error { return []error{ErrCorrupt, e.Err} }
 
 // Damage is what a store knows to be wrong with its files.
 type Damage struct {
@@ -88,11 +78,11 @@ func (s *Store) DamageChanged() <-chan struct{} {
 // NoteDamage has the store deal with the file that a DamageError names, and ignores
 // other errors. It logs each file once, and never waits.
 func (s *Store) NoteDamage(err error) {
-	damage, ok := errors.AsType[*DamageError](err)
+	damage, ok := errors.AsType[*fault.DamageError](err)
 	if !ok {
 		return
 	}
-	w, name := &s.damage, s.dir.fs.PathBase(damage.Path)
+	w, name := &s.damage, s.dir.FS.PathBase(damage.Path)
 	w.update(func() {
 		if w.logged == nil {
 			w.logged, w.suspects = map[string]bool{}, map[string]bool{}

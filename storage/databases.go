@@ -1,37 +1,43 @@
 package storage
 
-import "slices"
+import (
+	"slices"
+
+	"cairn/storage/catalog"
+	"cairn/storage/fault"
+	"cairn/storage/format"
+)
 
 // Count returns how many keys a database holds. Expired keys count until they are deleted.
-func (tx *Tx) Count(db int) Counts {
+func (tx *Tx) Count(db int) format.Counts {
 	tx.requireKeyless()
 	return tx.countIn(tx.namespace(db))
 }
 
-func (tx *Tx) countIn(namespace uint64) Counts {
+func (tx *Tx) countIn(namespace uint64) format.Counts {
 	s := tx.store
 	s.mu.Lock()
-	counts := s.catalog.counts(namespace)
+	counts := s.catalog.Counts(namespace)
 	s.mu.Unlock()
 	for _, change := range tx.effects.counts {
-		if change.namespace == namespace {
-			counts.add(change.Counts)
+		if change.Namespace == namespace {
+			counts.Add(change.Counts)
 		}
 	}
 	return counts
 }
 
 func (tx *Tx) namespace(db int) uint64 {
-	must(tx.store.dir.refuseStandIn())
+	fault.Must(tx.store.dir.RefuseStandIn())
 	for _, b := range slices.Backward(tx.effects.bindings) {
-		if b.db == db {
-			return b.namespace
+		if b.DB == db {
+			return b.Namespace
 		}
 	}
 	if tx.snapshot != nil {
-		return tx.snapshot.catalog.namespaces[db]
+		return tx.snapshot.catalog.Namespaces[db]
 	}
-	return tx.store.catalog.namespaces[db]
+	return tx.store.catalog.Namespaces[db]
 }
 
 // Flush empties a database in constant time. The collector frees its space.
@@ -39,8 +45,8 @@ func (tx *Tx) Flush(db int) {
 	tx.LockStore()
 	old := tx.namespace(db)
 	if tx.countIn(old).Keys > 0 {
-		tx.enqueue(garbage{garbageNamespace, pageID{id: old}}, nil)
-		tx.effects.bindings = append(tx.effects.bindings, binding{db, tx.newID()})
+		tx.enqueue(format.Garbage{Kind: format.GarbageNamespace, PageID: format.PageID{ID: old}}, nil)
+		tx.effects.bindings = append(tx.effects.bindings, catalog.Binding{DB: db, Namespace: tx.newID()})
 	} else if !slices.Contains(tx.effects.idleFlushes, db) {
 		tx.effects.idleFlushes = append(tx.effects.idleFlushes, db)
 	}
@@ -49,7 +55,7 @@ func (tx *Tx) Flush(db int) {
 // Swap exchanges the contents of two databases.
 func (tx *Tx) Swap(a, b int) {
 	tx.LockStore()
-	tx.effects.bindings = append(tx.effects.bindings, binding{a, tx.namespace(b)}, binding{b, tx.namespace(a)})
+	tx.effects.bindings = append(tx.effects.bindings, catalog.Binding{DB: a, Namespace: tx.namespace(b)}, catalog.Binding{DB: b, Namespace: tx.namespace(a)})
 }
 
 // foldEffects leaves one binding for each database and one count for each
@@ -60,24 +66,24 @@ func (tx *Tx) foldEffects() {
 	if len(f.counts)+len(f.bindings) < 2*f.folded {
 		return
 	}
-	bound, changes := map[int]uint64{}, map[uint64]map[int]Counts{}
+	bound, changes := map[int]uint64{}, map[uint64]map[int]format.Counts{}
 	for _, b := range f.bindings {
-		bound[b.db] = b.namespace
+		bound[b.DB] = b.Namespace
 	}
 	for _, c := range f.counts {
-		if changes[c.namespace] == nil {
-			changes[c.namespace] = map[int]Counts{}
+		if changes[c.Namespace] == nil {
+			changes[c.Namespace] = map[int]format.Counts{}
 		}
-		c.add(changes[c.namespace][c.slot])
-		changes[c.namespace][c.slot] = c.Counts
+		c.Add(changes[c.Namespace][c.Slot])
+		changes[c.Namespace][c.Slot] = c.Counts
 	}
 	f.bindings, f.counts = f.bindings[:0], f.counts[:0]
-	for db, namespace := range tx.store.catalog.namespaces {
+	for db, namespace := range tx.store.catalog.Namespaces {
 		if rebound, ok := bound[db]; ok {
-			namespace, f.bindings = rebound, append(f.bindings, binding{db, rebound})
+			namespace, f.bindings = rebound, append(f.bindings, catalog.Binding{DB: db, Namespace: rebound})
 		}
 		for slot, change := range changes[namespace] {
-			f.counts = append(f.counts, countChange{tally{namespace, slot}, change})
+			f.counts = append(f.counts, catalog.CountChange{Tally: catalog.Tally{Namespace: namespace, Slot: slot}, Counts: change})
 		}
 	}
 	f.folded = len(f.counts) + len(f.bindings)

@@ -3,13 +3,16 @@ package storage
 import (
 	"cmp"
 	"encoding/binary"
+
+	"cairn/storage/catalog"
+	"cairn/storage/format"
 )
 
 // effects is what a transaction does besides editing records.
 type effects struct {
-	drops    []span
-	counts   []countChange
-	bindings []binding
+	drops    []format.Span
+	counts   []catalog.CountChange
+	bindings []catalog.Binding
 	events   []Event
 	messages []Message
 	history  string
@@ -18,28 +21,11 @@ type effects struct {
 	idleFlushes []int
 	// replaced is the root whose value was last replaced whole, until its next event.
 	replaced     *entry
-	replacedType Type
+	replacedType format.Type
 }
 
 // effectsMark is the length of each list at a savepoint.
 type effectsMark struct{ drops, counts, bindings, events, messages, idleFlushes int }
-
-type countChange struct {
-	tally
-	Counts
-}
-
-// tally is what keys are counted by.
-type tally struct {
-	namespace uint64
-	slot      int
-}
-
-// binding gives a database another namespace.
-type binding struct {
-	db        int
-	namespace uint64
-}
 
 // Event says that something happened to a key. Every write raises at least one.
 // Name is that of Redis's keyspace notification, such as "lpush" or "expired".
@@ -47,7 +33,7 @@ type Event struct {
 	DB   int
 	Name string
 	// Type is the key's at the time, and Replaced that of a value that the write replaced whole, or 0.
-	Type, Replaced Type
+	Type, Replaced format.Type
 	// Expired counts the parts of the value that expired. It is not logged.
 	Expired int
 	// Parts names the parts of the value that the event concerns, if the store notes them.
@@ -57,7 +43,7 @@ type Event struct {
 
 // Key is the name of the key.
 func (e Event) Key() []byte {
-	_, name := splitRootKey(e.root.key)
+	_, name := format.SplitRootKey(e.root.key)
 	return name
 }
 
@@ -129,7 +115,7 @@ func (k Key) NotePart(event string, part []byte) {
 // raise adds an event, unless it is the one that this step raised last.
 func (tx *Tx) raise(root *entry, name string) {
 	f, events := &tx.effects, tx.effects.events
-	var replaced Type
+	var replaced format.Type
 	if f.replaced == root {
 		replaced, f.replaced = f.replacedType, nil
 	}
@@ -148,15 +134,15 @@ func (k Key) RaiseExpired(event string, parts int) {
 }
 
 // drop deletes all records in a span. Nothing may read or write there again.
-func (tx *Tx) drop(keys span) { tx.effects.drops = append(tx.effects.drops, keys) }
+func (tx *Tx) drop(keys format.Span) { tx.effects.drops = append(tx.effects.drops, keys) }
 
-func (tx *Tx) count(of tally, change Counts) {
+func (tx *Tx) count(of catalog.Tally, change format.Counts) {
 	counts := tx.effects.counts
-	if last := len(counts) - 1; last >= tx.mark.effects.counts && counts[last].tally == of {
-		counts[last].add(change)
+	if last := len(counts) - 1; last >= tx.mark.effects.counts && counts[last].Tally == of {
+		counts[last].Add(change)
 		return
 	}
-	tx.effects.counts = append(counts, countChange{of, change})
+	tx.effects.counts = append(counts, catalog.CountChange{Tally: of, Counts: change})
 }
 
 func (f *effects) mark() effectsMark {
@@ -184,21 +170,21 @@ func (f *effects) reset() {
 func (tx *Tx) logEffects() {
 	f := &tx.effects
 	for _, d := range f.drops {
-		tx.ops = appendBytes(appendBytes(append(tx.ops, opDrop), d.start), d.end)
+		tx.ops = format.AppendBytes(format.AppendBytes(append(tx.ops, opDrop), d.Start), d.End)
 	}
 	for _, b := range f.bindings {
-		tx.ops = binary.AppendUvarint(appendNumber(append(tx.ops, opBind), b.db), b.namespace)
+		tx.ops = binary.AppendUvarint(format.AppendNumber(append(tx.ops, opBind), b.DB), b.Namespace)
 	}
 	for _, c := range f.counts {
-		tx.ops = appendNumber(binary.AppendUvarint(append(tx.ops, opCount), c.namespace), c.slot)
+		tx.ops = format.AppendNumber(binary.AppendUvarint(append(tx.ops, opCount), c.Namespace), c.Slot)
 		tx.ops = binary.AppendVarint(binary.AppendVarint(tx.ops, c.Keys), c.Expiring)
 	}
 	if f.history != "" {
-		tx.ops = appendBytes(append(tx.ops, opHistory), f.history)
+		tx.ops = format.AppendBytes(append(tx.ops, opHistory), f.history)
 	}
 	for _, e := range f.events {
 		tx.beginOp(opEvent, e.root)
-		tx.ops = appendBytes(appendNumber(tx.ops, e.DB), e.Name)
+		tx.ops = format.AppendBytes(format.AppendNumber(tx.ops, e.DB), e.Name)
 		tx.logDetail(&e)
 	}
 }
@@ -208,10 +194,10 @@ func (tx *Tx) logDetail(e *Event) {
 	if e.Replaced == 0 && len(e.Parts) == 0 && (e.Type == 0 || e.Type == Key{tx, e.root}.Type()) {
 		return
 	}
-	tx.ops = appendNumber(appendNumber(append(tx.ops, opDetail), int(e.Type)), int(e.Replaced))
-	tx.ops = appendNumber(tx.ops, len(e.Parts))
+	tx.ops = format.AppendNumber(format.AppendNumber(append(tx.ops, opDetail), int(e.Type)), int(e.Replaced))
+	tx.ops = format.AppendNumber(tx.ops, len(e.Parts))
 	for _, part := range e.Parts {
-		tx.ops = appendBytes(tx.ops, part)
+		tx.ops = format.AppendBytes(tx.ops, part)
 	}
 }
 
@@ -224,6 +210,12 @@ func (tx *Tx) logMessages() {
 		if m.Sharded {
 			sharded = 1
 		}
-		tx.ops = appendBytes(appendBytes(append(tx.ops, opMessage, sharded), m.Channel), m.Payload)
+		tx.ops = format.AppendBytes(format.AppendBytes(append(tx.ops, opMessage, sharded), m.Channel), m.Payload)
 	}
+}
+
+// update returns what the effects do to the catalog.
+func (f *effects) update() catalog.Update {
+	isChange := len(f.bindings) > 0 || len(f.events) > 0 && f.events[0].Name != "expired" && f.events[0].Expired == 0
+	return catalog.Update{History: f.history, Bindings: f.bindings, Counts: f.counts, IsChange: isChange}
 }

@@ -1,6 +1,10 @@
 package storage
 
-import "bytes"
+import (
+	"bytes"
+
+	"cairn/storage/format"
+)
 
 // The expiry index holds one hint for each key that needs the sweeper. A hint
 // may be early, so that moving a deadline later writes nothing but the root.
@@ -9,7 +13,7 @@ import "bytes"
 // future, or never if that is 0.
 func (k Key) SetDeadline(deadline int64) {
 	h := k.header()
-	h.deadline, h.filed = deadline, earliest(h.filed, deadline)
+	h.Deadline, h.Filed = deadline, earliest(h.Filed, deadline)
 	k.setHeader(h)
 	if deadline == 0 {
 		k.Raise("persist")
@@ -21,8 +25,8 @@ func (k Key) SetDeadline(deadline int64) {
 // Remind has the sweeper visit a key that exists once a Unix millisecond is
 // over, or earlier. It is for parts of a value that expire by themselves.
 func (k Key) Remind(at int64) {
-	if h := k.header(); earliest(h.filed, at) != h.filed {
-		h.filed = at
+	if h := k.header(); earliest(h.Filed, at) != h.Filed {
+		h.Filed = at
 		k.setHeader(h)
 	}
 }
@@ -30,8 +34,8 @@ func (k Key) Remind(at int64) {
 // Refile is the sweeper's last step with a key that lives on. It files the key
 // under its deadline or the next reminder, whichever is first. 0 is no reminder.
 func (k Key) Refile(reminder int64) {
-	if h := k.header(); k.Exists() && earliest(h.deadline, reminder) != h.filed {
-		h.filed = earliest(h.deadline, reminder)
+	if h := k.header(); k.Exists() && earliest(h.Deadline, reminder) != h.Filed {
+		h.Filed = earliest(h.Deadline, reminder)
 		k.setHeader(h)
 	}
 }
@@ -58,24 +62,24 @@ func (s *Store) DueKeys(db, limit int) ([][]byte, error) {
 	defer s.role.contents.RUnlock()
 	now := s.Now()
 	s.mu.Lock()
-	namespace := s.catalog.namespaces[db]
-	space := s.catalog.spaces[namespace]
-	if space.Keys == 0 || bytes.Compare(space.due, appendHintKey(nil, namespace, now, nil)) >= 0 {
+	namespace := s.catalog.Namespaces[db]
+	due := s.catalog.Due(namespace)
+	if s.catalog.Counts(namespace).Keys == 0 || bytes.Compare(due, format.AppendHintKey(nil, namespace, now, nil)) >= 0 {
 		s.mu.Unlock()
 		return nil, nil
 	}
-	hints := span{space.due, appendHintKey(nil, namespace, now+lookAheadMillis, nil)}
-	if hints.start == nil {
-		hints.start = appendHintKey(nil, namespace, 0, nil)
+	hints := format.Span{Start: due, End: format.AppendHintKey(nil, namespace, now+lookAheadMillis, nil)}
+	if hints.Start == nil {
+		hints.Start = format.AppendHintKey(nil, namespace, 0, nil)
 	}
-	space.due = hints.end // Hints filed during the walk lower it again.
+	s.catalog.SetDue(namespace, hints.End) // Hints filed during the walk lower it again.
 	s.mu.Unlock()
 
 	var names [][]byte
 	var first []byte
 	nameBytes := 0
 	err := s.walkLive(hints, nil, limit, func(key, _ []byte) bool {
-		_, at, name := splitHintKey(key)
+		_, at, name := format.SplitHintKey(key)
 		if s.isStrayHint(namespace, at, name) {
 			return true
 		}
@@ -88,11 +92,11 @@ func (s *Store) DueKeys(db, limit int) ([][]byte, error) {
 		return at < now && len(names) < limit && nameBytes < maxNameBytes
 	})
 	if err != nil {
-		first = hints.start
+		first = hints.Start
 	}
 	if first != nil {
 		s.mu.Lock()
-		s.catalog.hintFiled(first)
+		s.catalog.HintFiled(first)
 		s.mu.Unlock()
 	}
 	return names, err

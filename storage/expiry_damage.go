@@ -1,23 +1,25 @@
 package storage
 
+import "cairn/storage/format"
+
 // PassOverDue makes DueKeys go on after the key that it last gave first, which cannot be read.
 // The key comes up again after a restart.
 func (s *Store) PassOverDue(db int) {
-	s.moveDue(db, func(_ uint64, due []byte) []byte { return keyAfter(due) })
+	s.moveDue(db, func(_ uint64, due []byte) []byte { return format.KeyAfter(due) })
 }
 
 // PassOverAllDue is PassOverDue for every key that is due now, for when their hints cannot be read.
 func (s *Store) PassOverAllDue(db int) {
 	now := s.Now()
-	s.moveDue(db, func(namespace uint64, _ []byte) []byte { return appendHintKey(nil, namespace, now, nil) })
+	s.moveDue(db, func(namespace uint64, _ []byte) []byte { return format.AppendHintKey(nil, namespace, now, nil) })
 }
 
 func (s *Store) moveDue(db int, next func(namespace uint64, due []byte) []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	namespace := s.catalog.namespaces[db]
-	if space := s.catalog.spaces[namespace]; space != nil && space.due != nil {
-		space.due = next(namespace, space.due)
+	namespace := s.catalog.Namespaces[db]
+	if due := s.catalog.Due(namespace); due != nil {
+		s.catalog.SetDue(namespace, next(namespace, due))
 	}
 }
 
@@ -31,9 +33,9 @@ func (s *Store) isStrayHint(namespace uint64, at int64, name []byte) bool {
 	if !all.cover(key) {
 		return false
 	}
-	root := s.cache.peek(key, maxRootHeaderBytes)
+	root := s.cache.Peek(key, format.MaxRootHeaderBytes)
 	if root == nil {
 		root, _ = s.tables.get(key) // The sweeper could not read it either.
 	}
-	return root == nil || !root.exists() || decodeRootHeader(root.value()).filed != at
+	return root == nil || !root.Exists() || format.DecodeRootHeader(root.Value()).Filed != at
 }

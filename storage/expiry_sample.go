@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"math/rand/v2"
+
+	"cairn/storage/format"
 )
 
 // SampledKey is a key that has an expiry hint, and stands for Weight such keys.
@@ -18,16 +20,16 @@ type SampledKey struct {
 func (s *Store) SampleHints(ctx context.Context, db int, visit func(SampledKey)) error {
 	now := s.Now()
 	s.mu.Lock()
-	namespace := s.catalog.namespaces[db]
-	sampler := hintSampler{rest: namespaceSpan(tagHint, namespace)}
-	if due := s.catalog.spaces[namespace].due; due != nil {
+	namespace := s.catalog.Namespaces[db]
+	sampler := hintSampler{rest: format.NamespaceSpan(format.TagHint, namespace)}
+	if due := s.catalog.Due(namespace); due != nil {
 		// Only tombstones lie before it. But while the sweeper looks ahead, it stands in the future.
-		_, at, _ := splitHintKey(due)
-		sampler.rest.start = appendHintKey(nil, namespace, min(at, now), nil)
+		_, at, _ := format.SplitHintKey(due)
+		sampler.rest.Start = format.AppendHintKey(nil, namespace, min(at, now), nil)
 	}
 	s.mu.Unlock()
 	sampler.beginRun()
-	for !sampler.rest.isEmpty() && ctx.Err() == nil {
+	for !sampler.rest.IsEmpty() && ctx.Err() == nil {
 		sample, err := sampler.next(s)
 		for _, key := range sample {
 			visit(key)
@@ -41,7 +43,7 @@ func (s *Store) SampleHints(ctx context.Context, db int, visit func(SampledKey))
 
 // hintSampler cuts the index into ever longer runs, and takes one hint of each at random.
 type hintSampler struct {
-	rest span
+	rest format.Span
 	// Hints are numbered from 1. The current run has run of them, up to runEnd.
 	seen, run, runEnd, chosen int64
 }
@@ -58,14 +60,14 @@ func (h *hintSampler) next(s *Store) (sample []SampledKey, err error) {
 	s.role.contents.RLock()
 	defer s.role.contents.RUnlock()
 	part, hints, size := h.rest, 0, 0
-	h.rest.start = part.end
+	h.rest.Start = part.End
 	err = s.walkLive(part, nil, stepHints, func(key, _ []byte) bool {
 		if hints++; hints > stepHints || size > stepBytes {
-			h.rest.start = bytes.Clone(key)
+			h.rest.Start = bytes.Clone(key)
 			return false
 		}
 		if h.seen++; h.seen == h.chosen {
-			_, _, name := splitHintKey(key)
+			_, _, name := format.SplitHintKey(key)
 			sample, size = append(sample, SampledKey{bytes.Clone(name), h.run}), size+len(name)
 		}
 		if h.seen == h.runEnd {

@@ -1,7 +1,12 @@
 package storage
 
+import (
+	"cairn/storage/cache"
+	"cairn/storage/fault"
+)
+
 // fetch reads a record from the transaction's snapshot, or else through the cache.
-func (tx *Tx) fetch(hash uint64, key []byte) *record {
+func (tx *Tx) fetch(hash uint64, key []byte) *cache.Record {
 	if tx.large.aside != nil && isPrivatePage(key) {
 		return tx.large.aside.read(key)
 	}
@@ -9,22 +14,22 @@ func (tx *Tx) fetch(hash uint64, key []byte) *record {
 		return tx.fetchLive(hash, key)
 	}
 	r, err := tx.snapshot.reader.get(key)
-	must(err)
+	fault.Must(err)
 	return r
 }
 
 // fetchLive reads a record through the cache. The caller must hold the lock that
 // keeps the record from changing, or a stale value could be cached.
 // A writer is about to create what is missing, so that is not worth caching.
-func (tx *Tx) fetchLive(hash uint64, key []byte) *record {
+func (tx *Tx) fetchLive(hash uint64, key []byte) *cache.Record {
 	s := tx.store
-	if r := s.cache.get(hash, key); r != nil {
+	if r := s.cache.Get(hash, key); r != nil {
 		return r
 	}
 	r, err := s.tables.getFor(tx, key)
-	must(err)
-	if (r.exists() || tx.access == Read) && s.cache.welcomes(hash, key) {
-		s.cache.fill(hash, r)
+	fault.Must(err)
+	if (r.Exists() || tx.access == Read) && s.cache.Welcomes(hash, key) {
+		s.cache.Fill(hash, r)
 	}
 	return r
 }
@@ -32,20 +37,20 @@ func (tx *Tx) fetchLive(hash uint64, key []byte) *record {
 // lend is like read, but the value is valid only while use runs. So one that
 // is not to be cached is never copied. Wanted is as for tables.lend.
 func (tx *Tx) lend(key []byte, wanted int, use func(value []byte)) {
-	s, hash := tx.store, hashKey(key)
+	s, hash := tx.store, cache.Hash(key)
 	if tx.snapshot != nil || tx.large.aside != nil || tx.overlay.find(hash, key) != nil {
 		value, _ := tx.read(key)
 		use(value)
 		return
 	}
 	tx.step()
-	if r := s.cache.get(hash, key); r != nil {
-		use(r.value())
+	if r := s.cache.Get(hash, key); r != nil {
+		use(r.Value())
 		return
 	}
-	must(s.tables.lend(tx, key, wanted, func(value []byte, exists bool) {
-		if s.cache.welcomes(hash, key) {
-			s.cache.fill(hash, newRecord(key, value, exists, 0))
+	fault.Must(s.tables.lend(tx, key, wanted, func(value []byte, exists bool) {
+		if s.cache.Welcomes(hash, key) {
+			s.cache.Fill(hash, cache.NewRecord(key, value, exists))
 		}
 		use(value)
 	}))

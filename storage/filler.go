@@ -1,5 +1,7 @@
 package storage
 
+import "cairn/storage/cache"
+
 // Filler writes many keys, each once, as an import does. In a store that Build is
 // filling it raises no events, keeps no clean records in the cache, and seldom has to
 // look whether a key exists. Nothing else may write to such a store meanwhile.
@@ -18,8 +20,8 @@ func (s *Store) NewFiller() *Filler {
 	if f.tx.silent = s.wal == nil; !f.tx.silent {
 		return f
 	}
-	for _, namespace := range s.catalog.namespaces {
-		if s.catalog.counts(namespace).Keys > 0 {
+	for _, namespace := range s.catalog.Namespaces {
+		if s.catalog.Counts(namespace).Keys > 0 {
 			return f
 		}
 	}
@@ -34,7 +36,7 @@ func (f *Filler) Run(body func(*Tx) error) error {
 		return err
 	}
 	tx.dropCleanRecords()
-	tx.access, tx.held.exclusive = Write, true
+	tx.access, tx.held.Exclusive = Write, true
 	_, err := tx.attempt(func() error { return body(tx) })
 	return err
 }
@@ -42,11 +44,11 @@ func (f *Filler) Run(body func(*Tx) error) error {
 // dropCleanRecords empties the cache, as far as it can, once after each checkpoint of a filler.
 func (tx *Tx) dropCleanRecords() {
 	c := tx.store.cache
-	if clean := c.cleanGeneration.Load(); tx.silent && clean != tx.droppedGeneration {
+	if clean := c.CleanGeneration(); tx.silent && clean != tx.droppedGeneration {
 		tx.droppedGeneration = clean
-		c.setLimit(0)
-		c.shrink()
-		c.setLimit(tx.store.limits().cacheBytes)
+		c.SetLimit(0)
+		c.Shrink()
+		c.SetLimit(tx.store.limits().cacheBytes)
 	}
 }
 
@@ -54,7 +56,7 @@ func (tx *Tx) dropCleanRecords() {
 func (f *Filler) Key(db int, name []byte) Key {
 	if tx := f.tx; len(f.opened) > 0 {
 		tx.keyRoom = tx.store.appendRootKey(tx.keyRoom[:0], tx.namespace(db), name)
-		hash := hashKey(tx.keyRoom)
+		hash := cache.Hash(tx.keyRoom)
 		word := &f.opened[hash>>32*uint64(len(f.opened))>>32]
 		bits := uint64(1)<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) | 1<<(hash>>18&63)
 		if *word&bits != bits {
@@ -66,13 +68,4 @@ func (f *Filler) Key(db int, name []byte) Key {
 		}
 	}
 	return f.tx.KeyIn(db, name)
-}
-
-// RenewSorter is NewSorter, but takes over the memory of a small one that is done with, or nil.
-func (tx *Tx) RenewSorter(old *Sorter) *Sorter {
-	if old == nil || old.file != nil || cap(old.entries) > keptEntryBytes {
-		return tx.NewSorter()
-	}
-	*old = Sorter{tx: tx, entries: old.entries[:0], starts: old.starts[:0]}
-	return old
 }

@@ -7,6 +7,9 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+
+	"cairn/storage/catalog"
+	"cairn/storage/format"
 )
 
 // ErrFollowing is returned for a transaction that writes while the store copies another's log.
@@ -121,11 +124,11 @@ func (s *Store) claimLog(now int64) error {
 	if !s.role.needsHistory && !s.role.wantsHistory {
 		return nil
 	}
-	begun := effects{history: newHistoryID()}
+	begun := catalog.Update{History: newHistoryID()}
 	head := binary.AppendUvarint(binary.AppendUvarint(nil, uint64(now)), s.nextID.Load())
-	end, err := s.wal.Append(head, appendBytes([]byte{opHistory}, begun.history))
+	end, err := s.wal.Append(head, format.AppendBytes([]byte{opHistory}, begun.History))
 	if err == nil {
-		s.catalog.apply(&begun, now, end)
+		s.catalog.Apply(begun, now, end)
 		s.role.needsHistory, s.role.wantsHistory = false, false
 	}
 	return err

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"cairn/storage/format"
 )
 
 // settleInterval is how often a store with losses looks whether any key still depends on them.
@@ -32,11 +34,11 @@ func (s *Store) Forget(ctx context.Context) error {
 // giveUp returns errLookAgain after deleting keys, since one may have been renamed meanwhile.
 func (s *Store) giveUp(snapshot *Snapshot) (err error) {
 	tx, outcome := s.NewTx(), error(nil)
-	for db := range snapshot.catalog.namespaces {
+	for db := range snapshot.catalog.Namespaces {
 		err = cmp.Or(err, snapshot.partlyLost(db, func(name []byte, lacking Key) error {
 			outcome = errLookAgain
 			return tx.Run(Write, db, [][]byte{name}, func() error {
-				if k := tx.Key(name); k.header().id == lacking.header().id {
+				if k := tx.Key(name); k.header().ID == lacking.header().ID {
 					k.Delete()
 				}
 				return nil
@@ -46,7 +48,7 @@ func (s *Store) giveUp(snapshot *Snapshot) (err error) {
 	if err = cmp.Or(err, outcome); err != nil {
 		return err
 	}
-	for _, keys := range snapshot.reader.losses.named(snapshot.catalog.namespaces) {
+	for _, keys := range snapshot.reader.losses.named(snapshot.catalog.Namespaces) {
 		if err := s.retainReadable(keys); err != nil {
 			return err
 		}
@@ -55,20 +57,20 @@ func (s *Store) giveUp(snapshot *Snapshot) (err error) {
 }
 
 // named returns the lost spans of records that users know by name: roots in these namespaces, and globals.
-func (all losses) named(namespaces []uint64) []span {
-	spans := all.within(tagSpan(tagGlobal))
+func (all losses) named(namespaces []uint64) []format.Span {
+	spans := all.within(format.TagSpan(format.TagGlobal))
 	for _, namespace := range namespaces {
-		spans = append(spans, all.within(namespaceSpan(tagRoot, namespace))...)
+		spans = append(spans, all.within(format.NamespaceSpan(format.TagRoot, namespace))...)
 	}
 	return spans
 }
 
 // requireHarmless returns errStillLost if any key depends on a loss.
 func requireHarmless(snapshot *Snapshot) error {
-	if len(snapshot.reader.losses.named(snapshot.catalog.namespaces)) > 0 {
+	if len(snapshot.reader.losses.named(snapshot.catalog.Namespaces)) > 0 {
 		return errStillLost
 	}
-	for db := range snapshot.catalog.namespaces {
+	for db := range snapshot.catalog.Namespaces {
 		if err := snapshot.partlyLost(db, func([]byte, Key) error { return errStillLost }); err != nil {
 			return err
 		}
@@ -85,7 +87,7 @@ func (s *Store) settleWhenHarmless() {
 		if all := s.losses.load(); len(all) > 0 {
 			began, change := time.Now(), s.LastChange()
 			s.mu.Lock()
-			namespaces := slices.Clone(s.catalog.namespaces)
+			namespaces := slices.Clone(s.catalog.Namespaces)
 			s.mu.Unlock()
 			if change != lookedAt && s.upkeep() != NoUpkeep && len(all.named(namespaces)) == 0 {
 				if err := s.settle(ctx, requireHarmless); errors.Is(err, errStillLost) {

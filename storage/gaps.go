@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"slices"
 	"time"
+
+	"cairn/storage/cache"
+	"cairn/storage/format"
 )
 
 const (
@@ -17,51 +20,51 @@ const (
 // gap is a span without any root, which scans jump. Deleted keys leave tombstones
 // until a compaction comes by, and each scan would cross them all again.
 type gap struct {
-	span
+	format.Span
 	proven time.Time // Zero while it is being surveyed.
 }
 
 // rootCreated ends the gaps before a new root. It needs s.mu.
 func (s *Store) rootCreated(key []byte) {
 	for _, g := range s.gaps {
-		if g.contains(key) {
-			g.end = bytes.Clone(key)
+		if g.Contains(key) {
+			g.End = bytes.Clone(key)
 		}
 	}
 }
 
 // nextPart returns the start of keys up to where a gap begins or ends.
-func (s *Store) nextPart(keys span) (part span, empty bool) {
+func (s *Store) nextPart(keys format.Span) (part format.Span, empty bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	part = keys
 	for _, g := range s.gaps {
 		switch {
 		case g.proven.IsZero():
-		case g.contains(keys.start):
-			return keys.before(g.end), true
-		case bytes.Compare(g.start, keys.start) > 0:
-			part = part.before(g.start)
+		case g.Contains(keys.Start):
+			return keys.Before(g.End), true
+		case bytes.Compare(g.Start, keys.Start) > 0:
+			part = part.Before(g.Start)
 		}
 	}
 	return part, false
 }
 
 // walkAroundGaps is walkLive for roots. It reports whether the visitor wants more.
-func (s *Store) walkAroundGaps(keys span, own []*record, expected int, visit visitor) (more bool, err error) {
+func (s *Store) walkAroundGaps(keys format.Span, own []*cache.Record, expected int, visit visitor) (more bool, err error) {
 	more = true
 	next := func(key, root []byte) bool {
 		more = visit(key, root)
 		return more
 	}
-	for more && err == nil && !keys.isEmpty() {
+	for more && err == nil && !keys.IsEmpty() {
 		part, empty := s.nextPart(keys)
-		if keys.start = part.end; !empty {
+		if keys.Start = part.End; !empty {
 			err = s.walkLive(part, own, expected, next)
 			continue
 		}
-		for _, r := range within(own, part) {
-			if r.exists() && !next(r.key(), r.value()) {
+		for _, r := range cache.Within(own, part) {
+			if r.Exists() && !next(r.Key(), r.Value()) {
 				break
 			}
 		}
@@ -70,13 +73,13 @@ func (s *Store) walkAroundGaps(keys span, own []*record, expected int, visit vis
 }
 
 // surveyGap makes a gap of keys up to their first root, if that is slow to reach.
-func (s *Store) surveyGap(keys span) error {
-	g := &gap{span: keys}
+func (s *Store) surveyGap(keys format.Span) error {
+	g := &gap{Span: keys}
 	s.mu.Lock()
 	s.gaps = append(s.gaps, g) // A root that the walk may miss then shortens it.
 	s.mu.Unlock()
 
-	began, end := time.Now(), keys.end
+	began, end := time.Now(), keys.End
 	_, err := s.walkAroundGaps(keys, nil, 1, func(key, _ []byte) bool {
 		end = bytes.Clone(key)
 		return false
@@ -86,11 +89,11 @@ func (s *Store) surveyGap(keys span) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.gaps = slices.DeleteFunc(s.gaps, func(other *gap) bool { return other == g })
-	if g.span, g.proven = g.before(end), time.Now(); !worthwhile || g.isEmpty() {
+	if g.Span, g.proven = g.Before(end), time.Now(); !worthwhile || g.IsEmpty() {
 		return err
 	}
 	s.gaps = slices.DeleteFunc(s.gaps, func(other *gap) bool {
-		return !other.proven.IsZero() && (other.isEmpty() || g.contains(other.start) && bytes.Compare(other.end, g.end) <= 0)
+		return !other.proven.IsZero() && (other.IsEmpty() || g.Contains(other.Start) && bytes.Compare(other.End, g.End) <= 0)
 	})
 	if oldest := slices.IndexFunc(s.gaps, func(other *gap) bool { return !other.proven.IsZero() }); oldest >= 0 && len(s.gaps) >= maxGaps {
 		s.gaps = slices.Delete(s.gaps, oldest, oldest+1)
@@ -109,14 +112,14 @@ func (s *Store) forgetOldGaps() {
 type crossings struct {
 	from    []byte
 	since   time.Time
-	slowest span
+	slowest format.Span
 	took    time.Duration
 }
 
 func (c *crossings) reach(key []byte) {
 	took := time.Since(c.since)
 	if took > max(slowCrossing, c.took) {
-		c.slowest, c.took = span{bytes.Clone(c.from), bytes.Clone(key)}, took
+		c.slowest, c.took = format.Span{Start: bytes.Clone(c.from), End: bytes.Clone(key)}, took
 	}
 	c.from, c.since = append(append(c.from[:0], key...), 0), c.since.Add(took)
 }

@@ -5,11 +5,13 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"cairn/storage/format"
 )
 
 func (tx *Tx) scanAll() (names []string) {
 	for from, more := []byte(nil), true; more; {
-		from, more = tx.Scan(nil, from, 3, func(name []byte, _ Type) { names = append(names, string(name)) })
+		from, more = tx.Scan(nil, from, 3, func(name []byte, _ format.Type) { names = append(names, string(name)) })
 	}
 	return names
 }

@@ -3,6 +3,9 @@ package storage
 import (
 	"cmp"
 	"errors"
+
+	"cairn/storage/fault"
+	"cairn/storage/format"
 )
 
 // collectBatch is how many deletions the collector puts in one log record.
@@ -14,9 +17,9 @@ func (s *Store) collectGarbage() error {
 	if s.upkeep() == NoUpkeep {
 		return nil
 	}
-	var queue []garbage
-	err := s.walkLive(tagSpan(tagGarbage), nil, collectBatch, func(key, _ []byte) bool {
-		queue = append(queue, splitGarbageKey(key))
+	var queue []format.Garbage
+	err := s.walkLive(format.TagSpan(format.TagGarbage), nil, collectBatch, func(key, _ []byte) bool {
+		queue = append(queue, format.SplitGarbageKey(key))
 		return true
 	})
 	tx := s.NewTx()
@@ -24,8 +27,8 @@ func (s *Store) collectGarbage() error {
 		if _, held := s.heldIntents.Load(g); held || err != nil {
 			continue
 		}
-		if g.kind == garbageNamespace {
-			err = s.collectCollections(tx, g.id)
+		if g.Kind == format.GarbageNamespace {
+			err = s.collectCollections(tx, g.ID)
 		}
 		if err = cmp.Or(err, s.closing.Err()); err == nil {
 			err = tx.Run(Write, 0, nil, func() error { return tx.collect(g) })
@@ -38,38 +41,34 @@ func (s *Store) collectGarbage() error {
 }
 
 // collect deletes what one entry names, and the entry.
-func (tx *Tx) collect(g garbage) error {
+func (tx *Tx) collect(g format.Garbage) error {
 	// An intent that was listed may have been fulfilled since.
-	value, queued := tx.read(g.key())
+	value, queued := tx.read(g.Key())
 	if !queued {
 		return nil
 	}
-	switch g.kind {
-	case garbageNamespace:
-		tx.drop(namespaceSpan(tagRoot, g.id))
-		tx.drop(namespaceSpan(tagHint, g.id))
-	case garbageIntent:
-		tx.drop(g.intendedPages(value))
-	case garbageList:
+	switch g.Kind {
+	case format.GarbageNamespace:
+		tx.drop(format.NamespaceSpan(format.TagRoot, g.ID))
+		tx.drop(format.NamespaceSpan(format.TagHint, g.ID))
+	case format.GarbageIntent:
+		tx.drop(g.IntendedPages(value))
+	case format.GarbageList:
 		for _, page := range tx.listedPages(g) {
 			tx.deletePage(page)
 		}
 	default:
-		return corruptf("unknown kind of garbage %d", g.kind)
+		return fault.Corruptf("unknown kind of garbage %d", g.Kind)
 	}
-	tx.delete(tx.overlay.open(g.key()))
+	tx.delete(tx.overlay.open(g.Key()))
 	return nil
 }
 
-func (g garbage) intendedPages(value []byte) span {
-	return pageSpan(g.pageID, pageID{g.id, le.Uint64(value)})
-}
-
 // listedPages includes the list itself, which is gone if its whole collection is.
-func (tx *Tx) listedPages(g garbage) []pageID {
-	pages := []pageID{g.pageID}
-	for list, _ := tx.read(tx.pageKey(g.pageID)); len(list) > 0; list = list[8:] {
-		pages = append(pages, pageID{g.id, le.Uint64(list)})
+func (tx *Tx) listedPages(g format.Garbage) []format.PageID {
+	pages := []format.PageID{g.PageID}
+	for list, _ := tx.read(tx.pageKey(g.PageID)); len(list) > 0; list = list[8:] {
+		pages = append(pages, format.PageID{ID: g.ID, Number: le.Uint64(list)})
 	}
 	return pages
 }
@@ -81,14 +80,14 @@ func (s *Store) collectCollections(tx *Tx, namespace uint64) error {
 		defer func() { ids = ids[:0] }()
 		return tx.Run(Write, 0, nil, func() error {
 			for _, id := range ids {
-				tx.drop(collectionSpan(id))
+				tx.drop(format.CollectionSpan(id))
 			}
 			return nil
 		})
 	}
 	var dropErr error
-	err := s.walkLive(namespaceSpan(tagRoot, namespace), nil, collectBatch, func(_, root []byte) bool {
-		if id := decodeRootHeader(root).id; id != 0 {
+	err := s.walkLive(format.NamespaceSpan(format.TagRoot, namespace), nil, collectBatch, func(_, root []byte) bool {
+		if id := format.DecodeRootHeader(root).ID; id != 0 {
 			if ids = append(ids, id); len(ids) == collectBatch {
 				dropErr = dropIDs()
 			}

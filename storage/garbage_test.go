@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+
+	"cairn/storage/format"
 )
 
 // fill makes key a collection of about 4 MB that does not compress.
@@ -30,7 +32,7 @@ func TestSpaceComesBack(t *testing.T) {
 			f := newFixture(t)
 			f.write(func(tx *Tx) { fill(tx.Key(name)) })
 			f.require(f.Checkpoint())
-			all := span{[]byte{tagCatalog}, []byte{tagCount}}
+			all := format.Span{Start: []byte{format.TagCatalog}, End: []byte{format.TagCount}}
 			before := f.tables.diskBytes(all)
 			f.write(remove)
 			f.pauseWorkers()
@@ -63,8 +65,8 @@ func TestALargeWriteHoldsLittleAndLeavesNothingIfItFails(t *testing.T) {
 	}
 	f.pauseWorkers()
 	f.require(f.collectGarbage())
-	f.require(f.walkView(tagSpan(tagPage), nil, func(key, _ []byte) bool {
-		t.Errorf("page %v is left", splitPageKey(key))
+	f.require(f.walkView(format.TagSpan(format.TagPage), nil, func(key, _ []byte) bool {
+		t.Errorf("page %v is left", format.SplitPageKey(key))
 		return false
 	}))
 }

@@ -1,11 +1,17 @@
 package storage
 
+import (
+	"cairn/storage/cache"
+	"cairn/storage/fault"
+	"cairn/storage/format"
+)
+
 // Globals are named records outside every database, which no flush touches.
 // Only a transaction that locks the whole store writes one, so any may read them.
 
 func (tx *Tx) globalKey(name string) []byte {
-	must(tx.store.dir.refuseStandIn())
-	tx.keyRoom = append(append(tx.keyRoom[:0], tagGlobal), name...)
+	fault.Must(tx.store.dir.RefuseStandIn())
+	tx.keyRoom = append(append(tx.keyRoom[:0], format.TagGlobal), name...)
 	return tx.keyRoom
 }
 
@@ -31,15 +37,15 @@ func (tx *Tx) DeleteGlobal(name string) {
 // GlobalNames lists, in order, the names that begin with prefix.
 func (tx *Tx) GlobalNames(prefix string) (names []string) {
 	const expected = 64
-	must(tx.store.dir.refuseStandIn())
-	var own []*record
+	fault.Must(tx.store.dir.RefuseStandIn())
+	var own []*cache.Record
 	for _, e := range tx.overlay.entries {
-		if e.written && e.key[0] == tagGlobal {
-			own = append(own, newRecord(e.key, nil, e.exists, 0))
+		if e.written && e.key[0] == format.TagGlobal {
+			own = append(own, cache.NewRecord(e.key, nil, e.exists))
 		}
 	}
-	sortRecords(own)
-	must(tx.store.walkLive(prefixSpan(append([]byte{tagGlobal}, prefix...)), own, expected, func(key, _ []byte) bool {
+	cache.Sort(own)
+	fault.Must(tx.store.walkLive(format.PrefixSpan(append([]byte{format.TagGlobal}, prefix...)), own, expected, func(key, _ []byte) bool {
 		names = append(names, string(key[1:]))
 		return true
 	}))
@@ -48,7 +54,7 @@ func (tx *Tx) GlobalNames(prefix string) (names []string) {
 
 func checkGlobal(key, value []byte) error {
 	if len(key) == 1 || len(value) == 0 {
-		return corruptf("a global has no name or no value")
+		return fault.Corruptf("a global has no name or no value")
 	}
 	return nil
 }
@@ -56,7 +62,7 @@ func checkGlobal(key, value []byte) error {
 // Globals visits, in order, the globals whose names begin with prefix, until visit
 // fails. The value is valid only during the call.
 func (s *Snapshot) Globals(prefix string, visit func(name string, value []byte) error) error {
-	return s.walk(prefixSpan(append([]byte{tagGlobal}, prefix...)), func(key, value []byte) error {
+	return s.walk(format.PrefixSpan(append([]byte{format.TagGlobal}, prefix...)), func(key, value []byte) error {
 		return visit(string(key[1:]), value)
 	})
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"cairn/storage/cache"
+	"cairn/storage/format"
 )
 
 // minPartBytes is the least that is worth tables of its own.
@@ -17,16 +20,16 @@ const minPartBytes = 1 << 20
 
 // ingest adds sorted records and range deletions: durably, and all or none.
 // No record may lie within a deleted range.
-func (t *tables) ingest(records []*record, drops spanSet) error {
+func (t *tables) ingest(records []*cache.Record, drops format.SpanSet) error {
 	var paths []string
 	for _, end := range partEnds(records) {
-		part, partDrops := records[:recordsBefore(records, end)], drops
+		part, partDrops := records[:cache.CountBefore(records, end)], drops
 		if records, drops = records[len(part):], nil; len(records) > 0 {
-			n, _ := slices.BinarySearchFunc(partDrops, end, func(d span, end []byte) int { return bytes.Compare(d.start, end) })
+			n, _ := slices.BinarySearchFunc(partDrops, end, func(d format.Span, end []byte) int { return bytes.Compare(d.Start, end) })
 			partDrops, drops = partDrops[:n], partDrops[n:]
 		}
 		for len(part)+len(partDrops) > 0 {
-			path := t.dir.fs.PathJoin(t.dir.path(scratchFolder), fmt.Sprintf("checkpoint-%d.sst", len(paths)))
+			path := t.dir.FS.PathJoin(t.dir.ScratchDir(), fmt.Sprintf("checkpoint-%d.sst", len(paths)))
 			paths = append(paths, path)
 			var err error
 			if part, partDrops, err = t.writeTable(path, part, partDrops); err != nil {
@@ -43,9 +46,9 @@ func (t *tables) ingest(records []*record, drops spanSet) error {
 // partEnds returns the keys before which a table must end. Pebble places a table
 // as deep as it overlaps nothing, so a run of new pages, kept apart from the rest,
 // goes straight to the bottom and is not rewritten on the way.
-func partEnds(records []*record) (ends [][]byte) {
-	pagesStart, pagesEnd := []byte{tagPage}, []byte{tagPage + 1}
-	from, to := recordsBefore(records, pagesStart), recordsBefore(records, pagesEnd)
+func partEnds(records []*cache.Record) (ends [][]byte) {
+	pagesStart, pagesEnd := []byte{format.TagPage}, []byte{format.TagPage + 1}
+	from, to := cache.CountBefore(records, pagesStart), cache.CountBefore(records, pagesEnd)
 	pages := records[from:to]
 	manyPages := isLarge(pages)
 	if manyPages || isLarge(records[:from]) {
@@ -53,39 +56,32 @@ func partEnds(records []*record) (ends [][]byte) {
 	}
 	for manyPages && len(pages) > 0 {
 		run := 0
-		for run < len(pages) && !pages[run].shadowsTables() {
+		for run < len(pages) && !pages[run].ShadowsTables() {
 			run++
 		}
 		if isLarge(pages[:run]) {
-			ends = append(ends, pages[0].key(), keyAfter(pages[run-1].key()))
+			ends = append(ends, pages[0].Key(), format.KeyAfter(pages[run-1].Key()))
 		}
 		pages = pages[max(run, 1):]
 	}
 	if manyPages || isLarge(records[to:]) {
 		ends = append(ends, pagesEnd)
 	}
-	return append(ends, []byte{tagCount})
+	return append(ends, []byte{format.TagCount})
 }
 
-func isLarge(records []*record) bool {
+func isLarge(records []*cache.Record) bool {
 	size := 0
 	for _, r := range records {
-		if size += r.storedBytes(); size >= minPartBytes {
+		if size += r.StoredBytes(); size >= minPartBytes {
 			return true
 		}
 	}
 	return false
 }
 
-func recordsBefore(records []*record, key []byte) int {
-	n, _ := slices.BinarySearchFunc(records, key, func(r *record, key []byte) int { return bytes.Compare(r.key(), key) })
-	return n
-}
-
-func (r *record) storedBytes() int { return len(r.key()) + len(r.value()) }
-
 // writeTable fills one table, and returns what is left for the next.
-func (t *tables) writeTable(path string, records []*record, drops spanSet) ([]*record, spanSet, error) {
+func (t *tables) writeTable(path string, records []*cache.Record, drops format.SpanSet) ([]*cache.Record, format.SpanSet, error) {
 	file, err := t.options.FS.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return nil, nil, err
@@ -94,17 +90,17 @@ func (t *tables) writeTable(path string, records []*record, drops spanSet) ([]*r
 	file = vfs.NewSyncingFile(file, vfs.SyncingFileOptions{BytesPerSync: t.options.BytesPerSync})
 	w := sstable.NewWriter(objstorageprovider.NewFileWritable(file), t.options.MakeWriterOptions(0, t.db.TableFormat()))
 	for size := 0; err == nil && size < tableBytes && len(records)+len(drops) > 0; {
-		if len(records) == 0 || len(drops) > 0 && bytes.Compare(drops[0].start, records[0].key()) < 0 {
-			err, drops = w.DeleteRange(drops[0].start, drops[0].end), drops[1:]
+		if len(records) == 0 || len(drops) > 0 && bytes.Compare(drops[0].Start, records[0].Key()) < 0 {
+			err, drops = w.DeleteRange(drops[0].Start, drops[0].End), drops[1:]
 			continue
 		}
 		r := records[0]
-		if r.exists() {
-			err = w.Set(r.key(), r.value())
+		if r.Exists() {
+			err = w.Set(r.Key(), r.Value())
 		} else {
-			err = w.Delete(r.key())
+			err = w.Delete(r.Key())
 		}
-		records, size = records[1:], size+r.storedBytes()
+		records, size = records[1:], size+r.StoredBytes()
 	}
 	return records, drops, cmp.Or(err, w.Close())
 }

@@ -1,5 +1,11 @@
 package storage
 
+import (
+	"cairn/storage/cache"
+	"cairn/storage/catalog"
+	"cairn/storage/format"
+)
+
 // Key is a Redis key within a transaction. It holds no state of its own, so two
 // Keys for one name always agree.
 type Key struct {
@@ -17,7 +23,7 @@ func (tx *Tx) KeyIn(db int, name []byte) Key {
 	k := Key{tx, tx.overlay.open(tx.keyRoom)}
 	k.root.db = db
 	tx.load(k.root)
-	if k.root.exists && k.root.value[1]&flagTimed != 0 && tx.expired(k.header()) {
+	if k.root.exists && k.root.value[1]&format.FlagTimed != 0 && tx.expired(k.header()) {
 		if tx.access == Write {
 			k.remove("expired")
 		} else {
@@ -36,8 +42,8 @@ func (tx *Tx) KeyIn(db int, name []byte) Key {
 // Draft returns a nameless key that does not exist yet, in which to build a
 // result of any size. It is deleted when the step ends, unless it was moved to a real key.
 func (tx *Tx) Draft() Key {
-	key := le.AppendUint64([]byte{tagCount}, uint64(len(tx.overlay.entries)))
-	k := Key{tx, tx.overlay.add(hashKey(key), key)}
+	key := le.AppendUint64([]byte{format.TagCount}, uint64(len(tx.overlay.entries)))
+	k := Key{tx, tx.overlay.add(cache.Hash(key), key)}
 	k.root.draft, k.root.loaded = true, true
 	tx.mark.drafts = append(tx.mark.drafts, k)
 	return k
@@ -66,28 +72,28 @@ func (k Key) Tx() *Tx { return k.tx }
 func (k Key) Exists() bool { return k.root.exists }
 
 // Type is 0 for a key that does not exist.
-func (k Key) Type() Type {
+func (k Key) Type() format.Type {
 	if !k.root.exists {
 		return 0
 	}
-	return Type(k.root.value[0])
+	return format.Type(k.root.value[0])
 }
 
 // Deadline is when the key expires, in Unix milliseconds, or 0 for never.
-func (k Key) Deadline() int64 { return k.header().deadline }
+func (k Key) Deadline() int64 { return k.header().Deadline }
 
-func (k Key) header() rootHeader {
+func (k Key) header() format.RootHeader {
 	if !k.root.exists {
-		return rootHeader{}
+		return format.RootHeader{}
 	}
-	return decodeRootHeader(k.root.value)
+	return format.DecodeRootHeader(k.root.value)
 }
 
 func (k Key) body() []byte {
 	if !k.root.exists {
 		return nil
 	}
-	return k.root.value[bodyOffset(k.root.value):]
+	return k.root.value[format.BodyOffset(k.root.value):]
 }
 
 // Raise adds an event for the key, besides those that its writes raise.
@@ -97,8 +103,8 @@ func (k Key) Raise(event string) { k.tx.raise(k.root, event) }
 func (k Key) touch() { k.Raise(k.tx.event) }
 
 // Create makes the key an empty value without a deadline, whatever it held.
-func (k Key) Create(kind Type) {
-	k.replace(rootHeader{kind: kind}, nil)
+func (k Key) Create(kind format.Type) {
+	k.replace(format.RootHeader{Type: kind}, nil)
 	k.touch()
 }
 
@@ -118,55 +124,55 @@ func (k Key) remove(event string) {
 
 // vacate deletes the root and leaves its pages alone.
 func (k Key) vacate(event string) {
-	k.account(k.header(), rootHeader{})
+	k.account(k.header(), format.RootHeader{})
 	k.tx.delete(k.root)
 	k.Raise(event)
 }
 
 // replace gives the key a new root and frees what the old one had.
-func (k Key) replace(h rootHeader, body []byte) {
+func (k Key) replace(h format.RootHeader, body []byte) {
 	old := k.header()
-	if old.kind == 0 {
+	if old.Type == 0 {
 		k.checkNewName()
 		k.Raise("new")
 	}
-	if old.filed != 0 && old.filed <= h.filed {
-		h.filed = old.filed // An early hint will do: the sweeper files it again.
+	if old.Filed != 0 && old.Filed <= h.Filed {
+		h.Filed = old.Filed // An early hint will do: the sweeper files it again.
 	}
-	k.tx.effects.replaced, k.tx.effects.replacedType = k.root, old.kind
+	k.tx.effects.replaced, k.tx.effects.replacedType = k.root, old.Type
 	k.freePages()
 	k.account(old, h)
-	var room [maxRootHeaderBytes]byte
-	k.tx.put(k.root, h.encode(&room), body)
+	var room [format.MaxRootHeaderBytes]byte
+	k.tx.put(k.root, h.Encode(&room), body)
 }
 
 // setHeader changes the header of a key that exists.
-func (k Key) setHeader(h rootHeader) {
+func (k Key) setHeader(h format.RootHeader) {
 	k.account(k.header(), h)
-	var room [maxRootHeaderBytes]byte
-	k.tx.splice(k.root, 0, bodyOffset(k.root.value), h.encode(&room))
+	var room [format.MaxRootHeaderBytes]byte
+	k.tx.splice(k.root, 0, format.BodyOffset(k.root.value), h.Encode(&room))
 }
 
 // account keeps the counts and the expiry index in step with a change of header.
-func (k Key) account(from, to rootHeader) {
-	before, after := from.counts(), to.counts()
-	if k.root.draft || before == after && from.filed == to.filed {
+func (k Key) account(from, to format.RootHeader) {
+	before, after := from.Counts(), to.Counts()
+	if k.root.draft || before == after && from.Filed == to.Filed {
 		return
 	}
 	tx := k.tx
-	namespace, name := splitRootKey(k.root.key)
+	namespace, name := format.SplitRootKey(k.root.key)
 	if before != after {
-		tx.count(tally{namespace, slotOfRoot(k.root.key)}, Counts{after.Keys - before.Keys, after.Expiring - before.Expiring})
+		tx.count(catalog.Tally{Namespace: namespace, Slot: format.SlotOfRoot(k.root.key)}, format.Counts{Keys: after.Keys - before.Keys, Expiring: after.Expiring - before.Expiring})
 	}
-	if from.filed == to.filed {
+	if from.Filed == to.Filed {
 		return
 	}
-	if from.filed != 0 {
-		tx.keyRoom = appendHintKey(tx.keyRoom[:0], namespace, from.filed, name)
+	if from.Filed != 0 {
+		tx.keyRoom = format.AppendHintKey(tx.keyRoom[:0], namespace, from.Filed, name)
 		tx.delete(tx.overlay.open(tx.keyRoom))
 	}
-	if to.filed != 0 {
-		tx.keyRoom = appendHintKey(tx.keyRoom[:0], namespace, to.filed, name)
+	if to.Filed != 0 {
+		tx.keyRoom = format.AppendHintKey(tx.keyRoom[:0], namespace, to.Filed, name)
 		hint := tx.overlay.open(tx.keyRoom)
 		hint.absent = hint.absent || !hint.written // A key has no hint but the one in its root.
 		tx.put(hint, nil, nil)
@@ -184,11 +190,11 @@ func (k Key) MoveTo(to Key, departure string) {
 // CopyTo gives a copy of the value and deadline of a key that exists to another.
 func (k Key) CopyTo(to Key) {
 	h, tx := k.header(), k.tx
-	if h.id != 0 {
-		h.id = tx.newID()
+	if h.ID != 0 {
+		h.ID = tx.newID()
 		// Page numbers count within an id, so the copy can keep them.
 		for number, value := range k.pages() {
-			page := tx.openPage(pageID{h.id, number})
+			page := tx.openPage(format.PageID{ID: h.ID, Number: number})
 			page.absent = true
 			tx.put(page, nil, value)
 			tx.spillIfLarge()
@@ -202,9 +208,9 @@ func (k Key) CopyTo(to Key) {
 // That moves the root's body.
 func (k Key) id() uint64 {
 	h := k.header()
-	if h.id == 0 {
-		h.id = k.tx.newID()
+	if h.ID == 0 {
+		h.ID = k.tx.newID()
 		k.setHeader(h)
 	}
-	return h.id
+	return h.ID
 }

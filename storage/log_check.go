@@ -5,6 +5,9 @@ import (
 	"encoding/binary"
 	"io"
 	"math"
+
+	"cairn/storage/catalog"
+	"cairn/storage/fault"
 )
 
 // opFields lists what follows each operation: a record, a number, bytes, or a list of bytes after its length.
@@ -18,21 +21,21 @@ const maxHistoryIDBytes = 256
 
 // LogCheck follows a log that has left its store. It needs neither the data nor the memory for a whole record.
 type LogCheck struct {
-	place  Place
+	place  catalog.Place
 	recent logWindow
 	in     bufio.Reader
 	left   uint64 // Of the record that is being read.
 }
 
 // NewLogCheck begins at a place.
-func NewLogCheck(from Place) *LogCheck { return &LogCheck{place: from} }
+func NewLogCheck(from catalog.Place) *LogCheck { return &LogCheck{place: from} }
 
 // Continue reads the next records, and requires that they decode and lead to a place. It
 // compares a fingerprint if there is one, and it has seen enough of the log. What is wrong with
 // the records is an ErrCorrupt. After any error the LogCheck is of no more use.
-func (c *LogCheck) Continue(records io.Reader, to Place, fingerprint string) error {
+func (c *LogCheck) Continue(records io.Reader, to catalog.Place, fingerprint string) error {
 	c.in.Reset(io.TeeReader(records, &c.recent))
-	return catchFault(func() error {
+	return fault.Catch(func() error {
 		for {
 			if _, err := c.in.Peek(1); err == io.EOF { //nolint:errorlint // A wrapped one is a broken connection, not the log's end.
 				break
@@ -42,10 +45,10 @@ func (c *LogCheck) Continue(records io.Reader, to Place, fingerprint string) err
 			c.record()
 		}
 		if c.place != to {
-			return corruptf("the log leads to %s, not to %s", c.place, to)
+			return fault.Corruptf("the log leads to %s, not to %s", c.place, to)
 		}
 		if fingerprint != "" && len(c.recent) == fingerprintBytes && fingerprintOf(c.recent) != fingerprint {
-			return corruptf("the log before %s is another than it should be", to)
+			return fault.Corruptf("the log before %s is another than it should be", to)
 		}
 		return nil
 	})
@@ -129,11 +132,11 @@ func (c *LogCheck) require(err error) {
 	if err == io.EOF { //nolint:errorlint // As in Continue.
 		c.fail("is cut short")
 	}
-	must(err)
+	fault.Must(err)
 }
 
 func (c *LogCheck) fail(how string) {
-	must(corruptf("the log record around position %d %s", c.place.Position, how))
+	fault.Must(fault.Corruptf("the log record around position %d %s", c.place.Position, how))
 }
 
 // logWindow keeps as much of what was last written to it as a fingerprint covers.

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"io"
 	"testing"
+
+	"cairn/storage/catalog"
+	"cairn/storage/fault"
 )
 
 // sampleLog returns a log with a change of history, and the marks before and after it.
@@ -31,12 +34,12 @@ func TestALogCheckTakesOnlyTheLogThatLeadsToItsPlace(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, err := range map[string]error{
-		"another history":     NewLogCheck(from.Place).Continue(bytes.NewReader(log), Place{from.History, to.Position}, ""),
+		"another history":     NewLogCheck(from.Place).Continue(bytes.NewReader(log), catalog.Place{History: from.History, Position: to.Position}, ""),
 		"another fingerprint": NewLogCheck(from.Place).Continue(bytes.NewReader(log), to.Place, from.Fingerprint),
-		"a cut":               NewLogCheck(from.Place).Continue(bytes.NewReader(log[:len(log)-1]), Place{to.History, to.Position - 1}, ""),
-		"a late start":        NewLogCheck(Place{from.History, from.Position + 9}).Continue(bytes.NewReader(log[9:]), to.Place, ""),
+		"a cut":               NewLogCheck(from.Place).Continue(bytes.NewReader(log[:len(log)-1]), catalog.Place{History: to.History, Position: to.Position - 1}, ""),
+		"a late start":        NewLogCheck(catalog.Place{History: from.History, Position: from.Position + 9}).Continue(bytes.NewReader(log[9:]), to.Place, ""),
 	} {
-		if !errors.Is(err, ErrCorrupt) {
+		if !errors.Is(err, fault.ErrCorrupt) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -47,7 +50,7 @@ func FuzzLogCheck(f *testing.F) {
 	f.Add(log)
 	f.Fuzz(func(t *testing.T, records []byte) {
 		err := NewLogCheck(from.Place).Continue(bytes.NewReader(records), to.Place, to.Fingerprint)
-		if err == nil && len(records) != len(log) || err != nil && !errors.Is(err, ErrCorrupt) {
+		if err == nil && len(records) != len(log) || err != nil && !errors.Is(err, fault.ErrCorrupt) {
 			t.Errorf("%d bytes: %v", len(records), err)
 		}
 	})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"cairn/storage/disk"
 	"cairn/storage/wal"
 )
 
@@ -21,7 +22,7 @@ func (s *Store) scrubLog(ctx context.Context, pace func(bytes int) error) error 
 
 // mendFile deals with noted damage in any file but a table. It needs no lock.
 func (s *Store) mendFile(ctx context.Context, path string) error {
-	if s.dir.fs.PathDir(path) == s.dir.path(tablesFolder) {
+	if s.dir.FS.PathDir(path) == s.dir.TablesDir() {
 		return s.scrubManifest()
 	}
 	end, listed, err := s.wal.Seal(path)
@@ -47,10 +48,10 @@ func (s *Store) dropLogBehind(gaps []*wal.Gap) error {
 	for _, gap := range gaps {
 		s.NoteDamage(asDamageError(gap))
 	}
-	if err := s.Checkpoint(); IsDiskFull(err) {
+	if err := s.Checkpoint(); disk.IsDiskFull(err) {
 		return nil // It has been noted, and is tried again.
 	} else if err != nil {
 		return err
 	}
-	return s.wal.Trim(s.catalog.position, 0)
+	return s.wal.Trim(s.catalog.Position, 0)
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"cairn/storage/format"
 )
 
 func numbered(i int) []byte { return fmt.Appendf(nil, "k%05d", i) }
@@ -101,12 +103,12 @@ func TestAScanReadsOnlyNearbyWritesOfItsTransaction(t *testing.T) {
 			f.step(func() { tx.Key(append(numbered(i), '+')).setText("v") })
 		}
 		for from, more := []byte(nil), true; more; {
-			from, more = tx.Scan(nil, from, 7, func(name []byte, _ Type) { got = append(got, string(name)) })
+			from, more = tx.Scan(nil, from, 7, func(name []byte, _ format.Type) { got = append(got, string(name)) })
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("the scan gave %q", got)
 		}
-		if allocations := testing.AllocsPerRun(1, func() { tx.Scan(nil, numbered(570), 5, func([]byte, Type) {}) }); allocations > 300 {
+		if allocations := testing.AllocsPerRun(1, func() { tx.Scan(nil, numbered(570), 5, func([]byte, format.Type) {}) }); allocations > 300 {
 			t.Errorf("a short scan makes %v allocations", allocations)
 		}
 	})
@@ -119,7 +121,7 @@ func TestDeletingManyPagedKeysHoldsLittle(t *testing.T) {
 		f.write(func(tx *Tx) {
 			key := tx.Key(numbered(i))
 			key.Create(typeBytes)
-			key.Bytes().WriteAt(60*ChunkBytes, []byte("v"))
+			key.Bytes().WriteAt(60*format.ChunkBytes, []byte("v"))
 		})
 	}
 	f.write(func(tx *Tx) {

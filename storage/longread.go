@@ -1,6 +1,10 @@
 package storage
 
-import "time"
+import (
+	"time"
+
+	"cairn/storage/fault"
+)
 
 const (
 	// patience is how long a reader may keep a writer waiting before it moves to a snapshot.
@@ -33,11 +37,12 @@ func (tx *Tx) step() {
 	if !long.allowed {
 		return
 	}
-	if long.steps++; long.steps%stepsPerLook != 0 {
+	long.steps++
+	if long.steps%stepsPerLook != 0 {
 		return
 	}
 	if tx.snapshot != nil {
-		must(tx.store.role.snapshots.check())
+		fault.Must(tx.store.role.snapshots.check())
 	} else {
 		tx.yieldIfObstructing()
 	}
@@ -46,7 +51,7 @@ func (tx *Tx) step() {
 func (tx *Tx) yieldIfObstructing() {
 	switch long := &tx.long; {
 	case long.obstructing.IsZero():
-		if tx.obstructs() {
+		if tx.held.Obstructs(&tx.store.locks) {
 			long.obstructing = time.Now()
 		}
 	case time.Since(long.obstructing) > patience:
@@ -55,29 +60,15 @@ func (tx *Tx) yieldIfObstructing() {
 	}
 }
 
-// obstructs reports whether a writer waits for one of the reader's locks, which then admits no more readers.
-func (tx *Tx) obstructs() bool {
-	if !tx.store.gate.TryRLock() {
-		return true
-	}
-	tx.store.gate.RUnlock()
-	for _, l := range tx.held.locks {
-		if !l.TryRLock() {
-			return true
-		}
-		l.RUnlock()
-	}
-	return false
-}
-
 // attemptOnSnapshot reports false if no snapshot can be had, as on a full disk.
 func (tx *Tx) attemptOnSnapshot(body func() error) (done bool, err error) {
 	snapshot, err := tx.store.Snapshot()
-	if tx.long.wanted = false; err != nil {
+	tx.long.wanted = false
+	if err != nil {
 		tx.long.allowed = false
 		return false, nil
 	}
-	tx.snapshot, tx.now, tx.held.exclusive = snapshot, snapshot.Time(), true // It needs no locks.
+	tx.snapshot, tx.now, tx.held.Exclusive = snapshot, snapshot.Time(), true // It needs no locks.
 	defer func() {
 		tx.closeWorkspace()
 		tx.reset()
@@ -86,7 +77,8 @@ func (tx *Tx) attemptOnSnapshot(body func() error) (done bool, err error) {
 	}()
 	tx.Observe(snapshot.lastChange)
 	// A snapshot tells the size of a record only by reading it, which is too late to wait.
-	if tx.work.open = true; tx.long.claimedBytes > 0 {
+	tx.work.open = true
+	if tx.long.claimedBytes > 0 {
 		tx.claim(tx.long.claimedBytes)
 	}
 	if err = tx.guard(body); err == nil {

@@ -1,6 +1,10 @@
 package storage
 
-import "testing"
+import (
+	"testing"
+
+	"cairn/storage/format"
+)
 
 // The reader goes on until the writer has finished, which it can only if the reader yields.
 func TestALongReadLetsWritersPass(t *testing.T) {
@@ -25,7 +29,7 @@ func TestALongReadLetsWritersPass(t *testing.T) {
 						entries++
 					}
 					if runs > 1 {
-						f.tx.Keys(nil, func([]byte, Type) { keys++ })
+						f.tx.Keys(nil, func([]byte, format.Type) { keys++ })
 					}
 					if entries != tree.Len() || entries != 20_000 && entries != 19_995 || keys != runs-1 {
 						t.Errorf("run %d saw %d of %d entries, and %d keys", runs, entries, tree.Len(), keys)

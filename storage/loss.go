@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -11,6 +12,9 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/zeebo/xxh3"
 
+	"cairn/storage/cache"
+	"cairn/storage/fault"
+	"cairn/storage/format"
 	"cairn/storage/lookup"
 )
 
@@ -25,20 +29,20 @@ var ErrLost = errors.New("this key's data is lost; CAIRN.DAMAGE KEYS lists the k
 type loss struct {
 	id    uint64
 	file  string
-	spans spanSet
+	spans format.SpanSet
 	// filter is the table's own, if that survived. It rules out most keys within the spans.
 	filter []byte
 	// newer is the sorted hashes of the keys that newer tables held when the damage was found.
 	newer []uint64
 }
 
-func newLoss(file string, spans []span) *loss {
-	return &loss{id: rand.Uint64(), file: file, spans: newSpanSet(spans)}
+func newLoss(file string, spans []format.Span) *loss {
+	return &loss{id: rand.Uint64(), file: file, spans: format.NewSpanSet(spans)}
 }
 
 // covers reports whether the record is in doubt unless it has a mark.
 func (l *loss) covers(key []byte) bool {
-	if !l.spans.contains(key) || l.filter != nil && !(lookup.FilterPolicy{}).MayContain(pebble.TableFilter, l.filter, key) {
+	if !l.spans.Contains(key) || l.filter != nil && !(lookup.FilterPolicy{}).MayContain(pebble.TableFilter, l.filter, key) {
 		return false
 	}
 	_, isNewer := slices.BinarySearch(l.newer, xxh3.Hash(key))
@@ -47,10 +51,10 @@ func (l *loss) covers(key []byte) bool {
 
 // A mark is an empty record under the catalog's tag, followed by the loss's id and a record's key.
 func (l *loss) markKey(key []byte) []byte {
-	return append(be.AppendUint64([]byte{tagCatalog}, l.id), key...)
+	return append(binary.BigEndian.AppendUint64([]byte{format.TagCatalog}, l.id), key...)
 }
 
-func isMark(key []byte) bool { return key[0] == tagCatalog && len(key) > 1 }
+func isMark(key []byte) bool { return key[0] == format.TagCatalog && len(key) > 1 }
 
 // losses is never changed in place.
 type losses []*loss
@@ -60,16 +64,16 @@ func (all losses) cover(key []byte) bool {
 }
 
 // within returns the parts of keys that some loss spans.
-func (all losses) within(keys span) spanSet {
-	var parts []span
+func (all losses) within(keys format.Span) format.SpanSet {
+	var parts []format.Span
 	for _, l := range all {
 		for _, lost := range l.spans {
-			if part := lost.within(keys); !part.isEmpty() {
+			if part := lost.Within(keys); !part.IsEmpty() {
 				parts = append(parts, part)
 			}
 		}
 	}
-	return newSpanSet(parts)
+	return format.NewSpanSet(parts)
 }
 
 // doubt returns the loss that puts a record in doubt, or nil.
@@ -86,16 +90,16 @@ func (all losses) doubt(key []byte, has func(mark []byte) (bool, error)) (*loss,
 }
 
 // withMarks adds the marks for a checkpoint's sorted records, of which the first is the catalog.
-func (all losses) withMarks(records []*record) []*record {
-	var marks []*record
+func (all losses) withMarks(records []*cache.Record) []*cache.Record {
+	var marks []*cache.Record
 	for _, l := range all {
 		for _, r := range records {
-			if l.covers(r.key()) {
-				marks = append(marks, newRecord(l.markKey(r.key()), nil, true, 0))
+			if l.covers(r.Key()) {
+				marks = append(marks, cache.NewRecord(l.markKey(r.Key()), nil, true))
 			}
 		}
 	}
-	sortRecords(marks)
+	cache.Sort(marks)
 	return slices.Insert(records, 1, marks...)
 }
 
@@ -118,13 +122,13 @@ func (s *Store) setLosses(all losses) {
 	s.damage.update(func() {
 		s.damage.lostIn = nil
 		for _, l := range all {
-			s.damage.lostIn = append(s.damage.lostIn, s.dir.tablePath(l.file))
+			s.damage.lostIn = append(s.damage.lostIn, s.dir.TablePath(l.file))
 		}
 	})
 }
 
 func (s *Store) loadLosses() error {
-	all, err := s.dir.readLosses()
+	all, err := readLosses(&s.dir)
 	if err == nil {
 		if s.losses.unsaved != nil {
 			all = append(all, s.losses.unsaved)
@@ -139,7 +143,7 @@ func (s *Store) saveLosses() error {
 	if s.losses.unsaved == nil {
 		return nil
 	}
-	err := s.dir.writeLosses(s.losses.load())
+	err := writeLosses(&s.dir, s.losses.load())
 	if err == nil {
 		s.losses.unsaved = nil
 	}
@@ -162,17 +166,17 @@ func (t *tables) refusal(l *loss, err error) error {
 	if l == nil || err != nil {
 		return t.explain(err)
 	}
-	return fmt.Errorf("%w: %s: %w", ErrCorrupt, t.dir.tablePath(l.file), ErrLost)
+	return fmt.Errorf("%w: %s: %w", fault.ErrCorrupt, t.dir.TablePath(l.file), ErrLost)
 }
 
 // isLost reports whether loading a record would fail with ErrLost.
 func (s *Store) isLost(key []byte) bool {
-	if !s.losses.load().cover(key) || s.cache.get(hashKey(key), key) != nil {
+	if !s.losses.load().cover(key) || s.cache.Get(cache.Hash(key), key) != nil {
 		return false
 	}
 	err := s.tables.doubt(key)
 	if !errors.Is(err, ErrLost) {
-		must(err)
+		fault.Must(err)
 	}
 	return err != nil
 }
@@ -185,5 +189,5 @@ func (s *Store) loseMoved(from, to []byte) {
 		book.unsaved = newLoss(cause.file, nil)
 		s.setLosses(append(slices.Clone(all), book.unsaved))
 	}
-	book.unsaved.spans = newSpanSet(append(book.unsaved.spans, span{bytes.Clone(to), keyAfter(to)}))
+	book.unsaved.spans = format.NewSpanSet(append(book.unsaved.spans, format.Span{Start: bytes.Clone(to), End: format.KeyAfter(to)}))
 }

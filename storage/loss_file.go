@@ -9,6 +9,9 @@ import (
 	"io/fs"
 	"slices"
 
+	"cairn/storage/datadir"
+	"cairn/storage/fault"
+	"cairn/storage/format"
 	"cairn/storage/wal"
 )
 
@@ -24,45 +27,47 @@ const (
 	rewrittenSuffix = ".rewritten"
 )
 
-func (d *directory) lostPath(name string) string { return d.fs.PathJoin(d.tablePath(lostFolder), name) }
+func lostPath(d *datadir.Dir, name string) string {
+	return d.FS.PathJoin(d.TablePath(lostFolder), name)
+}
 
 // writeLosses sets the flag last, so that a crash never leaves it without the list.
-func (d *directory) writeLosses(all losses) error {
+func writeLosses(d *datadir.Dir, all losses) error {
 	var b []byte
 	for _, l := range all {
-		b = appendNumber(appendBytes(appendBytes(binary.AppendUvarint(b, l.id), l.file), l.filter), len(l.spans))
+		b = format.AppendNumber(format.AppendBytes(format.AppendBytes(binary.AppendUvarint(b, l.id), l.file), l.filter), len(l.spans))
 		for _, keys := range l.spans {
-			b = appendBytes(appendBytes(b, keys.start), keys.end)
+			b = format.AppendBytes(format.AppendBytes(b, keys.Start), keys.End)
 		}
-		b = appendNumber(b, len(l.newer))
+		b = format.AppendNumber(b, len(l.newer))
 		for _, hash := range l.newer {
 			b = le.AppendUint64(b, hash)
 		}
 	}
 	b = le.AppendUint32(b, crc32.ChecksumIEEE(b))
-	if err := d.makeLostFolder(); err != nil {
+	if err := makeLostFolder(d); err != nil {
 		return err
 	}
-	err := cmp.Or(d.writeFile(d.fs.PathJoin(tablesFolder, lostFolder, lossesFile), string(b)), wal.SyncDir(d.fs, d.tablePath(lostFolder)))
+	err := cmp.Or(d.WriteFile(d.FS.PathJoin(datadir.TablesFolder, lostFolder, lossesFile), string(b)), wal.SyncDir(d.FS, d.TablePath(lostFolder)))
 	if err != nil {
 		return err
 	}
-	return cmp.Or(d.writeFile(d.fs.PathJoin(tablesFolder, lossesFlag), ""), wal.SyncDir(d.fs, d.path(tablesFolder)))
+	return cmp.Or(d.WriteFile(d.FS.PathJoin(datadir.TablesFolder, lossesFlag), ""), wal.SyncDir(d.FS, d.TablesDir()))
 }
 
-func (d *directory) makeLostFolder() error {
-	return cmp.Or(d.fs.MkdirAll(d.tablePath(lostFolder), 0o700), wal.SyncDir(d.fs, d.path(tablesFolder)))
+func makeLostFolder(d *datadir.Dir) error {
+	return cmp.Or(d.FS.MkdirAll(d.TablePath(lostFolder), 0o700), wal.SyncDir(d.FS, d.TablesDir()))
 }
 
-func (d *directory) hasLossesFlag() bool { return exists(d.fs, d.tablePath(lossesFlag)) }
+func hasLossesFlag(d *datadir.Dir) bool { return datadir.Exists(d.FS, d.TablePath(lossesFlag)) }
 
-func (d *directory) readLosses() (all losses, err error) {
-	path := d.lostPath(lossesFile)
-	file, err := d.fs.Open(path)
+func readLosses(d *datadir.Dir) (all losses, err error) {
+	path := lostPath(d, lossesFile)
+	file, err := d.FS.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		names, _ := d.fs.List(d.tablePath(lostFolder)) // Mostly there is no such folder.
-		if d.hasLossesFlag() || slices.ContainsFunc(names, IsTable) {
-			return nil, &DamageError{path, err}
+		names, _ := d.FS.List(d.TablePath(lostFolder)) // Mostly there is no such folder.
+		if hasLossesFlag(d) || slices.ContainsFunc(names, datadir.IsTable) {
+			return nil, &fault.DamageError{Path: path, Err: err}
 		}
 		return nil, nil
 	} else if err != nil {
@@ -74,15 +79,15 @@ func (d *directory) readLosses() (all losses, err error) {
 	}
 	size := len(content) - crc32.Size
 	if size <= 0 || crc32.ChecksumIEEE(content[:size]) != le.Uint32(content[size:]) {
-		return nil, &DamageError{path, errors.New("it does not match its checksum")}
+		return nil, &fault.DamageError{Path: path, Err: errors.New("it does not match its checksum")}
 	}
-	for in := decoder(content[:size]); len(in) > 0; {
-		l := &loss{id: in.uint(), file: string(in.bytes()), filter: in.bytes()}
-		for range in.int() {
-			l.spans = append(l.spans, span{in.bytes(), in.bytes()})
+	for in := format.Decoder(content[:size]); len(in) > 0; {
+		l := &loss{id: in.Uint(), file: string(in.Bytes()), filter: in.Bytes()}
+		for range in.Int() {
+			l.spans = append(l.spans, format.Span{Start: in.Bytes(), End: in.Bytes()})
 		}
-		for range in.int() {
-			l.newer = append(l.newer, le.Uint64(in.take(8)))
+		for range in.Int() {
+			l.newer = append(l.newer, le.Uint64(in.Take(8)))
 		}
 		all = append(all, l)
 	}
@@ -90,24 +95,24 @@ func (d *directory) readLosses() (all losses, err error) {
 }
 
 // removeLosses removes the list last, since the flag or damaged tables without one count as damage.
-func (d *directory) removeLosses() error {
-	if err := cmp.Or(d.fs.RemoveAll(d.tablePath(lossesFlag)), wal.SyncDir(d.fs, d.path(tablesFolder))); err != nil {
+func removeLosses(d *datadir.Dir) error {
+	if err := cmp.Or(d.FS.RemoveAll(d.TablePath(lossesFlag)), wal.SyncDir(d.FS, d.TablesDir())); err != nil {
 		return err
 	}
-	folder := d.tablePath(lostFolder)
-	names, err := d.fs.List(folder)
+	folder := d.TablePath(lostFolder)
+	names, err := d.FS.List(folder)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	for _, name := range names {
 		if name != lossesFile {
-			err = cmp.Or(err, d.fs.Remove(d.lostPath(name)))
+			err = cmp.Or(err, d.FS.Remove(lostPath(d, name)))
 		}
 	}
-	if err = cmp.Or(err, wal.SyncDir(d.fs, folder)); err != nil {
+	if err = cmp.Or(err, wal.SyncDir(d.FS, folder)); err != nil {
 		return err
 	}
-	return cmp.Or(d.fs.RemoveAll(folder), wal.SyncDir(d.fs, d.path(tablesFolder)))
+	return cmp.Or(d.FS.RemoveAll(folder), wal.SyncDir(d.FS, d.TablesDir()))
 }
 
 func (s *Store) scrubLosses() error {
@@ -120,11 +125,11 @@ func (s *Store) scrubLosses() error {
 func (s *Store) mendLosses() error {
 	s.checkpointMu.Lock()
 	defer s.checkpointMu.Unlock()
-	stored, err := s.dir.readLosses()
+	stored, err := readLosses(&s.dir)
 	all := s.losses.load()
-	if isFlawed := len(stored) < len(all) || len(all) > 0 && !s.dir.hasLossesFlag(); isFlawed && (err == nil || errors.Is(err, ErrCorrupt)) {
+	if isFlawed := len(stored) < len(all) || len(all) > 0 && !hasLossesFlag(&s.dir); isFlawed && (err == nil || errors.Is(err, fault.ErrCorrupt)) {
 		s.NoteDamage(err)
-		return s.dir.writeLosses(all)
+		return writeLosses(&s.dir, all)
 	}
 	return err
 }

@@ -9,6 +9,10 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"cairn/storage/datadir"
+	"cairn/storage/fault"
+	"cairn/storage/format"
 )
 
 const lossyKeys = 200
@@ -48,8 +52,8 @@ func damagedOverOlderValues(t *testing.T) *fixture {
 		f.open()
 	}
 	f.close()
-	for name, content := range f.filesUnder(Folder) {
-		if at := strings.Index(content, lossyText(lossyKeys/2, 1)[50:70]); IsTable(name) && at >= 0 {
+	for name, content := range f.filesUnder(datadir.Folder) {
+		if at := strings.Index(content, lossyText(lossyKeys/2, 1)[50:70]); datadir.IsTable(name) && at >= 0 {
 			f.overwrite(name, int64(at))
 		}
 	}
@@ -66,7 +70,9 @@ func withLoss(t *testing.T) *fixture {
 	return f
 }
 
-func (f *fixture) removeLostFolder() { f.require(f.fs.RemoveAll(Folder + "/tables/" + lostFolder)) }
+func (f *fixture) removeLostFolder() {
+	f.require(f.fs.RemoveAll(datadir.Folder + "/tables/" + lostFolder))
+}
 
 func TestRemovingTheLostFolderIsDamage(t *testing.T) {
 	f := withLoss(t)
@@ -101,7 +107,7 @@ func TestAPowerCutAsALossBeginsOrEndsNeitherStopsAStartNorHidesTheLoss(t *testin
 	f, cuts := damagedOverOlderValues(t), make(chan *vfs.MemFS, 1000)
 	options := f.options()
 	options.FS = errorfs.Wrap(f.fs, errorfs.InjectorFunc(func(op errorfs.Op) error {
-		concernsLosses := strings.Contains(op.Path, lostFolder) || strings.Contains(op.Path, lossesFile) || strings.HasSuffix(op.Path, tablesFolder)
+		concernsLosses := strings.Contains(op.Path, lostFolder) || strings.Contains(op.Path, lossesFile) || strings.HasSuffix(op.Path, datadir.TablesFolder)
 		if concernsLosses && op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
 			cuts <- f.fs.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50, RNG: rand.New(rand.NewPCG(uint64(len(cuts)), 0))})
 		}
@@ -117,7 +123,7 @@ func TestAPowerCutAsALossBeginsOrEndsNeitherStopsAStartNorHidesTheLoss(t *testin
 			if removes {
 				after.removeLostFolder()
 			}
-			if after.Store, err = Open(after.options()); removes && errors.Is(err, ErrCorrupt) {
+			if after.Store, err = Open(after.options()); removes && errors.Is(err, fault.ErrCorrupt) {
 				continue
 			}
 			f.require(err)
@@ -128,7 +134,7 @@ func TestAPowerCutAsALossBeginsOrEndsNeitherStopsAStartNorHidesTheLoss(t *testin
 				}
 				return nil
 			})
-			if after.stop(); err != nil && !errors.Is(err, ErrCorrupt) {
+			if after.stop(); err != nil && !errors.Is(err, fault.ErrCorrupt) {
 				t.Fatal(err)
 			}
 		}
@@ -155,15 +161,15 @@ func TestLostKeysThatWereWrittenAgainAreNotMissing(t *testing.T) {
 		}
 	}
 	f.open()
-	if f.require(f.Forget(t.Context())); f.catalog.counts(0).Keys != lossyKeys {
-		t.Errorf("%d keys are counted once the loss has ended", f.catalog.counts(0).Keys)
+	if f.require(f.Forget(t.Context())); f.catalog.Counts(0).Keys != lossyKeys {
+		t.Errorf("%d keys are counted once the loss has ended", f.catalog.Counts(0).Keys)
 	}
 }
 
 func TestKeysThatAnotherCopyGaveUpAreNotMissing(t *testing.T) {
 	f := newFixture(t)
 	f.writeLossyKeys(0)
-	f.write(func(tx *Tx) { tx.logRetain(namespaceSpan(tagRoot, 0), nil) })
+	f.write(func(tx *Tx) { tx.logRetain(format.NamespaceSpan(format.TagRoot, 0), nil) })
 	f.require(f.WaitDurable(f.end()))
 	if missing := cloneOf(t, f.fs).missingKeys(); missing.AtLeast != 0 {
 		t.Errorf("a repair says that %d keys are missing", missing.AtLeast)
@@ -172,7 +178,7 @@ func TestKeysThatAnotherCopyGaveUpAreNotMissing(t *testing.T) {
 
 func TestARefusedStartNamesTheRemedies(t *testing.T) {
 	_, killed := sampleStore(t)
-	for _, pattern := range []string{"log/*.log", "tables/*MANIFEST-*", formatFile} {
+	for _, pattern := range []string{"log/*.log", "tables/*MANIFEST-*", datadir.FormatFile} {
 		f := cloneOf(t, killed)
 		f.removeAll(pattern)
 		if f.startsOrBlames("restore a backup, or run `cairn repair`") {

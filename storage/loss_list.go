@@ -6,6 +6,8 @@ import (
 	"errors"
 
 	"cairn/codec"
+	"cairn/storage/fault"
+	"cairn/storage/format"
 )
 
 // LostKind is the way in which something is lost.
@@ -38,18 +40,18 @@ func (s *Snapshot) HasLosses() bool { return len(s.reader.losses) > 0 }
 // Lost visits what is lost, until visit fails. If pages are lost, it reads every root to find their keys.
 func (s *Snapshot) Lost(visit func(Lost) error) error {
 	all := s.reader.losses
-	if len(all.within(tagSpan(tagGlobal))) > 0 {
+	if len(all.within(format.TagSpan(format.TagGlobal))) > 0 {
 		if err := visit(Lost{Kind: LostGlobals}); err != nil {
 			return err
 		}
 	}
 	for db := range s.Databases() {
-		roots := namespaceSpan(tagRoot, s.catalog.namespaces[db])
+		roots := format.NamespaceSpan(format.TagRoot, s.catalog.Namespaces[db])
 		for _, keys := range all.within(roots) {
 			err := visit(lostRange(db, keys, roots))
 			if err == nil {
 				err = s.doubtful(keys, func(key []byte) error {
-					_, name := splitRootKey(key)
+					_, name := format.SplitRootKey(key)
 					return visit(Lost{Kind: LostKey, DB: db, Name: name})
 				})
 			}
@@ -65,23 +67,23 @@ func (s *Snapshot) Lost(visit func(Lost) error) error {
 }
 
 // lostRange names the keys next to a lost span. Either of them may be lost too.
-func lostRange(db int, keys, roots span) Lost {
+func lostRange(db int, keys, roots format.Span) Lost {
 	lost := Lost{Kind: LostRange, DB: db, Name: []byte{}, UntilSlot: codec.Slots - 1}
 	edge := func(key []byte) (name []byte, slot int) {
-		_, name = splitRootKey(key)
-		return bytes.TrimSuffix(name, []byte{0}), slotOfRoot(key)
+		_, name = format.SplitRootKey(key)
+		return bytes.TrimSuffix(name, []byte{0}), format.SlotOfRoot(key)
 	}
-	if !bytes.Equal(keys.start, roots.start) {
-		lost.Name, lost.Slot = edge(keys.start)
+	if !bytes.Equal(keys.Start, roots.Start) {
+		lost.Name, lost.Slot = edge(keys.Start)
 	}
-	if !bytes.Equal(keys.end, roots.end) {
-		lost.Until, lost.UntilSlot = edge(keys.end)
+	if !bytes.Equal(keys.End, roots.End) {
+		lost.Until, lost.UntilSlot = edge(keys.End)
 	}
 	return lost
 }
 
 // doubtful visits the keys of the records that other walks pass over.
-func (s *Snapshot) doubtful(keys span, visit func(key []byte) error) error {
+func (s *Snapshot) doubtful(keys format.Span, visit func(key []byte) error) error {
 	stored, err := s.reader.narrow(keys)
 	if err != nil {
 		return err
@@ -99,7 +101,7 @@ func (s *Snapshot) doubtful(keys span, visit func(key []byte) error) error {
 }
 
 func (s *Snapshot) partlyLost(db int, visit func(name []byte, key Key) error) error {
-	if len(s.reader.losses.within(tagSpan(tagPage))) == 0 {
+	if len(s.reader.losses.within(format.TagSpan(format.TagPage))) == 0 {
 		return nil
 	}
 	return s.roots(db, func(name []byte, key Key) error {
@@ -112,17 +114,17 @@ func (s *Snapshot) partlyLost(db int, visit func(name []byte, key Key) error) er
 
 // lacksPages reads all of a key's pages if a loss spans any that it could have.
 func (s *Snapshot) lacksPages(k Key) bool {
-	if id := k.header().id; !s.HasLosses() || id == 0 || len(s.reader.losses.within(collectionSpan(id))) == 0 {
+	if id := k.header().ID; !s.HasLosses() || id == 0 || len(s.reader.losses.within(format.CollectionSpan(id))) == 0 {
 		return false
 	}
 	err := s.tx.guard(func() error {
 		for range k.pages() {
-			must(s.tx.store.role.snapshots.check())
+			fault.Must(s.tx.store.role.snapshots.check())
 		}
 		return nil
 	})
 	if !errors.Is(err, ErrLost) {
-		must(err)
+		fault.Must(err)
 	}
 	return err != nil
 }

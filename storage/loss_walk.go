@@ -4,6 +4,9 @@ import (
 	"cmp"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"cairn/storage/cache"
+	"cairn/storage/format"
 )
 
 // tableWalk is an iterator over the tables of one moment, which passes over records that are in doubt.
@@ -17,21 +20,22 @@ type tableWalk struct {
 	err          error
 }
 
-func (t *tables) iterate(keys span) (*tableWalk, error) {
+func (t *tables) iterate(keys format.Span) (*tableWalk, error) {
 	w := &tableWalk{tables: t, losses: t.losses.load()}
 	var err error
-	w.Iterator, err = t.db.NewIter(&pebble.IterOptions{LowerBound: keys.start, UpperBound: keys.end})
+	w.Iterator, err = t.db.NewIter(&pebble.IterOptions{LowerBound: keys.Start, UpperBound: keys.End})
 	return w, err
 }
 
 // narrow returns another walk over the same moment.
-func (w *tableWalk) narrow(keys span) (*tableWalk, error) {
-	clone, err := w.Clone(pebble.CloneOptions{IterOptions: &pebble.IterOptions{LowerBound: keys.start, UpperBound: keys.end}})
+func (w *tableWalk) narrow(keys format.Span) (*tableWalk, error) {
+	clone, err := w.Clone(pebble.CloneOptions{IterOptions: &pebble.IterOptions{LowerBound: keys.Start, UpperBound: keys.End}})
 	return &tableWalk{Iterator: clone, tables: w.tables, losses: w.losses}, err
 }
 
 func (w *tableWalk) first() bool { return w.passOver(w.First()) }
-func (w *tableWalk) next() bool  { return w.passOver(w.Next()) }
+
+func (w *tableWalk) next() bool { return w.passOver(w.Next()) }
 
 func (w *tableWalk) passOver(valid bool) bool {
 	for ; valid && len(w.losses) > 0; valid = w.Next() {
@@ -54,7 +58,7 @@ func (w *tableWalk) hasMark(key []byte) (found bool, err error) {
 }
 
 // get returns a record that does not exist for a missing key.
-func (w *tableWalk) get(key []byte) (r *record, err error) {
+func (w *tableWalk) get(key []byte) (r *cache.Record, err error) {
 	if err := w.tables.refusal(w.losses.doubt(key, w.hasMark)); err != nil {
 		return nil, err
 	}
@@ -66,7 +70,7 @@ func (w *tableWalk) get(key []byte) (r *record, err error) {
 	if err = cmp.Or(err, w.Error()); err != nil {
 		return nil, w.tables.explain(err)
 	}
-	return newRecord(key, value, exists, 0), nil
+	return cache.NewRecord(key, value, exists), nil
 }
 
 // close returns the error that ended the walk, if any.

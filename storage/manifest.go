@@ -7,6 +7,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"cairn/storage/datadir"
+	"cairn/storage/fault"
 	"cairn/storage/manifest"
 	"cairn/storage/wal"
 )
@@ -24,13 +26,13 @@ type keptManifest struct {
 }
 
 // inspectManifest changes nothing.
-func (d *directory) inspectManifest(limits *limits, log *slog.Logger, report func(error)) (*keptManifest, error) {
+func inspectManifest(d *datadir.Dir, limits *limits, log *slog.Logger, report func(error)) (*keptManifest, error) {
 	keeper, err := manifest.Inspect(manifest.Options{
-		FS: markerOrderFS{d.fs}, Dir: d.path(tablesFolder), Format: tablesFormat, IsNew: d.isNew, WasClosed: d.wasClean(),
+		FS: markerOrderFS{d.FS}, Dir: d.TablesDir(), Format: tablesFormat, IsNew: d.IsNew, WasClosed: d.WasClean(),
 		Report: func(damage *manifest.Damage) { report(asDamageError(damage)) },
 	})
 	kept := &keptManifest{Keeper: keeper}
-	if err != nil || d.isNew {
+	if err != nil || d.IsNew {
 		return kept, asDamageError(err)
 	}
 	if kept.survey, err = surveyTables(d, tableOptions(keeper, limits, log)); err != nil {
@@ -38,14 +40,14 @@ func (d *directory) inspectManifest(limits *limits, log *slog.Logger, report fun
 	}
 	unlisted, err := kept.survey.hasUnlisted()
 	if unlisted && !keeper.IsConfirmed() {
-		kept.suspicion = &DamageError{keeper.Path(), errors.New("it has lost its end: it describes an older state than the other files")}
+		kept.suspicion = &fault.DamageError{Path: keeper.Path(), Err: errors.New("it has lost its end: it describes an older state than the other files")}
 	}
 	return kept, err
 }
 
 // openManifest checks that the tables are there. Unless readOnly, it then mends the manifest from its copy, or the reverse.
 func (s *Store) openManifest(readOnly bool) (*keptManifest, error) {
-	kept, err := s.dir.inspectManifest(s.limits(), s.log, s.NoteDamage)
+	kept, err := inspectManifest(&s.dir, s.limits(), s.log, s.NoteDamage)
 	if err == nil && kept.survey != nil {
 		if err = kept.survey.checkEnds(); errors.Is(err, fs.ErrNotExist) && kept.suspicion != nil {
 			err = kept.suspicion
@@ -68,10 +70,10 @@ func (s *Store) scrubManifest() error {
 // asDamageError puts what the packages below say of damage in the store's terms.
 func asDamageError(err error) error {
 	if damage, ok := errors.AsType[*manifest.Damage](err); ok {
-		return &DamageError{damage.Path, damage.Err}
+		return &fault.DamageError{Path: damage.Path, Err: damage.Err}
 	}
 	if gap, ok := errors.AsType[*wal.Gap](err); ok {
-		return &DamageError{gap.Path, gap.Cause()}
+		return &fault.DamageError{Path: gap.Path, Err: gap.Cause()}
 	}
 	return err
 }

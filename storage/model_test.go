@@ -9,11 +9,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"cairn/storage/format"
+	"cairn/storage/tree"
 )
 
 // modelValue is what a key should hold.
 type modelValue struct {
-	kind     Type
+	kind     format.Type
 	deadline int64
 	bytes    []byte
 	maps     [2]map[string]string
@@ -144,7 +147,7 @@ func (w randomWriter) reload(k Key, v *modelValue) {
 		list.Add(nil, []byte(value))
 	}
 	list.Finish()
-	for i, tree := range []Tree{k.Tree(0), k.Table(1)} {
+	for i, tree := range []tree.Tree{k.Tree(0), k.Table(1)} {
 		sorter, keys := k.tx.NewSorter(), slices.Sorted(maps.Keys(v.maps[i]))
 		for _, at := range w.rng.Perm(len(keys)) {
 			sorter.Add([]byte(keys[at]), []byte(v.maps[i][keys[at]]))
@@ -157,7 +160,7 @@ func (w randomWriter) reload(k Key, v *modelValue) {
 
 func (w randomWriter) burst() int { return 1 + w.rng.IntN(1+w.rng.IntN(1+w.rng.IntN(800))) }
 
-func (w randomWriter) writeMap(tree Tree, want map[string]string) {
+func (w randomWriter) writeMap(tree tree.Tree, want map[string]string) {
 	choice := w.rng.IntN(10)
 	if choice == 0 && len(want) > 0 {
 		rank := w.rng.IntN(len(want)) * w.rng.IntN(2)
@@ -184,7 +187,7 @@ func (w randomWriter) writeMap(tree Tree, want map[string]string) {
 	}
 }
 
-func (w randomWriter) writeList(tree Tree, v *modelValue) {
+func (w randomWriter) writeList(tree tree.Tree, v *modelValue) {
 	choice := w.rng.IntN(5)
 	if choice == 0 && len(v.list) > 0 {
 		rank := w.rng.IntN(len(v.list)) * w.rng.IntN(2)
@@ -218,7 +221,7 @@ func (w randomWriter) compare(tx *Tx, m model) {
 			w.compareMap(k.Tree(0), v.maps[0])
 			w.compareMap(k.Table(1), v.maps[1])
 			var list []string
-			var c Cursor
+			var c tree.Cursor
 			for c.SeekRank(k.Tree(2), max(0, k.Tree(2).Len()-1)); c.Valid(); c.Prev() {
 				list = append(list, string(c.Value()))
 			}
@@ -229,7 +232,7 @@ func (w randomWriter) compare(tx *Tx, m model) {
 	}
 }
 
-func (w randomWriter) compareMap(tree Tree, want map[string]string) {
+func (w randomWriter) compareMap(tree tree.Tree, want map[string]string) {
 	rank := 0
 	for entry := range tree.Ascend(0) {
 		value, ok := want[string(entry.Key)]

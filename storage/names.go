@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+
+	"cairn/storage/fault"
+	"cairn/storage/format"
 )
 
 // MaxNameBytes is the longest name of a new key. Pebble keeps the first and the last
@@ -16,8 +19,8 @@ func (k Key) checkNewName() {
 	if len(k.root.key) <= unclaimedBytes {
 		return
 	}
-	if _, name := splitRootKey(k.root.key); len(name) > MaxNameBytes {
-		must(fmt.Errorf("the name of a new key may have at most %d bytes, and the one that begins %q has %d", MaxNameBytes, name[:32], len(name)))
+	if _, name := format.SplitRootKey(k.root.key); len(name) > MaxNameBytes {
+		fault.Must(fmt.Errorf("the name of a new key may have at most %d bytes, and the one that begins %q has %d", MaxNameBytes, name[:32], len(name)))
 	}
 	k.tx.NeedRecord(len(k.root.key))
 }
@@ -39,13 +42,13 @@ func (n *longestName) note(bytes int) {
 func (tx *Tx) needNames() {
 	const heldNames = 4 // In the blocks of several levels.
 	s := tx.store
-	s.cache.longestName.surveyed.Do(func() {
+	s.longestName.surveyed.Do(func() {
 		levels, _ := s.tables.db.SSTables() // It fails only when asked for more than the bounds.
 		for _, level := range levels {
 			for _, table := range level {
-				s.cache.longestName.note(max(len(table.Smallest.UserKey), len(table.Largest.UserKey)))
+				s.longestName.note(max(len(table.Smallest.UserKey), len(table.Largest.UserKey)))
 			}
 		}
 	})
-	tx.NeedRecord(heldNames * int(s.cache.longestName.bytes.Load()))
+	tx.NeedRecord(heldNames * int(s.longestName.bytes.Load()))
 }

@@ -4,14 +4,16 @@ import (
 	"bytes"
 	"slices"
 	"testing"
+
+	"cairn/storage/format"
 )
 
 func TestAKeyWithAnOverlongNameKeepsWorking(t *testing.T) {
 	f, name := newFixture(t), bytes.Repeat([]byte("n"), MaxNameBytes+1)
 	f.write(func(tx *Tx) { // As it was written before there was a limit.
-		k, h := tx.Key(name), rootHeader{kind: 1}
-		k.account(rootHeader{}, h)
-		tx.put(k.root, h.encode(new([maxRootHeaderBytes]byte)), []byte("old"))
+		k, h := tx.Key(name), format.RootHeader{Type: 1}
+		k.account(format.RootHeader{}, h)
+		tx.put(k.root, h.Encode(new([format.MaxRootHeaderBytes]byte)), []byte("old"))
 	})
 	f.close()
 	f.open()
@@ -34,13 +36,13 @@ func TestAWalkClaimsMemoryForLongNames(t *testing.T) {
 	f := newFixture(t)
 	claims := func() (claimed []int64) {
 		for _, walk := range []func(*Tx){
-			func(tx *Tx) { tx.Scan(nil, nil, 1, func([]byte, Type) {}) },
-			func(tx *Tx) { tx.Keys(nil, func([]byte, Type) {}) },
+			func(tx *Tx) { tx.Scan(nil, nil, 1, func([]byte, format.Type) {}) },
+			func(tx *Tx) { tx.Keys(nil, func([]byte, format.Type) {}) },
 			func(tx *Tx) { tx.RandomKey() },
 		} {
 			f.read(func(tx *Tx) {
 				walk(tx)
-				claimed = append(claimed, f.allowance.claimedBytes())
+				claimed = append(claimed, f.allowance.ClaimedBytes())
 			})
 		}
 		return claimed

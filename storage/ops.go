@@ -4,6 +4,10 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+
+	"cairn/storage/fault"
+	"cairn/storage/format"
+	"cairn/storage/node"
 )
 
 // A log record is a time, the next unused id, and then operations. Each begins
@@ -42,10 +46,10 @@ func (tx *Tx) beginOp(op byte, e *entry) {
 // nameRecord logs a record's key the first time, and its number after that.
 func (tx *Tx) nameRecord(e *entry) {
 	if e.ref != 0 {
-		tx.ops = appendNumber(tx.ops, e.ref)
+		tx.ops = format.AppendNumber(tx.ops, e.ref)
 		return
 	}
-	tx.ops = appendBytes(append(tx.ops, 0), e.key)
+	tx.ops = format.AppendBytes(append(tx.ops, 0), e.key)
 	tx.refs++
 	e.ref = tx.refs
 }
@@ -53,16 +57,22 @@ func (tx *Tx) nameRecord(e *entry) {
 // logEdit logs an operation with its numbers and the payload made of head and
 // body, and returns a copy of that payload.
 func (tx *Tx) logEdit(op byte, e *entry, head, body []byte, numbers ...int) []byte {
+	payload := tx.logRoom(op, e, len(head)+len(body), numbers...)
+	copy(payload[copy(payload, head):], body)
+	return payload
+}
+
+// logRoom logs an operation with its numbers, and returns the room for its payload, which the caller fills.
+func (tx *Tx) logRoom(op byte, e *entry, size int, numbers ...int) []byte {
 	tx.saveForUndo(e)
 	if e.draft {
-		return slices.Concat(head, body)
+		return make([]byte, size)
 	}
-	size := len(head) + len(body)
 	if len(tx.ops)+size > MaxTransactionBytes {
-		must(ErrTooLarge)
+		fault.Must(ErrTooLarge)
 	}
-	if e.key[0] == tagPage {
-		tx.large.pageBytes += size + pageKeyBytes
+	if e.key[0] == format.TagPage {
+		tx.large.pageBytes += size + format.PageKeyBytes
 		if !e.written {
 			tx.large.pageBytes += len(e.value) + entryOverheadBytes
 		}
@@ -74,9 +84,10 @@ func (tx *Tx) logEdit(op byte, e *entry, head, body []byte, numbers ...int) []by
 	}
 	tx.beginOp(op, e)
 	for _, n := range numbers {
-		tx.ops = appendNumber(tx.ops, n)
+		tx.ops = format.AppendNumber(tx.ops, n)
 	}
-	tx.ops = append(append(appendNumber(tx.ops, size), head...), body...)
+	tx.ops = format.AppendNumber(tx.ops, size)
+	tx.ops = slices.Grow(tx.ops, size)[:len(tx.ops)+size]
 	return tx.ops[len(tx.ops)-size : len(tx.ops) : len(tx.ops)]
 }
 
@@ -155,44 +166,5 @@ func (e *entry) splice(at, remove int, insert []byte) {
 
 func (e *entry) spliceNode(at, index, remove int, item []byte) {
 	e.own()
-	e.edited(spliceNode(e.value, at, index, remove, item), at, math.MaxInt)
-}
-
-func appendNumber(dst []byte, n int) []byte { return binary.AppendUvarint(dst, uint64(n)) }
-
-func appendBytes[T string | []byte](dst []byte, b T) []byte {
-	return append(appendNumber(dst, len(b)), b...)
-}
-
-// decoder reads what the append functions wrote. It raises a fault on input that ends early.
-type decoder []byte
-
-func (d *decoder) uint() uint64 {
-	n, size := binary.Uvarint(*d)
-	d.take(size)
-	return n
-}
-
-func (d *decoder) signed() int64 {
-	n, size := binary.Varint(*d)
-	d.take(size)
-	return n
-}
-
-func (d *decoder) int() int { return int(d.uint()) }
-
-func (d *decoder) bytes() []byte {
-	if n := d.int(); n != 0 {
-		return d.take(n)
-	}
-	return nil
-}
-
-func (d *decoder) take(n int) []byte {
-	if n <= 0 || n > len(*d) {
-		must(corruptf("a record ends early"))
-	}
-	taken := (*d)[:n:n]
-	*d = (*d)[n:]
-	return taken
+	e.edited(node.Splice(e.value, at, index, remove, item), at, math.MaxInt)
 }

@@ -6,10 +6,9 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-)
 
-// FS is a file system.
-type FS = vfs.FS
+	"cairn/storage/format"
+)
 
 // Options configures Open. Only Dir is required.
 type Options struct {
@@ -17,7 +16,7 @@ type Options struct {
 	Dir string
 	// Databases is how many databases there are. The default is 16.
 	Databases int
-	Mode      Mode
+	Mode      format.Mode
 	// HasCopyElsewhere lets Open set data that is too damaged to start aside, and open an empty stand-in.
 	HasCopyElsewhere bool
 	Settings
@@ -102,7 +101,7 @@ func (s *Store) Configure(settings Settings) {
 	s.role.contents.RLock()
 	defer s.role.contents.RUnlock()
 	if s.cache != nil {
-		s.cache.setLimit(limits.cacheBytes)
-		s.cache.shrink()
+		s.cache.SetLimit(limits.cacheBytes)
+		s.cache.Shrink()
 	}
 }

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"cairn/storage/datadir"
+	"cairn/storage/fault"
 )
 
 const (
@@ -15,8 +18,8 @@ const (
 
 // isPassing reports whether err comes of damage to a table that has yet to be rewritten.
 func (s *Store) isPassing(err error) bool {
-	damage, ok := errors.AsType[*DamageError](err)
-	return s.damage.open != nil && (ok && (IsTable(damage.Path) || damage.Path == s.dir.path(tablesFolder)) || errors.Is(err, errContaining))
+	damage, ok := errors.AsType[*fault.DamageError](err)
+	return s.damage.open != nil && (ok && (datadir.IsTable(damage.Path) || damage.Path == s.dir.TablesDir()) || errors.Is(err, errContaining))
 }
 
 // OutlastDamage calls attempt again if it fails for damage that is then dealt with.
@@ -33,7 +36,7 @@ func (s *Store) OutlastDamage(ctx context.Context, attempt func() error) error {
 // One that has the store to itself may have done what cannot be undone. Background work does not wait,
 // since containment waits for it.
 func (tx *Tx) mayRunAgain(err error) bool {
-	return tx.origin != 0 && (!tx.held.exclusive || tx.long.allowed) && tx.store.isPassing(err)
+	return tx.origin != 0 && (!tx.held.Exclusive || tx.long.allowed) && tx.store.isPassing(err)
 }
 
 // outwaitDamage reports whether Run should start again, after so many waits. The transaction holds no locks.
@@ -50,6 +53,6 @@ func (tx *Tx) outwaitDamage(err error, waits int) bool {
 // stopForDamage ends the whole transaction at a step that failed with err, if it can run again.
 func (tx *Tx) stopForDamage(err error) {
 	if tx.mayRunAgain(err) {
-		must(err)
+		fault.Must(err)
 	}
 }

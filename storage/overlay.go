@@ -6,6 +6,11 @@ import (
 	"sync"
 
 	"github.com/tidwall/btree"
+
+	"cairn/storage/cache"
+	"cairn/storage/fault"
+	"cairn/storage/format"
+	"cairn/storage/node"
 )
 
 // entry is a transaction's own view of one record.
@@ -17,6 +22,7 @@ type entry struct {
 	// For a root: the database that it was opened in. A draft has none, and is never stored.
 	db    int
 	draft bool
+	tx    *Tx // Set for a record that has been handed to a tree.
 
 	step      int    // The last step that saved this entry for undoing.
 	buffer    []byte // Holds value while owned.
@@ -99,7 +105,7 @@ func (o *overlay) push(e *entry) {
 
 // open returns the key's entry, which is not loaded if it is new.
 func (o *overlay) open(key []byte) *entry {
-	hash := hashKey(key)
+	hash := cache.Hash(key)
 	if e := o.find(hash, key); e != nil {
 		return e
 	}
@@ -110,7 +116,7 @@ func (o *overlay) open(key []byte) *entry {
 func (o *overlay) truncate(n int) {
 	o.unindex(n)
 	for _, e := range o.entries[n:] {
-		e.entryState, e.collision = entryState{}, nil
+		e.entryState, e.collision, e.tx = entryState{}, nil, nil
 		if cap(e.buffer)+cap(e.key) > keptEntryBytes {
 			e.buffer, e.key = nil, nil
 		}
@@ -188,7 +194,7 @@ func (e *entry) replace(value []byte, exists bool) {
 func (e *entry) own() {
 	if !e.owned {
 		if cap(e.buffer) < len(e.value) {
-			e.buffer = make([]byte, 0, len(e.value)+nodeBytes/4) // With room for the edit.
+			e.buffer = make([]byte, 0, len(e.value)+node.MaxBytes/4) // With room for the edit.
 		}
 		e.value, e.owned = append(e.buffer[:0], e.value...), true
 	}
@@ -206,49 +212,50 @@ func (e *entry) edited(value []byte, from, to int) {
 func (tx *Tx) load(e *entry) {
 	if !e.loaded {
 		r := tx.fetch(e.hash, e.key)
-		tx.NeedRecord(int(r.valueBytes))
-		e.assume(r.value(), r.exists())
+		tx.NeedRecord(len(r.Value()))
+		e.assume(r.Value(), r.Exists())
 	}
 }
 
 // read returns a record without adding it to the overlay, so that a long scan holds nothing.
 func (tx *Tx) read(key []byte) (value []byte, exists bool) {
 	tx.step()
-	hash := hashKey(key)
+	hash := cache.Hash(key)
 	if e := tx.overlay.find(hash, key); e != nil && e.loaded {
 		return e.value, e.exists
 	}
 	r := tx.fetch(hash, key)
-	tx.NeedRecord(int(r.valueBytes))
-	return r.value(), r.exists()
+	tx.NeedRecord(len(r.Value()))
+	return r.Value(), r.Exists()
 }
 
-func (tx *Tx) pageKey(p pageID) []byte {
-	tx.keyRoom = p.appendKey(tx.keyRoom[:0])
+func (tx *Tx) pageKey(p format.PageID) []byte {
+	tx.keyRoom = p.AppendKey(tx.keyRoom[:0])
 	return tx.keyRoom
 }
 
-func (tx *Tx) openPage(p pageID) *entry { return tx.overlay.open(tx.pageKey(p)) }
+func (tx *Tx) openPage(p format.PageID) *entry { return tx.overlay.open(tx.pageKey(p)) }
 
 // readPage reads a page that must exist.
-func (tx *Tx) readPage(p pageID) []byte {
+func (tx *Tx) readPage(p format.PageID) []byte {
 	value, exists := tx.read(tx.pageKey(p))
 	if !exists {
-		must(corruptf("page %d of collection %d is missing", p.number, p.id))
+		fault.Must(fault.Corruptf("page %d of collection %d is missing", p.Number, p.ID))
 	}
 	return value
 }
 
-// createPage stores value under a new page number.
-func (tx *Tx) createPage(id uint64, value []byte) uint64 {
-	number := tx.newID()
-	e := tx.openPage(pageID{id, number})
+// createPage adds a page of so many bytes under a new number. The caller must fill room at once.
+func (tx *Tx) createPage(id uint64, bytes int) (number uint64, room []byte) {
+	number = tx.newID()
+	e := tx.openPage(format.PageID{ID: id, Number: number})
 	e.absent = true
-	tx.put(e, nil, value)
-	return number
+	room = tx.logRoom(opCreate, e, bytes)
+	e.replace(room, true)
+	return number, room
 }
 
-func (tx *Tx) deletePage(p pageID) { tx.delete(tx.openPage(p)) }
+func (tx *Tx) deletePage(p format.PageID) { tx.delete(tx.openPage(p)) }
 
 func (tx *Tx) newID() uint64 {
 	var id uint64

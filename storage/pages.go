@@ -1,6 +1,11 @@
 package storage
 
-import "iter"
+import (
+	"iter"
+
+	"cairn/storage/format"
+	"cairn/storage/node"
+)
 
 // maxPointDeletes is the most pages that are deleted one by one. Pebble's reads
 // slow down among many range deletions, so small values do not get one.
@@ -8,7 +13,7 @@ const maxPointDeletes = 64
 
 // freePages deletes everything under the key's id, without reading it.
 func (k Key) freePages() {
-	if !k.root.exists || k.root.value[1]&flagPaged == 0 {
+	if !k.root.exists || k.root.value[1]&format.FlagPaged == 0 {
 		return
 	}
 	h := k.header()
@@ -17,28 +22,28 @@ func (k Key) freePages() {
 	w := &k.tx.large
 	crowded := int64(w.earlierPageBytes+w.pageBytes) > k.tx.store.limits().sharedPageBytes/2
 	if !all || len(numbers) > maxPointDeletes || crowded && len(numbers) > 2 {
-		k.tx.drop(collectionSpan(h.id))
+		k.tx.drop(format.CollectionSpan(h.ID))
 		return
 	}
 	for _, number := range numbers {
-		k.tx.deletePage(pageID{h.id, number})
+		k.tx.deletePage(format.PageID{ID: h.ID, Number: number})
 	}
 }
 
-func (k Key) pagesKnownToRoot(h rootHeader) (numbers []uint64, all bool) {
-	if h.flags&flagChunked != 0 {
+func (k Key) pagesKnownToRoot(h format.RootHeader) (numbers []uint64, all bool) {
+	if h.Flags&format.FlagChunked != 0 {
 		chunks := k.Bytes().chunks()
 		for number := range min(chunks, maxPointDeletes+1) {
 			numbers = append(numbers, number)
 		}
 		return numbers, true
 	}
-	for top := range k.topNodes() {
-		if top.height() > 1 || top.height() == 1 && h.flags&flagExternal != 0 {
+	for top := range node.Tops(k.body()) {
+		if top.Height() > 1 || top.Height() == 1 && h.Flags&format.FlagExternal != 0 {
 			return nil, false
 		}
-		for i := range top.count() {
-			if number, ok := top.page(i); ok {
+		for i := range top.Count() {
+			if number, ok := top.Page(i); ok {
 				numbers = append(numbers, number)
 			}
 		}
@@ -46,29 +51,20 @@ func (k Key) pagesKnownToRoot(h rootHeader) (numbers []uint64, all bool) {
 	return numbers, true
 }
 
-// topNodes yields the top node of each tree of a collection.
-func (k Key) topNodes() iter.Seq[node] {
-	return func(yield func(node) bool) {
-		for rest := k.body(); len(rest) > 0 && yield(node(rest)); {
-			rest = rest[node(rest).size():]
-		}
-	}
-}
-
 // pages yields the number and value of each of the key's pages.
 func (k Key) pages() iter.Seq2[uint64, []byte] {
 	return func(yield func(uint64, []byte) bool) {
 		switch h := k.header(); {
-		case h.flags&flagChunked != 0:
+		case h.Flags&format.FlagChunked != 0:
 			for number := range k.Bytes().chunks() {
-				chunk, exists := k.tx.read(k.tx.pageKey(pageID{h.id, number}))
+				chunk, exists := k.tx.read(k.tx.pageKey(format.PageID{ID: h.ID, Number: number}))
 				if exists && !yield(number, chunk) {
 					return
 				}
 			}
-		case h.id != 0:
-			for top := range k.topNodes() {
-				if !k.tx.pagesUnder(h.id, top, yield) {
+		case h.ID != 0:
+			for top := range node.Tops(k.body()) {
+				if !k.tx.pagesUnder(h.ID, top, yield) {
 					return
 				}
 			}
@@ -76,14 +72,14 @@ func (k Key) pages() iter.Seq2[uint64, []byte] {
 	}
 }
 
-func (tx *Tx) pagesUnder(id uint64, n node, yield func(uint64, []byte) bool) bool {
-	for i := range n.count() {
-		number, ok := n.page(i)
+func (tx *Tx) pagesUnder(id uint64, n node.Node, yield func(uint64, []byte) bool) bool {
+	for i := range n.Count() {
+		number, ok := n.Page(i)
 		if !ok {
 			continue
 		}
-		value := tx.readPage(pageID{id, number})
-		if !yield(number, value) || n.height() > 0 && !tx.pagesUnder(id, value, yield) {
+		value := tx.readPage(format.PageID{ID: id, Number: number})
+		if !yield(number, value) || n.Height() > 0 && !tx.pagesUnder(id, value, yield) {
 			return false
 		}
 	}

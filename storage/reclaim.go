@@ -6,6 +6,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"cairn/storage/cache"
+	"cairn/storage/format"
 )
 
 const (
@@ -23,7 +26,7 @@ const (
 type reclaimer struct {
 	mu sync.Mutex
 	// stale covers, for each tag, the keys replaced or deleted since it was compacted.
-	stale [tagCount]span
+	stale [format.TagCount]format.Span
 	// staleBytes estimates the space that they hold.
 	staleBytes int64
 	// freedBefore is tables.freedBytes as of when staleBytes was 0.
@@ -38,18 +41,18 @@ type reclaimer struct {
 }
 
 // noteStale records what a checkpoint is about to make obsolete.
-func (s *Store) noteStale(p *epoch, records []*record, drops spanSet) {
-	var stale [tagCount]span
-	staleBytes := p.replacedBytes
+func (s *Store) noteStale(p *cache.Epoch, records []*cache.Record, drops format.SpanSet) {
+	var stale [format.TagCount]format.Span
+	staleBytes := p.ReplacedBytes
 	for _, r := range records {
-		if key := r.key(); r.shadowsTables() {
-			if stale[key[0]].start == nil {
-				stale[key[0]].start = key
+		if key := r.Key(); r.ShadowsTables() {
+			if stale[key[0]].Start == nil {
+				stale[key[0]].Start = key
 			}
-			stale[key[0]].end = key
+			stale[key[0]].End = key
 		}
 	}
-	if p.unsized || p.replacedBytes > minReclaimBytes {
+	if p.Unsized || p.ReplacedBytes > minReclaimBytes {
 		s.reclaimer.surveyed.Store(false)
 	}
 	for i, keys := range drops {
@@ -57,24 +60,24 @@ func (s *Store) noteStale(p *epoch, records []*record, drops spanSet) {
 		if stride := max(1, len(drops)/sampled); i%stride == 0 {
 			staleBytes += s.tables.diskBytes(keys) * int64(stride)
 		}
-		stale[keys.start[0]] = stale[keys.start[0]].union(keys)
+		stale[keys.Start[0]] = stale[keys.Start[0]].Union(keys)
 	}
 	for tag, keys := range stale {
-		if keys.start != nil {
-			stale[tag] = span{bytes.Clone(keys.start), keyAfter(keys.end)}
+		if keys.Start != nil {
+			stale[tag] = format.Span{Start: bytes.Clone(keys.Start), End: format.KeyAfter(keys.End)}
 		}
 	}
 	s.reclaimer.add(staleBytes, stale[:]...)
 }
 
 // add takes spans that each have one tag, or are empty.
-func (r *reclaimer) add(staleBytes int64, spans ...span) {
+func (r *reclaimer) add(staleBytes int64, spans ...format.Span) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.staleBytes += staleBytes
 	for _, keys := range spans {
-		if !keys.isEmpty() {
-			r.stale[keys.start[0]] = r.stale[keys.start[0]].union(keys)
+		if !keys.IsEmpty() {
+			r.stale[keys.Start[0]] = r.stale[keys.Start[0]].Union(keys)
 		}
 	}
 }
@@ -91,8 +94,8 @@ func (r *reclaimer) inherit(t *tables) error {
 			continue
 		}
 		r.add(int64(stats.PointDeletionsBytesEstimate + stats.RangeDeletionsBytesEstimate))
-		for tag := keys.start[0]; tag <= min(keys.end[0], tagCount-1); tag++ {
-			r.add(0, keys.within(tagSpan(tag)))
+		for tag := keys.Start[0]; tag <= min(keys.End[0], format.TagCount-1); tag++ {
+			r.add(0, keys.Within(format.TagSpan(tag)))
 		}
 	}
 	if r.inherited, r.freedBefore = err == nil, t.freedBytes(); r.inherited {
@@ -108,12 +111,12 @@ func (s *Store) reclaimSpace() error {
 	r := &s.reclaimer
 	s.mu.Lock()
 	s.forgetOldGaps()
-	end, dirty := s.catalog.position, s.dirty
+	end, dirty := s.catalog.Position, s.dirty
 	quiet := end-r.lastEnd < minReclaimBytes
-	if r.unsizedLooks++; !dirty.unsized {
+	if r.unsizedLooks++; !dirty.Unsized {
 		r.unsizedLooks = 0
 	}
-	due := len(dirty.drops) > 0 || r.unsizedLooks >= maxUnsizedLooks || quiet && max(dirty.bytes, dirty.replacedBytes) > minReclaimBytes
+	due := len(dirty.Drops) > 0 || r.unsizedLooks >= maxUnsizedLooks || quiet && max(dirty.Bytes, dirty.ReplacedBytes) > minReclaimBytes
 	s.mu.Unlock()
 	r.lastEnd = end
 	if due {
@@ -168,13 +171,13 @@ func (s *Store) reclaimSurveyed(quiet bool) error {
 
 // takeIfWorthwhile returns the stale spans if a tenth of their space is to be
 // gained, or while the store is busy half of it beyond what Pebble has freed by itself.
-func (r *reclaimer) takeIfWorthwhile(t *tables, quiet bool) []span {
+func (r *reclaimer) takeIfWorthwhile(t *tables, quiet bool) []format.Span {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	var spans []span
+	var spans []format.Span
 	var spanBytes int64
 	for _, keys := range r.stale {
-		if keys.start != nil {
+		if keys.Start != nil {
 			spans, spanBytes = append(spans, keys), spanBytes+t.diskBytes(keys)
 		}
 	}
@@ -182,6 +185,6 @@ func (r *reclaimer) takeIfWorthwhile(t *tables, quiet bool) []span {
 		!quiet && r.staleBytes-(t.freedBytes()-r.freedBefore) < max(minBusyReclaimBytes, spanBytes/2) {
 		return nil
 	}
-	r.stale, r.staleBytes = [tagCount]span{}, 0
+	r.stale, r.staleBytes = [format.TagCount]format.Span{}, 0
 	return spans
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+
+	"cairn/storage/format"
 )
 
 func TestSpaceComesBackHoweverItWasFreed(t *testing.T) {
@@ -45,7 +47,7 @@ func TestSpaceComesBackHoweverItWasFreed(t *testing.T) {
 	} {
 		for _, restarted := range []bool{false, true} {
 			t.Run(fmt.Sprint(title, "/restarted=", restarted), func(t *testing.T) {
-				f, all := newFixture(t), span{[]byte{tagCatalog}, []byte{tagCount}}
+				f, all := newFixture(t), format.Span{Start: []byte{format.TagCatalog}, End: []byte{format.TagCount}}
 				f.Configure(Settings{MemoryBytes: 256 << 20})
 				way.store(f)
 				f.close()

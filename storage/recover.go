@@ -1,8 +1,12 @@
 package storage
 
 import (
+	"cmp"
 	"fmt"
 
+	"cairn/storage/cache"
+	"cairn/storage/catalog"
+	"cairn/storage/format"
 	"cairn/storage/wal"
 )
 
@@ -15,13 +19,13 @@ type recovery struct {
 }
 
 func (s *Store) recover() error {
-	r := recovery{Store: s, wasClean: s.dir.wasClean()}
+	r := recovery{Store: s, wasClean: s.dir.WasClean()}
 	harmless, err := s.replayAround(r.makeRoom)
 	if err != nil {
 		return err
 	}
-	for db := s.databases; db < len(s.catalog.namespaces); db++ {
-		if s.catalog.counts(s.catalog.namespaces[db]).Keys > 0 {
+	for db := s.databases; db < len(s.catalog.Namespaces); db++ {
+		if s.catalog.Counts(s.catalog.Namespaces[db]).Keys > 0 {
 			return fmt.Errorf("database %d holds keys, so the setting databases must be at least %d", db, db+1)
 		}
 	}
@@ -31,7 +35,7 @@ func (s *Store) recover() error {
 	if err := s.dropLogBehind(harmless); err != nil {
 		return err
 	}
-	if len(s.catalog.histories) == 0 {
+	if len(s.catalog.Histories) == 0 {
 		return s.beginHistory()
 	}
 	// A replica may hold records that this log lost, at positions about to be used again.
@@ -60,8 +64,8 @@ func (r *recovery) beginWriting() error {
 		return nil
 	}
 	r.isWriting = true
-	if err := r.dir.begin(); err != nil {
-		return fmt.Errorf("prepare %s: %w", r.dir.root, err)
+	if err := r.dir.Begin(); err != nil {
+		return fmt.Errorf("prepare %s: %w", r.dir.Root, err)
 	}
 	if !r.tables.options.ReadOnly {
 		return nil
@@ -78,26 +82,26 @@ func (r *recovery) beginWriting() error {
 // openLog begins a segment. A new store first needs its format file. An old one must
 // not forget a clean stop before that, since its log may be missing.
 func (r *recovery) openLog() (err error) {
-	if r.dir.isNew {
+	if r.dir.IsNew {
 		err = r.beginWriting()
 	} else {
-		err = r.dir.create(r.dir.fs.PathDir(r.dir.root))
+		err = r.dir.MakeFolders()
 	}
 	if err != nil {
 		return err
 	}
-	if r.wal, err = wal.Open(r.dir.fs, r.dir.path(logFolder), r.catalog.position, r.limits().segmentBytes); err != nil {
+	if r.wal, err = wal.Open(r.dir.FS, r.dir.LogDir(), r.catalog.Position, r.limits().segmentBytes); err != nil {
 		return err
 	}
 	r.wal.OnDamage(func(gap *wal.Gap) { r.NoteDamage(asDamageError(gap)) })
 	return r.beginWriting()
 }
 
-func (s *Store) storedCatalog() (c catalog, err error) {
+func (s *Store) storedCatalog() (c catalog.Catalog, err error) {
 	err = s.NewTx().guard(func() error {
-		stored, err := s.tables.get(catalogKey)
-		if c = newCatalog(); err == nil && stored.exists() {
-			c = decodeCatalog(stored.value())
+		stored, err := s.tables.get(format.CatalogKey)
+		if c = catalog.New(); err == nil && stored.Exists() {
+			c = catalog.Decode(stored.Value())
 		}
 		return err
 	})
@@ -110,9 +114,9 @@ func (s *Store) storedCatalog() (c catalog, err error) {
 // loadCatalog puts the store in the state of its last checkpoint.
 func (s *Store) loadCatalog() (err error) {
 	s.catalog, err = s.storedCatalog()
-	s.nextID.Store(s.catalog.nextID)
-	s.epochFirstID.Store(s.catalog.nextID)
-	s.dirty = &epoch{firstGeneration: s.generation, start: s.catalog.position}
+	s.nextID.Store(s.catalog.NextID)
+	s.epochFirstID.Store(s.catalog.NextID)
+	s.dirty = cache.FirstEpoch(s.catalog.Position)
 	if err != nil {
 		return err
 	}
@@ -141,8 +145,8 @@ func (s *Store) replayAround(afterEach func() error) (harmless []*wal.Gap, err e
 
 // readLog visits the records that the store has yet to apply. It fails if any are lost.
 func (s *Store) readLog(visit func(record []byte, end Position) error) (harmless []*wal.Gap, err error) {
-	from, wasClean := s.catalog.position, s.dir.wasClean()
-	_, err = wal.Replay(s.dir.fs, s.dir.path(logFolder), from, visit, func(gap *wal.Gap) error {
+	from, wasClean := s.catalog.Position, s.dir.WasClean()
+	_, err = wal.Replay(s.dir.FS, s.dir.LogDir(), from, visit, func(gap *wal.Gap) error {
 		if suspicion := s.tables.manifest.suspicion; suspicion != nil && gap.From <= from && gap.To > from {
 			return suspicion // The log would not reach back to an older checkpoint.
 		}
@@ -168,4 +172,22 @@ func (s *Store) beginHistory() error {
 		return err
 	}
 	return s.wal.Sync(end)
+}
+
+// settleMode makes the directory and the catalog agree. Only the catalog of a
+// restored base knows the mode that it was made in.
+func (s *Store) settleMode() error {
+	said := cmp.Or(s.dir.Mode, format.Standalone)
+	s.catalog.Mode = cmp.Or(s.catalog.Mode, said)
+	if err := s.dir.AdoptMode(s.catalog.Mode); err != nil {
+		return err
+	}
+	if s.Mode() == format.Cluster && s.databases != 1+format.HiddenDatabases { // Once the store is open, others read it.
+		s.databases = 1 + format.HiddenDatabases
+	}
+	s.catalog.Grow(s.databases)
+	if s.Mode() != said {
+		return s.dir.WriteFormat()
+	}
+	return nil
 }

@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 
+	"cairn/storage/catalog"
+	"cairn/storage/datadir"
+	"cairn/storage/disk"
+	"cairn/storage/fault"
+	"cairn/storage/format"
 	"cairn/storage/pile"
 	"cairn/storage/wal"
 )
@@ -20,12 +24,12 @@ type Remains struct {
 	notice  func(text string)
 	lock    io.Closer
 	// The tables and the log lie in different folders if a crash has cut a move short.
-	tables, log directory
+	tables, log datadir.Dir
 
 	tx      *Tx // Of no store. It decodes, and turns faults into errors.
 	pile    *pile.Pile
 	losses  losses
-	catalog catalog
+	catalog catalog.Catalog
 	lastGap *wal.Gap
 	// newIDs is the first id that was surely given out after the last gap in the log, or 0 while that is not known.
 	newIDs uint64
@@ -40,18 +44,11 @@ type Remains struct {
 func ReadRemains(ctx context.Context, options Options, workDir string, notice func(text string)) (_ *Remains, err error) {
 	options = options.withDefaults()
 	r := &Remains{ctx: ctx, options: options, workDir: workDir, tx: (&Store{log: options.Log}).NewTx()}
-	root := directoryIn(untouchedFS{readingFS{options.FS}}, options.Dir)
-	if r.tables, r.log = root.holderOf(tablesFolder), root.holderOf(logFolder); root.has(buildingFile) {
-		return nil, fmt.Errorf("%s: %w", root.root, ErrUnfinished)
-	} else if !r.tables.has(tablesFolder) && !r.log.has(logFolder) {
-		return nil, fmt.Errorf("no cairn data in %s", options.Dir)
+	found, err := datadir.FindParts(disk.Untouched(options.FS), options.Dir)
+	if err != nil {
+		return nil, err
 	}
-	if r.lock, err = root.fs.Lock(root.path(lockFile)); err != nil {
-		return nil, fmt.Errorf("lock %s (is a server using it?): %w", root.root, err)
-	}
-	if err := root.checkFormat(); err != nil && !errors.Is(err, ErrCorrupt) {
-		return nil, cmp.Or(err, r.Close())
-	}
+	r.tables, r.log, r.lock = found.Tables, found.Log, found.Lock
 	// The notices of an attempt that is given up must not be heard.
 	var notices []string
 	r.notice = func(text string) { notices = append(notices, text) }
@@ -62,7 +59,7 @@ func ReadRemains(ctx context.Context, options Options, workDir string, notice fu
 	if err != nil {
 		return nil, cmp.Or(err, r.Close())
 	}
-	r.notice, r.catalog.mode = notice, cmp.Or(r.catalog.mode, root.mode, Standalone)
+	r.notice, r.catalog.Mode = notice, cmp.Or(r.catalog.Mode, found.Mode, format.Standalone)
 	for _, text := range notices {
 		notice(text)
 	}
@@ -90,15 +87,15 @@ func (r *Remains) newPile(name string) (*pile.Pile, error) {
 }
 
 // Mode is that of the damaged store.
-func (r *Remains) Mode() Mode { return r.catalog.mode }
+func (r *Remains) Mode() format.Mode { return r.catalog.Mode }
 
 // Databases is how many clients had.
-func (r *Remains) Databases() int { return r.Mode().visible(len(r.catalog.namespaces)) }
+func (r *Remains) Databases() int { return r.Mode().Visible(len(r.catalog.Namespaces)) }
 
 // Globals visits the globals whose names begin with prefix. It reports whether others may be lost.
 func (r *Remains) Globals(prefix string, visit func(name string, value []byte, isRight bool) error) (lacking bool, err error) {
-	keys := prefixSpan(append([]byte{tagGlobal}, prefix...))
-	return len(r.losses.within(keys)) > 0, r.pile.Walk(keys.start, keys.end, func(key []byte, record pile.Record) error {
+	keys := format.PrefixSpan(append([]byte{format.TagGlobal}, prefix...))
+	return len(r.losses.within(keys)) > 0, r.pile.Walk(keys.Start, keys.End, func(key []byte, record pile.Record) error {
 		if !record.Exists {
 			return nil
 		}
@@ -108,15 +105,15 @@ func (r *Remains) Globals(prefix string, visit func(name string, value []byte, i
 
 // get raises a fault if the pile cannot be read.
 func (r *Remains) get(view pile.View, key []byte) (record pile.Record, known bool) {
-	must(r.ctx.Err())
+	fault.Must(r.ctx.Err())
 	record, known, err := view.Get(key)
-	must(err)
+	fault.Must(err)
 	return record, known
 }
 
 // walk is like get.
-func (r *Remains) walk(view pile.View, keys span, visit func(key []byte, record pile.Record)) {
-	must(view.Walk(keys.start, keys.end, func(key []byte, record pile.Record) error {
+func (r *Remains) walk(view pile.View, keys format.Span, visit func(key []byte, record pile.Record)) {
+	fault.Must(view.Walk(keys.Start, keys.End, func(key []byte, record pile.Record) error {
 		visit(key, record)
 		return r.ctx.Err()
 	}))
@@ -125,7 +122,7 @@ func (r *Remains) walk(view pile.View, keys span, visit func(key []byte, record 
 // isSurelyAbsent reports whether a record of which a view knows nothing did not exist at its moment.
 func (r *Remains) isSurelyAbsent(view pile.View, key []byte) bool {
 	if view.Era > 0 {
-		return key[0] == tagPage && r.newIDs != 0 && splitPageKey(key).id >= r.newIDs
+		return key[0] == format.TagPage && r.newIDs != 0 && format.SplitPageKey(key).ID >= r.newIDs
 	}
 	return !r.isInDoubt(view, key)
 }

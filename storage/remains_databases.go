@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"cairn/storage/catalog"
+	"cairn/storage/fault"
+	"cairn/storage/format"
 	"cairn/storage/pile"
 )
 
@@ -12,77 +15,78 @@ import (
 // database had, which makes up for a FLUSHDB or SWAPDB in log that is lost.
 func (r *Remains) followEffects(f *effects) {
 	c := &r.catalog
-	if c.apply(f, c.time, c.position); r.bindingsHold || len(f.bindings) > 0 {
+	c.Apply(f.update(), c.Time, c.Position)
+	if r.bindingsHold || len(f.bindings) > 0 {
 		return
 	}
 	for _, event := range f.events {
-		c.grow(event.DB + 1)
-		namespace, _ := splitRootKey(event.root.key)
-		switch old, other := c.namespaces[event.DB], slices.Index(c.namespaces, namespace); {
+		c.Grow(event.DB + 1)
+		namespace, _ := format.SplitRootKey(event.root.key)
+		switch old, other := c.Namespaces[event.DB], slices.Index(c.Namespaces, namespace); {
 		case other == event.DB:
 		case other >= 0:
-			c.rebind([]binding{{event.DB, namespace}, {other, old}})
+			c.Rebind([]catalog.Binding{{DB: event.DB, Namespace: namespace}, {DB: other, Namespace: old}})
 		default:
-			c.rebind([]binding{{event.DB, namespace}})
+			c.Rebind([]catalog.Binding{{DB: event.DB, Namespace: namespace}})
 		}
 	}
 }
 
 // wasFlushed holds in any era, since a namespace is never used again.
 func (r *Remains) wasFlushed(namespace uint64) bool {
-	_, known := r.get(r.pile.View, garbage{garbageNamespace, pageID{id: namespace}}.key())
+	_, known := r.get(r.pile.View, format.Garbage{Kind: format.GarbageNamespace, PageID: format.PageID{ID: namespace}}.Key())
 	return known
 }
 
 // firstRoot returns the namespace of the first root within keys.
-func (r *Remains) firstRoot(keys span) (namespace uint64, found bool) {
+func (r *Remains) firstRoot(keys format.Span) (namespace uint64, found bool) {
 	errFound := errors.New("found")
-	err := r.pile.Walk(keys.start, keys.end, func(key []byte, record pile.Record) error {
-		if namespace, _ = splitRootKey(key); record.Exists {
+	err := r.pile.Walk(keys.Start, keys.End, func(key []byte, record pile.Record) error {
+		if namespace, _ = format.SplitRootKey(key); record.Exists {
 			return errFound
 		}
 		return nil
 	})
 	if found = errors.Is(err, errFound); !found {
-		must(err)
+		fault.Must(err)
 	}
 	return namespace, found
 }
 
 func (r *Remains) hasRoots(namespace uint64) bool {
-	_, found := r.firstRoot(namespaceSpan(tagRoot, namespace))
+	_, found := r.firstRoot(format.NamespaceSpan(format.TagRoot, namespace))
 	return found
 }
 
 // settleDatabases finds a database for keys whose own is not known.
 func (r *Remains) settleDatabases() error {
 	c := &r.catalog
-	for rest := tagSpan(tagRoot); !r.bindingsHold; {
+	for rest := format.TagSpan(format.TagRoot); !r.bindingsHold; {
 		namespace, found := r.firstRoot(rest)
 		if !found {
 			break
 		}
-		if rest.start = namespaceSpan(tagRoot, namespace).end; namespace < firstID {
-			c.grow(int(namespace) + 1)
+		if rest.Start = format.NamespaceSpan(format.TagRoot, namespace).End; namespace < format.FirstID {
+			c.Grow(int(namespace) + 1)
 		}
-		if r.wasFlushed(namespace) || slices.Contains(c.namespaces, namespace) {
+		if r.wasFlushed(namespace) || slices.Contains(c.Namespaces, namespace) {
 			continue
 		}
-		db := slices.IndexFunc(c.namespaces[:r.Databases()], func(bound uint64) bool { return r.wasFlushed(bound) || !r.hasRoots(bound) })
+		db := slices.IndexFunc(c.Namespaces[:r.Databases()], func(bound uint64) bool { return r.wasFlushed(bound) || !r.hasRoots(bound) })
 		if db < 0 {
 			r.notice("some keys are left out, since their database is not known and none is empty")
 			continue
 		}
 		r.notice(fmt.Sprintf("the keys that are now in database %d may belong in another, or have been flushed", db))
-		c.rebind([]binding{{db, namespace}})
+		c.Rebind([]catalog.Binding{{DB: db, Namespace: namespace}})
 	}
 	return nil
 }
 
 // Keys visits what is left of each key of a database, until visit fails. The key is valid only during the call.
 func (r *Remains) Keys(db int, visit func(*Remnant) error) (missing Missing, err error) {
-	namespace := r.catalog.namespaces[db]
-	roots, found, allRight := namespaceSpan(tagRoot, namespace), int64(0), true
+	namespace := r.catalog.Namespaces[db]
+	roots, found, allRight := format.NamespaceSpan(format.TagRoot, namespace), int64(0), true
 	err = r.tx.guard(func() error {
 		if r.wasFlushed(namespace) {
 			return nil
@@ -92,12 +96,12 @@ func (r *Remains) Keys(db int, visit func(*Remnant) error) (missing Missing, err
 				found, allRight = found+1, allRight && r.pile.IsRight(root)
 			}
 			if root.Exists || root.Trust != pile.Sure {
-				must(visit(r.remnant(key, root)))
+				fault.Must(visit(r.remnant(key, root)))
 			}
 		})
 		return nil
 	})
-	lacking := r.catalog.counts(namespace).Keys - found
+	lacking := r.catalog.Counts(namespace).Keys - found
 	if r.countsHold && lacking == 0 && allRight {
 		return missing, err
 	}

@@ -2,9 +2,13 @@ package storage
 
 import (
 	"bytes"
+	"encoding/binary"
 
+	"cairn/storage/format"
 	"cairn/storage/pile"
 )
+
+var le = binary.LittleEndian
 
 // Remnant is what is left of one key.
 type Remnant struct {
@@ -19,7 +23,7 @@ type Remnant struct {
 	remains *Remains
 	view    pile.View
 	root    pile.Record
-	header  rootHeader
+	header  format.RootHeader
 	// holes are the branches that are lost. Their leaves may not be.
 	holes []hole
 }
@@ -31,7 +35,7 @@ func (r *Remains) remnant(key []byte, root pile.Record) *Remnant {
 		return latest
 	}
 	first, _ := r.get(*r.pile.First, key)
-	if !first.Exists || root.Exists && root.Era > 0 && decodeRootHeader(first.Value).id != latest.header.id {
+	if !first.Exists || root.Exists && root.Era > 0 && format.DecodeRootHeader(first.Value).ID != latest.header.ID {
 		return latest
 	}
 	earlier := r.inspect(*r.pile.First, key, first)
@@ -40,30 +44,30 @@ func (r *Remains) remnant(key []byte, root pile.Record) *Remnant {
 }
 
 func (r *Remains) inspect(view pile.View, key []byte, root pile.Record) *Remnant {
-	_, name := splitRootKey(key)
+	_, name := format.SplitRootKey(key)
 	k := &Remnant{Name: name, remains: r, view: view, root: root, IsStale: !view.IsRight(root), IsWhole: root.Exists}
 	if !root.Exists {
 		return k
 	}
-	k.header = decodeRootHeader(root.Value)
+	k.header = format.DecodeRootHeader(root.Value)
 	k.walkPages(func(uint64, []byte) {})
 	return k
 }
 
 // Type is 0 if only the key's name is left.
-func (k *Remnant) Type() Type { return k.header.kind }
+func (k *Remnant) Type() format.Type { return k.header.Type }
 
 // HasExpired reports whether the key's deadline has passed by a transaction's clock.
 func (k *Remnant) HasExpired(tx *Tx) bool { return tx.expired(k.header) }
 
 // IsChunked reports whether the value is bytes that lie in pages.
-func (k *Remnant) IsChunked() bool { return k.header.flags&flagChunked != 0 }
+func (k *Remnant) IsChunked() bool { return k.header.Flags&format.FlagChunked != 0 }
 
-func (k *Remnant) body() []byte { return k.root.Value[bodyOffset(k.root.Value):] }
+func (k *Remnant) body() []byte { return k.root.Value[format.BodyOffset(k.root.Value):] }
 
 // page also notes what its state means for the key's.
 func (k *Remnant) page(number uint64) (value []byte, exists bool) {
-	key := pageID{k.header.id, number}.appendKey(nil)
+	key := format.PageID{ID: k.header.ID, Number: number}.AppendKey(nil)
 	record, known := k.remains.get(k.view, key)
 	isRight := k.view.IsRight(record)
 	if !known && k.IsChunked() { // That stands for zeros.
@@ -87,12 +91,12 @@ func (k *Remnant) page(number uint64) (value []byte, exists bool) {
 func (k *Remnant) walkPages(visit func(number uint64, value []byte)) {
 	switch {
 	case k.IsChunked():
-		for number := range (le.Uint64(k.body()) + ChunkBytes - 1) / ChunkBytes {
+		for number := range (le.Uint64(k.body()) + format.ChunkBytes - 1) / format.ChunkBytes {
 			if chunk, exists := k.page(number); exists {
 				visit(number, chunk)
 			}
 		}
-	case k.header.id != 0:
+	case k.header.ID != 0:
 		k.holes = nil
 		for tree, top := range k.tops() {
 			k.walkNode(tree, top, bounds{}, treeVisitor{page: visit, hole: func(h hole) { k.holes = append(k.holes, h) }})
@@ -104,12 +108,12 @@ func (k *Remnant) walkPages(visit func(number uint64, value []byte)) {
 // reports whether there was anything to copy. Chunks that are lost read as zeros.
 func (k *Remnant) CopyTo(to Key) bool {
 	h, tx, copied := k.header, to.tx, false
-	if h.id != 0 {
-		h.id = tx.newID()
+	if h.ID != 0 {
+		h.ID = tx.newID()
 	}
 	k.walkPages(func(number uint64, value []byte) {
 		tx.store.nextID.Store(max(tx.store.nextID.Load(), number+1)) // The copy keeps the numbers, so none may be given out again.
-		page := tx.openPage(pageID{h.id, number})
+		page := tx.openPage(format.PageID{ID: h.ID, Number: number})
 		page.absent, copied = true, true
 		tx.put(page, nil, value)
 		tx.spillIfLarge()
@@ -124,14 +128,14 @@ func (k *Remnant) CopyTo(to Key) bool {
 // Replace gives a key that does not exist the value of a draft, and the remnant's deadline.
 func (k *Remnant) Replace(to, draft Key) {
 	h := draft.header()
-	h.deadline, h.filed = k.header.deadline, earliest(h.filed, k.header.filed)
+	h.Deadline, h.Filed = k.header.Deadline, earliest(h.Filed, k.header.Filed)
 	place(to, h, draft.body())
 	draft.vacate("")
 }
 
 // place takes any name, also one that is too long for a new key.
-func place(to Key, h rootHeader, body []byte) {
-	var room [maxRootHeaderBytes]byte
-	to.account(rootHeader{}, h)
-	to.tx.put(to.root, h.encode(&room), body)
+func place(to Key, h format.RootHeader, body []byte) {
+	var room [format.MaxRootHeaderBytes]byte
+	to.account(format.RootHeader{}, h)
+	to.tx.put(to.root, h.Encode(&room), body)
 }

@@ -6,31 +6,34 @@ import (
 	"fmt"
 	"slices"
 
+	"cairn/storage/catalog"
+	"cairn/storage/fault"
+	"cairn/storage/format"
 	"cairn/storage/pile"
 	"cairn/storage/wal"
 )
 
 // readLog brings the pile from the last checkpoint to the end of the log.
 func (r *Remains) readLog(manifestIsSuspect bool) error {
-	stored, known := r.get(r.pile.View, catalogKey)
-	if r.catalog, r.newIDs, r.lastGap = newCatalog(), 0, nil; stored.Exists {
-		r.catalog = decodeCatalog(stored.Value)
+	stored, known := r.get(r.pile.View, format.CatalogKey)
+	if r.catalog, r.newIDs, r.lastGap = catalog.New(), 0, nil; stored.Exists {
+		r.catalog = catalog.Decode(stored.Value)
 	}
-	r.catalog.grow(r.options.Databases)
-	if r.countsHold = stored.Trust == pile.Sure && (known || !r.isInDoubt(r.pile.View, catalogKey)); !r.countsHold {
+	r.catalog.Grow(r.options.Databases)
+	if r.countsHold = stored.Trust == pile.Sure && (known || !r.isInDoubt(r.pile.View, format.CatalogKey)); !r.countsHold {
 		r.notice("the record of the last checkpoint is lost: writes just before the stop may be missing, " +
 			"and keys may be in the database that they were in before a SWAPDB")
 		return r.rewriteFromLog(wal.Unknown)
 	}
 	r.bindingsHold = true
-	checkpoint := r.catalog.position
+	checkpoint := r.catalog.Position
 	if len(r.losses) > 0 {
 		if err := r.rewriteFromLog(checkpoint); err != nil {
 			return err
 		}
 	}
 	redo := r.newRedo(r.pile, func(key []byte) bool { return r.isSurelyAbsent(r.pile.View, key) })
-	_, err := wal.Replay(r.log.fs, r.log.path(logFolder), checkpoint, func(record []byte, _ Position) error {
+	_, err := wal.Replay(r.log.FS, r.log.LogDir(), checkpoint, func(record []byte, _ Position) error {
 		if nextID := redo.apply(record); r.newIDs == 0 {
 			r.newIDs = nextID
 		}
@@ -40,7 +43,7 @@ func (r *Remains) readLog(manifestIsSuspect bool) error {
 		if manifestIsSuspect && gap.From <= checkpoint && gap.To > checkpoint {
 			return errStaleManifest
 		}
-		if !isHarmless(gap, checkpoint, r.log.wasClean()) {
+		if !isHarmless(gap, checkpoint, r.log.WasClean()) {
 			r.loseLog(gap)
 		}
 		return nil
@@ -65,14 +68,14 @@ func (r *Remains) rewriteFromLog(checkpoint Position) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, recent.Close()) }()
-	first, err := wal.Start(r.log.fs, r.log.path(logFolder))
+	first, err := wal.Start(r.log.FS, r.log.LogDir())
 	if err != nil {
 		return err
 	}
 	// An older catalog still tells that the tables hold at least so much.
-	held, mayBeAhead := r.catalog.position, checkpoint == wal.Unknown && !r.log.wasClean()
+	held, mayBeAhead := r.catalog.Position, checkpoint == wal.Unknown && !r.log.WasClean()
 	redo, errReached := r.newRedo(recent, func([]byte) bool { return false }), errors.New("reached the checkpoint")
-	end, err := wal.Replay(r.log.fs, r.log.path(logFolder), first, func(record []byte, end Position) error {
+	end, err := wal.Replay(r.log.FS, r.log.LogDir(), first, func(record []byte, end Position) error {
 		if end > checkpoint {
 			return errReached
 		}
@@ -98,14 +101,14 @@ func (r *Remains) rewriteFromLog(checkpoint Position) (err error) {
 	if mayBeAhead {
 		r.pile.KeepFirst()
 	}
-	r.walk(recent.View, span{catalogKey, []byte{tagCount}}, func(key []byte, record pile.Record) {
+	r.walk(recent.View, format.Span{Start: format.CatalogKey, End: []byte{format.TagCount}}, func(key []byte, record pile.Record) {
 		switch {
 		case recent.IsRight(record) && (mayBeAhead || r.losses.cover(key)):
-			must(r.pile.Set(key, record.Value, record.Exists))
+			fault.Must(r.pile.Set(key, record.Value, record.Exists))
 		case mayBeAhead:
 			stored, _ := r.get(r.pile.View, key)
 			stored.Trust = max(stored.Trust, pile.Doubtful)
-			must(r.pile.Put(key, stored))
+			fault.Must(r.pile.Put(key, stored))
 		}
 	})
 	return nil
@@ -125,10 +128,10 @@ func (r *Remains) newRedo(to *pile.Pile, isSurelyAbsent func(key []byte) bool) *
 
 // apply leaves the record's other effects in the transaction.
 func (r *redo) apply(record []byte) (nextID uint64) {
-	must(r.remains.ctx.Err())
+	fault.Must(r.remains.ctx.Err())
 	r.tx.reset()
-	d := decoder(record)
-	_, nextID = d.uint(), d.uint()
+	d := format.Decoder(record)
+	_, nextID = d.Uint(), d.Uint()
 	for r.named = r.named[:0]; len(d) > 0; {
 		r.applyToPile(&d)
 	}
@@ -137,33 +140,33 @@ func (r *redo) apply(record []byte) (nextID uint64) {
 	}
 	for _, event := range r.tx.effects.events { // A key whose pages alone were written is named only here.
 		if _, known := r.remains.get(r.pile.View, event.root.key); !known && !r.isSurelyAbsent(event.root.key) {
-			must(r.pile.Put(event.root.key, pile.Record{Trust: pile.Stale, Era: r.pile.Era}))
+			fault.Must(r.pile.Put(event.root.key, pile.Record{Trust: pile.Stale, Era: r.pile.Era}))
 		}
 	}
 	return nextID
 }
 
-func (r *redo) applyToPile(d *decoder) {
+func (r *redo) applyToPile(d *format.Decoder) {
 	rest := (*d)[1:]
 	switch op := (*d)[0]; op {
 	case opPut, opCreate, opDelete:
-		must(r.pile.Set(r.entry(&rest).key, rest.bytes(), op != opDelete))
+		fault.Must(r.pile.Set(r.entry(&rest).key, rest.Bytes(), op != opDelete))
 	case opMove:
-		to, _, from := r.entry(&rest), rest.bytes(), r.entry(&rest)
+		to, _, from := r.entry(&rest), rest.Bytes(), r.entry(&rest)
 		record, _ := r.load(from.key)
-		must(errors.Join(r.pile.Put(to.key, record), r.pile.Set(from.key, nil, false)))
+		fault.Must(errors.Join(r.pile.Put(to.key, record), r.pile.Set(from.key, nil, false)))
 	case opSplice:
-		e, at, remove, insert := r.entry(&rest), rest.int(), rest.int(), rest.bytes()
+		e, at, remove, insert := r.entry(&rest), rest.Int(), rest.Int(), rest.Bytes()
 		r.edit(e, func() { e.splice(at, remove, insert) })
 	case opSpliceNode:
-		e, at, index, remove, item := r.entry(&rest), rest.int(), rest.int(), rest.int(), rest.bytes()
+		e, at, index, remove, item := r.entry(&rest), rest.Int(), rest.Int(), rest.Int(), rest.Bytes()
 		r.edit(e, func() { e.spliceNode(at, index, remove, item) })
 	case opRetain:
 		keys, retained := decodeRetain(&rest)
 		r.remains.countsMayBeHigh = true // The log has no counts for what this deletes.
 		r.remains.walk(r.pile.View, keys, func(key []byte, _ pile.Record) {
 			if _, kept := slices.BinarySearchFunc(retained, key, bytes.Compare); !kept {
-				must(r.pile.Set(key, nil, false))
+				fault.Must(r.pile.Set(key, nil, false))
 			}
 		})
 	default:
@@ -188,10 +191,10 @@ func (r *redo) edit(e *entry, change func()) {
 	record, isRight := r.load(e.key)
 	if !isRight {
 		record.Trust = pile.Stale
-		must(r.pile.Put(e.key, record))
+		fault.Must(r.pile.Put(e.key, record))
 		return
 	}
 	e.replace(record.Value, record.Exists)
 	change()
-	must(r.pile.Set(e.key, e.value, true))
+	fault.Must(r.pile.Set(e.key, e.value, true))
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/sstable"
 
+	"cairn/storage/datadir"
+	"cairn/storage/fault"
+	"cairn/storage/format"
 	"cairn/storage/pile"
 	"cairn/storage/salvage"
 )
@@ -20,13 +23,13 @@ var errStaleManifest = errors.New("the manifest describes an older state than th
 // doubt. It reports whether the manifest may have lost its end.
 func (r *Remains) readTables(distrust error) (isSuspect bool) {
 	var v *survey
-	kept, err := r.tables.inspectManifest(limitsFor(r.options.MemoryBytes), r.options.Log, nil)
-	if err != nil && !errors.Is(err, ErrCorrupt) {
-		must(err)
+	kept, err := inspectManifest(&r.tables, limitsFor(r.options.MemoryBytes), r.options.Log, nil)
+	if err != nil && !errors.Is(err, fault.ErrCorrupt) {
+		fault.Must(err)
 	}
 	if distrust = cmp.Or(distrust, err); distrust == nil {
 		v, isSuspect = kept.survey, kept.suspicion != nil
-		if isSuspect && slices.ContainsFunc(v.tables, func(t listedTable) bool { return !exists(r.tables.fs, r.tables.tablePath(t.name)) }) {
+		if isSuspect && slices.ContainsFunc(v.tables, func(t listedTable) bool { return !datadir.Exists(r.tables.FS, r.tables.TablePath(t.name)) }) {
 			distrust = kept.suspicion
 		}
 	}
@@ -36,23 +39,23 @@ func (r *Remains) readTables(distrust error) (isSuspect bool) {
 			"keys that were deleted shortly before the stop may be back, and a missing table would not be noticed", distrust))
 		v, doubtsOrder = r.surveyUnlisted()
 	}
-	recorded, lossesErr := r.tables.readLosses()
+	recorded, lossesErr := readLosses(&r.tables)
 	r.losses = recorded
 	r.countsMayBeHigh = len(recorded) > 0 || lossesErr != nil // A store cannot tell whether a lost key that it replaces existed.
 	for _, index := range oldestFirst(v.tables) {
 		r.readTable(v, index, doubtsOrder)
 	}
-	for _, keys := range r.losses.within(span{catalogKey, []byte{tagCount}}) {
+	for _, keys := range r.losses.within(format.Span{Start: format.CatalogKey, End: []byte{format.TagCount}}) {
 		r.walk(r.pile.View, keys, func(key []byte, record pile.Record) {
 			if r.isInDoubt(r.pile.View, key) {
 				record.Trust = pile.Doubtful
-				must(r.pile.Put(key, record))
+				fault.Must(r.pile.Put(key, record))
 			}
 		})
 	}
 	if lossesErr != nil {
-		if !errors.Is(lossesErr, ErrCorrupt) {
-			must(lossesErr)
+		if !errors.Is(lossesErr, fault.ErrCorrupt) {
+			fault.Must(lossesErr)
 		}
 		r.notice(fmt.Sprintf("the list of earlier losses is itself lost (%v), so any key may be missing or out of date", lossesErr))
 		r.pile.BeginEra()
@@ -72,20 +75,20 @@ func oldestFirst(tables []listedTable) []int {
 
 // readTable asks doubtsOrder, if that is set, about each record that differs from the one that it replaces.
 func (r *Remains) readTable(v *survey, index int, doubtsOrder func(index int, key []byte) bool) {
-	path := r.tables.tablePath(v.tables[index].name)
-	table, err := salvage.Open(r.tables.fs, path)
-	must(err)
+	path := r.tables.TablePath(v.tables[index].name)
+	table, err := salvage.Open(r.tables.FS, path)
+	fault.Must(err)
 	defer table.Close()
 	for _, deletion := range table.RangeDeletions {
-		r.drop(r.pile, span{deletion.Start, deletion.End})
+		r.drop(r.pile, format.Span{Start: deletion.Start, End: deletion.End})
 	}
 	gaps, err := table.Records(nil, func(key sstable.InternalKey, value []byte) bool {
-		must(r.ctx.Err())
+		fault.Must(r.ctx.Err())
 		record := pile.Record{Value: value, Exists: key.Kind() == pebble.InternalKeyKindSet || key.Kind() == pebble.InternalKeyKindSetWithDelete}
 		if !record.Exists {
 			record.Value = nil
 		}
-		if key.UserKey[0] == tagHint { // A new store files its own.
+		if key.UserKey[0] == format.TagHint { // A new store files its own.
 			return true
 		}
 		if doubtsOrder != nil {
@@ -95,14 +98,14 @@ func (r *Remains) readTable(v *survey, index int, doubtsOrder func(index int, ke
 				record.Trust = pile.Doubtful
 			}
 		}
-		must(r.pile.Put(key.UserKey, record))
+		fault.Must(r.pile.Put(key.UserKey, record))
 		return true
 	})
-	if must(err); len(gaps) == 0 {
+	if fault.Must(err); len(gaps) == 0 {
 		return
 	}
 	l, err := v.lossOf(index, table)
-	if must(err); l != nil {
+	if fault.Must(err); l != nil {
 		r.losses = append(r.losses, l)
 		r.notice(fmt.Sprintf("%s is damaged or missing, so some or all of its records are lost", path))
 	}
@@ -110,10 +113,10 @@ func (r *Remains) readTable(v *survey, index int, doubtsOrder func(index int, ke
 
 // drop passes over the deletion of whole collections. No root that is right leads to their
 // pages, and one that is out of date is of more use with them.
-func (r *Remains) drop(from *pile.Pile, keys span) {
+func (r *Remains) drop(from *pile.Pile, keys format.Span) {
 	const idEnd = 1 + 8
-	if keys.start[0] != tagPage || len(keys.start) >= idEnd && bytes.HasPrefix(keys.end, keys.start[:idEnd]) {
-		must(from.Drop(keys.start, keys.end))
+	if keys.Start[0] != format.TagPage || len(keys.Start) >= idEnd && bytes.HasPrefix(keys.End, keys.Start[:idEnd]) {
+		fault.Must(from.Drop(keys.Start, keys.End))
 	}
 }
 

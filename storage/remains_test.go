@@ -8,13 +8,17 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"cairn/storage/datadir"
+	"cairn/storage/format"
+	"cairn/storage/node"
 )
 
 // remains are read from a folder that takes no writes.
 func (f *fixture) remains() *Remains {
 	options := f.options()
 	options.FS = errorfs.Wrap(f.fs, errorfs.InjectorFunc(func(op errorfs.Op) error {
-		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && op.Kind != errorfs.OpFileClose && strings.Contains(op.Path, Folder) {
+		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && op.Kind != errorfs.OpFileClose && strings.Contains(op.Path, datadir.Folder) {
 			return syscall.EROFS
 		}
 		return nil
@@ -43,11 +47,11 @@ func TestTheLeavesOfALostBranchAreFound(t *testing.T) {
 	})
 	f.write(func(tx *Tx) {
 		k := tx.Key([]byte("k"))
-		top, _ := k.Tree(0).top()
-		if top.height() < 2 {
+		top := node.Node(k.body())
+		if top.Height() < 2 {
 			t.Fatal("the tree has no branch in a page")
 		}
-		tx.deletePage(pageID{k.header().id, top.child(1).page})
+		tx.deletePage(format.PageID{ID: k.header().ID, Number: top.Child(1).Page})
 	})
 	f.require(f.Close())
 	f.Store = nil
@@ -101,20 +105,4 @@ func TestEditsAfterAGapAreNotApplied(t *testing.T) {
 	if want := []string{"edited: before, stale true", "rewritten: new and edited, stale false", "untouched: before, stale true"}; !slices.Equal(got, want) {
 		t.Errorf("got %q and %v", got, err)
 	}
-}
-
-func FuzzIsLeaf(f *testing.F) {
-	f.Add([]byte(buildNode(0, appendItem(nil, []byte("key"), []byte("value"), false), appendItem(nil, nil, make([]byte, 8), true))))
-	f.Fuzz(func(t *testing.T, page []byte) {
-		n := node(page)
-		if !isLeaf(n) {
-			return
-		}
-		for i := range n.count() {
-			n.page(i)
-			if key, _, _ := splitItem(n.item(i)); !slices.Equal(key, n.key(i)) {
-				t.Errorf("item %d has two keys", i)
-			}
-		}
-	})
 }

@@ -10,6 +10,10 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/sstable"
 
+	"cairn/storage/catalog"
+	"cairn/storage/datadir"
+	"cairn/storage/fault"
+	"cairn/storage/format"
 	"cairn/storage/salvage"
 )
 
@@ -20,7 +24,7 @@ import (
 
 type unlistedTable struct {
 	name       string
-	keys       span
+	keys       format.Span
 	hasCatalog bool
 	position   Position
 	newest     pebble.SeqNum
@@ -29,16 +33,16 @@ type unlistedTable struct {
 // surveyUnlisted lists the tables in the folder from the oldest on, as if all lay in level 0.
 // It also returns what tells whether a table's place above an older version of a key is a guess.
 func (r *Remains) surveyUnlisted() (*survey, func(index int, key []byte) bool) {
-	names, err := r.tables.fs.List(r.tables.path(tablesFolder))
+	names, err := r.tables.FS.List(r.tables.TablesDir())
 	if !errors.Is(err, fs.ErrNotExist) {
-		must(err)
+		fault.Must(err)
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !IsTable(name) })
+	names = slices.DeleteFunc(names, func(name string) bool { return !datadir.IsTable(name) })
 	slices.SortFunc(names, compareTableNames)
 	tables := make([]unlistedTable, len(names))
 	for i, name := range names {
 		tables[i] = r.describeUnlisted(name)
-		if t := &tables[i]; !t.hasCatalog && i > 0 && bytes.Compare(tables[i-1].keys.end, t.keys.start) <= 0 {
+		if t := &tables[i]; !t.hasCatalog && i > 0 && bytes.Compare(tables[i-1].keys.End, t.keys.Start) <= 0 {
 			t.position = tables[i-1].position
 		}
 	}
@@ -46,30 +50,30 @@ func (r *Remains) surveyUnlisted() (*survey, func(index int, key []byte) bool) {
 		return cmp.Or(cmp.Compare(a.position, b.position), cmp.Compare(a.newest, b.newest))
 	})
 	v := &survey{dir: &r.tables}
-	anyKeys := pebble.TableInfo{Smallest: pebble.InternalKey{UserKey: catalogKey}, Largest: pebble.InternalKey{UserKey: []byte{tagCount}}}
+	anyKeys := pebble.TableInfo{Smallest: pebble.InternalKey{UserKey: format.CatalogKey}, Largest: pebble.InternalKey{UserKey: []byte{format.TagCount}}}
 	for _, t := range tables {
 		v.tables = append(v.tables, listedTable{TableInfo: anyKeys, name: t.name})
 	}
 	return v, func(index int, key []byte) bool {
-		return slices.ContainsFunc(tables[:index+1], func(t unlistedTable) bool { return !t.hasCatalog && t.keys.contains(key) })
+		return slices.ContainsFunc(tables[:index+1], func(t unlistedTable) bool { return !t.hasCatalog && t.keys.Contains(key) })
 	}
 }
 
 func (r *Remains) describeUnlisted(name string) unlistedTable {
-	table, err := salvage.Open(r.tables.fs, r.tables.tablePath(name))
-	must(err)
+	table, err := salvage.Open(r.tables.FS, r.tables.TablePath(name))
+	fault.Must(err)
 	defer table.Close()
 	t := unlistedTable{name: name}
 	_, err = table.Records(nil, func(key sstable.InternalKey, value []byte) bool {
-		if bytes.Equal(key.UserKey, catalogKey) {
-			t.hasCatalog, t.position = true, decodeCatalog(value).position
+		if bytes.Equal(key.UserKey, format.CatalogKey) {
+			t.hasCatalog, t.position = true, catalog.Decode(value).Position
 		}
-		if t.keys.start == nil {
-			t.keys.start = bytes.Clone(key.UserKey)
+		if t.keys.Start == nil {
+			t.keys.Start = bytes.Clone(key.UserKey)
 		}
-		t.keys.end, t.newest = append(append(t.keys.end[:0], key.UserKey...), 0), max(t.newest, key.SeqNum())
+		t.keys.End, t.newest = append(append(t.keys.End[:0], key.UserKey...), 0), max(t.newest, key.SeqNum())
 		return r.ctx.Err() == nil
 	})
-	must(cmp.Or(err, r.ctx.Err()))
+	fault.Must(cmp.Or(err, r.ctx.Err()))
 	return t
 }

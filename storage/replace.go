@@ -4,19 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
-
-	"cairn/storage/wal"
-)
-
-const (
-	// replacingFile exists from when the side folder's store is the valid one until it has moved in.
-	replacingFile = "REPLACING"
-	// sideFolder lies in the scratch folder.
-	sideFolder = "incoming"
 )
 
 // ErrReplaced ends the reading of a snapshot whose store is getting other contents.
@@ -57,8 +46,8 @@ func (s *Store) whilePaused(ctx context.Context, refusal error, change func() er
 	}
 	s.stopWorkers()
 	defer s.startWorkers()
-	s.gate.Lock()
-	defer s.gate.Unlock()
+	s.locks.LockAll()
+	defer s.locks.UnlockAll()
 	s.mu.Lock()
 	s.closing, s.beginClosing = context.WithCancel(context.Background())
 	s.mu.Unlock()
@@ -73,15 +62,15 @@ func (s *Store) whilePaused(ctx context.Context, refusal error, change func() er
 // Only one goroutine at a time may call it, and not during Close. Positions may go backwards.
 func (s *Store) Replace(ctx context.Context, build func(Options) error) error {
 	side := s.options
-	side.Dir, side.OnCommit = s.dir.sidePath(), nil
-	if err := s.dir.fs.RemoveAll(side.Dir); err != nil {
+	side.Dir, side.OnCommit = s.dir.SidePath(), nil
+	if err := s.dir.FS.RemoveAll(side.Dir); err != nil {
 		return err
 	}
 	// The two stores share the budget.
 	side.MemoryBytes = s.limits().cacheBytes
-	s.cache.setLimit(s.limits().cacheBytes / 4)
-	s.cache.shrink()
-	defer func() { s.cache.setLimit(s.limits().cacheBytes) }()
+	s.cache.SetLimit(s.limits().cacheBytes / 4)
+	s.cache.Shrink()
+	defer func() { s.cache.SetLimit(s.limits().cacheBytes) }()
 	err := cmp.Or(build(side), ctx.Err())
 	if err == nil {
 		s.damage.swapping.Lock()
@@ -89,17 +78,17 @@ func (s *Store) Replace(ctx context.Context, build func(Options) error) error {
 		s.damage.swapping.Unlock()
 	}
 	if err != nil {
-		return errors.Join(err, s.dir.fs.RemoveAll(side.Dir))
+		return errors.Join(err, s.dir.FS.RemoveAll(side.Dir))
 	}
 	return nil
 }
 
 // moveIn needs the store to be paused.
 func (s *Store) moveIn() error {
-	err := s.dir.beginReplacing()
+	err := s.dir.BeginReplacing()
 	if err == nil {
 		err = s.swapContents()
-	} else if s.dir.remove(replacingFile) == nil {
+	} else if s.dir.CancelReplacing() == nil {
 		return err
 	}
 	if err != nil { // The old contents can no longer be served. The next start finishes the move.
@@ -124,16 +113,14 @@ func (s *Store) swapContents() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.frozen, s.gaps, s.checkpointErr, s.reclaimer = nil, nil, nil, reclaimer{}
-	s.role.needsHistory, s.lastExclusive = true, 0
+	s.role.needsHistory = true
 	s.lastChange.Store(0)
-	for i := range s.locks {
-		s.locks[i].lastWrite.Store(0)
-	}
+	s.locks.ForgetWrites()
 	return s.wal.Restart(func() (Position, error) {
-		s.dir.isNew = false
+		s.dir.IsNew = false
 		for _, step := range []func() error{
 			s.tables.close,
-			s.dir.finishReplacing,
+			s.dir.FinishReplacing,
 			func() error { return s.openContents(false) },
 			s.loadCatalog,
 		} {
@@ -146,46 +133,6 @@ func (s *Store) swapContents() error {
 			clear(s.damage.logged) // The new files may have the old ones' names.
 		})
 		s.updatePressure()
-		return s.catalog.position, nil
+		return s.catalog.Position, nil
 	})
-}
-
-func (d *directory) sidePath() string { return d.fs.PathJoin(d.path(scratchFolder), sideFolder) }
-
-func (d *directory) beginReplacing() error {
-	if err := wal.SyncDir(d.fs, d.path(scratchFolder)); err != nil {
-		return err
-	}
-	return d.writeFile(replacingFile, "")
-}
-
-// finishReplacing moves the side folder's data in, if that has been decided. It can be repeated.
-func (d *directory) finishReplacing() error {
-	if !d.has(replacingFile) {
-		return nil
-	}
-	side := directoryIn(d.fs, d.sidePath())
-	names, err := d.fs.List(side.root)
-	if err != nil {
-		return fmt.Errorf("finish a full sync: %w", err)
-	}
-	for _, name := range names {
-		if slices.Contains([]string{formatFile, lockFile, cleanFile, scratchFolder}, name) {
-			continue
-		}
-		err := d.remove(name)
-		if err == nil {
-			err = d.fs.Rename(side.path(name), d.path(name))
-		}
-		if err = cmp.Or(err, wal.SyncDir(d.fs, d.root), wal.SyncDir(d.fs, side.root)); err != nil {
-			return fmt.Errorf("finish a full sync: %w", err)
-		}
-	}
-	if err := d.endStandIn(); err != nil {
-		return err
-	}
-	if err := d.remove(replacingFile); err != nil {
-		return err
-	}
-	return d.fs.RemoveAll(d.sidePath())
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
+	"cairn/storage/format"
 )
 
 // copyOf is what Replace needs to take a base.
@@ -184,13 +186,13 @@ func TestABadRecordStaysOutOfAFollowersLog(t *testing.T) {
 	for name, ops := range map[string][]byte{
 		"an unknown operation": {99},
 		"an empty key":         {opPut, 0, 0, 0},
-		"the catalog":          {opPut, 0, 1, tagCatalog, 0},
-		"a short root key":     {opPut, 0, 1, tagRoot, 0},
-		"a short hint":         {opPut, 0, 2, tagHint, 0, 0},
+		"the catalog":          {opPut, 0, 1, format.TagCatalog, 0},
+		"a short root key":     {opPut, 0, 1, format.TagRoot, 0},
+		"a short hint":         {opPut, 0, 2, format.TagHint, 0, 0},
 		"an unnamed record":    {opDelete, 5, 0},
-		"a cut value":          {opPut, 0, 2, tagGlobal, 'g', 9, 1},
+		"a cut value":          {opPut, 0, 2, format.TagGlobal, 'g', 9, 1},
 	} {
-		if _, err := f.NewApplier().Write(appendBytes(nil, append([]byte{1, 1}, ops...))); err == nil || f.LogEnd() != base.Position {
+		if _, err := f.NewApplier().Write(format.AppendBytes(nil, append([]byte{1, 1}, ops...))); err == nil || f.LogEnd() != base.Position {
 			t.Errorf("a record with %s gave %v", name, err)
 		}
 	}

@@ -3,6 +3,10 @@ package storage
 import (
 	"bytes"
 	"fmt"
+
+	"cairn/storage/catalog"
+	"cairn/storage/fault"
+	"cairn/storage/format"
 )
 
 // replayer applies log records. The edits are not idempotent: the store must be
@@ -34,8 +38,8 @@ func (r *replayer) apply(record []byte, end Position) error {
 
 // decode makes the transaction the one that wrote the record.
 func (r *replayer) decode(record []byte) (time int64, nextID uint64) {
-	d := decoder(record)
-	time, nextID = int64(d.uint()), d.uint()
+	d := format.Decoder(record)
+	time, nextID = int64(d.Uint()), d.Uint()
 	r.named, r.retained = r.named[:0], false
 	for len(d) > 0 {
 		r.applyOp(&d)
@@ -56,17 +60,17 @@ func (r *replayer) eventName(text []byte) string {
 	return name
 }
 
-func (r *replayer) applyOp(d *decoder) {
+func (r *replayer) applyOp(d *format.Decoder) {
 	tx := r.tx
-	switch op := d.take(1)[0]; op {
+	switch op := d.Take(1)[0]; op {
 	case opPut, opDelete:
-		r.entry(d).replace(d.bytes(), op == opPut)
+		r.entry(d).replace(d.Bytes(), op == opPut)
 	case opCreate:
 		e := r.entry(d)
 		e.absent = true
-		e.replace(d.bytes(), true)
+		e.replace(d.Bytes(), true)
 	case opMove:
-		to, _, from := r.entry(d), d.bytes(), r.entry(d)
+		to, _, from := r.entry(d), d.Bytes(), r.entry(d)
 		if r.load(from) {
 			to.absent = true
 			to.takeFrom(from)
@@ -75,40 +79,40 @@ func (r *replayer) applyOp(d *decoder) {
 			from.replace(nil, false)
 		}
 	case opSplice:
-		if e, at, remove, insert := r.entry(d), d.int(), d.int(), d.bytes(); r.load(e) {
+		if e, at, remove, insert := r.entry(d), d.Int(), d.Int(), d.Bytes(); r.load(e) {
 			e.splice(at, remove, insert)
 		}
 	case opSpliceNode:
-		if e, at, index, remove, item := r.entry(d), d.int(), d.int(), d.int(), d.bytes(); r.load(e) {
+		if e, at, index, remove, item := r.entry(d), d.Int(), d.Int(), d.Int(), d.Bytes(); r.load(e) {
 			e.spliceNode(at, index, remove, item)
 		}
 	case opRetain:
 		r.retained = true
 		tx.applyRetain(d)
 	case opDrop:
-		tx.drop(span{bytes.Clone(d.bytes()), bytes.Clone(d.bytes())})
+		tx.drop(format.Span{Start: bytes.Clone(d.Bytes()), End: bytes.Clone(d.Bytes())})
 	case opCount:
-		tx.effects.counts = append(tx.effects.counts, countChange{tally{d.uint(), d.int()}, Counts{d.signed(), d.signed()}})
+		tx.effects.counts = append(tx.effects.counts, catalog.CountChange{Tally: catalog.Tally{Namespace: d.Uint(), Slot: d.Int()}, Counts: format.Counts{Keys: d.Signed(), Expiring: d.Signed()}})
 	case opBind:
-		tx.effects.bindings = append(tx.effects.bindings, binding{d.int(), d.uint()})
+		tx.effects.bindings = append(tx.effects.bindings, catalog.Binding{DB: d.Int(), Namespace: d.Uint()})
 	case opHistory:
-		tx.effects.history = string(d.bytes())
+		tx.effects.history = string(d.Bytes())
 	case opEvent:
-		e, db, name := r.entry(d), d.int(), r.eventName(d.bytes())
+		e, db, name := r.entry(d), d.Int(), r.eventName(d.Bytes())
 		tx.effects.events = append(tx.effects.events, Event{DB: db, Name: name, root: e})
 	case opDetail:
 		if len(tx.effects.events) == 0 {
-			must(corruptf("an event's detail follows no event"))
+			fault.Must(fault.Corruptf("an event's detail follows no event"))
 		}
 		e := &tx.effects.events[len(tx.effects.events)-1]
-		e.Type, e.Replaced = Type(d.int()), Type(d.int())
-		for range d.int() {
-			e.Parts = append(e.Parts, d.bytes())
+		e.Type, e.Replaced = format.Type(d.Int()), format.Type(d.Int())
+		for range d.Int() {
+			e.Parts = append(e.Parts, d.Bytes())
 		}
 	case opMessage:
-		tx.effects.messages = append(tx.effects.messages, Message{Sharded: d.int() != 0, Channel: d.bytes(), Payload: d.bytes(), EventsBefore: len(tx.effects.events)})
+		tx.effects.messages = append(tx.effects.messages, Message{Sharded: d.Int() != 0, Channel: d.Bytes(), Payload: d.Bytes(), EventsBefore: len(tx.effects.events)})
 	default:
-		must(corruptf("unknown log operation %d", op))
+		fault.Must(fault.Corruptf("unknown log operation %d", op))
 	}
 }
 
@@ -121,11 +125,11 @@ func (r *replayer) load(e *entry) bool {
 	return true
 }
 
-func (r *replayer) entry(d *decoder) *entry {
-	if ref := d.int(); ref != 0 {
+func (r *replayer) entry(d *format.Decoder) *entry {
+	if ref := d.Int(); ref != 0 {
 		return r.named[ref-1]
 	}
-	e := r.tx.overlay.open(d.bytes())
+	e := r.tx.overlay.open(d.Bytes())
 	r.named = append(r.named, e)
 	return e
 }

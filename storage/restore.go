@@ -8,6 +8,9 @@ import (
 	"fmt"
 	"io"
 	"math"
+
+	"cairn/storage/catalog"
+	"cairn/storage/datadir"
 )
 
 // Restoration is where Restore gets its data.
@@ -21,7 +24,7 @@ type Restoration struct {
 
 // Restore is Build from a base and a log. The store begins a history of its own.
 func Restore(options Options, from Restoration) error {
-	addBase := func(d *directory) error { return d.addTableFiles(from.Base, !from.AcceptDamage) }
+	addBase := func(d *datadir.Dir) error { return addTableFiles(d, from.Base, !from.AcceptDamage) }
 	return build(options, addBase, thenBeginHistory(func(s *Store) error {
 		return from.Log(&Replay{replayer: replayer{tx: s.NewTx()}})
 	}))
@@ -34,9 +37,9 @@ type Replay struct {
 }
 
 // Place is how far it has come.
-func (r *Replay) Place() Place {
+func (r *Replay) Place() catalog.Place {
 	s := r.replayer.tx.store
-	return s.PlaceOf(s.catalog.position)
+	return s.PlaceOf(s.catalog.Position)
 }
 
 // Apply takes whole records, as a LogReader gave them from Place on. It stops
@@ -45,7 +48,7 @@ func (r *Replay) Apply(records io.Reader, until int64) (passed bool, err error) 
 	s, log := r.replayer.tx.store, bufio.NewReader(records)
 	var header [binary.MaxVarintLen64]byte
 	for {
-		position := s.catalog.position
+		position := s.catalog.Position
 		length, err := binary.ReadUvarint(log)
 		if err == io.EOF { //nolint:errorlint // A wrapped one is a broken connection, not the log's end.
 			return false, nil

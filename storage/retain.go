@@ -3,6 +3,9 @@ package storage
 import (
 	"bytes"
 	"slices"
+
+	"cairn/storage/fault"
+	"cairn/storage/format"
 )
 
 // A store that has lost a root does not know whether the key existed, nor its pages and its
@@ -25,10 +28,10 @@ func (tx *Tx) DiscardIfLost(db int, name []byte) bool {
 		return false
 	}
 	early := s.NewTx()
-	early.logRetain(span{key, keyAfter(key)}, nil)
+	early.logRetain(format.Span{Start: key, End: format.KeyAfter(key)}, nil)
 	early.delete(early.overlay.open(key))
 	end, err := early.commit()
-	must(err)
+	fault.Must(err)
 	tx.Observe(end)
 
 	k := Key{tx, tx.overlay.open(key)}
@@ -38,25 +41,25 @@ func (tx *Tx) DiscardIfLost(db int, name []byte) bool {
 	return true
 }
 
-func (tx *Tx) logRetain(keys span, retained [][]byte) {
-	tx.ops = appendNumber(appendBytes(appendBytes(append(tx.ops, opRetain), keys.start), keys.end), len(retained))
+func (tx *Tx) logRetain(keys format.Span, retained [][]byte) {
+	tx.ops = format.AppendNumber(format.AppendBytes(format.AppendBytes(append(tx.ops, opRetain), keys.Start), keys.End), len(retained))
 	for _, key := range retained {
-		tx.ops = appendBytes(tx.ops, key)
+		tx.ops = format.AppendBytes(tx.ops, key)
 	}
 }
 
-func decodeRetain(d *decoder) (keys span, retained [][]byte) {
-	keys = span{d.bytes(), d.bytes()}
-	for range d.int() {
-		retained = append(retained, d.bytes())
+func decodeRetain(d *format.Decoder) (keys format.Span, retained [][]byte) {
+	keys = format.Span{Start: d.Bytes(), End: d.Bytes()}
+	for range d.Int() {
+		retained = append(retained, d.Bytes())
 	}
 	return keys, retained
 }
 
 // retainReadable has other copies give up the records within keys that this one cannot read.
 // The span must lie among the roots of one database, or among the globals.
-func (s *Store) retainReadable(keys span) error {
-	for tx := s.NewTx(); !keys.isEmpty(); {
+func (s *Store) retainReadable(keys format.Span) error {
+	for tx := s.NewTx(); !keys.IsEmpty(); {
 		part := keys
 		err := tx.Run(Write, 0, nil, func() error {
 			tx.LockStore()
@@ -65,7 +68,7 @@ func (s *Store) retainReadable(keys span) error {
 			err := s.walkLive(keys, nil, collectBatch, func(key, _ []byte) bool {
 				retained, size = append(retained, bytes.Clone(key)), size+len(key)
 				if size > maxRetainBytes {
-					part.end = keyAfter(key)
+					part.End = format.KeyAfter(key)
 				}
 				return size <= maxRetainBytes
 			})
@@ -75,31 +78,31 @@ func (s *Store) retainReadable(keys span) error {
 		if err != nil {
 			return err
 		}
-		keys.start = part.end
+		keys.Start = part.End
 	}
 	return nil
 }
 
 // applyRetain is the first operation of its record.
-func (tx *Tx) applyRetain(d *decoder) {
+func (tx *Tx) applyRetain(d *format.Decoder) {
 	keys, retained := decodeRetain(d)
-	if keys.isEmpty() || len(keys.start) == 0 || keys.start[0] != tagRoot && keys.start[0] != tagGlobal {
-		must(corruptf("a log record retains a bad span"))
+	if keys.IsEmpty() || len(keys.Start) == 0 || keys.Start[0] != format.TagRoot && keys.Start[0] != format.TagGlobal {
+		fault.Must(fault.Corruptf("a log record retains a bad span"))
 	}
 	var doomed []*entry
-	must(tx.store.walkLive(keys.within(tagSpan(keys.start[0])), nil, len(retained), func(key, _ []byte) bool {
+	fault.Must(tx.store.walkLive(keys.Within(format.TagSpan(keys.Start[0])), nil, len(retained), func(key, _ []byte) bool {
 		if _, kept := slices.BinarySearchFunc(retained, key, bytes.Compare); !kept {
 			doomed = append(doomed, tx.overlay.open(key))
 		}
 		return true
 	}))
 	for _, e := range doomed {
-		if e.key[0] == tagGlobal {
+		if e.key[0] == format.TagGlobal {
 			tx.delete(e)
 			continue
 		}
-		namespace, _ := splitRootKey(e.key)
-		if e.db = slices.Index(tx.store.catalog.namespaces, namespace); e.db >= 0 { // The others await the collector.
+		namespace, _ := format.SplitRootKey(e.key)
+		if e.db = slices.Index(tx.store.catalog.Namespaces, namespace); e.db >= 0 { // The others await the collector.
 			tx.load(e)
 			Key{tx, e}.remove("del")
 		}

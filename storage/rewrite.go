@@ -15,6 +15,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/zeebo/xxh3"
 
+	"cairn/storage/datadir"
+	"cairn/storage/format"
 	"cairn/storage/salvage"
 	"cairn/storage/wal"
 )
@@ -30,27 +32,27 @@ type listedTable struct {
 	level int
 }
 
-func (t listedTable) bounds() span {
+func (t listedTable) bounds() format.Span {
 	if t.Largest.IsExclusiveSentinel() {
-		return span{t.Smallest.UserKey, t.Largest.UserKey}
+		return format.Span{Start: t.Smallest.UserKey, End: t.Largest.UserKey}
 	}
-	return span{t.Smallest.UserKey, keyAfter(t.Largest.UserKey)}
+	return format.Span{Start: t.Smallest.UserKey, End: format.KeyAfter(t.Largest.UserKey)}
 }
 
 // survey is the tables of a closed database.
 type survey struct {
-	dir     *directory
+	dir     *datadir.Dir
 	options *pebble.Options
 	format  sstable.TableFormat
 	tables  []listedTable // Level by level. Level 0 is in the order of age.
 }
 
-func surveyTables(dir *directory, options *pebble.Options) (*survey, error) {
+func surveyTables(dir *datadir.Dir, options *pebble.Options) (*survey, error) {
 	options = options.Clone()
 	options.ReadOnly, options.EventListener = true, nil
-	db, err := pebble.Open(dir.path(tablesFolder), options)
+	db, err := pebble.Open(dir.TablesDir(), options)
 	if err != nil {
-		return nil, fmt.Errorf("open %s: %w", dir.path(tablesFolder), err)
+		return nil, fmt.Errorf("open %s: %w", dir.TablesDir(), err)
 	}
 	v := &survey{dir: dir, options: options, format: db.TableFormat()}
 	for level, tables := range db.DebugCurrentVersion().Levels { // SSTables fails if a file is missing.
@@ -63,11 +65,11 @@ func surveyTables(dir *directory, options *pebble.Options) (*survey, error) {
 
 // checkEnd finds a table that is missing or cut short. One that was rewritten has another size too.
 func (v *survey) checkEnd(table listedTable) error {
-	path := v.dir.tablePath(table.name)
-	if info, err := v.dir.fs.Stat(path); err == nil && uint64(info.Size()) == table.Size {
+	path := v.dir.TablePath(table.name)
+	if info, err := v.dir.FS.Stat(path); err == nil && uint64(info.Size()) == table.Size {
 		return nil
 	}
-	return blame(path, salvage.CheckEnd(v.dir.fs, path))
+	return blame(path, salvage.CheckEnd(v.dir.FS, path))
 }
 
 func (v *survey) checkEnds() error {
@@ -81,9 +83,9 @@ func (v *survey) checkEnds() error {
 
 // hasUnlisted reports whether the folder has tables that the manifest lacks.
 func (v *survey) hasUnlisted() (bool, error) {
-	names, err := v.dir.fs.List(v.dir.path(tablesFolder))
+	names, err := v.dir.FS.List(v.dir.TablesDir())
 	return slices.ContainsFunc(names, func(name string) bool {
-		return IsTable(name) && !slices.ContainsFunc(v.tables, func(t listedTable) bool { return t.name == name })
+		return datadir.IsTable(name) && !slices.ContainsFunc(v.tables, func(t listedTable) bool { return t.name == name })
 	}), err
 }
 
@@ -94,7 +96,7 @@ func (v *survey) rewrite(name string, needsCatalog bool, log *slog.Logger) error
 	if index < 0 {
 		return nil
 	}
-	table, err := salvage.Open(d.fs, d.tablePath(name))
+	table, err := salvage.Open(d.FS, d.TablePath(name))
 	if err != nil {
 		return err
 	}
@@ -103,30 +105,30 @@ func (v *survey) rewrite(name string, needsCatalog bool, log *slog.Logger) error
 	if err != nil {
 		return err
 	}
-	if l != nil && needsCatalog && l.covers(catalogKey) {
+	if l != nil && needsCatalog && l.covers(format.CatalogKey) {
 		return errCatalogLost
 	}
-	earlier, err := d.readLosses()
-	if err = cmp.Or(err, d.makeLostFolder()); err != nil {
+	earlier, err := readLosses(d)
+	if err = cmp.Or(err, makeLostFolder(d)); err != nil {
 		return err
 	}
-	rewritten := d.lostPath(name + rewrittenSuffix)
+	rewritten := lostPath(d, name+rewrittenSuffix)
 	if err := v.writeReadable(rewritten, table); err != nil {
-		return errors.Join(err, d.fs.RemoveAll(rewritten))
+		return errors.Join(err, d.FS.RemoveAll(rewritten))
 	}
 	if l == nil {
-		log.Warn("a damaged table was mended, and nothing is lost", "file", d.tablePath(name))
+		log.Warn("a damaged table was mended, and nothing is lost", "file", d.TablePath(name))
 	} else {
 		// A crash after this leaves the damaged table in place, to be found and rewritten again.
-		if err := d.writeLosses(append(earlier, l)); err != nil {
+		if err := writeLosses(d, append(earlier, l)); err != nil {
 			return err
 		}
-		if err := d.fs.Link(d.tablePath(name), d.lostPath(name)); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
-			log.Warn("the damaged table could not be kept", "file", d.tablePath(name), "error", err)
+		if err := d.FS.Link(d.TablePath(name), lostPath(d, name)); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
+			log.Warn("the damaged table could not be kept", "file", d.TablePath(name), "error", err)
 		}
-		log.Error("a damaged table was rewritten without what could not be read; CAIRN.DAMAGE KEYS lists the keys concerned", "file", d.tablePath(name))
+		log.Error("a damaged table was rewritten without what could not be read; CAIRN.DAMAGE KEYS lists the keys concerned", "file", d.TablePath(name))
 	}
-	return cmp.Or(d.fs.Rename(rewritten, d.tablePath(name)), wal.SyncDir(d.fs, d.path(tablesFolder)))
+	return cmp.Or(d.FS.Rename(rewritten, d.TablePath(name)), wal.SyncDir(d.FS, d.TablesDir()))
 }
 
 var errCatalogLost = errors.New("it held the state of the last checkpoint")
@@ -138,16 +140,16 @@ func (v *survey) lossOf(index int, table *salvage.Table) (*loss, error) {
 		return nil, err
 	}
 	damaged := v.tables[index]
-	var spans []span
+	var spans []format.Span
 	for _, gap := range gaps {
 		keys := damaged.bounds()
 		if gap.After != nil {
-			keys.start = keyAfter(gap.After)
+			keys.Start = format.KeyAfter(gap.After)
 		}
 		if gap.Before != nil {
-			keys.end = gap.Before
+			keys.End = gap.Before
 		}
-		if !keys.isEmpty() {
+		if !keys.IsEmpty() {
 			spans = append(spans, keys)
 		}
 	}
@@ -175,17 +177,17 @@ func (v *survey) appendCovered(hashes []uint64, listed listedTable, l *loss) ([]
 	if len(parts) == 0 {
 		return hashes, nil
 	}
-	table, err := salvage.Open(v.dir.fs, v.dir.tablePath(listed.name))
+	table, err := salvage.Open(v.dir.FS, v.dir.TablePath(listed.name))
 	if err != nil {
 		return nil, err
 	}
 	defer table.Close()
 	for _, keys := range parts {
-		_, err = table.Records(keys.start, func(key sstable.InternalKey, _ []byte) bool {
+		_, err = table.Records(keys.Start, func(key sstable.InternalKey, _ []byte) bool {
 			if l.covers(key.UserKey) {
 				hashes = append(hashes, xxh3.Hash(key.UserKey))
 			}
-			return bytes.Compare(key.UserKey, keys.end) < 0
+			return bytes.Compare(key.UserKey, keys.End) < 0
 		})
 		if err != nil {
 			return nil, err
@@ -196,7 +198,7 @@ func (v *survey) appendCovered(hashes []uint64, listed listedTable, l *loss) ([]
 
 // writeReadable keeps the sequence numbers, which place the records among those of other tables.
 func (v *survey) writeReadable(path string, table *salvage.Table) error {
-	file, err := v.dir.fs.Create(path, wal.Optional)
+	file, err := v.dir.FS.Create(path, wal.Optional)
 	if err != nil {
 		return err
 	}

@@ -8,18 +8,22 @@ import (
 	"time"
 
 	"github.com/tidwall/btree"
+
+	"cairn/storage/cache"
+	"cairn/storage/fault"
+	"cairn/storage/format"
 )
 
 // KeyVisitor receives a key's name, valid only during the call, and its type.
-type KeyVisitor func(name []byte, kind Type)
+type KeyVisitor func(name []byte, kind format.Type)
 
 // Scan looks at about count keys of the current database, in the store's order, and
 // visits those that begin with prefix and have not expired. It returns the place to go
 // on from, and false when there is none. From is such a place, or nil for the start.
 func (tx *Tx) Scan(prefix, from []byte, count int, visit KeyVisitor) (next []byte, more bool) {
-	keys, namespace := tx.rootSpan(prefix), appendNamespace(nil, tagRoot, tx.namespace(tx.db))
-	if start := slices.Concat(namespace, from); bytes.Compare(start, keys.start) > 0 {
-		keys.start = start
+	keys, namespace := tx.rootSpan(prefix), format.AppendNamespace(nil, format.TagRoot, tx.namespace(tx.db))
+	if start := slices.Concat(namespace, from); bytes.Compare(start, keys.Start) > 0 {
+		keys.Start = start
 	}
 	page := ScanPage{Left: count}
 	tx.walkRoots(keys, count, func(key, root []byte) bool {
@@ -74,11 +78,11 @@ func (tx *Tx) Keys(prefix []byte, visit KeyVisitor) {
 		return true
 	}
 	if tx.snapshot != nil {
-		must(tx.snapshot.scan(keys, visitRoot))
+		fault.Must(tx.snapshot.scan(keys, visitRoot))
 		return
 	}
 	own, _ := tx.writtenRoots(keys, math.MaxInt)
-	must(tx.store.walkView(keys, own, visitRoot))
+	fault.Must(tx.store.walkView(keys, own, visitRoot))
 }
 
 // RandomKey returns the name of some key of the current database.
@@ -94,15 +98,15 @@ func (tx *Tx) RandomKey() (name []byte, found bool) {
 	}
 	start := s.swapLastPick(namespace, nil)
 	if total > maxSkip && rand.N(2) == 0 {
-		start = s.cache.randomKey(keys)
+		start = s.cache.RandomKey(keys)
 	}
 	if start == nil {
-		start = keys.start
+		start = keys.Start
 	}
 	skip := rand.N(int(min(total, maxSkip)))
-	for _, part := range []span{{start, keys.end}, {keys.start, start}} {
+	for _, part := range []format.Span{{Start: start, End: keys.End}, {Start: keys.Start, End: start}} {
 		tx.walkRoots(part, skip, func(key, root []byte) bool {
-			tx.visitRoot(key, root, nil, func(candidate []byte, _ Type) {
+			tx.visitRoot(key, root, nil, func(candidate []byte, _ format.Type) {
 				name, found, skip = append(name[:0], candidate...), true, skip-1
 			})
 			return skip >= 0
@@ -118,52 +122,48 @@ func (tx *Tx) RandomKey() (name []byte, found bool) {
 func (s *Store) swapLastPick(namespace uint64, key []byte) []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if space := s.catalog.spaces[namespace]; space != nil {
-		key, space.lastPick = space.lastPick, key
-		return key
-	}
-	return nil
+	return s.catalog.SwapLastPick(namespace, key)
 }
 
-func (tx *Tx) rootSpan(prefix []byte) span {
+func (tx *Tx) rootSpan(prefix []byte) format.Span {
 	tx.requireKeyless()
 	return tx.store.prefixedRoots(tx.namespace(tx.db), prefix)
 }
 
 func (tx *Tx) visitRoot(key, root, prefix []byte, visit KeyVisitor) {
-	_, name := splitRootKey(key)
-	if h := decodeRootHeader(root); tx.expired(h) {
+	_, name := format.SplitRootKey(key)
+	if h := format.DecodeRootHeader(root); tx.expired(h) {
 		tx.noteLapsed(tx.db, name, nil)
 	} else if bytes.HasPrefix(name, prefix) {
-		visit(name, h.kind)
+		visit(name, h.Type)
 	}
 }
 
 // walkRoots is walkLive with the transaction's own writes on top.
-func (tx *Tx) walkRoots(keys span, expected int, visit visitor) {
+func (tx *Tx) walkRoots(keys format.Span, expected int, visit visitor) {
 	tx.needNames()
-	crossed, more := crossings{from: bytes.Clone(keys.start), since: time.Now()}, true
-	for batch := expected + 2; more && !keys.isEmpty(); batch *= 2 {
+	crossed, more := crossings{from: bytes.Clone(keys.Start), since: time.Now()}, true
+	for batch := expected + 2; more && !keys.IsEmpty(); batch *= 2 {
 		own, part := tx.writtenRoots(keys, batch)
 		var err error
 		more, err = tx.store.walkAroundGaps(part, own, expected, func(key, root []byte) bool {
 			crossed.reach(key)
 			return visit(key, root)
 		})
-		must(err)
-		keys.start = part.end
+		fault.Must(err)
+		keys.Start = part.End
 	}
 	if more {
-		crossed.reach(keys.end)
+		crossed.reach(keys.End)
 	}
-	if !crossed.slowest.isEmpty() {
-		must(tx.store.surveyGap(crossed.slowest))
+	if !crossed.slowest.IsEmpty() {
+		fault.Must(tx.store.surveyGap(crossed.slowest))
 	}
 }
 
 // writtenRoots returns the headers of up to limit roots that the transaction
 // wrote at the start of keys, sorted, and the part of keys that has no others.
-func (tx *Tx) writtenRoots(keys span, limit int) (roots []*record, part span) {
+func (tx *Tx) writtenRoots(keys format.Span, limit int) (roots []*cache.Record, part format.Span) {
 	o := &tx.overlay
 	if len(tx.ops) == 0 {
 		return nil, keys
@@ -172,21 +172,21 @@ func (tx *Tx) writtenRoots(keys span, limit int) (roots []*record, part span) {
 		o.roots = new(btree.Set[string])
 	}
 	for _, e := range o.entries[o.rootsOrdered:] {
-		if e.key[0] == tagRoot {
+		if e.key[0] == format.TagRoot {
 			o.roots.Insert(string(e.key))
 		}
 	}
 	o.rootsOrdered = len(o.entries)
-	o.roots.Ascend(string(keys.start), func(text string) bool {
+	o.roots.Ascend(string(keys.Start), func(text string) bool {
 		key := []byte(text)
-		if !keys.contains(key) {
+		if !keys.Contains(key) {
 			return false
 		}
-		if e := o.find(hashKey(key), key); e != nil && e.written {
-			roots = append(roots, newRecord(key, e.value[:min(len(e.value), maxRootHeaderBytes)], e.exists, 0))
+		if e := o.find(cache.Hash(key), key); e != nil && e.written {
+			roots = append(roots, cache.NewRecord(key, e.value[:min(len(e.value), format.MaxRootHeaderBytes)], e.exists))
 		}
 		if limit--; limit == 0 {
-			keys.end = keyAfter(key)
+			keys.End = format.KeyAfter(key)
 		}
 		return limit > 0
 	})

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"cairn/storage/fault"
 )
 
 const (
@@ -113,8 +115,8 @@ func (s *Store) scrubNowAndThen() {
 func (s *Store) loadScrubPlace() {
 	var place scrubPlace
 	if text, _ := s.Note(scrubNote); json.Unmarshal([]byte(text), &place) != nil {
-		if info, err := s.dir.fs.Stat(s.dir.path(formatFile)); err == nil {
-			place = scrubPlace{Began: info.ModTime()}
+		if created, err := s.dir.CreatedAt(); err == nil {
+			place = scrubPlace{Began: created}
 		}
 	}
 	s.damage.scrub.mu.Lock()
@@ -190,8 +192,8 @@ func (s *Store) scrubTables(ctx context.Context, after string, pace func(int) er
 		if compareTableNames(name, after) <= 0 {
 			continue
 		}
-		err = checkTableFile(s.dir.fs, s.dir.tablePath(name), true, pace)
-		if errors.Is(err, ErrCorrupt) {
+		err = checkTableFile(s.dir.FS, s.dir.TablePath(name), true, pace)
+		if errors.Is(err, fault.ErrCorrupt) {
 			err = s.confirmDamage(ctx, name)
 		}
 		if err == nil {
@@ -205,14 +207,14 @@ func (s *Store) scrubTables(ctx context.Context, after string, pace func(int) er
 func (s *Store) confirmDamage(ctx context.Context, name string) error {
 	s.role.contents.RLock()
 	defer s.role.contents.RUnlock()
-	path := s.dir.tablePath(name)
-	err := checkTableFile(s.dir.fs, path, true, func(int) error { return ctx.Err() })
+	path := s.dir.TablePath(name)
+	err := checkTableFile(s.dir.FS, path, true, func(int) error { return ctx.Err() })
 	if errors.Is(err, fs.ErrNotExist) {
 		if names, listErr := s.tables.names(); listErr != nil || !slices.Contains(names, name) {
 			return listErr
 		}
 	}
-	if s.NoteDamage(err); errors.Is(err, ErrCorrupt) {
+	if s.NoteDamage(err); errors.Is(err, fault.ErrCorrupt) {
 		return nil
 	}
 	return err

@@ -5,6 +5,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
+
+	"cairn/storage/catalog"
+	"cairn/storage/format"
 )
 
 // settle ends a store's losses, once release has seen to it that no key depends on them.
@@ -42,14 +45,14 @@ func (s *Store) endLosses(settled losses) error {
 	if err := s.Checkpoint(); err != nil {
 		return err
 	}
-	if err := s.dir.removeLosses(); err != nil {
+	if err := removeLosses(&s.dir); err != nil {
 		return err
 	}
 	s.setLosses(nil)
 	s.log.Warn("no key depends on the damaged tables any more, so their losses are settled")
 	return s.NewTx().editUnlogged(func(tx *Tx) { // Its lock outwaits those who still go by the marks.
 		for _, l := range settled {
-			tx.drop(prefixSpan(l.markKey(nil)))
+			tx.drop(format.PrefixSpan(l.markKey(nil)))
 		}
 	})
 }
@@ -62,8 +65,8 @@ func (tx *Tx) editUnlogged(edit func(*Tx)) error {
 		s := tx.store
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.install(tx, s.catalog.time, s.catalog.position)
-		s.dirty.unlogged = true
+		s.install(tx, s.catalog.Time, s.catalog.Position)
+		s.dirty.Unlogged = true
 		tx.ops = tx.ops[:0]
 		tx.effects.reset()
 		return nil
@@ -104,13 +107,13 @@ func (m *settlement) flush() error {
 }
 
 // walk is Snapshot.walk, but can be called off.
-func (m *settlement) walk(keys span, visit func(key, value []byte) error) error {
+func (m *settlement) walk(keys format.Span, visit func(key, value []byte) error) error {
 	return m.Snapshot.walk(keys, func(key, value []byte) error { return cmp.Or(m.ctx.Err(), visit(key, value)) })
 }
 
 // deleteDoubtful deletes the older versions that would otherwise come back.
 func (m *settlement) deleteDoubtful() error {
-	for _, keys := range m.reader.losses.within(span{[]byte{tagGarbage}, []byte{tagCount}}) {
+	for _, keys := range m.reader.losses.within(format.Span{Start: []byte{format.TagGarbage}, End: []byte{format.TagCount}}) {
 		err := m.doubtful(keys, func(key []byte) error {
 			key = bytes.Clone(key)
 			return m.edit(func(tx *Tx) {
@@ -128,26 +131,26 @@ func (m *settlement) deleteDoubtful() error {
 
 // recount corrects the counts by what they were off at the snapshot, which later writes do not change.
 func (m *settlement) recount() error {
-	for _, namespace := range m.catalog.namespaces {
-		counted, slots := m.catalog.spaces[namespace], new(slotCounts)
+	for _, namespace := range m.catalog.Namespaces {
+		counted, countedSlots, slots := m.catalog.Counts(namespace), m.catalog.Slots(namespace), new(catalog.SlotCounts)
 		var expiring int64
-		err := m.walk(namespaceSpan(tagRoot, namespace), func(key, root []byte) error {
-			slots[slotOfRoot(key)]++
-			expiring += decodeRootHeader(root).counts().Expiring
+		err := m.walk(format.NamespaceSpan(format.TagRoot, namespace), func(key, root []byte) error {
+			slots[format.SlotOfRoot(key)]++
+			expiring += format.DecodeRootHeader(root).Counts().Expiring
 			return nil
 		})
 		if err != nil {
 			return err
 		}
-		changes := []countChange{{tally{namespace, 0}, Counts{Expiring: expiring - counted.Expiring}}}
+		changes := []catalog.CountChange{{Tally: catalog.Tally{Namespace: namespace, Slot: 0}, Counts: format.Counts{Expiring: expiring - counted.Expiring}}}
 		for slot, keys := range slots {
-			if counted.slots != nil {
-				keys -= counted.slots[slot]
+			if countedSlots != nil {
+				keys -= countedSlots[slot]
 			} else if slot == 0 {
 				keys -= counted.Keys
 			}
 			if keys != 0 {
-				changes = append(changes, countChange{tally{namespace, slot}, Counts{Keys: keys}})
+				changes = append(changes, catalog.CountChange{Tally: catalog.Tally{Namespace: namespace, Slot: slot}, Counts: format.Counts{Keys: keys}})
 			}
 		}
 		m.edits = append(m.edits, func(tx *Tx) { tx.effects.counts = append(tx.effects.counts, changes...) })
@@ -158,29 +161,29 @@ func (m *settlement) recount() error {
 // mendHints files the keys whose hints are lost, and removes the hints whose roots were.
 func (m *settlement) mendHints() error {
 	s, all := m.tx.store, m.reader.losses
-	for _, namespace := range m.catalog.namespaces {
+	for _, namespace := range m.catalog.Namespaces {
 		mend := func(at int64, name []byte) error {
-			root, hint := s.appendRootKey(nil, namespace, name), appendHintKey(nil, namespace, at, name)
+			root, hint := s.appendRootKey(nil, namespace, name), format.AppendHintKey(nil, namespace, at, name)
 			if at == 0 || !all.cover(root) && !all.cover(hint) {
 				return nil
 			}
 			return m.edit(func(tx *Tx) {
-				if !slices.Contains(s.catalog.namespaces, namespace) { // It has been flushed since.
+				if !slices.Contains(s.catalog.Namespaces, namespace) { // It has been flushed since.
 					return
 				}
 				var value []byte
 				if !s.isLost(root) {
 					value, _ = tx.read(root)
 				}
-				tx.write(tx.overlay.open(hint), nil, value != nil && decodeRootHeader(value).filed == at)
+				tx.write(tx.overlay.open(hint), nil, value != nil && format.DecodeRootHeader(value).Filed == at)
 			})
 		}
-		err := m.walk(namespaceSpan(tagRoot, namespace), func(key, root []byte) error {
-			_, name := splitRootKey(key)
-			return mend(decodeRootHeader(root).filed, name)
+		err := m.walk(format.NamespaceSpan(format.TagRoot, namespace), func(key, root []byte) error {
+			_, name := format.SplitRootKey(key)
+			return mend(format.DecodeRootHeader(root).Filed, name)
 		})
-		err = cmp.Or(err, m.walk(namespaceSpan(tagHint, namespace), func(key, _ []byte) error {
-			_, at, name := splitHintKey(key)
+		err = cmp.Or(err, m.walk(format.NamespaceSpan(format.TagHint, namespace), func(key, _ []byte) error {
+			_, at, name := format.SplitHintKey(key)
 			return mend(at, name)
 		}))
 		if err != nil {
@@ -191,8 +194,8 @@ func (m *settlement) mendHints() error {
 }
 
 // firstKey returns nil if there is no record within keys.
-func (m *settlement) firstKey(keys span) (first []byte, err error) {
-	if keys.isEmpty() {
+func (m *settlement) firstKey(keys format.Span) (first []byte, err error) {
+	if keys.IsEmpty() {
 		return nil, nil
 	}
 	err = m.scan(keys, func(key, _ []byte) bool {
@@ -204,18 +207,18 @@ func (m *settlement) firstKey(keys span) (first []byte, err error) {
 
 // dropUnbound drops the namespaces that were flushed, since the order to do so may be lost.
 func (m *settlement) dropUnbound() error {
-	for _, tag := range []byte{tagHint, tagRoot} {
-		for rest := tagSpan(tag); ; {
+	for _, tag := range []byte{format.TagHint, format.TagRoot} {
+		for rest := format.TagSpan(tag); ; {
 			key, err := m.firstKey(rest)
 			if err != nil {
 				return err
 			} else if key == nil {
 				break
 			}
-			in := decoder(key[1:])
-			namespace := in.uint()
-			keys := namespaceSpan(tag, namespace)
-			if rest.start = keys.end; !slices.Contains(m.catalog.namespaces, namespace) {
+			in := format.Decoder(key[1:])
+			namespace := in.Uint()
+			keys := format.NamespaceSpan(tag, namespace)
+			if rest.Start = keys.End; !slices.Contains(m.catalog.Namespaces, namespace) {
 				m.edits = append(m.edits, func(tx *Tx) { tx.drop(keys) })
 			}
 		}
@@ -225,23 +228,23 @@ func (m *settlement) dropUnbound() error {
 
 // dropOrphans drops the pages that no root leads to. It takes as many ids at a time as a sort has memory for.
 func (m *settlement) dropOrphans() error {
-	for rest := tagSpan(tagPage); !rest.isEmpty(); {
+	for rest := format.TagSpan(format.TagPage); !rest.IsEmpty(); {
 		var ids []uint64
 		for len(ids) < m.tx.store.limits().sortBytes/8 {
 			key, err := m.firstKey(rest)
 			if err != nil {
 				return err
 			} else if key == nil {
-				rest.start = rest.end
+				rest.Start = rest.End
 				break
 			}
-			ids = append(ids, splitPageKey(key).id)
-			rest.start = collectionSpan(splitPageKey(key).id).end
+			ids = append(ids, format.SplitPageKey(key).ID)
+			rest.Start = format.CollectionSpan(format.SplitPageKey(key).ID).End
 		}
 		used, err := m.findUsed(ids)
 		for i, id := range ids {
 			if err == nil && !used[i] {
-				err = m.edit(func(tx *Tx) { tx.drop(collectionSpan(id)) })
+				err = m.edit(func(tx *Tx) { tx.drop(format.CollectionSpan(id)) })
 			}
 		}
 		if err != nil {
@@ -260,9 +263,9 @@ func (m *settlement) findUsed(ids []uint64) (used []bool, err error) {
 		}
 		return nil
 	}
-	err = m.walk(tagSpan(tagGarbage), func(key, _ []byte) error { return use(splitGarbageKey(key).id) })
-	for _, namespace := range m.catalog.namespaces {
-		err = cmp.Or(err, m.walk(namespaceSpan(tagRoot, namespace), func(_, root []byte) error { return use(decodeRootHeader(root).id) }))
+	err = m.walk(format.TagSpan(format.TagGarbage), func(key, _ []byte) error { return use(format.SplitGarbageKey(key).ID) })
+	for _, namespace := range m.catalog.Namespaces {
+		err = cmp.Or(err, m.walk(format.NamespaceSpan(format.TagRoot, namespace), func(_, root []byte) error { return use(format.DecodeRootHeader(root).ID) }))
 	}
 	return used, err
 }

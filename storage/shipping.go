@@ -4,10 +4,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 
+	"cairn/storage/catalog"
 	"cairn/storage/wal"
 )
 
@@ -23,26 +23,16 @@ var (
 	ErrOtherHistory = errors.New("the log has another history")
 )
 
-// Place is a position within a history. Two stores at one place hold the same data.
-type Place struct {
-	History  string
-	Position Position
-}
-
-func (p Place) String() string {
-	return fmt.Sprintf("position %d of history %.8s", p.Position, p.History)
-}
-
 // PlaceOf returns the place of a position of this store's log.
-func (s *Store) PlaceOf(p Position) Place {
+func (s *Store) PlaceOf(p Position) catalog.Place {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.catalog.placeOf(p)
+	return s.catalog.PlaceOf(p)
 }
 
 // ReadLog follows the log from a place that PlaceOf or a Base gave, perhaps in
 // an earlier run.
-func (s *Store) ReadLog(from Place) (*LogReader, error) {
+func (s *Store) ReadLog(from catalog.Place) (*LogReader, error) {
 	if from.History == "" || from != s.PlaceOf(from.Position) || from.Position > s.wal.Synced() {
 		return nil, ErrOtherHistory
 	}
@@ -78,27 +68,27 @@ func fingerprintOf(window []byte) string {
 // no later record is before.
 func (s *Store) SyncLog() (end Position, time int64, err error) {
 	s.mu.Lock()
-	s.catalog.time = max(s.catalog.time, s.Now())
-	end, time = s.catalog.position, s.catalog.time
+	s.catalog.Time = max(s.catalog.Time, s.Now())
+	end, time = s.catalog.Position, s.catalog.Time
 	s.mu.Unlock()
 	return end, time, s.wal.Sync(end)
 }
 
 // Mark is a synced place in a log, with what tells that log from others.
 type Mark struct {
-	Place
+	catalog.Place
 	Fingerprint string
 	// Time is that of the record before it, in Unix milliseconds.
 	Time int64
 	// Histories are the recent ones that lead to it. If some have been forgotten, Origin is the id of the first.
-	Histories []History
+	Histories []catalog.History
 	Origin    string
 }
 
 // markOf needs the contents to stay as they are.
-func (s *Store) markOf(c *catalog) (Mark, error) {
-	fingerprint, err := s.Fingerprint(c.position)
-	return Mark{c.placeOf(c.position), fingerprint, c.times.Record, slices.Clone(c.histories), c.origin}, err
+func (s *Store) markOf(c *catalog.Catalog) (Mark, error) {
+	fingerprint, err := s.Fingerprint(c.Position)
+	return Mark{c.PlaceOf(c.Position), fingerprint, c.Times.Record, slices.Clone(c.Histories), c.Origin}, err
 }
 
 // SealLog syncs the log, and marks its end. Records that the store itself writes later get a time after until.
@@ -106,11 +96,25 @@ func (s *Store) SealLog(until int64) (Mark, error) {
 	s.role.contents.RLock()
 	defer s.role.contents.RUnlock()
 	s.mu.Lock()
-	s.catalog.time = max(s.catalog.time, until+1)
+	s.catalog.Time = max(s.catalog.Time, until+1)
 	c := s.catalog // A new history only appends, so its histories stay as they are.
 	s.mu.Unlock()
-	if err := s.wal.Sync(c.position); err != nil {
+	if err := s.wal.Sync(c.Position); err != nil {
 		return Mark{}, err
 	}
 	return s.markOf(&c)
+}
+
+// Histories returns the recent histories of the log. The last is the current one.
+func (s *Store) Histories() []catalog.History {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.catalog.Histories)
+}
+
+// LogTimes tells when the log was last added to.
+func (s *Store) LogTimes() catalog.LogTimes {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.catalog.Times
 }

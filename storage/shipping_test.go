@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"cairn/storage/datadir"
 )
 
 func (f *fixture) text(name string) (text string) {
@@ -106,7 +109,7 @@ func TestAnUnfinishedBuildLeavesNoStore(t *testing.T) {
 	if f.fs = cutMidway; HasData(f.options()) {
 		t.Fatal("a power cut left a store")
 	}
-	if _, err := Open(f.options()); !errors.Is(err, ErrUnfinished) {
+	if _, err := Open(f.options()); !errors.Is(err, datadir.ErrUnfinished) {
 		t.Fatalf("opening what a power cut left: %v", err)
 	}
 	f.require(buildAnd(nil))
@@ -120,18 +123,18 @@ func TestASorterKeepsEqualKeysInOrderAcrossRuns(t *testing.T) {
 	newFixture(t).read(func(tx *Tx) {
 		sorter := tx.NewSorter()
 		for i := range uint64(entries) {
-			sorter.Add(fmt.Append(nil, "a long shared prefix ", i*7919%500), be.AppendUint64(nil, i))
+			sorter.Add(fmt.Append(nil, "a long shared prefix ", i*7919%500), binary.BigEndian.AppendUint64(nil, i))
 		}
 		var lastKey []byte
 		count, lastValue := 0, uint64(math.MaxUint64)
 		for key, value := range sorter.All() {
-			if order := bytes.Compare(lastKey, key); order > 0 || order == 0 && be.Uint64(value) <= lastValue {
+			if order := bytes.Compare(lastKey, key); order > 0 || order == 0 && binary.BigEndian.Uint64(value) <= lastValue {
 				t.Fatalf("%q came after %q", key, lastKey)
 			}
-			lastKey, lastValue, count = append(lastKey[:0], key...), be.Uint64(value), count+1
+			lastKey, lastValue, count = append(lastKey[:0], key...), binary.BigEndian.Uint64(value), count+1
 		}
-		if count != entries || len(sorter.runs) < 3 {
-			t.Errorf("%d entries in %d runs", count, len(sorter.runs))
+		if count != entries || len(sorter.Runs) < 3 {
+			t.Errorf("%d entries in %d runs", count, len(sorter.Runs))
 		}
 	})
 }

@@ -1,5 +1,10 @@
 package storage
 
+import (
+	"cairn/storage/format"
+	"cairn/storage/node"
+)
+
 const (
 	maxSizeSamples = 1024
 	// maxSampledBytes ends the sampling of a tree whose values are large.
@@ -13,24 +18,24 @@ func (k Key) Size(samples int) int64 {
 		samples = maxSizeSamples
 	}
 	h, size := k.header(), int64(len(k.root.key)+len(k.root.value))
-	if h.flags&flagChunked != 0 {
+	if h.Flags&format.FlagChunked != 0 {
 		chunkSize := func(number int) int {
-			chunk, _ := k.tx.read(k.tx.pageKey(pageID{h.id, uint64(number)}))
+			chunk, _ := k.tx.read(k.tx.pageKey(format.PageID{ID: h.ID, Number: uint64(number)}))
 			return len(chunk)
 		}
 		last := int(k.Bytes().chunks()) - 1 // It is no sample of the others.
 		return size + extrapolate(last, samples, chunkSize) + int64(chunkSize(last))
 	}
-	if h.id == 0 {
+	if h.ID == 0 {
 		return size
 	}
 	size -= int64(len(k.body()))
 	index := 0
-	for range k.topNodes() {
-		tree := k.Tree(index)
-		size += extrapolate(tree.Len(), samples, func(rank int) int {
-			entry := tree.At(rank)
-			return itemEndBytes + 1 + len(entry.Key) + len(entry.Value())
+	for range node.Tops(k.body()) {
+		t := k.Tree(index)
+		size += extrapolate(t.Len(), samples, func(rank int) int {
+			entry := t.At(rank)
+			return node.ItemEndBytes + 1 + len(entry.Key) + len(entry.Value())
 		})
 		index++
 	}

@@ -10,12 +10,13 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"cairn/codec"
+	"cairn/storage/format"
 )
 
 func newClusterFixture(t *testing.T) *fixture {
 	f := &fixture{t: t, fs: vfs.NewCrashableMem()}
 	options := f.options()
-	options.Mode = Cluster
+	options.Mode = format.Cluster
 	f.require(Build(options, func(*Store) error { return nil }))
 	f.open()
 	t.Cleanup(f.close)
@@ -43,7 +44,7 @@ func TestSlotsKeepTheirKeysAndCounts(t *testing.T) {
 		for i := range 100 {
 			f.step(func() { tx.Key(numbered(i)).setText("v") })
 		}
-		tx.KeyIn(StagedDB, []byte("{x}3")).setText("v")
+		tx.KeyIn(1, []byte("{x}3")).setText("v")
 	})
 	f.require(f.Checkpoint())
 	f.write(func(tx *Tx) { tx.Key([]byte("{x}gone")).Delete() })
@@ -56,10 +57,10 @@ func TestSlotsKeepTheirKeysAndCounts(t *testing.T) {
 		for from, more := []byte(nil), true; more; {
 			f.read(func(tx *Tx) {
 				tx.LockStore()
-				from, more = tx.Scan([]byte(prefix), from, 7, func([]byte, Type) { scanned++ })
+				from, more = tx.Scan([]byte(prefix), from, 7, func([]byte, format.Type) { scanned++ })
 			})
 		}
-		f.read(func(tx *Tx) { tx.Keys([]byte(prefix), func([]byte, Type) { listed++ }) })
+		f.read(func(tx *Tx) { tx.Keys([]byte(prefix), func([]byte, format.Type) { listed++ }) })
 		if scanned != want || listed != want {
 			t.Errorf("prefix %q: scanned %d and listed %d keys, not %d", prefix, scanned, listed, want)
 		}
@@ -84,7 +85,7 @@ func TestADirectoryAndItsBasesKeepTheirMode(t *testing.T) {
 		return nil
 	}}
 	standalone := restored.options()
-	standalone.Mode = Standalone
+	standalone.Mode = format.Standalone
 	if err := Restore(standalone, from); err == nil || !strings.Contains(err.Error(), "holds cluster data") {
 		t.Errorf("restored a cluster's base as standalone data: %v", err)
 	}

@@ -1,12 +1,17 @@
 package storage
 
-import "cmp"
+import (
+	"cmp"
+
+	"cairn/storage/catalog"
+	"cairn/storage/format"
+)
 
 // Snapshot is all data as it was at one moment. It holds no lock and no memory,
 // only Pebble's files of that moment. One goroutine at a time may use it, and it
 // must be closed before its store.
 type Snapshot struct {
-	catalog catalog
+	catalog catalog.Catalog
 	reader  *tableWalk
 	tx      *Tx
 	// lastChange covers everything that it shows.
@@ -20,9 +25,9 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 	}
 	snapshot := &Snapshot{tx: s.NewTx()}
 	snapshot.tx.snapshot = snapshot
-	err := s.atCheckpoint(func(c catalog) (err error) {
+	err := s.atCheckpoint(func(c catalog.Catalog) (err error) {
 		snapshot.catalog, snapshot.lastChange = c, s.LastChange()
-		snapshot.reader, err = s.tables.iterate(span{})
+		snapshot.reader, err = s.tables.iterate(format.Span{})
 		return err
 	})
 	if err != nil {
@@ -34,10 +39,10 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 
 // atCheckpoint takes a checkpoint and calls use before the next one begins. The
 // catalog's time is that of the call.
-func (s *Store) atCheckpoint(use func(catalog) error) error {
+func (s *Store) atCheckpoint(use func(catalog.Catalog) error) error {
 	s.checkpointMu.Lock()
 	defer s.checkpointMu.Unlock()
-	if err := s.dir.refuseStandIn(); err != nil {
+	if err := s.dir.RefuseStandIn(); err != nil {
 		return err
 	}
 	now := s.Now()
@@ -48,19 +53,19 @@ func (s *Store) atCheckpoint(use func(catalog) error) error {
 	if err != nil {
 		return err
 	}
-	c.grow(s.databases)
-	c.time = max(c.time, now)
+	c.Grow(s.databases)
+	c.Time = max(c.Time, now)
 	return use(c)
 }
 
 // Time is the snapshot's moment, in Unix milliseconds.
-func (s *Snapshot) Time() int64 { return s.catalog.time }
+func (s *Snapshot) Time() int64 { return s.catalog.Time }
 
 // Databases is how many databases there are.
-func (s *Snapshot) Databases() int { return s.tx.store.Mode().visible(len(s.catalog.namespaces)) }
+func (s *Snapshot) Databases() int { return s.tx.store.Mode().Visible(len(s.catalog.Namespaces)) }
 
 // Count is the size of a database, with keys that have expired but were not yet deleted.
-func (s *Snapshot) Count(db int) Counts { return s.catalog.counts(s.catalog.namespaces[db]) }
+func (s *Snapshot) Count(db int) format.Counts { return s.catalog.Counts(s.catalog.Namespaces[db]) }
 
 // Keys visits each key of a database that had not expired, in order, until visit
 // fails. The key is only for reading, and only during the call. It leaves out the keys that Lost lists.
@@ -76,17 +81,17 @@ func (s *Snapshot) Keys(db int, visit func(name []byte, key Key) error) error {
 // roots visits each key of a database whose root can be read.
 func (s *Snapshot) roots(db int, visit func(name []byte, key Key) error) error {
 	tx := s.tx
-	return s.walk(namespaceSpan(tagRoot, s.catalog.namespaces[db]), func(key, root []byte) error {
+	return s.walk(format.NamespaceSpan(format.TagRoot, s.catalog.Namespaces[db]), func(key, root []byte) error {
 		defer tx.reset()
 		tx.now = s.Time()
 		k := Key{tx, tx.overlay.open(key)}
 		k.root.assume(root, true)
-		_, name := splitRootKey(key)
+		_, name := format.SplitRootKey(key)
 		return visit(name, k)
 	})
 }
 
-func (s *Snapshot) scan(keys span, visit visitor) error {
+func (s *Snapshot) scan(keys format.Span, visit visitor) error {
 	stored, err := s.reader.narrow(keys)
 	if err != nil {
 		return err
@@ -95,7 +100,7 @@ func (s *Snapshot) scan(keys span, visit visitor) error {
 	return err
 }
 
-func (s *Snapshot) walk(keys span, visit func(key, value []byte) error) error {
+func (s *Snapshot) walk(keys format.Span, visit func(key, value []byte) error) error {
 	var visitErr error
 	err := s.scan(keys, func(key, value []byte) bool {
 		if visitErr = s.tx.store.role.snapshots.check(); visitErr == nil {

@@ -55,9 +55,8 @@ type spaceWatch struct {
 
 // watchSpace ends a store's start. From here on, its essential writes wait for space.
 func (s *Store) watchSpace() {
-	if !s.disk.started.Swap(true) {
+	if s.disk.Start() {
 		s.space.compactor = newWorker()
-		s.disk.patient.Store(true)
 		s.holdBallast(s.measureSpace())
 	}
 	s.start("keep space free", s.space.keeper, spaceInterval, s.keepSpaceFree)
@@ -65,14 +64,14 @@ func (s *Store) watchSpace() {
 }
 
 // StopWaitingForSpace makes writes fail that would wait for space, so that a shutdown cannot hang.
-func (s *Store) StopWaitingForSpace() { s.disk.patient.Store(false) }
+func (s *Store) StopWaitingForSpace() { s.disk.StopWaiting() }
 
 // Space returns the last measurement.
 func (s *Store) Space() (space Space) {
 	if last := s.space.last.Load(); last != nil {
 		space = *last
 	}
-	if s.disk.stalled.Load() > 0 {
+	if s.disk.IsStalled() {
 		space.Low, space.Exhausted = true, true
 	}
 	return space
@@ -116,7 +115,7 @@ func (s *Store) admitRecord(bytes int) error {
 	last := s.space.last.Load()
 	switch {
 	case last == nil:
-	case s.disk.stalled.Load() > 0:
+	case s.disk.IsStalled():
 		return errNoRoom
 	case last.Exhausted:
 		if int64(bytes)+largeRecordBytes > s.wal.Room() {
@@ -133,14 +132,11 @@ func (s *Store) admitRecord(bytes int) error {
 }
 
 // FreeBytes asks the file system now. It counts the ballast as free.
-func (s *Store) FreeBytes() (bytes int64, known bool) {
-	usage, err := s.disk.GetDiskUsage(s.dir.root)
-	return int64(min(usage.AvailBytes, math.MaxInt64/4)) + s.disk.ballast.bytes.Load(), err == nil && usage.TotalBytes > 0
-}
+func (s *Store) FreeBytes() (bytes int64, known bool) { return s.disk.FreeBytes() }
 
 // tableMetrics are old ones while a write waits for space, since Pebble's wait for its manifest.
 func (s *Store) tableMetrics() *pebble.Metrics {
-	if last := s.space.metrics.Load(); last != nil && s.disk.stalled.Load() > 0 {
+	if last := s.space.metrics.Load(); last != nil && s.disk.IsStalled() {
 		return last
 	}
 	metrics := s.tables.db.Metrics()
@@ -205,7 +201,7 @@ func (s *Store) awaitingCheckpoint() (dirtyBytes int64, since Position) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, p := range s.epochs() {
-		dirtyBytes, since = dirtyBytes+p.bytes, p.start
+		dirtyBytes, since = dirtyBytes+p.Bytes, p.Start
 	}
 	return dirtyBytes, since
 }

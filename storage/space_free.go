@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"strings"
 	"time"
+
+	"cairn/storage/disk"
+	"cairn/storage/format"
 )
 
 // keepSpaceFree lets the log take at most half of the space beyond the reserve,
@@ -38,31 +41,28 @@ func (s *Store) keepSpaceFree() error {
 
 // holdBallast keeps about what a checkpoint takes.
 func (s *Store) holdBallast(space *Space) {
-	if space.FreeBytes > 4*smallBallastBytes {
-		s.disk.logBallast.hold(smallBallastBytes)
-		s.disk.startBallast.hold(smallBallastBytes)
-	}
-	if space.ReserveBytes > 0 && !space.Low && s.disk.sinceShortage() > spaceInterval {
-		s.disk.ballast.hold(smallBallastBytes + min(space.tableBytes+space.dirtyBytes, s.limits().epochBytes))
+	s.disk.HoldEssentialBallast(space.FreeBytes)
+	if space.ReserveBytes > 0 && !space.Low && s.disk.SinceShortage() > spaceInterval {
+		s.disk.HoldCheckpointBallast(min(space.tableBytes+space.dirtyBytes, s.limits().epochBytes))
 	}
 }
 
 // removeCheckpointFiles frees what a failed checkpoint wrote. The next start removes what it cannot.
 func (s *Store) removeCheckpointFiles() {
-	names, _ := s.dir.fs.List(s.ScratchDir())
+	names, _ := s.dir.FS.List(s.ScratchDir())
 	for _, name := range names {
 		if strings.HasPrefix(name, "checkpoint-") {
-			_ = s.dir.fs.Remove(s.dir.fs.PathJoin(s.ScratchDir(), name))
+			_ = s.dir.FS.Remove(s.dir.FS.PathJoin(s.ScratchDir(), name))
 		}
 	}
 }
 
 // checkpointInReplay keeps a start within the budget, unless the disk is too full for that.
 func (s *Store) checkpointInReplay() error {
-	if !s.overfull.Load() || IsDiskFull(s.checkpointErr) {
+	if !s.overfull.Load() || disk.IsDiskFull(s.checkpointErr) {
 		return nil
 	}
-	if err := s.Checkpoint(); !IsDiskFull(err) {
+	if err := s.Checkpoint(); !disk.IsDiskFull(err) {
 		return err
 	}
 	return nil
@@ -77,7 +77,7 @@ func (s *Store) compactForSpace() error {
 	defer s.measureSpace()
 	// A trickle of deletions must not keep the disk busy for good.
 	defer func() { s.space.compactAfter = time.Now().Add(min(time.Since(began), time.Minute)) }()
-	return s.tables.compact(s.closing, span{[]byte{0}, []byte{tagCount}}, func() bool {
+	return s.tables.compact(s.closing, format.Span{Start: []byte{0}, End: []byte{format.TagCount}}, func() bool {
 		space := s.Space()
 		return !space.Low && !space.cramped
 	})

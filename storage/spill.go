@@ -3,6 +3,9 @@ package storage
 import (
 	"bytes"
 	"slices"
+
+	"cairn/storage/fault"
+	"cairn/storage/format"
 )
 
 // entryOverheadBytes is about what an overlay entry costs besides its value.
@@ -23,7 +26,7 @@ type largeWrite struct {
 	earlierPageBytes int // Held by earlier steps.
 	borrowedBytes    int // Of the memory that transactions share.
 	shadowing        bool
-	intents          []garbage
+	intents          []format.Garbage
 
 	// These are a reader's.
 	privateIDs uint64
@@ -36,9 +39,9 @@ func (w *largeWrite) beginStep() {
 }
 
 // isFresh reports whether the current step made a page, or its whole collection.
-func (tx *Tx) isFresh(p pageID) bool {
+func (tx *Tx) isFresh(p format.PageID) bool {
 	first := tx.mark.firstID
-	return first != 0 && (p.id >= first || p.number >= first)
+	return first != 0 && (p.ID >= first || p.Number >= first)
 }
 
 // spillIfLarge must be called only where no page is half edited, and nothing
@@ -76,23 +79,23 @@ func (tx *Tx) spill() {
 		tx.spillAside()
 		return
 	}
-	must(tx.store.admitWrite())
+	fault.Must(tx.store.admitWrite())
 	tx.dropCleanRecords()
 	early := tx.store.NewTx()
 	early.ops = make([]byte, 0, tx.large.pageBytes)
 	freed := map[uint64][]byte{} // Older pages that the step deleted, by collection.
 	var ids []uint64
 	for _, e := range tx.overlay.detach(tx.mark.entries) {
-		if e.key[0] != tagPage || !e.written {
+		if e.key[0] != format.TagPage || !e.written {
 			tx.overlay.push(e)
 			continue
 		}
-		switch page := splitPageKey(e.key); {
+		switch page := format.SplitPageKey(e.key); {
 		case tx.isFresh(page):
 			early.copyEntry(e)
-			ids = append(ids, page.id)
+			ids = append(ids, page.ID)
 		case !e.exists:
-			freed[page.id] = le.AppendUint64(freed[page.id], page.number)
+			freed[page.ID] = le.AppendUint64(freed[page.ID], page.Number)
 		default:
 			tx.overlay.push(e)
 			continue
@@ -102,9 +105,9 @@ func (tx *Tx) spill() {
 	tx.forgetSpilled()
 
 	for id, numbers := range freed {
-		list := pageID{id, tx.newID()}
+		list := format.PageID{ID: id, Number: tx.newID()}
 		early.put(early.openPage(list), nil, numbers)
-		tx.enqueue(garbage{garbageList, list}, nil)
+		tx.enqueue(format.Garbage{Kind: format.GarbageList, PageID: list}, nil)
 		ids = append(ids, id)
 	}
 	slices.Sort(ids)
@@ -112,7 +115,7 @@ func (tx *Tx) spill() {
 		early.enqueue(tx.holdIntent(id), le.AppendUint64(nil, tx.store.nextID.Load()))
 	}
 	_, err := early.commit()
-	must(err)
+	fault.Must(err)
 	tx.large.pageBytes, tx.large.keptBytes, tx.large.shadowing = 0, len(tx.ops)-tx.mark.ops, true
 }
 
@@ -154,13 +157,13 @@ func (tx *Tx) relogStep() {
 	}
 }
 
-func (tx *Tx) enqueue(g garbage, value []byte) { tx.put(tx.overlay.open(g.key()), nil, value) }
+func (tx *Tx) enqueue(g format.Garbage, value []byte) { tx.put(tx.overlay.open(g.Key()), nil, value) }
 
 // holdIntent returns the step's intent for a collection.
-func (tx *Tx) holdIntent(id uint64) garbage {
-	intent := garbage{garbageIntent, pageID{id, tx.mark.firstID}}
+func (tx *Tx) holdIntent(id uint64) format.Garbage {
+	intent := format.Garbage{Kind: format.GarbageIntent, PageID: format.PageID{ID: id, Number: tx.mark.firstID}}
 	if id >= tx.mark.firstID {
-		intent.number = 0
+		intent.Number = 0
 	}
 	if _, held := tx.store.heldIntents.LoadOrStore(intent, struct{}{}); !held {
 		tx.large.intents = append(tx.large.intents, intent)
@@ -171,7 +174,7 @@ func (tx *Tx) holdIntent(id uint64) garbage {
 // fulfilIntents makes the commit keep the pages that were written ahead.
 func (tx *Tx) fulfilIntents() {
 	for _, intent := range tx.large.intents {
-		tx.delete(tx.overlay.open(intent.key()))
+		tx.delete(tx.overlay.open(intent.Key()))
 	}
 }
 
@@ -188,9 +191,6 @@ func (tx *Tx) endLargeWrite() {
 	tx.releaseIntents(0)
 	if tx.large.borrowedBytes > 0 {
 		tx.store.borrowedBytes.Add(int64(-tx.large.borrowedBytes))
-	}
-	if tx.large.aside != nil {
-		tx.large.aside.close(tx.store.dir.fs)
 	}
 	tx.large = largeWrite{}
 }

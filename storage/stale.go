@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"cairn/storage/format"
 )
 
 const (
@@ -24,27 +26,25 @@ type staleSurvey struct {
 	staleBytes map[pebble.TableNum]int64
 }
 
-func (s span) overlaps(other span) bool { return !s.within(other).isEmpty() }
-
 // begin lists the tables that a newer one overlaps.
 func (v *staleSurvey) begin(levels shape) {
 	*v = staleSurvey{staleBytes: map[pebble.TableNum]int64{}}
-	var above spanSet
+	var above format.SpanSet
 	for depth, level := range levels {
-		var own []span
+		var own []format.Span
 		for _, table := range level {
 			keys := boundsOf(table)
-			next, _ := slices.BinarySearchFunc(above, keys.start, func(s span, key []byte) int { return bytes.Compare(s.end, key) })
-			if own = append(own, keys); depth == 0 && len(level) > 1 || next < len(above) && above[next].overlaps(keys) {
+			next, _ := slices.BinarySearchFunc(above, keys.Start, func(s format.Span, key []byte) int { return bytes.Compare(s.End, key) })
+			if own = append(own, keys); depth == 0 && len(level) > 1 || next < len(above) && above[next].Overlaps(keys) {
 				v.pending = append(v.pending, table)
 			}
 		}
-		above = newSpanSet(append(own, above...))
+		above = format.NewSpanSet(append(own, above...))
 	}
 }
 
 // sample goes on for a while, and returns the spans that it has found worth a compaction.
-func (v *staleSurvey) sample(t *tables) (worthwhile spanSet, err error) {
+func (v *staleSurvey) sample(t *tables) (worthwhile format.SpanSet, err error) {
 	for began := time.Now(); len(v.pending) > 0 && time.Since(began) < samplingTime; {
 		table := v.pending[0]
 		v.pending = v.pending[1:]
@@ -58,12 +58,12 @@ func (v *staleSurvey) sample(t *tables) (worthwhile spanSet, err error) {
 	}
 	levels, err := t.shape()
 	tables := slices.DeleteFunc(slices.Concat(levels...), func(table pebble.SSTableInfo) bool { return v.staleBytes[table.FileNum] == 0 })
-	var spans []span
+	var spans []format.Span
 	var totalGain int64
 	for _, table := range tables {
 		keys, gain := boundsOf(table), int64(0)
 		for _, other := range tables {
-			if boundsOf(other).overlaps(keys) {
+			if boundsOf(other).Overlaps(keys) {
 				gain += v.staleBytes[other.FileNum]
 			}
 		}
@@ -74,5 +74,5 @@ func (v *staleSurvey) sample(t *tables) (worthwhile spanSet, err error) {
 	if totalGain < minReclaimBytes {
 		return nil, err
 	}
-	return newSpanSet(spans), err
+	return format.NewSpanSet(spans), err
 }

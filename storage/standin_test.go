@@ -14,6 +14,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"cairn/storage/datadir"
+	"cairn/storage/fault"
 	"cairn/storage/wal"
 )
 
@@ -45,9 +47,9 @@ func (f *fixture) filesUnder(folder string) map[string]string {
 // removeAll durably removes the files that match a pattern within the store's folder.
 func (f *fixture) removeAll(pattern string) {
 	f.t.Helper()
-	for name := range f.filesUnder(Folder) {
+	for name := range f.filesUnder(datadir.Folder) {
 		if matches, _ := path.Match(pattern, name); matches {
-			f.require(errors.Join(f.fs.Remove(path.Join(Folder, name)), wal.SyncDir(f.fs, path.Join(Folder, path.Dir(name)))))
+			f.require(errors.Join(f.fs.Remove(path.Join(datadir.Folder, name)), wal.SyncDir(f.fs, path.Join(datadir.Folder, path.Dir(name)))))
 		}
 	}
 }
@@ -55,7 +57,7 @@ func (f *fixture) removeAll(pattern string) {
 // unstartable returns a closed store that has lost acknowledged log, and its tables.
 func unstartable(t *testing.T) (*fixture, map[string]string) {
 	f := newFixture(t)
-	f.require(f.SetNote(StampNote, "stamp"))
+	f.require(f.SetNote(datadir.StampNote, "stamp"))
 	f.write(func(tx *Tx) { tx.Key([]byte("k")).setText("old") })
 	f.require(f.Checkpoint())
 	f.write(func(tx *Tx) { tx.Key([]byte("k")).setText("lost") })
@@ -64,7 +66,7 @@ func unstartable(t *testing.T) (*fixture, map[string]string) {
 	f.close()
 	f.fs = survivor
 	f.removeAll("log/*.log")
-	return f, f.filesUnder(Folder + "/tables")
+	return f, f.filesUnder(datadir.Folder + "/tables")
 }
 
 func (f *fixture) openWithCopyElsewhere(files FS) *Store {
@@ -89,15 +91,15 @@ func (f *fixture) requireStandIn(store *Store, tables map[string]string) {
 		tx.Run(Write, 0, nil, func() error { tx.SetGlobal("name", []byte("value")); return nil }),
 		snapshotErr,
 	} {
-		if !errors.Is(err, ErrSetAside) {
+		if !errors.Is(err, datadir.ErrSetAside) {
 			f.t.Fatalf("use %d of a stand-in gave %v", i, err)
 		}
 	}
-	stamp, err := store.Note(StampNote)
+	stamp, err := store.Note(datadir.StampNote)
 	if damage := store.Damage(); !damage.Lost || !damage.SetAside || stamp != "stamp" || err != nil {
 		f.t.Fatalf("a stand-in has %+v and the stamp %q (%v)", damage, stamp, err)
 	}
-	if !maps.Equal(f.filesUnder(Folder+"/damaged/1/tables"), tables) {
+	if !maps.Equal(f.filesUnder(datadir.Folder+"/damaged/1/tables"), tables) {
 		f.t.Fatal("the tables that were set aside have changed")
 	}
 }
@@ -132,7 +134,7 @@ func TestAStandInLastsThroughPowerCutsUntilACopyIsIn(t *testing.T) {
 			after.require(store.Close())
 		} else {
 			after.Store, after.tx, healed = store, store.NewTx(), healed+1
-			if left := after.filesUnder(Folder + "/damaged"); after.text("k") != "new" || len(left) > 0 {
+			if left := after.filesUnder(datadir.Folder + "/damaged"); after.text("k") != "new" || len(left) > 0 {
 				t.Fatalf("k is %q, and %d files are still set aside", after.text("k"), len(left))
 			}
 			after.close()
@@ -150,7 +152,7 @@ func TestADamagedStandInOverwritesNothing(t *testing.T) {
 		f.requireStandIn(store, tables)
 		f.require(store.Close())
 		f.removeAll("log/*.log")
-		f.removeAll(cleanFile)
+		f.removeAll(datadir.CleanFile)
 	}
 }
 
@@ -160,7 +162,7 @@ func TestAStandInNeverServesAlone(t *testing.T) {
 	_, openErr := Open(f.options())
 	_, checkErr := Check(f.options(), checkTestKey)
 	for _, err := range []error{openErr, checkErr} {
-		if !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), "cairn repair") {
+		if !errors.Is(err, fault.ErrCorrupt) || !strings.Contains(err.Error(), "cairn repair") {
 			t.Errorf("got %v", err)
 		}
 	}

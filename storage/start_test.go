@@ -11,6 +11,9 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"cairn/storage/datadir"
+	"cairn/storage/fault"
 )
 
 const sampleKeys = 12
@@ -37,7 +40,7 @@ func sampleStore(t *testing.T) (stopped, killed *vfs.MemFS) {
 // cloneOf has all that the operating system has, and no open store.
 func cloneOf(t *testing.T, disk *vfs.MemFS) *fixture {
 	f := &fixture{t: t, fs: vfs.NewCrashableMem()}
-	_, err := vfs.Clone(disk, f.fs, Folder, Folder, vfs.CloneSync, vfs.CloneSkip(func(name string) bool {
+	_, err := vfs.Clone(disk, f.fs, datadir.Folder, datadir.Folder, vfs.CloneSync, vfs.CloneSkip(func(name string) bool {
 		return strings.Contains(name, "BALLAST") || path.Base(name) == "spare"
 	}))
 	f.require(err)
@@ -47,7 +50,7 @@ func cloneOf(t *testing.T, disk *vfs.MemFS) *fixture {
 // newest returns the last file that matches a pattern within the store's folder, and its content.
 func (f *fixture) newest(pattern string) (name, content string) {
 	f.t.Helper()
-	files := f.filesUnder(Folder)
+	files := f.filesUnder(datadir.Folder)
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(files))) {
 		if matches, _ := path.Match(pattern, name); matches {
 			return name, files[name]
@@ -59,7 +62,7 @@ func (f *fixture) newest(pattern string) (name, content string) {
 
 func (f *fixture) replaceFile(name, content string) {
 	f.t.Helper()
-	file, err := f.fs.Create(path.Join(Folder, name), vfs.WriteCategoryUnspecified)
+	file, err := f.fs.Create(path.Join(datadir.Folder, name), vfs.WriteCategoryUnspecified)
 	f.require(err)
 	_, err = io.WriteString(file, content)
 	f.require(errors.Join(err, file.Sync(), file.Close()))
@@ -89,7 +92,7 @@ func (f *fixture) requireStart() {
 // startsOrBlames requires a start with all the data, or a refusal that names a file and changes nothing.
 func (f *fixture) startsOrBlames(name string) (started bool) {
 	f.t.Helper()
-	before := f.filesUnder(Folder)
+	before := f.filesUnder(datadir.Folder)
 	store, err := Open(f.options())
 	if err == nil {
 		f.Store, f.tx = store, store.NewTx()
@@ -97,10 +100,10 @@ func (f *fixture) startsOrBlames(name string) (started bool) {
 		f.close()
 		return true
 	}
-	if !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), name) {
+	if !errors.Is(err, fault.ErrCorrupt) || !strings.Contains(err.Error(), name) {
 		f.t.Fatalf("got %v, want damage that names %s", err, name)
 	}
-	if !maps.Equal(before, f.filesUnder(Folder)) {
+	if !maps.Equal(before, f.filesUnder(datadir.Folder)) {
 		f.t.Fatalf("the start changed files, and then failed with %v", err)
 	}
 	return false
@@ -162,8 +165,8 @@ func TestLogThatACheckpointCoversIsNotNeeded(t *testing.T) {
 	}
 	for _, damage := range []func(*fixture){
 		func(f *fixture) { f.removeAll("log/*.log") },
-		func(f *fixture) { f.removeAll("log/*.log"); f.removeAll(cleanFile) }, // A replica writes none.
-		func(f *fixture) { f.require(f.fs.RemoveAll(Folder + "/log")) },
+		func(f *fixture) { f.removeAll("log/*.log"); f.removeAll(datadir.CleanFile) }, // A replica writes none.
+		func(f *fixture) { f.require(f.fs.RemoveAll(datadir.Folder + "/log")) },
 		func(f *fixture) { f.replaceFile(name, content[:100]) },
 	} {
 		f := cloneOf(t, stopped)
@@ -195,16 +198,16 @@ func TestAStartWithTooFewDatabasesChangesNothing(t *testing.T) {
 	f.write(func(tx *Tx) { tx.KeyIn(9, []byte("k")).setText("v") })
 	f.require(f.WaitDurable(f.end()))
 	killed := cloneOf(t, f.fs)
-	before, options := killed.filesUnder(Folder), killed.options()
+	before, options := killed.filesUnder(datadir.Folder), killed.options()
 	options.Databases = 2
-	if _, err := Open(options); err == nil || !maps.Equal(before, killed.filesUnder(Folder)) {
+	if _, err := Open(options); err == nil || !maps.Equal(before, killed.filesUnder(datadir.Folder)) {
 		t.Errorf("got %v, or the files have changed", err)
 	}
 }
 
 // overwrite changes a file in place, as a disk would.
 func (f *fixture) overwrite(name string, at int64) {
-	file, err := f.fs.OpenReadWrite(path.Join(Folder, name), vfs.WriteCategoryUnspecified)
+	file, err := f.fs.OpenReadWrite(path.Join(datadir.Folder, name), vfs.WriteCategoryUnspecified)
 	f.require(err)
 	_, err = file.WriteAt([]byte("damage"), at)
 	f.require(errors.Join(err, file.Sync(), file.Close()))
@@ -274,8 +277,8 @@ func TestABaseNeverTakesADamagedManifest(t *testing.T) {
 func TestDataWithoutItsFormatFileIsDamagedAndNotAbsent(t *testing.T) {
 	stopped, _ := sampleStore(t)
 	f := cloneOf(t, stopped)
-	f.removeAll(formatFile)
-	if _, err := Check(f.options(), checkTestKey); !HasData(f.options()) || !errors.Is(err, ErrCorrupt) {
+	f.removeAll(datadir.FormatFile)
+	if _, err := Check(f.options(), checkTestKey); !HasData(f.options()) || !errors.Is(err, fault.ErrCorrupt) {
 		t.Errorf("HasData gives %v, and a check %v", HasData(f.options()), err)
 	}
 }

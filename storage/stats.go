@@ -1,8 +1,10 @@
 package storage
 
+import "cairn/storage/format"
+
 // Stats is a store's state at one moment, for INFO.
 type Stats struct {
-	Databases []Counts
+	Databases []format.Counts
 
 	CacheRecords           int
 	CacheBytes, DirtyBytes int64
@@ -29,17 +31,17 @@ func (s *Store) Stats() Stats {
 		TableBytes:  int64(metrics.DiskSpaceUsage()),
 		Compactions: metrics.Compact.Count, CompactionDebtBytes: int64(metrics.Compact.EstimatedDebt),
 	}
-	stats.CacheRecords, stats.CacheBytes = s.cache.size()
+	stats.CacheRecords, stats.CacheBytes = s.cache.Size()
 	stats.LogStart, stats.LogBytes = s.wal.Extent()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, namespace := range s.catalog.namespaces[:s.Databases()] {
-		stats.Databases = append(stats.Databases, s.catalog.counts(namespace))
+	for _, namespace := range s.catalog.Namespaces[:s.Databases()] {
+		stats.Databases = append(stats.Databases, s.catalog.Counts(namespace))
 	}
-	stats.LogEnd, stats.Checkpoints, stats.CheckpointErr = s.catalog.position, s.checkpoints, s.checkpointErr
+	stats.LogEnd, stats.Checkpoints, stats.CheckpointErr = s.catalog.Position, s.checkpoints, s.checkpointErr
 	for _, p := range s.epochs() {
-		stats.DirtyBytes, stats.CheckpointPosition = stats.DirtyBytes+p.bytes, p.start
+		stats.DirtyBytes, stats.CheckpointPosition = stats.DirtyBytes+p.Bytes, p.Start
 	}
 	return stats
 }

@@ -9,6 +9,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"cairn/storage/allowance"
+	"cairn/storage/cache"
+	"cairn/storage/catalog"
+	"cairn/storage/datadir"
+	"cairn/storage/disk"
+	"cairn/storage/format"
+	"cairn/storage/keylock"
 	"cairn/storage/wal"
 )
 
@@ -20,17 +27,18 @@ type Position = wal.Position
 // Locks are taken in this order: gate, key locks, checkpointMu, a dirty index,
 // mu, a cache shard.
 type Store struct {
-	dir       directory
-	wal       *wal.Log // Nil during replay, and in a store that is being checked or built.
-	disk      *disk
-	space     spaceWatch
-	tables    *tables
-	cache     *cache
-	log       *slog.Logger
-	now       func() time.Time
-	onCommit  func(Commit)
-	databases int
-	options   Options // As given to Open.
+	dir         datadir.Dir
+	wal         *wal.Log // Nil during replay, and in a store that is being checked or built.
+	disk        *disk.Disk
+	space       spaceWatch
+	tables      *tables
+	cache       *cache.Cache
+	longestName *longestName
+	log         *slog.Logger
+	now         func() time.Time
+	onCommit    func(Commit)
+	databases   int
+	options     Options // As given to Open.
 
 	expirySuspended bool
 
@@ -46,12 +54,9 @@ type Store struct {
 	damage damageWatch
 	losses lossBook
 
-	allowance allowance
+	allowance allowance.Allowance
 
-	locks lockTable
-	// gate is shared by all transactions, except one that locks the whole store.
-	gate          sync.RWMutex
-	lastExclusive Position // Of the last write made that way.
+	locks keylock.Table
 
 	nextID        atomic.Uint64 // For namespaces, collections and pages alike.
 	epochFirstID  atomic.Uint64 // What nextID was at the last checkpoint.
@@ -62,9 +67,8 @@ type Store struct {
 	// mu makes appending and applying one step. Whoever holds it sees the exact
 	// state at catalog.position: it is the barrier of checkpoints and views.
 	mu            sync.Mutex
-	catalog       catalog
-	generation    uint64
-	dirty         *epoch
+	catalog       catalog.Catalog
+	dirty         *cache.Epoch
 	frozen        *frozenEpoch // Changed only with checkpointMu held as well.
 	gaps          []*gap
 	full          bool
@@ -101,11 +105,11 @@ func (s *Store) startWorkers() {
 	s.watchSpace()
 }
 
-func newStore(dir directory, options Options, readOnly bool) (s *Store, err error) {
-	disk := newDisk(dir, options.Log)
-	dir.fs = disk
+func newStore(dir datadir.Dir, options Options, readOnly bool) (s *Store, err error) {
+	files := disk.New(dir, options.Log)
+	dir.FS = files
 	s = &Store{
-		dir: dir, disk: disk, log: options.Log, now: options.Now, databases: options.Databases,
+		dir: dir, disk: files, log: options.Log, now: options.Now, databases: options.Databases,
 		options: options, checkpointer: newWorker(), collector: newWorker(),
 	}
 	s.roomMade.L, s.space.keeper, s.damage.worker, s.damage.scrub.changed = &s.mu, newWorker(), newWorker(), newWorker()
@@ -119,8 +123,8 @@ func newStore(dir directory, options Options, readOnly bool) (s *Store, err erro
 
 // openContents opens the tables, under an empty cache. Replace calls it again.
 func (s *Store) openContents(readOnly bool) (err error) {
-	s.cache, s.generation = newCache(), 1
-	s.cache.setLimit(s.limits().cacheBytes)
+	s.cache, s.longestName = cache.New(), new(longestName)
+	s.cache.SetLimit(s.limits().cacheBytes)
 	s.losses.unsaved = nil
 	if err := s.loadLosses(); err != nil {
 		return err
@@ -138,9 +142,9 @@ func (s *Store) Close() error {
 	s.stopWorkers()
 	err := s.Checkpoint()
 	if err == nil && s.ownsHistory() {
-		err = s.dir.writeFile(cleanFile, "")
+		err = s.dir.MarkClean()
 	}
-	return cmp.Or(err, s.closeFiles(), s.dir.lock.Close())
+	return cmp.Or(err, s.closeFiles(), s.dir.Unlock())
 }
 
 func (s *Store) stopWorkers() {
@@ -186,12 +190,15 @@ func (s *Store) end() Position {
 func (s *Store) Now() int64 { return s.now().UnixMilli() }
 
 // Databases is how many databases clients have.
-func (s *Store) Databases() int { return s.Mode().visible(s.databases) }
+func (s *Store) Databases() int { return s.Mode().Visible(s.databases) }
 
 // ScratchDir is a private folder for temporary files. It is emptied at each start.
-func (s *Store) ScratchDir() string { return s.dir.path(scratchFolder) }
+func (s *Store) ScratchDir() string { return s.dir.ScratchDir() }
 
 // scratchPath returns a new name in the scratch folder.
 func (s *Store) scratchPath(purpose string) string {
-	return s.dir.fs.PathJoin(s.ScratchDir(), fmt.Sprintf("%s-%d", purpose, s.scratchFiles.Add(1)))
+	return s.dir.FS.PathJoin(s.ScratchDir(), fmt.Sprintf("%s-%d", purpose, s.scratchFiles.Add(1)))
 }
+
+// Mode is Standalone or Cluster.
+func (s *Store) Mode() format.Mode { return s.dir.Mode }

@@ -8,12 +8,14 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"cairn/storage/format"
 )
 
 // The types of these tests.
 const (
-	typeBytes Type = iota + 1
-	typeMaps       // A sorted tree, a table and a list.
+	typeBytes format.Type = iota + 1
+	typeMaps              // A sorted tree, a table and a list.
 )
 
 // fixture is a store in memory, with a clock that tests move and so little

@@ -9,6 +9,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"cairn/storage/disk"
+	"cairn/storage/fault"
 	"cairn/storage/salvage"
 	"cairn/storage/wal"
 )
@@ -22,7 +24,7 @@ func isDamage(err error) bool {
 // blame makes a failure to read the table at path a DamageError, if it is one.
 func blame(path string, err error) error {
 	if err != nil && isDamage(err) {
-		return &DamageError{path, err}
+		return &fault.DamageError{Path: path, Err: err}
 	}
 	return err
 }
@@ -34,9 +36,9 @@ func CheckTableFile(ctx context.Context, files FS, path string) error {
 
 // CheckTable is CheckTableFile for one of the store's tables, or a Base's link to one. It notes what it finds.
 func (s *Store) CheckTable(ctx context.Context, path string) error {
-	err := CheckTableFile(ctx, s.dir.fs, path)
-	if damage, ok := errors.AsType[*DamageError](err); ok {
-		damage.Path = s.dir.tablePath(s.dir.fs.PathBase(path))
+	err := CheckTableFile(ctx, s.dir.FS, path)
+	if damage, ok := errors.AsType[*fault.DamageError](err); ok {
+		damage.Path = s.dir.TablePath(s.dir.FS.PathBase(path))
 		s.NoteDamage(damage)
 	}
 	return err
@@ -49,8 +51,6 @@ func uncache(files FS, path string) {
 	}
 }
 
-func (d *directory) tablePath(name string) string { return d.fs.PathJoin(d.path(tablesFolder), name) }
-
 // checkTableFile calls pace after each read. With fromDisk it passes the page cache by,
 // which would hide what the disk has, and is better spent on what clients read.
 func checkTableFile(files FS, path string, fromDisk bool, pace func(bytes int) error) error {
@@ -60,7 +60,7 @@ func checkTableFile(files FS, path string, fromDisk bool, pace func(bytes int) e
 	}
 	defer file.Close() //nolint:errcheck // It was only read.
 	if fromDisk {
-		bypassPageCache(file)
+		disk.BypassPageCache(file)
 	}
 	return blame(path, salvage.Check(files, path, &pacedReader{file: file, pace: pace}))
 }

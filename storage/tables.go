@@ -9,9 +9,15 @@ import (
 	"os"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"cairn/storage/cache"
+	"cairn/storage/datadir"
+	"cairn/storage/disk"
+	"cairn/storage/fault"
+	"cairn/storage/format"
 	"cairn/storage/lookup"
 )
 
@@ -30,7 +36,7 @@ type tables struct {
 	db         *pebble.DB
 	points     *lookup.Reader
 	options    *pebble.Options
-	dir        directory
+	dir        datadir.Dir
 	manifest   *keptManifest
 	losses     *lossBook
 	noteDamage func(error)
@@ -43,7 +49,7 @@ func tableOptions(files FS, limits *limits, log *slog.Logger) *pebble.Options {
 		DisableWAL:          true,
 		FormatMajorVersion:  tablesFormat,
 		CacheSize:           limits.blockCacheBytes,
-		MaxOpenFiles:        tableDescriptors(),
+		MaxOpenFiles:        disk.TableDescriptors(),
 		MaxManifestFileSize: 4 << 20, // Scrubs and bases read it whole.
 		MemTableSize:        256 << 10,
 		LBaseMaxBytes:       baseLevelBytes,
@@ -68,10 +74,10 @@ func (s *Store) openTables(readOnly bool) (*tables, error) {
 	if err != nil {
 		return nil, err
 	}
-	options, folder := tableOptions(kept, s.limits(), s.log), s.dir.path(tablesFolder)
+	options, folder := tableOptions(kept, s.limits(), s.log), s.dir.TablesDir()
 	t := &tables{options: options, dir: s.dir, manifest: kept, losses: &s.losses, noteDamage: s.NoteDamage}
 	var points atomic.Pointer[lookup.Reader]
-	options.ReadOnly, options.ErrorIfNotExists = readOnly, !s.dir.isNew
+	options.ReadOnly, options.ErrorIfNotExists = readOnly, !s.dir.IsNew
 	options.EventListener = &pebble.EventListener{
 		BackgroundError: func(err error) { noteFailedMaintenance(s.log, t.explain(err)) },
 		TableDeleted: func(pebble.TableDeleteInfo) {
@@ -80,13 +86,15 @@ func (s *Store) openTables(readOnly bool) (*tables, error) {
 			}
 		},
 		// The read that met it fails. Pebble's default would end the process.
-		DataCorruption: func(info pebble.DataCorruptionInfo) { s.NoteDamage(&DamageError{info.Path, info.Details}) },
+		DataCorruption: func(info pebble.DataCorruptionInfo) {
+			s.NoteDamage(&fault.DamageError{Path: info.Path, Err: info.Details})
+		},
 	}
 	options.EnsureDefaults()
 	if t.db, err = pebble.Open(folder, options); err != nil {
 		return nil, fmt.Errorf("open %s: %w", folder, err)
 	}
-	if t.points, err = lookup.New(t.db, options, folder, lookup.Limits{MemoryBytes: s.limits().indexBytes, OpenFiles: lookupDescriptors()}); err != nil {
+	if t.points, err = lookup.New(t.db, options, folder, lookup.Limits{MemoryBytes: s.limits().indexBytes, OpenFiles: disk.LookupDescriptors()}); err != nil {
 		return nil, cmp.Or(err, t.db.Close())
 	}
 	points.Store(t.points)
@@ -95,18 +103,18 @@ func (s *Store) openTables(readOnly bool) (*tables, error) {
 
 // splitByKind keeps pages in tables of their own, so that compacting other records does not rewrite them.
 func splitByKind(start []byte) (policy pebble.SpanPolicy, end []byte, err error) {
-	if start[0] < tagRoot {
-		end = []byte{max(tagPage, start[0]+1)}
+	if start[0] < format.TagRoot {
+		end = []byte{max(format.TagPage, start[0]+1)}
 	}
 	return policy, end, nil
 }
 
 // get returns a record that does not exist for a missing key.
-func (t *tables) get(key []byte) (*record, error) { return t.getFor(nil, key) }
+func (t *tables) get(key []byte) (*cache.Record, error) { return t.getFor(nil, key) }
 
 // getFor is get within a memory budget.
-func (t *tables) getFor(budget lookup.Budget, key []byte) (r *record, err error) {
-	err = t.lend(budget, key, 0, func(value []byte, exists bool) { r = newRecord(key, value, exists, 0) })
+func (t *tables) getFor(budget lookup.Budget, key []byte) (r *cache.Record, err error) {
+	err = t.lend(budget, key, 0, func(value []byte, exists bool) { r = cache.NewRecord(key, value, exists) })
 	return r, err
 }
 
@@ -129,10 +137,10 @@ func (t *tables) lend(budget lookup.Budget, key []byte, wanted int, use func(val
 
 // explain makes a failed read a DamageError if it is one, and has the store deal with it.
 func (t *tables) explain(err error) error {
-	if err == nil || errors.Is(err, ErrCorrupt) || !isDamage(err) {
+	if err == nil || errors.Is(err, fault.ErrCorrupt) || !isDamage(err) {
 		return err
 	}
-	damage := &DamageError{t.dir.path(tablesFolder), err}
+	damage := &fault.DamageError{Path: t.dir.TablesDir(), Err: err}
 	if info := pebble.ExtractDataCorruptionInfo(err); info != nil {
 		damage.Path, damage.Err = info.Path, info.Details
 	} else if failure, ok := errors.AsType[*lookup.Error](err); ok {
@@ -165,8 +173,8 @@ func (t *tables) behind() bool {
 }
 
 // diskBytes estimates the space that keys take. It is a guide, so a failure counts as none.
-func (t *tables) diskBytes(keys span) int64 {
-	size, _ := t.db.EstimateDiskUsage(keys.start, keys.end)
+func (t *tables) diskBytes(keys format.Span) int64 {
+	size, _ := t.db.EstimateDiskUsage(keys.Start, keys.End)
 	return int64(size)
 }
 
@@ -177,11 +185,21 @@ func (t *tables) close() error {
 
 type pebbleLogger struct{ log *slog.Logger }
 
-func (l pebbleLogger) Infof(format string, args ...any)  { l.log.Debug(fmt.Sprintf(format, args...)) }
+func (l pebbleLogger) Infof(format string, args ...any) { l.log.Debug(fmt.Sprintf(format, args...)) }
+
 func (l pebbleLogger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
 
 // Fatalf must not return: Pebble would carry on as if the write had worked.
 func (l pebbleLogger) Fatalf(format string, args ...any) {
 	l.Errorf(format, args...)
 	os.Exit(1)
+}
+
+// noteFailedMaintenance also holds Pebble back, which would at once try again what met a damaged table.
+func noteFailedMaintenance(log *slog.Logger, err error) {
+	if errors.Is(err, fault.ErrCorrupt) { // The damage has been logged.
+		time.Sleep(100 * time.Millisecond) // Not longer, since checkpoints and INFO wait meanwhile.
+	} else {
+		log.Error("table maintenance failed", "error", err)
+	}
 }

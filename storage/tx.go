@@ -4,6 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"runtime/debug"
+
+	"cairn/storage/disk"
+	"cairn/storage/fault"
+	"cairn/storage/format"
+	"cairn/storage/keylock"
 )
 
 // Tx runs transactions, one after the other, on one goroutine. It buffers a
@@ -16,8 +21,9 @@ type Tx struct {
 	now        int64 // Unix milliseconds, or 0 until it is asked for.
 	origin     int64
 	seen       Position
-	held       heldLocks
-	wantsStore bool
+	held       keylock.Set
+	wantsStore bool // The next attempt must lock the whole store.
+	keyless    bool // It has read something that no key lock protects.
 
 	// silent is set for a Filler in a store without a log. It raises no events.
 	silent            bool
@@ -41,8 +47,9 @@ type Tx struct {
 
 	lapsed       []lapsedKey // Expired keys that a reader met and could not delete.
 	hits, misses int64       // Of the keys that readers opened.
-	sorters      []*Sorter   // Those that have a file.
+	scratchFiles []*disk.Temporary
 	keyRoom      []byte
+	treeRoom     []byte // What trees get as their scratch buffer.
 	arena        []byte
 }
 
@@ -101,7 +108,7 @@ func (tx *Tx) run(access Access, db int, keys [][]byte, body func() error) error
 			return err
 		}
 		tx.restarts++
-		tx.held.exclusive, tx.wantsStore = tx.wantsStore || relocks > maxRelocks, false
+		tx.held.Exclusive, tx.wantsStore = tx.wantsStore || relocks > maxRelocks, false
 	}
 }
 
@@ -110,7 +117,7 @@ func (tx *Tx) Restarts() int { return tx.restarts }
 
 func (tx *Tx) attempt(body func() error) (again bool, err error) {
 	tx.lock()
-	tx.work.open = !tx.held.exclusive
+	tx.work.open = !tx.held.Exclusive
 	var wrote Position
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -139,8 +146,8 @@ func (tx *Tx) AfterCommit(then func()) { tx.afterCommit = then }
 // explain turns a panic into an error. Nothing shared has changed before a
 // commit, so even a bug costs only its own transaction.
 func (tx *Tx) explain(cause any) error {
-	if f, ok := cause.(fault); ok {
-		return f.err
+	if err := fault.Cause(cause); err != nil {
+		return err
 	}
 	tx.store.log.Error("a transaction panicked", "cause", cause, "stack", string(debug.Stack()))
 	return fmt.Errorf("%w: %v", ErrInternal, cause)
@@ -148,7 +155,7 @@ func (tx *Tx) explain(cause any) error {
 
 func (tx *Tx) reset() {
 	tx.endLargeWrite()
-	tx.closeSorters()
+	tx.removeScratchFiles()
 	if cap(tx.mark.undo) > keptEntries || cap(tx.ops) > keptBufferBytes {
 		tx.mark.undo = nil // It points into values of the past.
 	}
@@ -189,7 +196,7 @@ func (k Key) Tidy(tidy func(Key)) {
 		tidy(k)
 		return
 	}
-	_, name := splitRootKey(k.root.key)
+	_, name := format.SplitRootKey(k.root.key)
 	k.tx.noteLapsed(k.root.db, name, tidy)
 }
 
@@ -261,4 +268,9 @@ func (tx *Tx) Clone(b []byte) []byte {
 	at := len(tx.arena)
 	tx.arena = append(tx.arena, b...)
 	return tx.arena[at:len(tx.arena):len(tx.arena)]
+}
+
+// expired follows Redis: a key lives through the millisecond of its deadline.
+func (tx *Tx) expired(h format.RootHeader) bool {
+	return h.Deadline != 0 && tx.ExpiryTime() > h.Deadline
 }

@@ -1,6 +1,6 @@
 package storage
 
-import "slices"
+import "cairn/storage/cache"
 
 // Access says what a transaction may do, and so how it locks.
 type Access uint8
@@ -23,94 +23,59 @@ const (
 // relock is the panic that restarts a transaction whose locks did not suffice.
 type relock struct{}
 
-// heldLocks is what a transaction has locked.
-type heldLocks struct {
-	hashes    []uint64 // Sorted. On a restart, those to take.
-	locks     []*keyLock
-	exclusive bool // The whole store is locked, and no key is.
-	keyless   bool // The transaction read something that no key lock protects.
-}
-
 func (tx *Tx) planLocks(keys [][]byte) {
-	tx.held.hashes, tx.held.exclusive = tx.held.hashes[:0], len(keys) > maxKeyLocks
-	if tx.held.exclusive {
+	tx.held.Clear()
+	if len(keys) > maxKeyLocks {
+		tx.held.Exclusive = true
 		return
 	}
 	for _, key := range keys {
-		tx.held.hashes = append(tx.held.hashes, hashKey(key))
+		tx.held.Plan(cache.Hash(key))
 	}
 }
 
-// lock takes the planned locks in order, so that transactions cannot deadlock.
+// lock takes the planned locks, and observes the writes that were made under them.
 func (tx *Tx) lock() {
-	s, held := tx.store, &tx.held
-	held.keyless = false
-	if held.exclusive {
-		s.gate.Lock()
-		held.hashes = held.hashes[:0]
-		tx.Observe(s.LastChange())
-		return
-	}
-	s.gate.RLock()
-	tx.Observe(s.lastExclusive)
-	if len(held.hashes) > 1 {
-		slices.Sort(held.hashes)
-		held.hashes = slices.Compact(held.hashes)
-	}
-	for _, hash := range held.hashes {
-		stripe := s.locks.stripe(hash)
-		held.locks = append(held.locks, stripe.lock(hash, tx.access == Write))
-		tx.Observe(Position(stripe.lastWrite.Load()))
+	tx.keyless = false
+	tx.Observe(tx.held.Lock(&tx.store.locks, tx.access == Write))
+	if tx.held.Exclusive {
+		tx.Observe(tx.store.LastChange())
 	}
 }
 
-// unlock takes the position of what the transaction wrote, or 0.
+// unlock releases the locks. Wrote is the position of what the transaction wrote, or 0.
 func (tx *Tx) unlock(wrote Position) {
-	s, held := tx.store, &tx.held
-	if held.exclusive {
-		s.lastExclusive = max(s.lastExclusive, wrote)
-		s.gate.Unlock()
-		return
+	if tx.keyless && !tx.held.Exclusive {
+		tx.Observe(tx.store.LastChange())
 	}
-	if held.keyless {
-		tx.Observe(s.LastChange())
-	}
-	for _, l := range held.locks {
-		s.locks.stripe(l.hash).unlock(l, tx.access == Write, wrote)
-	}
-	held.locks = held.locks[:0]
-	s.gate.RUnlock()
+	tx.held.Unlock(&tx.store.locks, wrote)
 }
 
 // requireKey locks a key that was not declared. Waiting for it out of order could
 // deadlock, so a key that is taken restarts the transaction.
 func (tx *Tx) requireKey(name []byte) {
 	held := &tx.held
-	if held.exclusive {
+	if held.Exclusive {
 		return
 	}
-	hash := hashKey(name)
-	at, found := slices.BinarySearch(held.hashes, hash)
-	if found {
+	hash := cache.Hash(name)
+	if held.Has(hash) {
 		return
 	}
-	if len(held.hashes) >= maxKeyLocks || held.keyless {
+	if held.Len() >= maxKeyLocks || tx.keyless {
 		tx.LockStore()
 	}
-	held.hashes = slices.Insert(held.hashes, at, hash)
-	stripe := tx.store.locks.stripe(hash)
-	l := stripe.tryLock(hash, tx.access == Write)
-	if l == nil {
+	lastWrite, locked := held.TryAdd(&tx.store.locks, hash)
+	if !locked {
 		panic(relock{})
 	}
-	held.locks = append(held.locks, l)
-	tx.Observe(Position(stripe.lastWrite.Load()))
+	tx.Observe(lastWrite)
 }
 
 // LockStore makes the transaction the only one. Unless it is already, it is
 // dropped and run again.
 func (tx *Tx) LockStore() {
-	if !tx.held.exclusive {
+	if !tx.held.Exclusive {
 		tx.wantsStore = true
 		panic(relock{})
 	}
@@ -119,8 +84,8 @@ func (tx *Tx) LockStore() {
 // requireKeyless comes before a read of the key space as a whole. Alone in its
 // transaction such a read needs no lock; beside anything else it needs them all.
 func (tx *Tx) requireKeyless() {
-	if len(tx.held.locks) > 0 || tx.access == Write || tx.held.keyless {
+	if tx.held.Len() > 0 || tx.access == Write || tx.keyless {
 		tx.LockStore()
 	}
-	tx.held.keyless = true
+	tx.keyless = true
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+
+	"cairn/storage/format"
 )
 
 func (k Key) text() string { return string(k.Bytes().Slice(0, k.Bytes().Len())) }
@@ -103,8 +105,8 @@ func TestATransactionSeesItsOwnKeySpace(t *testing.T) {
 		tx.Key([]byte("d")).setText("v")
 		tx.Select(1)
 		var names string
-		tx.Keys(nil, func(name []byte, _ Type) { names += string(name) })
-		tx.Scan(nil, nil, 10, func(name []byte, _ Type) { names += string(name) })
+		tx.Keys(nil, func(name []byte, _ format.Type) { names += string(name) })
+		tx.Scan(nil, nil, 10, func(name []byte, _ format.Type) { names += string(name) })
 		if names != "bcbc" || tx.Count(1).Keys != 2 || tx.Count(0).Keys != 1 {
 			t.Errorf("saw keys %q, and counts %v and %v", names, tx.Count(0), tx.Count(1))
 		}

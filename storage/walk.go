@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+
+	"cairn/storage/cache"
+	"cairn/storage/format"
 )
 
 // visitor receives records in key order until it returns false. The bytes are
@@ -16,7 +19,7 @@ type visitor func(key, value []byte) (more bool)
 //
 // Its cost does not grow with the store's size, only with the writes since the
 // last walk. Expected is about how many records the visitor wants.
-func (s *Store) walkLive(keys span, own []*record, expected int, visit visitor) error {
+func (s *Store) walkLive(keys format.Span, own []*cache.Record, expected int, visit visitor) error {
 	const maxBatch = 1024
 	for batch := min(expected+1, maxBatch); ; batch = min(2*batch, maxBatch) {
 		// Dirty records come first: one that leaves them meanwhile is then in Pebble.
@@ -28,48 +31,48 @@ func (s *Store) walkLive(keys span, own []*record, expected int, visit visitor) 
 		if err != nil {
 			return err
 		}
-		more, err := walkMerged(mergeRecords(within(own, part), dirty), stored, visit)
-		if err != nil || !more || bytes.Equal(part.end, keys.end) {
+		more, err := walkMerged(cache.Merge(cache.Within(own, part), dirty), stored, visit)
+		if err != nil || !more || bytes.Equal(part.End, keys.End) {
 			return err
 		}
-		keys.start = part.end
+		keys.Start = part.End
 	}
 }
 
 // peekDirty copies about limit dirty records from the start of keys, and returns
 // the part of keys that has no others.
-func (s *Store) peekDirty(keys span, limit int) (records []*record, part span, err error) {
+func (s *Store) peekDirty(keys format.Span, limit int) (records []*cache.Record, part format.Span, err error) {
 	s.mu.Lock()
 	epochs := s.epochs()
 	s.mu.Unlock()
 	for _, p := range epochs {
-		found := s.dirtyKeys(p, keys, limit)
+		found := p.Keys(&s.mu, keys, limit)
 		if len(found) == limit {
-			keys.end = keyAfter(found[limit-1])
+			keys.End = format.KeyAfter(found[limit-1])
 		}
-		older := make([]*record, len(found))
+		older := make([]*cache.Record, len(found))
 		for i, key := range found {
-			if older[i] = s.cache.peek(key, maxRootHeaderBytes); older[i] != nil {
+			if older[i] = s.cache.Peek(key, format.MaxRootHeaderBytes); older[i] != nil {
 				continue
 			}
 			if older[i], err = s.tables.get(key); err != nil {
 				return nil, keys, err
 			}
 		}
-		records = mergeRecords(records, older)
+		records = cache.Merge(records, older)
 	}
-	return records[:recordsBefore(records, keys.end)], keys, nil
+	return records[:cache.CountBefore(records, keys.End)], keys, nil
 }
 
 // walkView visits the records within keys, which must all have one tag, as they
 // were at one moment. It costs a pass over that tag's dirty records.
-func (s *Store) walkView(keys span, own []*record, visit visitor) error {
-	var lists [][]*record
-	var drops []span
+func (s *Store) walkView(keys format.Span, own []*cache.Record, visit visitor) error {
+	var lists [][]*cache.Record
+	var drops []format.Span
 	s.mu.Lock()
-	s.generation++ // From now on, writers copy a dirty record before they change it.
+	s.dirty.Pin()
 	for _, p := range s.epochs() {
-		lists, drops = append(lists, slices.Clone(p.records[keys.start[0]])), append(drops, p.drops...)
+		lists, drops = append(lists, slices.Clone(p.Records(keys.Start[0]))), append(drops, p.Drops...)
 	}
 	stored, err := s.tables.iterate(keys)
 	s.mu.Unlock()
@@ -77,28 +80,18 @@ func (s *Store) walkView(keys span, own []*record, visit visitor) error {
 		return err
 	}
 	for _, list := range lists {
-		list = within(list, keys)
-		sortRecords(list)
-		own = mergeRecords(own, list)
+		list = cache.Within(list, keys)
+		cache.Sort(list)
+		own = cache.Merge(own, list)
 	}
-	dropped := newSpanSet(drops)
-	_, err = walkMerged(own, stored, func(key, value []byte) bool { return dropped.contains(key) || visit(key, value) })
+	dropped := format.NewSpanSet(drops)
+	_, err = walkMerged(own, stored, func(key, value []byte) bool { return dropped.Contains(key) || visit(key, value) })
 	return err
-}
-
-func within(records []*record, keys span) []*record {
-	var kept []*record
-	for _, r := range records {
-		if keys.contains(r.key()) {
-			kept = append(kept, r)
-		}
-	}
-	return kept
 }
 
 // walkMerged lays sorted records over Pebble's, and closes the iterator. It
 // reports whether the visitor wants more.
-func walkMerged(newer []*record, stored *tableWalk, visit visitor) (more bool, err error) {
+func walkMerged(newer []*cache.Record, stored *tableWalk, visit visitor) (more bool, err error) {
 	defer func() { err = cmp.Or(stored.close(), err) }()
 	for valid := stored.first(); valid || len(newer) > 0; {
 		if !valid && cmp.Or(stored.err, stored.Error()) != nil {
@@ -108,7 +101,7 @@ func walkMerged(newer []*record, stored *tableWalk, visit visitor) (more bool, e
 		if len(newer) == 0 {
 			order = 1
 		} else if valid {
-			order = bytes.Compare(newer[0].key(), stored.Key())
+			order = bytes.Compare(newer[0].Key(), stored.Key())
 		}
 		if order > 0 {
 			value, err := stored.ValueAndErr()
@@ -116,7 +109,7 @@ func walkMerged(newer []*record, stored *tableWalk, visit visitor) (more bool, e
 				return false, err
 			}
 		} else {
-			if r := newer[0]; r.exists() && !visit(r.key(), r.value()) {
+			if r := newer[0]; r.Exists() && !visit(r.Key(), r.Value()) {
 				return false, nil
 			}
 			newer = newer[1:]

@@ -1,6 +1,13 @@
 package storage
 
-import "time"
+import (
+	"time"
+
+	"cairn/storage/allowance"
+	"cairn/storage/disk"
+	"cairn/storage/fault"
+	"cairn/storage/sorter"
+)
 
 const (
 	// unclaimedBytes is what a transaction may take for any one use without a claim.
@@ -34,7 +41,7 @@ type workspace struct {
 	open    bool
 	needs   [useCount]int
 	asked   int // What claim has been asked to hold.
-	claim   claim
+	claim   allowance.Claim
 	waiting func(waits bool)
 }
 
@@ -85,7 +92,7 @@ func (tx *Tx) need(u use, bytes int) {
 func (tx *Tx) claim(bytes int) {
 	s, w := tx.store, &tx.work
 	w.asked = bytes
-	granted := s.allowance.ask(&w.claim, int64(bytes), s.limits().workBytes)
+	granted := s.allowance.Ask(&w.claim, int64(bytes), s.limits().workBytes)
 	if granted != nil {
 		tx.outwaitOthers(granted)
 	}
@@ -99,14 +106,14 @@ func (tx *Tx) outwaitOthers(granted <-chan struct{}) {
 	}
 	tx.await(granted)
 	if tx.access == Write { // Those that went first may have filled the cache.
-		must(tx.store.admitWrite())
+		fault.Must(tx.store.admitWrite())
 	}
 }
 
 // await moves a reader that keeps a writer waiting to a snapshot, if it may.
 func (tx *Tx) await(granted <-chan struct{}) {
 	var looks <-chan time.Time
-	if tx.long.allowed && tx.snapshot == nil && !tx.held.keyless { // A scan reads the store itself.
+	if tx.long.allowed && tx.snapshot == nil && !tx.keyless { // A scan reads the store itself.
 		looks = time.Tick(patience)
 	}
 	for {
@@ -124,7 +131,7 @@ func (w *workspace) beginStep() { w.needs[useRecords], w.needs[useBuffers] = 0, 
 
 func (tx *Tx) closeWorkspace() {
 	if tx.work.asked > 0 {
-		tx.store.allowance.release(&tx.work.claim)
+		tx.store.allowance.Release(&tx.work.claim)
 		tx.store.lendCache()
 	}
 	tx.work = workspace{}
@@ -133,19 +140,41 @@ func (tx *Tx) closeWorkspace() {
 // lendCache has the cache make room for what is claimed, and for large dirty
 // records, which pass the limits of their own shards.
 func (s *Store) lendCache() {
-	bytes := s.allowance.claimedBytes()
+	bytes := s.allowance.ClaimedBytes()
 	s.mu.Lock()
 	for _, p := range s.epochs() {
-		bytes += 2 * p.largeBytes
+		bytes += 2 * p.LargeBytes
 	}
 	s.mu.Unlock()
-	s.cache.lend(bytes)
+	s.cache.Lend(bytes)
 }
 
-// largeBytes is 0 for a record that is not large.
-func (r *record) largeBytes() int64 {
-	if r.capacity <= unclaimedBytes {
-		return 0
+// NewSorter returns an empty sorter, which lasts until the transaction ends.
+func (tx *Tx) NewSorter() *sorter.Sorter { return sorter.New(sorterHost{tx}) }
+
+// RenewSorter is NewSorter, but takes over the memory of a small one that is done with, or nil.
+func (tx *Tx) RenewSorter(old *sorter.Sorter) *sorter.Sorter {
+	return sorter.Renew(sorterHost{tx}, old)
+}
+
+// sorterHost gives a sorter a transaction's memory and scratch files.
+type sorterHost struct{ *Tx }
+
+func (h sorterHost) SortBytes() int { return h.store.limits().sortBytes }
+
+func (h sorterHost) NewFile() sorter.File { return h.newScratchFile("sort") }
+
+// newScratchFile returns an empty file that is removed when the transaction ends.
+func (tx *Tx) newScratchFile(purpose string) *disk.Temporary {
+	file, err := disk.CreateTemporary(tx.store.dir.FS, tx.store.scratchPath(purpose))
+	fault.Must(err)
+	tx.scratchFiles = append(tx.scratchFiles, file)
+	return file
+}
+
+func (tx *Tx) removeScratchFiles() {
+	for _, file := range tx.scratchFiles {
+		file.Close()
 	}
-	return int64(r.capacity)
+	tx.scratchFiles = nil
 }

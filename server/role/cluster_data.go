@@ -5,6 +5,7 @@ import (
 
 	"cairn/replication"
 	"cairn/replication/cluster"
+	"cairn/server/migrate"
 	"cairn/storage"
 )
 
@@ -25,7 +26,7 @@ func (d clusterData) SlotEmpty(ctx context.Context, slot int) (empty bool, err e
 	ticket := node.Ticket()
 	err = tx.Run(storage.Read, 0, nil, func() error {
 		tx.LockStore() // Whoever comes after this sees the current view.
-		empty = tx.CountInSlot(0, slot) == 0 && tx.CountInSlot(storage.DepartureDB, slot) == 0
+		empty = tx.CountInSlot(0, slot) == 0 && tx.CountInSlot(migrate.DepartureDB, slot) == 0
 		return nil
 	})
 	if err != nil || !empty {

@@ -7,7 +7,7 @@ import (
 	"cairn/codec"
 	"cairn/replication/cluster"
 	"cairn/server/command"
-	"cairn/storage"
+	"cairn/server/migrate"
 )
 
 // placement is where a request belongs.
@@ -86,7 +86,7 @@ func (r *Route) placeWhileDown(request *command.Request, view *cluster.View) pla
 func (r *Route) placeWhileMigrating(keys [][]byte) placement {
 	here := 0
 	for _, key := range keys {
-		if r.tx.Peek(key) || r.tx.ExistsIn(storage.DepartureDB, key) {
+		if r.tx.Peek(key) || r.tx.ExistsIn(migrate.DepartureDB, key) {
 			here++
 		}
 	}

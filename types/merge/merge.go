@@ -71,7 +71,7 @@ func (m *merger) advance(r *treeReader) bool {
 		return false
 	}
 	if m.heldBytes += r.heldBytes; m.heldBytes > m.needed {
-		m.trees[r.index].Tx().NeedBuffer(m.heldBytes - m.needed)
+		storage.TxOf(m.trees[r.index]).NeedBuffer(m.heldBytes - m.needed)
 		m.needed = m.heldBytes
 	}
 	return true
@@ -80,7 +80,7 @@ func (m *merger) advance(r *treeReader) bool {
 // sortRest reads one tree after the other.
 func (m *merger) sortRest(yield func(storage.Entry, int) bool) {
 	const indexBytes = 4
-	rest := m.trees[0].Tx().NewSorter()
+	rest := storage.TxOf(m.trees[0]).NewSorter()
 	var value []byte
 	add := func(r *treeReader) {
 		for more := true; more; more = r.advance() {

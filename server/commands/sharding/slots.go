@@ -7,8 +7,8 @@ import (
 	"cairn/codec"
 	"cairn/server/command"
 	"cairn/server/executor"
+	"cairn/server/migrate"
 	"cairn/server/routing"
-	"cairn/storage"
 )
 
 func slotsRows() []command.Spec {
@@ -97,7 +97,7 @@ func getKeysInSlot(c *executor.Call) error {
 func readSlot(c *executor.Call, slot int, read func(db int) (found bool)) error {
 	databases := []int{0}
 	if c.Executor.Router.Node.View().Route(slot).MigratingTo != nil {
-		databases = append(databases, storage.DepartureDB)
+		databases = append(databases, migrate.DepartureDB)
 	}
 	for _, db := range databases {
 		found := false

@@ -8,7 +8,7 @@ import (
 
 	"cairn/server/command"
 	"cairn/server/executor"
-	"cairn/storage"
+	"cairn/server/migrate"
 )
 
 // migrateOptionsFrom is the index of MIGRATE's first option.
@@ -135,5 +135,5 @@ func (f *family) migrateKeys(c *executor.Call) error {
 // isDeparting reports whether a MIGRATE that did not finish may have left a copy
 // of a key on another node. The key must be locked.
 func isDeparting(c *executor.Call, name []byte) bool {
-	return c.InCluster() && c.Tx.ExistsIn(storage.DepartureDB, name)
+	return c.InCluster() && c.Tx.ExistsIn(migrate.DepartureDB, name)
 }

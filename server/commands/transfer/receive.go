@@ -11,6 +11,7 @@ import (
 	"cairn/dump"
 	"cairn/server/command"
 	"cairn/server/executor"
+	"cairn/server/migrate"
 	"cairn/server/session"
 	"cairn/storage"
 	"cairn/types/kinds"
@@ -93,8 +94,8 @@ func stageKey(c *executor.Call) error {
 		}
 	}
 	deadline := c.Store.Now() + stagingTime.Milliseconds()
-	c.Tx.KeyIn(storage.TicketDB, name).SetBytes(str.Type, c.Args[2], deadline)
-	if staged := c.Tx.KeyIn(storage.StagedDB, name); draft.Exists() {
+	c.Tx.KeyIn(migrate.TicketDB, name).SetBytes(str.Type, c.Args[2], deadline)
+	if staged := c.Tx.KeyIn(migrate.StagedDB, name); draft.Exists() {
 		// A ticket without a value deletes the key, so the value has to outlast it.
 		draft.SetDeadline(deadline + stagingTime.Milliseconds())
 		draft.MoveTo(staged, "")
@@ -114,22 +115,22 @@ func commitKey(c *executor.Call) error {
 	if err != nil {
 		return err
 	}
-	ticket := c.Tx.KeyIn(storage.TicketDB, name)
+	ticket := c.Tx.KeyIn(migrate.TicketDB, name)
 	if token := ticket.Bytes(); !ticket.Exists() || !bytes.Equal(token.Slice(0, token.Len()), c.Args[2]) {
 		return command.Error("ERR The key is not staged under this token")
 	}
 	ticket.Delete()
-	key, staged := c.Tx.Key(name), c.Tx.KeyIn(storage.StagedDB, name)
+	key, staged := c.Tx.Key(name), c.Tx.KeyIn(migrate.StagedDB, name)
 	if key.Exists() && !replace {
 		staged.Delete()
 		c.FailKeepingWrites(errBusyKey)
 		return nil
 	}
 	c.Out.OK()
-	c.Tx.KeyIn(storage.DepartureDB, name).Delete()
+	c.Tx.KeyIn(migrate.DepartureDB, name).Delete()
 	if staged.Exists() {
 		staged.SetDeadline(0)
-		c.Tx.Select(storage.StagedDB)
+		c.Tx.Select(migrate.StagedDB)
 		kinds.Sweep(c.Tx, name) // Files it anew, without the staging's deadline.
 		c.Tx.Select(0)
 	}

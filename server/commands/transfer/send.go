@@ -113,7 +113,7 @@ func (m *migration) restore(keys []*migrate.Key) error {
 	_, failed := m.withUnchanged(restored, func(key *migrate.Key) {
 		m.Tx.Key(key.Name).Delete()
 		if key.Departing {
-			m.Tx.KeyIn(storage.DepartureDB, key.Name).Delete()
+			m.Tx.KeyIn(migrate.DepartureDB, key.Name).Delete()
 		}
 	})
 	return cmp.Or(failed, err)
@@ -138,12 +138,12 @@ func (m *migration) handOver(keys []*migrate.Key) (changed []*migrate.Key, err e
 	committed, declined, err := m.exchange(keys)
 	late, failed := m.withUnchanged(committed, func(key *migrate.Key) {
 		m.Tx.Key(key.Name).Delete()
-		m.Tx.KeyIn(storage.DepartureDB, key.Name).Delete()
+		m.Tx.KeyIn(migrate.DepartureDB, key.Name).Delete()
 	})
 	if failed == nil {
 		_, failed = m.withUnchanged(declined, func(key *migrate.Key) {
 			if !key.Departing {
-				m.Tx.KeyIn(storage.DepartureDB, key.Name).Delete()
+				m.Tx.KeyIn(migrate.DepartureDB, key.Name).Delete()
 			}
 		})
 	}
@@ -152,7 +152,7 @@ func (m *migration) handOver(keys []*migrate.Key) (changed []*migrate.Key, err e
 
 func (m *migration) markDepartures(keys []*migrate.Key) (changed []*migrate.Key, err error) {
 	changed, err = m.withUnchanged(keys, func(key *migrate.Key) {
-		m.Tx.KeyIn(storage.DepartureDB, key.Name).SetBytes(str.Type, m.token, 0)
+		m.Tx.KeyIn(migrate.DepartureDB, key.Name).SetBytes(str.Type, m.token, 0)
 	})
 	if err != nil {
 		return nil, err

@@ -1,0 +1,92 @@
+package storage
+
+import (
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"cairn/storage/catalog"
+	"cairn/storage/datadir"
+	"cairn/storage/disk"
+	"cairn/storage/fault"
+	"cairn/storage/format"
+	"cairn/storage/sorter"
+	"cairn/storage/tree"
+)
+
+// The names in this file come from the store's parts, and are documented in full there.
+// They stand here so that a user of the store needs to import no part.
+
+type (
+	// Tree is one of a collection's ordered maps.
+	Tree = tree.Tree
+	// Cursor is a place in a Tree.
+	Cursor = tree.Cursor
+	// Entry is a key and a value of a Tree.
+	Entry = tree.Entry
+	// Appender fills an empty Tree in order.
+	Appender = tree.Appender
+	// Sorter sorts any number of entries in bounded memory.
+	Sorter = sorter.Sorter
+	// Type is the kind of value that a key holds.
+	Type = format.Type
+	// Counts is the size of a database.
+	Counts = format.Counts
+	// Mode says whether a store is a cluster's.
+	Mode = format.Mode
+	// History is a stretch of the log that one writer made without a break.
+	History = catalog.History
+	// Place is a position within a History.
+	Place = catalog.Place
+	// DamageError names a file that is not as it was written.
+	DamageError = fault.DamageError
+	// MirroredFile is a small file that outlasts a torn write.
+	MirroredFile = disk.MirroredFile
+	// FS is a file system.
+	FS = vfs.FS
+)
+
+const (
+	// AnyMode takes the Mode of the data.
+	AnyMode = format.AnyMode
+	// Standalone is the Mode that sorts keys by name.
+	Standalone = format.Standalone
+	// Cluster is the Mode that sorts keys by hash slot first.
+	Cluster = format.Cluster
+	// HiddenDatabases is how many databases a cluster's store has after the one that clients see.
+	HiddenDatabases = format.HiddenDatabases
+	// ChunkBytes is the size of the pieces of a long string.
+	ChunkBytes = format.ChunkBytes
+	// FormatVersion is the newest storage format that this binary can open.
+	FormatVersion = datadir.FormatVersion
+	// Folder holds all of cairn's files, under the configured directory.
+	Folder = datadir.Folder
+	// StampNote is the note that is removed whenever a folder is begun anew.
+	StampNote = datadir.StampNote
+)
+
+// ErrCorrupt is wrapped by errors about stored data that breaks the format.
+var ErrCorrupt = fault.ErrCorrupt
+
+// NewEntry returns an entry that lies in no tree.
+func NewEntry(key, value []byte) Entry { return tree.NewEntry(key, value) }
+
+// IsTable tells the files of a base that hold its records from the few that describe them.
+func IsTable(name string) bool { return datadir.IsTable(name) }
+
+// IsDiskFull reports whether err came of a lack of space.
+func IsDiskFull(err error) bool { return disk.IsDiskFull(err) }
+
+// DescriptorLimit is how many files the process may have open.
+func DescriptorLimit() int { return disk.DescriptorLimit() }
+
+// Descriptors is how many open files a store needs.
+func Descriptors() int { return disk.Descriptors() }
+
+// MirroredForReading names a MirroredFile that is only read. Nil files are the real ones.
+func MirroredForReading(files FS, path string) MirroredFile {
+	return disk.MirroredForReading(files, path)
+}
+
+// DecodeMirrored returns the content of a MirroredFile's bytes, and whether both halves have it.
+func DecodeMirrored(raw []byte) (content []byte, whole bool, err error) {
+	return disk.DecodeMirrored(raw)
+}

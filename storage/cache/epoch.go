@@ -1,0 +1,119 @@
+package cache
+
+import (
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/tidwall/btree"
+
+	"cairn/storage/format"
+	"cairn/storage/node"
+	"cairn/storage/wal"
+)
+
+// Epoch is everything written between two checkpoints. One mutex of its owner's guards it until
+// Next is called; after that it can be read without.
+type Epoch struct {
+	// Start is the log position at which it begins.
+	Start wal.Position
+	// Drops are the spans that it deletes whole.
+	Drops []format.Span
+	// Bytes is the memory that it takes, of which LargeBytes are in large records.
+	Bytes, LargeBytes int64
+	// ReplacedBytes is the size of the stored records that it replaces. For one that was not cached it is a guess.
+	ReplacedBytes int64
+	Unsized       bool // It deletes a page whose size is not known.
+	Unlogged      bool // It holds changes of this copy alone, which the log lacks.
+
+	firstGeneration, generation uint64                     // Only records of the last are changed in place.
+	records                     [format.TagCount][]*Record // By tag, in the order of their first write.
+	index                       [format.TagCount]dirtyIndex
+}
+
+// FirstEpoch returns the epoch with which a new cache begins.
+func FirstEpoch(start wal.Position) *Epoch {
+	return &Epoch{Start: start, firstGeneration: 1, generation: 1}
+}
+
+// Next returns the epoch that follows. Nothing may be written to this one afterwards.
+func (p *Epoch) Next(start wal.Position) *Epoch {
+	return &Epoch{Start: start, firstGeneration: p.generation + 1, generation: p.generation + 1}
+}
+
+// Records returns the dirty records with a tag, in no order. The list must not be changed.
+func (p *Epoch) Records(tag byte) []*Record { return p.records[tag] }
+
+// Pin has writers copy the records that are dirty now before they change them, so that a reader can keep them.
+func (p *Epoch) Pin() { p.generation++ }
+
+// dirtyIndex orders an epoch's keys for scans. Scans bring it up to date, so
+// writers do not pay for an order that nobody asks for.
+type dirtyIndex struct {
+	mu      sync.Mutex
+	keys    btree.Set[string]
+	indexed int
+}
+
+// dirtyOverheadBytes is a record's share of the list and the index.
+const dirtyOverheadBytes = 48
+
+// add lists r in the place of old, the cached record that it replaces, if any.
+func (p *Epoch) add(r, old *Record, knownAbsent bool) {
+	list := &p.records[r.Key()[0]]
+	p.Bytes += r.footprint()
+	p.LargeBytes += r.largeBytes()
+	if old != nil && old.generation >= p.firstGeneration {
+		p.Bytes -= old.footprint()
+		p.LargeBytes -= old.largeBytes()
+		r.dirtyIndex, (*list)[old.listIndex()] = old.dirtyIndex, r
+		return
+	}
+	p.Bytes += dirtyOverheadBytes
+	if old != nil && old.Exists() {
+		p.ReplacedBytes += int64(old.StoredBytes())
+	} else if old == nil && !knownAbsent && !r.Exists() && r.Key()[0] == format.TagPage {
+		p.ReplacedBytes, p.Unsized = p.ReplacedBytes+node.MaxBytes, true
+	} else if old == nil && !knownAbsent {
+		p.ReplacedBytes += int64(r.StoredBytes())
+	}
+	r.setDirty(len(*list), old == nil && !knownAbsent || old != nil && old.Exists())
+	*list = append(*list, r)
+}
+
+// AddDrop notes that the epoch deletes all records in a span.
+func (p *Epoch) AddDrop(keys format.Span) {
+	p.Drops = append(p.Drops, keys)
+	p.Bytes += int64(len(keys.Start)+len(keys.End)) + dirtyOverheadBytes
+}
+
+// Keys returns the first limit keys that an epoch has written within keys,
+// which must all have one tag. The keys must not be changed. Guard is the
+// mutex that guards the epoch, which the caller must not hold.
+func (p *Epoch) Keys(guard *sync.Mutex, keys format.Span, limit int) [][]byte {
+	const batch = 4096 // Keeps the hold on guard short.
+	tag := keys.Start[0]
+	index := &p.index[tag]
+	index.mu.Lock()
+	defer index.mu.Unlock()
+	for more := true; more; {
+		guard.Lock()
+		added := p.records[tag][index.indexed:]
+		more = len(added) > batch
+		added = slices.Clone(added[:min(batch, len(added))])
+		guard.Unlock()
+		for _, r := range added {
+			index.keys.Insert(string(r.Key()))
+		}
+		index.indexed += len(added)
+	}
+	found := make([][]byte, 0, min(limit, index.keys.Len()))
+	end := string(keys.End)
+	index.keys.Ascend(string(keys.Start), func(key string) bool {
+		if key < end {
+			found = append(found, unsafe.Slice(unsafe.StringData(key), len(key)))
+		}
+		return key < end && len(found) < limit
+	})
+	return found
+}

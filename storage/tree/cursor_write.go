@@ -1,0 +1,141 @@
+package tree
+
+import (
+	"encoding/binary"
+
+	"cairn/storage/node"
+)
+
+var le = binary.LittleEndian
+
+// Insert adds an entry in the gap that Seek stopped at, or before the entry that
+// SeekRank did. Its key must keep the tree in order.
+func (c *Cursor) Insert(key, value []byte) {
+	c.prepare()
+	item := c.appendLeafItem(c.tree.records.Scratch(), key, value)
+	if leaf := c.leaf(); len(item) > node.MaxBytes/2 && c.depth > 0 && (leaf.index == 0 || leaf.index == leaf.node.Count()) {
+		c.addLeaf(item)
+		return
+	}
+	c.spliceLeaf(0, item)
+}
+
+// Set replaces the value of the entry that the cursor is on.
+func (c *Cursor) Set(value []byte) {
+	leaf := *c.leaf()
+	key, old, external := node.SplitItem(leaf.node.Item(leaf.index))
+	c.prepare()
+	if records := c.tree.records; !external && len(old) == len(value) {
+		holder, at := c.holder(c.depth)
+		holder.Overwrite(at+leaf.node.Offset(leaf.index+1)-len(value), append(records.Scratch(), value...))
+		records.EndEdit()
+		return
+	}
+	c.freeValues(1)
+	c.spliceLeaf(1, c.appendLeafItem(c.tree.records.Scratch(), key, value))
+}
+
+// Remove removes the entry that the cursor is on.
+func (c *Cursor) Remove() { c.removeRun(1) }
+
+// removeRun removes n entries that all lie in the cursor's leaf.
+func (c *Cursor) removeRun(n int) {
+	c.prepare()
+	c.freeValues(n)
+	c.spliceLeaf(n, nil)
+}
+
+// prepare makes the path writable.
+func (c *Cursor) prepare() {
+	records := c.tree.records
+	renumbers := records.BeginEdit(c.depth)
+	for _, at := c.tree.top(); at < 0; _, at = c.tree.top() {
+		records.Splice(len(records.Bytes()), 0, node.Empty)
+	}
+	for depth := 1; renumbers && depth <= c.depth; depth++ {
+		at := &c.path[depth]
+		if page := records.Renumber(at.page, at.node); page != at.page {
+			at.page = page
+			c.setChild(depth-1, c.path[depth-1].index, node.Child{Page: page, Entries: at.node.Entries()})
+		}
+	}
+}
+
+// holder returns the record in which the path's node at depth lies, and its offset there.
+func (c *Cursor) holder(depth int) (Holder, int) {
+	if depth == 0 {
+		_, at := c.tree.top()
+		return c.tree.records.Root(), at
+	}
+	return c.tree.records.OpenPage(c.path[depth].page, c.path[depth].node), 0
+}
+
+// current returns the path's node at depth with the edits made since the seek.
+func (c *Cursor) current(depth int) node.Node {
+	holder, at := c.holder(depth)
+	return holder.Bytes()[at:]
+}
+
+func (c *Cursor) splice(depth, index, remove int, item []byte) node.Node {
+	holder, at := c.holder(depth)
+	holder.SpliceNode(at, index, remove, item)
+	return holder.Bytes()[at:]
+}
+
+func (c *Cursor) setChild(depth, index int, to node.Child) {
+	holder, at := c.holder(depth)
+	value := to.Encode()
+	holder.Overwrite(at+node.Node(holder.Bytes()[at:]).Offset(index+1)-node.ChildBytes, append(c.tree.records.Scratch(), value[:]...))
+}
+
+// appendLeafItem gives a long value a page of its own, so that its neighbours
+// are read and written without it.
+func (c *Cursor) appendLeafItem(dst, key, value []byte) []byte {
+	c.tree.records.NeedRecord(len(key) + len(value))
+	if len(value) <= node.MaxValueBytes {
+		return node.AppendItem(dst, key, value, false)
+	}
+	dst = node.AppendItem(dst, key, nil, true) // Before the root changes, which key may point into.
+	number, room := c.tree.records.AddValuePage(len(value))
+	copy(room, value)
+	return le.AppendUint64(dst, number)
+}
+
+// freeValues deletes the pages of the values of the next n entries.
+func (c *Cursor) freeValues(n int) {
+	if !c.tree.records.HasValuePages() {
+		return
+	}
+	leaf, first := c.current(c.depth), c.leaf().index
+	for i := first; i < first+n; i++ {
+		if number, ok := leaf.Page(i); ok {
+			c.tree.records.DeletePage(number)
+		}
+	}
+}
+
+// spliceLeaf replaces remove entries at the cursor with item, or with nothing if that is empty.
+func (c *Cursor) spliceLeaf(remove int, item []byte) {
+	growth := min(len(item), 1) - remove
+	leaf := c.splice(c.depth, c.leaf().index, remove, item)
+	tooLarge, tooSmall := leaf.Size() > node.MaxBytes, growth <= 0 && leaf.Size() < node.MaxBytes/4
+	if growth != 0 {
+		c.recount(c.depth, growth)
+	}
+	if tooLarge {
+		c.splitUpwards(c.depth)
+	} else if tooSmall && c.depth > 0 {
+		c.mergeUpwards()
+	}
+	c.tree.records.EndEdit()
+}
+
+// recount adds growth to the counts along the first levels of the path.
+func (c *Cursor) recount(levels, growth int) {
+	for depth := range levels {
+		holder, at := c.holder(depth)
+		n := node.Node(holder.Bytes()[at:])
+		end := n.Offset(c.path[depth].index+1) - 8
+		holder.Overwrite(at+end, le.AppendUint64(c.tree.records.Scratch(), le.Uint64(n[end:])+uint64(growth)))
+	}
+}

@@ -1,0 +1,59 @@
+package tree
+
+// Holder is a record that holds nodes: a page, or the part of a root that has the top nodes.
+// Its methods copy the bytes that they are given.
+type Holder interface {
+	// Bytes is the content with all edits so far. It is valid until the next edit.
+	Bytes() []byte
+	// Overwrite writes data at an offset, and keeps the length.
+	Overwrite(at int, data []byte)
+	// SpliceNode edits the node at an offset as node.Splice does.
+	SpliceNode(at, index, remove int, item []byte)
+	// Splice replaces remove bytes at an offset with insert.
+	Splice(at, remove int, insert []byte)
+}
+
+// Records is all that the trees of one collection know of the storage under them: a root, which
+// holds their top nodes one after the other, and numbered pages. It decides how an edit is logged
+// and stored. A method that fails panics with a fault.
+//
+// The compiler moves whatever is passed through an interface to the heap. So a tree never passes
+// on its caller's bytes, nor any from its own stack, but copies them to Scratch or to a page's room.
+type Records interface {
+	// Holder is the root. Its Bytes are empty if the collection does not exist.
+	Holder
+	// Root returns the same Holder, more quickly than a conversion does.
+	Root() Holder
+	// ReadPage reads a page that must exist.
+	ReadPage(number uint64) []byte
+
+	// BeginEdit comes before each change to a tree with so many levels of pages. It reports
+	// whether the pages on the path to the change must go through Renumber first.
+	BeginEdit(depth int) (renumbers bool)
+	// Renumber returns the number under which a page may be edited, and moves it there if that is
+	// a new one. Seen is what ReadPage gave for it.
+	Renumber(number uint64, seen []byte) uint64
+	// EndEdit comes once the tree is consistent again. It ends the life of the pages' Holders.
+	EndEdit()
+
+	// OpenPage returns a page for editing. Seen is what ReadPage gave for it, which spares a read.
+	OpenPage(number uint64, seen []byte) Holder
+	// AddPage stores a node under a new number.
+	AddPage(content []byte) (number uint64)
+	// ReplacePage stores a node in the place of an open page's.
+	ReplacePage(number uint64, content []byte)
+	// DeletePage deletes a page of either kind.
+	DeletePage(number uint64)
+	// AddValuePage makes a page for a long value, which the caller must copy to room at once.
+	AddValuePage(bytes int) (number uint64, room []byte)
+	// HasValuePages is false if AddValuePage has never been called for the collection.
+	HasValuePages() bool
+
+	// Scratch returns an empty buffer, the same each time, with a capacity of ScratchBytes.
+	Scratch() []byte
+	// NeedRecord comes before an entry of so many bytes is copied, and may wait for the memory.
+	NeedRecord(bytes int)
+}
+
+// ScratchBytes holds the longest value that lies in a leaf, with a key of a usual length.
+const ScratchBytes = 1 << 10
