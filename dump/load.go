@@ -108,7 +108,8 @@ func (l *fileLoader) batch(tx *storage.Tx) error {
 	l.tx.SetEvent("restore")
 	end := l.Offset() + batchBytes
 	for range batchRecords {
-		if l.record(); l.ended || l.Err() != nil || l.Offset() > end || l.tx.PendingBytes() > batchBytes {
+		l.record()
+		if l.ended || l.Err() != nil || l.Offset() > end || l.tx.PendingBytes() > batchBytes {
 			break
 		}
 	}
@@ -159,7 +160,8 @@ func (l *fileLoader) record() {
 }
 
 func (l *fileLoader) aux() {
-	if l.Name = l.String(l.Name[:0]); slices.Contains(keptAux, string(l.Name)) {
+	l.Name = l.String(l.Name[:0])
+	if slices.Contains(keptAux, string(l.Name)) {
 		l.Aux[string(l.Name)] = string(l.String(nil))
 	} else {
 		l.SkipString()
@@ -177,7 +179,8 @@ func (l *fileLoader) key(valueType byte) {
 	if !isValueType(valueType) { // What follows need not be a name.
 		l.Fail(unknownTypeError(valueType))
 	}
-	if l.keyName = l.String(l.keyName[:0]); l.Err() != nil {
+	l.keyName = l.String(l.keyName[:0])
+	if l.Err() != nil {
 		return
 	}
 	l.inValue = true
@@ -185,14 +188,18 @@ func (l *fileLoader) key(valueType byte) {
 	if key.Exists() {
 		l.Malformed("the key comes twice")
 	}
-	if readValue(&l.Decoder, valueType, key); l.Err() != nil {
+	readValue(&l.Decoder, valueType, key)
+	if l.Err() != nil {
 		return
 	}
 	if !key.Exists() || l.timed && l.deadline < max(1, l.tx.ExpiryTime()) {
 		key.Delete()
 		l.Dropped++
-	} else if l.Keys++; l.timed {
-		key.SetDeadline(l.deadline)
+	} else {
+		l.Keys++
+		if l.timed {
+			key.SetDeadline(l.deadline)
+		}
 	}
 	l.timed, l.inValue = false, false
 }

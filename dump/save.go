@@ -59,7 +59,8 @@ func oldestVersion(snapshot *storage.Snapshot, progress func(keys int64) error) 
 	})
 	for db := 0; db < snapshot.Databases() && err == nil; db++ {
 		err = snapshot.Keys(db, func(_ []byte, key storage.Key) error {
-			if version = max(version, rdb.VersionOf(valueTypeOf(key))); version == rdb.Version {
+			version = max(version, rdb.VersionOf(valueTypeOf(key)))
+			if version == rdb.Version {
 				return errNewest
 			}
 			if progress == nil {

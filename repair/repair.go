@@ -36,7 +36,8 @@ func Run(ctx context.Context, from storage.Options, to string, report func(Findi
 // RunWithKeptReport is Run, and calls keep after the last finding. The new store becomes valid only if that succeeds.
 func RunWithKeptReport(ctx context.Context, from storage.Options, to string, report func(Finding) error, keep func() error) (_ Summary, err error) {
 	into := from
-	if into.Dir = to; storage.HasData(into) {
+	into.Dir = to
+	if storage.HasData(into) {
 		return Summary{}, fmt.Errorf("%s: %w", to, storage.ErrHasData)
 	}
 	r := &run{report: report}
@@ -80,7 +81,8 @@ func (r *run) find(f Finding) {
 
 func (r *run) copyLibraries() error {
 	lacking, err := r.remains.Globals(dump.LibraryPrefix, func(name string, source []byte, isRight bool) error {
-		if r.Libraries++; !isRight {
+		r.Libraries++
+		if !isRight {
 			r.find(Finding{Kind: Notice, Text: fmt.Sprintf("the function library %q may be out of date", strings.TrimPrefix(name, dump.LibraryPrefix))})
 		}
 		return r.filler.Run(func(tx *storage.Tx) error {
@@ -130,7 +132,8 @@ func (r *run) copyKey(db int, from *storage.Remnant, to storage.Key) {
 	case !to.Exists():
 		found.Kind = Lost
 	case found.Text != "":
-		if found.Kind = Partial; from.IsStale {
+		found.Kind = Partial
+		if from.IsStale {
 			found.Text += "; it may also be out of date"
 		}
 	case from.IsStale && from.IsWhole:

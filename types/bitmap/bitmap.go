@@ -51,7 +51,8 @@ func (b Bitmap) Bit(offset int64) bool { return b.ByteAt(int(offset/8))&bitMask(
 func (b Bitmap) SetBit(offset int64, on bool) (was bool) {
 	at := int(offset / 8)
 	holder := b.ByteAt(at)
-	if was = holder&bitMask(offset) != 0; was != on {
+	was = holder&bitMask(offset) != 0
+	if was != on {
 		holder ^= bitMask(offset)
 	} else if at < b.Len() {
 		return was
@@ -119,7 +120,8 @@ func (b Bitmap) FindBit(on bool, r Range, openEnded bool) int64 {
 func (b Bitmap) skipBytes(filler byte, at, end int) int {
 	for piece := range b.Pieces(at, end) {
 		run := leadingRun(piece, filler)
-		if at += run; run < len(piece) {
+		at += run
+		if run < len(piece) {
 			break
 		}
 	}

@@ -50,7 +50,7 @@ func (op Op) Store(to storage.Key, sources []Bitmap) (length int) {
 // combine fills chunk, whose length is whole words, with the result from an offset on.
 func (op Op) combine(chunk []byte, sources []Bitmap, at int) {
 	// Result starts as the first source. Others gathers the bits of the rest or,
-	// for BitOne, the bits that came twice.
+	// for One, the bits that came twice.
 	var result, others [storage.ChunkBytes / 8]uint64
 	for n, source := range sources {
 		source.ReadAt(chunk, at)

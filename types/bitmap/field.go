@@ -16,7 +16,7 @@ type Field struct {
 	Signed bool
 }
 
-// Overflow says what becomes of a number that does not fit its BitField.
+// Overflow says what becomes of a number that does not fit its Field.
 type Overflow uint8
 
 // The number loses its high bits, becomes the nearest limit, or is not stored.

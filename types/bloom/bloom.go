@@ -29,8 +29,8 @@ type Filter struct{ key storage.Key }
 // Options shape a new filter.
 type Options struct {
 	ErrorRate float64 // Between 0 and 1.
-	Capacity  int64   // From 1 to MaxBloomCapacity.
-	Expansion int64   // Up to MaxBloomExpansion. 0 makes a filter that does not grow.
+	Capacity  int64   // From 1 to MaxCapacity.
+	Expansion int64   // Up to MaxExpansion. 0 makes a filter that does not grow.
 }
 
 // Info describes a filter.
@@ -105,7 +105,8 @@ func (b Filter) Add(item []byte) (added bool, err error) {
 	if found {
 		return false, nil
 	}
-	if h.items++; h.items > l.capacitySoFar {
+	h.items++
+	if h.items > l.capacitySoFar {
 		if h.expansion == 0 {
 			return false, ErrFull
 		}

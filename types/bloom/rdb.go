@@ -34,7 +34,8 @@ func readRDB(d *types.Decoder, _ byte, key storage.Key) (empty bool) {
 		if kind != rdb.ModuleUnsigned || d.Length() != rdb.ModuleString {
 			d.Malformed(damaged)
 		}
-		if d.Text = d.String(d.Text[:0]); filter.Load(cursor, d.Text) != nil {
+		d.Text = d.String(d.Text[:0])
+		if filter.Load(cursor, d.Text) != nil {
 			d.Malformed(damaged)
 		}
 	}

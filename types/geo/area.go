@@ -92,7 +92,8 @@ func (a *Area) gridSteps() int {
 	if a.Box {
 		reach = math.Sqrt(float64(a.HalfWidth*a.HalfWidth) + float64(a.HalfHeight*a.HalfHeight))
 	}
-	if reach *= a.Unit; reach == 0 {
+	reach *= a.Unit
+	if reach == 0 {
 		return codec.GeoSteps
 	}
 	steps := -1

@@ -36,38 +36,39 @@ type Match struct {
 }
 
 // Search shows each match.
-func Search(z zset.SortedSet, s *Query, visit func(Match)) {
+func Search(z zset.SortedSet, q *Query, visit func(Match)) {
 	show := func(found zset.Scored, meters float64) {
-		visit(Match{found.Member(), found.Score(), meters / s.Unit})
+		visit(Match{found.Member(), found.Score(), meters / q.Unit})
 	}
-	if !s.Sorted && (s.Count == 0 || s.Any) {
-		scanArea(z, s, show)
+	if !q.Sorted && (q.Count == 0 || q.Any) {
+		scanArea(z, q, show)
 		return
 	}
 	keep := z.Len()
-	if s.Count > 0 {
-		keep = int(min(s.Count, int64(keep)))
+	if q.Count > 0 {
+		keep = int(min(q.Count, int64(keep)))
 	}
-	matches := topn.New(z.Key.Tx(), keep, s.Descending)
+	matches := topn.New(z.Key.Tx(), keep, q.Descending)
 	defer matches.Release()
-	scanArea(z, s, func(found zset.Scored, meters float64) { matches.Add(math.Float64bits(meters), nil, found) })
+	scanArea(z, q, func(found zset.Scored, meters float64) { matches.Add(math.Float64bits(meters), nil, found) })
 	matches.Visit(0, func(meters uint64, found []byte) { show(found, math.Float64frombits(meters)) })
 }
 
 // scanArea reads only the scores of the cells that cover the area.
-func scanArea(z zset.SortedSet, s *Query, visit func(found zset.Scored, meters float64)) {
+func scanArea(z zset.SortedSet, q *Query, visit func(found zset.Scored, meters float64)) {
 	var room [len(directions)]codec.GeoCell
-	center, found := newOrigin(s.Center), int64(0)
-	for _, cell := range s.appendCells(room[:0]) {
+	center, found := newOrigin(q.Center), int64(0)
+	for _, cell := range q.appendCells(room[:0]) {
 		from, to := cell.Scores()
 		for candidate := range z.ScoredFrom(from) {
 			score := candidate.Score()
 			if score >= to {
 				break
 			}
-			if meters, within := s.measure(center, codec.GeoPointOf(score)); within {
+			if meters, within := q.measure(center, codec.GeoPointOf(score)); within {
 				visit(candidate, meters)
-				if found++; s.Any && found == s.Count {
+				found++
+				if q.Any && found == q.Count {
 					return
 				}
 			}
@@ -76,10 +77,10 @@ func scanArea(z zset.SortedSet, s *Query, visit func(found zset.Scored, meters f
 }
 
 // Collect returns the matches with their scores, or else with their distances as scores.
-func Collect(z zset.SortedSet, s Query, distances bool) zset.Combination {
+func Collect(z zset.SortedSet, q Query, distances bool) zset.Combination {
 	matches := z.Key.Tx().NewSorter()
-	s.Sorted = false // Order matters only in choosing Count of them, which sorts anyway.
-	Search(z, &s, func(match Match) {
+	q.Sorted = false // Order matters only in choosing Count of them, which sorts anyway.
+	Search(z, &q, func(match Match) {
 		if distances {
 			match.Score = match.Distance
 		}

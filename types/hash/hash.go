@@ -120,7 +120,8 @@ func (h Hash) pickAroundStale(picks int, distinct bool) iter.Seq[storage.Entry] 
 			if !yield(entry) {
 				return
 			}
-			if left--; distinct {
+			left--
+			if distinct {
 				taken[rank] = true
 			}
 		}
@@ -163,7 +164,8 @@ func (s *fieldSlot) store(field, value []byte) {
 
 // Set stores a field's value without a deadline, and reports whether the field is new.
 func (h Hash) Set(field, value []byte) (added bool) {
-	if added = h.SetKeepingDeadline(field, value); !added {
+	added = h.SetKeepingDeadline(field, value)
+	if !added {
 		h.Persist(field)
 	}
 	return added
@@ -180,7 +182,8 @@ func (h Hash) SetKeepingDeadline(field, value []byte) (added bool) {
 // SetIfMissing is like Set, but leaves a field that exists alone.
 func (h Hash) SetIfMissing(field, value []byte) (added bool) {
 	var slot fieldSlot
-	if slot.seek(h, field); !slot.found {
+	slot.seek(h, field)
+	if !slot.found {
 		slot.store(field, value)
 	}
 	return !slot.found
@@ -213,7 +216,8 @@ func (h Hash) remove(field []byte) bool {
 func (h Hash) Increment(field []byte, by int64) (int64, error) {
 	var slot fieldSlot
 	var old int64
-	if slot.seek(h, field); slot.found {
+	slot.seek(h, field)
+	if slot.found {
 		var ok bool
 		if old, ok = codec.ParseInt(slot.cursor.Value()); !ok {
 			return 0, errFieldNotInteger
@@ -232,7 +236,8 @@ func (h Hash) Increment(field []byte, by int64) (int64, error) {
 func (h Hash) IncrementFloat(field []byte, by codec.LongDouble) ([]byte, error) {
 	var slot fieldSlot
 	old := number.ZeroText
-	if slot.seek(h, field); slot.found {
+	slot.seek(h, field)
+	if slot.found {
 		old = slot.cursor.Value()
 	}
 	before, ok := codec.ParseLongDouble(old)

@@ -66,7 +66,8 @@ func readRDB(d *types.Decoder, valueType byte, key storage.Key) (empty bool) {
 func readField(d *types.Decoder, valueType byte, elements *rdb.Elements, base uint64) (field, value []byte, _ int64) {
 	var deadline uint64
 	if valueType == rdb.TypeTimedHash {
-		if deadline = d.Length(); deadline != 0 {
+		deadline = d.Length()
+		if deadline != 0 {
 			deadline += base - 1
 		}
 	} else if valueType == rdb.TypePrereleaseTimedHash && !d.Valkey {

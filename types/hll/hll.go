@@ -38,7 +38,8 @@ func (h HLL) value() hllValue {
 // Add counts elements, and reports whether that changed or created the key. A
 // sparse value turns dense rather than grow beyond sparseMaxBytes.
 func (h HLL) Add(elements [][]byte, sparseMaxBytes int) (changed bool, err error) {
-	if changed = !h.s.Key.Exists(); changed {
+	changed = !h.s.Key.Exists()
+	if changed {
 		str.Replace(h.s.Key, emptyHLL)
 	}
 	var room hllEditRoom

@@ -81,7 +81,8 @@ func (v hllValue) raiseSparse(room *hllEditRoom, register int, rank byte, maxByt
 		if at >= len(v) {
 			return edit, false
 		}
-		if run, size = readHLLRun(v[at:]); before < run.length {
+		run, size = readHLLRun(v[at:])
+		if before < run.length {
 			break
 		}
 	}
@@ -106,7 +107,8 @@ func joinHLLRuns(b []byte) []byte {
 	for at, step := 0, 0; step < hllJoinSteps && at+1 < len(b); step++ {
 		run, size := readHLLRun(b[at:])
 		next, _ := readHLLRun(b[at+1:])
-		if run.length += next.length; run.rank > 0 && run.rank == next.rank && run.length <= hllMaxRankedLength {
+		run.length += next.length
+		if run.rank > 0 && run.rank == next.rank && run.length <= hllMaxRankedLength {
 			b = append(run.append(b[:at]), b[at+2:]...)
 		} else {
 			at += size

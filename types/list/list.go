@@ -100,7 +100,8 @@ func (l List) Pop(from ranks.End, visit func(element []byte)) {
 	length := l.Len()
 	cursor.SeekRank(l.tree(), from.Rank(0, length))
 	visit(cursor.Value())
-	if cursor.Remove(); length == 1 {
+	cursor.Remove()
+	if length == 1 {
 		l.Key.Delete()
 	}
 }
@@ -158,7 +159,8 @@ func (l List) RemoveEqual(element []byte, from ranks.End, limit int64) (removed 
 		var run int64
 		for candidate := range l.Elements(l.All().Limit(from, passed, -1), from) {
 			if bytes.Equal(candidate, element) {
-				if run++; removed+run == limit {
+				run++
+				if removed+run == limit {
 					break
 				}
 			} else if run > 0 {

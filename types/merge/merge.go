@@ -60,7 +60,8 @@ func (m *merger) fits() bool {
 
 func (m *merger) openNext() {
 	reader := newTreeReader(m.trees[m.opened], m.opened)
-	if m.opened++; m.advance(reader) {
+	m.opened++
+	if m.advance(reader) {
 		m.readers = append(m.readers, reader)
 	}
 }
@@ -70,7 +71,8 @@ func (m *merger) advance(r *treeReader) bool {
 	if !r.advance() {
 		return false
 	}
-	if m.heldBytes += r.heldBytes; m.heldBytes > m.needed {
+	m.heldBytes += r.heldBytes
+	if m.heldBytes > m.needed {
 		storage.TxOf(m.trees[r.index]).NeedBuffer(m.heldBytes - m.needed)
 		m.needed = m.heldBytes
 	}

@@ -57,7 +57,8 @@ func Between(start, stop int64, from End, length int) Interval {
 	if stop < 0 {
 		stop += n
 	}
-	if stop = min(stop, n-1); start > stop {
+	stop = min(stop, n-1)
+	if start > stop {
 		return Interval{}
 	}
 	return Interval{0, length}.Limit(from, start, stop-start+1)

@@ -16,7 +16,7 @@ const maxArrivalSet = 128
 // must not change until its result has been read.
 type Operation func(sets []Set) Members
 
-// OpenAll is OpenSet for each name.
+// OpenAll is Open for each name.
 func OpenAll(tx *storage.Tx, names [][]byte) ([]Set, error) {
 	sets := make([]Set, len(names))
 	for i, name := range names {

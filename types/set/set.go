@@ -168,7 +168,8 @@ func IntegersInOrder(members Members) Members {
 					held = append(held, n)
 					continue
 				}
-				if holding = false; !yieldSorted(held, yield) {
+				holding = false
+				if !yieldSorted(held, yield) {
 					return
 				}
 			}
@@ -188,7 +189,8 @@ func yieldSorted(integers []int64, yield func([]byte) bool) bool {
 	slices.Sort(integers)
 	var text []byte
 	for _, n := range integers {
-		if text = strconv.AppendInt(text[:0], n, 10); !yield(text) {
+		text = strconv.AppendInt(text[:0], n, 10)
+		if !yield(text) {
 			return false
 		}
 	}

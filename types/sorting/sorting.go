@@ -183,7 +183,8 @@ func elementsOf(key storage.Key, within ranks.Interval, from ranks.End) iter.Seq
 		case set.Type:
 			rank := 0
 			for member := range set.Of(key).All() {
-				if rank++; rank > within.To || rank > within.From && !yield(member) {
+				rank++
+				if rank > within.To || rank > within.From && !yield(member) {
 					return
 				}
 			}

@@ -54,7 +54,8 @@ func (l LCS) fill(fromAbove []byte) int {
 				if c == l.short[column] {
 					left = diagonal + 1
 				} else if above+tieBreak > left {
-					if left = above; fromAbove != nil {
+					left = above
+					if fromAbove != nil {
 						fromAbove[cell>>3] |= 1 << (cell & 7)
 					}
 				}

@@ -73,7 +73,8 @@ func (s String) Range(start, end int64) (from, to int) {
 	if end < 0 {
 		end = max(0, end+length)
 	}
-	if end = min(end, length-1); start > end {
+	end = min(end, length-1)
+	if start > end {
 		return 0, 0
 	}
 	return int(start), int(end) + 1

@@ -52,7 +52,8 @@ func (s Stream) checkGroups() error {
 			return fmt.Errorf("the group %q: %w", g.Name, err)
 		}
 		consumers += g.ConsumerCount()
-		if pending += g.PendingCount(); g.queued {
+		pending += g.PendingCount()
+		if g.queued {
 			queued += g.PendingCount()
 		}
 	}

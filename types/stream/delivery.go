@@ -51,7 +51,8 @@ func (d *Delivery) New(limit int, tracked bool, visit func(Entry)) (total int) {
 		}
 		extent := d.Stream.extent()
 		for _, id := range ids {
-			if d.advance(id, &extent); tracked {
+			d.advance(id, &extent)
+			if tracked {
 				d.hand(id, d.now, 1)
 			}
 		}
@@ -65,11 +66,13 @@ func (d *Delivery) New(limit int, tracked bool, visit func(Entry)) (total int) {
 func (d *Delivery) Again(from ID, limit int, visit func(Entry)) (n int) {
 	for p := range d.OwnedFrom(d.consumer.Number, from) {
 		entry, found := d.Stream.Get(p.ID)
-		if visit(entry); found {
+		visit(entry)
+		if found {
 			p.DeliveredAt, p.Deliveries = d.now, p.oneMore()
 			d.SetPending(p)
 		}
-		if n++; n == limit {
+		n++
+		if n == limit {
 			break
 		}
 	}
@@ -86,7 +89,8 @@ func (d *Delivery) Idle(minIdle int64, limit int, visit func(Entry, Pending)) (n
 		if entry, found := d.Stream.Get(p.ID); found {
 			visit(entry, p)
 			d.hand(p.ID, d.now, p.oneMore())
-			if n++; n == limit {
+			n++
+			if n == limit {
 				break
 			}
 		}
@@ -138,7 +142,8 @@ func (d *Delivery) take(p Pending, terms Claim) bool {
 func (d *Delivery) ClaimFrom(from ID, limit int64, terms Claim, visit func(ID)) (next ID, deleted int) {
 	looks := 10 * limit
 	for p := range d.PendingFrom(from) {
-		if looks--; looks < 0 || limit == 0 {
+		looks--
+		if looks < 0 || limit == 0 {
 			return p.ID, deleted
 		}
 		if !d.Stream.Has(p.ID) {

@@ -22,7 +22,7 @@ type Group struct {
 	number uint64
 	// tickets and consumers are the last of each that were given out.
 	tickets, consumers uint64
-	// queued says that streamQueue lists the pending entries. Only XREADGROUP's CLAIM
+	// queued says that queueTree lists the pending entries. Only XREADGROUP's CLAIM
 	// needs that order, so other groups are spared its upkeep.
 	queued bool
 }
@@ -212,7 +212,8 @@ func (g *Group) Consumers() iter.Seq[Consumer] {
 		prefix := g.prefix(&room)
 		rank, left := prefixRun(g.tree(consumersTree), prefix)
 		for entry := range g.tree(consumersTree).Ascend(rank) {
-			if left--; left < 0 || !yield(decodeConsumer(entry.Key[len(prefix):], entry.Value())) {
+			left--
+			if left < 0 || !yield(decodeConsumer(entry.Key[len(prefix):], entry.Value())) {
 				return
 			}
 		}

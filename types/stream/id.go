@@ -41,6 +41,7 @@ func (id ID) Append(dst []byte) []byte {
 	return strconv.AppendUint(append(strconv.AppendUint(dst, id.Millis, 10), '-'), id.Sequence, 10)
 }
 
+// String is the form that clients see.
 func (id ID) String() string { return string(id.Append(nil)) }
 
 // appendKey appends bytes that sort as the ID does. They are also RDB's raw form of it.

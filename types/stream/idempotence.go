@@ -26,6 +26,8 @@ type Idempotence struct {
 // The highest Seconds and MaxSize of an Idempotence.
 const MaxTokenSeconds, MaxTokens = 86400, 10000
 
+var defaultIdempotence = Idempotence{Seconds: 100, MaxSize: 100}
+
 // Producers is the number of producers of which a token is kept.
 func (i Idempotence) Producers() int64 { return i.producers }
 
@@ -33,7 +35,7 @@ func (i Idempotence) Producers() int64 { return i.producers }
 func (s Stream) Idempotence() Idempotence {
 	r, found := s.record(idempotenceKey)
 	if !found {
-		return Idempotence{Seconds: 100, MaxSize: 100}
+		return defaultIdempotence
 	}
 	return Idempotence{r.int(), r.int(), r.int(), r.int(), r.int(), r.next()}
 }
@@ -116,7 +118,8 @@ func (s Stream) Record(producer, token []byte, id ID) {
 func (s Stream) forgetTicket(prefix []byte, ticket uint64) {
 	order := s.Key.Tree(producerOrderTree)
 	rank, _ := order.Rank(binary.BigEndian.AppendUint64(prefix, ticket))
-	if s.forget(prefix, rank); countPrefix(order, prefix) == 0 {
+	s.forget(prefix, rank)
+	if countPrefix(order, prefix) == 0 {
 		state := s.Idempotence()
 		state.producers--
 		s.SetIdempotence(state)
@@ -128,7 +131,7 @@ func (i Idempotence) lastMoment(millis uint64) int64 {
 	return int64(min(millis, math.MaxInt64/2)) + 1000*i.Seconds - 1
 }
 
-// forget drops a producer's token by its rank in streamProducerOrder.
+// forget drops a producer's token by its rank in producerOrderTree.
 func (s Stream) forget(prefix []byte, rank int) {
 	var room stackRoom
 	order, tokens := s.Key.Tree(producerOrderTree), s.Key.Tree(tokensTree)

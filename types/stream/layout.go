@@ -24,7 +24,7 @@ const (
 	treeCount
 )
 
-// The keys of streamRecords. A record that is missing has its default.
+// The keys of recordsTree. A record that is missing has its default.
 var (
 	stateKey       = []byte("s")
 	groupNumberKey = []byte("g")
@@ -80,7 +80,8 @@ func removePrefix(tree storage.Tree, prefix []byte) { tree.RemoveRange(prefixRun
 // firstUnder returns the first entry from the key from on, if its key begins with prefix.
 func firstUnder(tree storage.Tree, prefix, from []byte) (storage.Entry, bool) {
 	var cursor storage.Cursor
-	if cursor.Seek(tree, from); !cursor.Valid() || !bytes.HasPrefix(cursor.Key(), prefix) {
+	cursor.Seek(tree, from)
+	if !cursor.Valid() || !bytes.HasPrefix(cursor.Key(), prefix) {
 		return storage.Entry{}, false
 	}
 	return cursor.Entry(), true

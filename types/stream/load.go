@@ -24,7 +24,7 @@ func (l *loader) begin(key storage.Key) Stream {
 	return l.stream
 }
 
-// beginEntry starts on an entry. Text must follow for each field and each value.
+// beginEntry starts on an entry. A call of text must follow for each field and each value.
 func (l *loader) beginEntry(fields int64) {
 	l.value = binary.AppendUvarint(l.value[:0], 2*uint64(fields))
 }
@@ -70,29 +70,26 @@ func (s Stream) estimateEntriesRead(id ID) int64 {
 	return x.addedUpTo(id)
 }
 
-// unassigned owns a pending entry between LoadPending and Assign.
+// unassigned owns a pending entry between loadPending and assign.
 const unassigned ConsumerNumber = math.MaxUint64
 
-func (p Pending) encode(room *stackRoom) []byte {
-	return appendUvarints(room[:0], uint64(p.Owner), uint64(p.DeliveredAt), uint64(p.Deliveries), p.ticket)
-}
-
 // loadPending adds a pending entry to a new group, and reports false if it is there.
-// The group is sound only once Assign has followed for each.
+// The group is sound only once assign has followed for each.
 func (g *Group) loadPending(id ID, deliveredAt, deliveries int64) bool {
 	g.tickets++
 	var key, value stackRoom
 	return g.tree(pendingTree).Put(g.pendingKey(&key, id), Pending{id, unassigned, deliveredAt, deliveries, g.tickets}.encode(&value))
 }
 
-// assign gives an entry of LoadPending to a consumer or, as the last one given back, to nobody.
+// assign gives an entry of loadPending to a consumer or, as the last one given back, to nobody.
 // It reports false if there is no such entry, or it was assigned already.
 func (g *Group) assign(id ID, owner ConsumerNumber) bool {
 	p, found := g.Pending(id)
 	if !found || p.Owner != unassigned {
 		return false
 	}
-	if p.Owner = owner; owner == 0 {
+	p.Owner = owner
+	if owner == 0 {
 		g.tickets++
 		p.DeliveredAt, p.ticket = 0, g.tickets
 	}
@@ -120,7 +117,8 @@ func (g *Group) givenBack(yield func(ID) bool) {
 // hasIdempotence reports whether the stream's Idempotence differs from a new one's.
 func (s Stream) hasIdempotence() bool {
 	i := s.Idempotence()
-	return i.Seconds != 100 || i.MaxSize != 100 || i.Added != 0 || i.Duplicates != 0 || i.producers != 0
+	i.tickets = 0 // RDB does not have them.
+	return i != defaultIdempotence
 }
 
 // tokensOf is the number of tokens kept of one producer.

@@ -23,6 +23,10 @@ func decodePending(id ID, value []byte) Pending {
 	return Pending{id, ConsumerNumber(r.next()), r.int(), r.int(), r.next()}
 }
 
+func (p Pending) encode(room *stackRoom) []byte {
+	return appendUvarints(room[:0], uint64(p.Owner), uint64(p.DeliveredAt), uint64(p.Deliveries), p.ticket)
+}
+
 // Idle is the time since the last delivery.
 func (p Pending) Idle(now int64) int64 { return max(0, now-p.DeliveredAt) }
 
@@ -54,7 +58,7 @@ func (g *Group) SetPending(p Pending) {
 	p.ticket = g.tickets
 	var room, valueRoom stackRoom
 	key := g.pendingKey(&room, p.ID)
-	value := appendUvarints(valueRoom[:0], uint64(p.Owner), uint64(p.DeliveredAt), uint64(p.Deliveries), p.ticket)
+	value := p.encode(&valueRoom)
 	var cursor storage.Cursor
 	if cursor.Seek(g.tree(pendingTree), key) {
 		old := decodePending(p.ID, cursor.Value())

@@ -58,7 +58,8 @@ func (d *decoder) rawID() ID { return trailingID(d.Fixed(idBytes)) }
 
 func (d *decoder) node() {
 	const damaged = "a stream's node is damaged"
-	if d.Text = d.String(d.Text[:0]); len(d.Text) != idBytes {
+	d.Text = d.String(d.Text[:0])
+	if len(d.Text) != idBytes {
 		d.Malformed(damaged)
 		return
 	}
@@ -111,7 +112,8 @@ func (d *decoder) entry(node *rdb.Elements, first ID) (live bool) {
 	if node.Int() != entryElements(fields, same) {
 		d.Malformed("a stream's entry is damaged")
 	}
-	if live = flags&entryDeleted == 0; live && d.Err() == nil {
+	live = flags&entryDeleted == 0
+	if live && d.Err() == nil {
 		d.Reject(d.entries.endEntry(id))
 	}
 	return live
@@ -123,7 +125,8 @@ func (d *decoder) group(s Stream) {
 		d.Malformed("a stream's group comes twice")
 	}
 	g := s.NewGroup(d.groupName)
-	if g.LastID = d.id(); d.valueType >= rdb.TypeStream2 {
+	g.LastID = d.id()
+	if d.valueType >= rdb.TypeStream2 {
 		g.EntriesRead = int64(d.Length())
 	} else {
 		g.EntriesRead = s.estimateEntriesRead(g.LastID)
@@ -133,7 +136,8 @@ func (d *decoder) group(s Stream) {
 	}
 	unowned := 0
 	for range d.Counted {
-		if unowned++; !g.loadPending(d.rawID(), int64(d.Uint64()), int64(d.Length())) {
+		unowned++
+		if !g.loadPending(d.rawID(), int64(d.Uint64()), int64(d.Length())) {
 			d.Malformed("a pending entry comes twice")
 		}
 	}
@@ -156,7 +160,8 @@ func (d *decoder) consumer(g *Group) ConsumerNumber {
 	}
 	c := g.NewConsumer(d.Name)
 	c.SeenAt = int64(d.Uint64())
-	if c.ActiveAt = c.SeenAt; d.valueType >= rdb.TypeStream3 {
+	c.ActiveAt = c.SeenAt
+	if d.valueType >= rdb.TypeStream3 {
 		c.ActiveAt = int64(d.Uint64())
 	}
 	g.SaveConsumer(c)
@@ -165,7 +170,8 @@ func (d *decoder) consumer(g *Group) ConsumerNumber {
 
 func (d *decoder) assign(g *Group, owner ConsumerNumber) (entries int) {
 	for range d.Counted {
-		if entries++; !g.assign(d.rawID(), owner) {
+		entries++
+		if !g.assign(d.rawID(), owner) {
 			d.Malformed("a consumer's entry is not pending, or is another's")
 		}
 	}
@@ -194,7 +200,8 @@ func (d *decoder) idempotence(s Stream) {
 		}
 	}
 	state = s.Idempotence()
-	if state.Added, state.Duplicates = int64(d.Length()), int64(d.Length()); state != s.Idempotence() {
+	state.Added, state.Duplicates = int64(d.Length()), int64(d.Length())
+	if state != s.Idempotence() {
 		s.SetIdempotence(state)
 	}
 }

@@ -121,7 +121,8 @@ func (e Entry) Strings(yield func([]byte) bool) {
 	r := uvarints{data: e.value}
 	for range r.next() {
 		length := int(r.next())
-		if r.at += length; !yield(e.value[r.at-length : r.at]) {
+		r.at += length
+		if !yield(e.value[r.at-length : r.at]) {
 			return
 		}
 	}
@@ -148,7 +149,8 @@ func (s Stream) TopID() ID { return s.idAt(max(0, s.Len()-1)) }
 
 func (s Stream) idAt(rank int) ID {
 	var cursor storage.Cursor
-	if cursor.SeekRank(s.entries(), rank); !cursor.Valid() {
+	cursor.SeekRank(s.entries(), rank)
+	if !cursor.Valid() {
 		return ID{}
 	}
 	return trailingID(cursor.Key())
@@ -169,7 +171,8 @@ func (s Stream) Range(low, high ID, reverse bool, limit int, visit func(Entry)) 
 		if id := trailingID(entry.Key); id.Before(low) || high.Before(id) {
 			break
 		}
-		if visit(decodeEntry(entry)); reverse {
+		visit(decodeEntry(entry))
+		if reverse {
 			cursor.Prev()
 		} else {
 			cursor.Next()

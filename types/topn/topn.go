@@ -142,7 +142,8 @@ func (s *Sorter) appendKey(key []byte, item sortItem) []byte {
 	key = slices.Grow(key, item.textBytes+bytes.Count(item.text(), []byte{0})+framingBytes)
 	key = binary.BigEndian.AppendUint64(key, item.number)
 	for _, c := range item.text() {
-		if key = append(key, c); c == 0 {
+		key = append(key, c)
+		if c == 0 {
 			key = append(key, 1)
 		}
 	}
@@ -171,7 +172,8 @@ func (s *Sorter) Visit(skip int, visit func(number uint64, value []byte)) {
 		if s.descending {
 			number = ^number
 		}
-		if rank++; rank > s.keep {
+		rank++
+		if rank > s.keep {
 			return
 		} else if rank > skip {
 			visit(number, value)

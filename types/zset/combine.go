@@ -149,7 +149,8 @@ func Difference(inputs []Input, aggregate Aggregate) Combination {
 // Count is the number of members, up to limit.
 func (c Combination) Count(limit int64) (count int64) {
 	for range c {
-		if count++; count == limit {
+		count++
+		if count == limit {
 			break
 		}
 	}

@@ -32,7 +32,8 @@ func bitmapRows() []command.Spec {
 func parseBitOffset(c *command.Call, arg []byte, unit int64) (int64, error) {
 	// The margin lets the end of a field be computed, however long strings may be.
 	offset, err := command.ParseIntBetween(arg, 0, (math.MaxInt64-128)/unit, errBitOffset)
-	if offset *= unit; err != nil || offset/8 >= c.MaxStringBytes() {
+	offset *= unit
+	if err != nil || offset/8 >= c.MaxStringBytes() {
 		return 0, errBitOffset
 	}
 	return offset, nil
@@ -69,7 +70,8 @@ func getbit(c *command.Call) error {
 // parseBitRange reads [start [end [BYTE | BIT]]]. With unitFirst, a bad unit is
 // reported rather than a bad end.
 func parseBitRange(args [][]byte, unitFirst bool) (r bitmap.Range, err error) {
-	if r.End = -1; len(args) > 3 {
+	r.End = -1
+	if len(args) > 3 {
 		return r, command.ErrSyntax
 	}
 	if len(args) > 0 {
@@ -81,7 +83,8 @@ func parseBitRange(args [][]byte, unitFirst bool) (r bitmap.Range, err error) {
 		r.End, err = command.ParseInt(args[1])
 	}
 	if len(args) > 2 && (err == nil || unitFirst) {
-		if r.InBits = command.Is(args[2], "BIT"); !r.InBits && !command.Is(args[2], "BYTE") {
+		r.InBits = command.Is(args[2], "BIT")
+		if !r.InBits && !command.Is(args[2], "BYTE") {
 			return r, command.ErrSyntax
 		}
 	}

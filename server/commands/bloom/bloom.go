@@ -1,4 +1,4 @@
-// Package bloom has the commands of Bloom filters.
+// Package bloom has the commands of Bloom filters. Some of their errors have no code, because they have none in Redis.
 package bloom
 
 import (
@@ -20,7 +20,7 @@ func Rows() []command.Spec {
 		{Name: "bf.add", Arity: 3, Flags: stores, Keys: changed, Run: bfAdd,
 			Usage: "key item", Summary: "Adds an item to a Bloom filter."},
 		{Name: "bf.madd", Arity: -3, Flags: stores, Keys: changed,
-			Run:   func(c *command.Call) error { return addToBloom(c, c.Args[2:], defaultBloom, true) },
+			Run:   func(c *command.Call) error { return addItems(c, c.Args[2:], defaultOptions, true) },
 			Usage: "key item ...", Summary: "Adds several items to a Bloom filter."},
 		{Name: "bf.insert", Arity: -4, Flags: stores, Keys: changed, Run: bfInsert,
 			Usage:   "key [CAPACITY capacity] [ERROR error] [EXPANSION expansion] [NOCREATE] [NONSCALING] ITEMS item ...",
@@ -40,11 +40,10 @@ func Rows() []command.Spec {
 	})
 }
 
-// Some errors below have no code, because they have none in Redis.
+// defaultOptions shape a filter that is created by adding to it.
+var defaultOptions = bloom.Options{ErrorRate: 0.01, Capacity: 100, Expansion: 2}
 
-var defaultBloom = bloom.Options{ErrorRate: 0.01, Capacity: 100, Expansion: 2}
-
-func isBloomErrorRate(rate float64) bool { return 0 < rate && rate < 1 }
+func isErrorRate(rate float64) bool { return 0 < rate && rate < 1 }
 
 func bfReserve(c *command.Call) (err error) {
 	if len(c.Args) > 7 {
@@ -55,7 +54,7 @@ func bfReserve(c *command.Call) (err error) {
 	if options.ErrorRate, ok = codec.ParseFloat(c.Args[2]); !ok {
 		return command.Error("ERR bad error rate")
 	}
-	if !isBloomErrorRate(options.ErrorRate) {
+	if !isErrorRate(options.ErrorRate) {
 		return command.Error("ERR error rate must be in the range (0.000000, 1.000000)")
 	}
 	if options.Capacity, err = command.ParseIntOr(c.Args[3], command.Error("ERR bad capacity")); err != nil {
@@ -83,7 +82,7 @@ func parseReservedExpansion(args [][]byte) (int64, error) {
 	case at < 0 && fixed:
 		return 0, nil
 	case at < 0:
-		return defaultBloom.Expansion, nil
+		return defaultOptions.Expansion, nil
 	case at == len(args)-1:
 		return 0, command.Error("ERR no expansion")
 	}
@@ -99,8 +98,8 @@ func parseReservedExpansion(args [][]byte) (int64, error) {
 	}
 }
 
-// openBloom returns the command's filter. It creates a missing one with options, or else fails.
-func openBloom(c *command.Call, options bloom.Options, create bool) (bloom.Filter, error) {
+// openFilter returns the command's filter. It creates a missing one with options, or else fails.
+func openFilter(c *command.Call, options bloom.Options, create bool) (bloom.Filter, error) {
 	switch filter, err := bloom.Open(c.Tx, c.Args[1]); {
 	case err != nil || filter.Exists():
 		return filter, err
@@ -112,7 +111,7 @@ func openBloom(c *command.Call, options bloom.Options, create bool) (bloom.Filte
 }
 
 func bfAdd(c *command.Call) error {
-	filter, err := openBloom(c, defaultBloom, true)
+	filter, err := openFilter(c, defaultOptions, true)
 	if err != nil {
 		return err
 	}
@@ -121,9 +120,9 @@ func bfAdd(c *command.Call) error {
 	return err
 }
 
-// addToBloom gives an item's error as its element of the reply, and stops once a fixed filter is full.
-func addToBloom(c *command.Call, items [][]byte, options bloom.Options, create bool) error {
-	filter, err := openBloom(c, options, create)
+// addItems gives an item's error as its element of the reply, and stops once a fixed filter is full.
+func addItems(c *command.Call, items [][]byte, options bloom.Options, create bool) error {
+	filter, err := openFilter(c, options, create)
 	if err != nil {
 		return err
 	}
@@ -141,13 +140,13 @@ func addToBloom(c *command.Call, items [][]byte, options bloom.Options, create b
 }
 
 func bfInsert(c *command.Call) (err error) {
-	options, create, fixed, args := defaultBloom, true, false, c.Args[2:]
+	options, create, fixed, args := defaultOptions, true, false, c.Args[2:]
 	for len(args) > 1 && !command.Is(args[0], "ITEMS") {
 		used := 2
 		switch option, value := args[0], args[1]; {
 		case command.Is(option, "ERROR"):
 			var ok bool
-			if options.ErrorRate, ok = codec.ParseFloat(value); !ok || !isBloomErrorRate(options.ErrorRate) {
+			if options.ErrorRate, ok = codec.ParseFloat(value); !ok || !isErrorRate(options.ErrorRate) {
 				err = command.Error("Bad error rate")
 			}
 		case command.Is(option, "CAPACITY"):
@@ -161,7 +160,8 @@ func bfInsert(c *command.Call) (err error) {
 		default:
 			err = command.Error("Unknown argument received")
 		}
-		if args = args[used:]; err != nil {
+		args = args[used:]
+		if err != nil {
 			return err
 		}
 	}
@@ -171,7 +171,7 @@ func bfInsert(c *command.Call) (err error) {
 	if fixed {
 		options.Expansion = 0
 	}
-	return addToBloom(c, args[1:], options, create)
+	return addItems(c, args[1:], options, create)
 }
 
 func bfExists(c *command.Call) error {
@@ -197,7 +197,7 @@ func bfInfo(c *command.Call) error {
 	if len(c.Args) > 3 {
 		return c.Spec.ErrArity()
 	}
-	filter, err := openBloom(c, defaultBloom, false)
+	filter, err := openFilter(c, defaultOptions, false)
 	if err != nil {
 		return err
 	}
@@ -211,7 +211,8 @@ func bfInfo(c *command.Call) error {
 		{"ITEMS", "Number of items inserted", info.Items}, {"EXPANSION", "Expansion rate", info.Expansion},
 	}
 	if len(c.Args) == 3 {
-		if facts = slices.DeleteFunc(facts, func(f fact) bool { return !command.Is(c.Args[2], f.option) }); len(facts) == 0 {
+		facts = slices.DeleteFunc(facts, func(f fact) bool { return !command.Is(c.Args[2], f.option) })
+		if len(facts) == 0 {
 			return command.Error("Invalid information value")
 		}
 	}
@@ -235,7 +236,7 @@ func bfInfo(c *command.Call) error {
 }
 
 func bfScandump(c *command.Call) error {
-	filter, err := openBloom(c, defaultBloom, false)
+	filter, err := openFilter(c, defaultOptions, false)
 	if err != nil {
 		return err
 	}

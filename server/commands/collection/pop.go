@@ -38,7 +38,8 @@ func parseMultiPop(args [][]byte, ends EndWords) (multiPop, error) {
 	if err != nil {
 		return multiPop{}, err
 	}
-	if args = args[1:]; n >= int64(len(args)) {
+	args = args[1:]
+	if n >= int64(len(args)) {
 		return multiPop{}, command.ErrSyntax
 	}
 	request, options := multiPop{keys: args[:n], count: 1}, args[n+1:]
@@ -55,12 +56,12 @@ func parseMultiPop(args [][]byte, ends EndWords) (multiPop, error) {
 	return request, err
 }
 
-// keyPop pops from one key and writes the whole reply. For a missing key it
+// KeyPop pops from one key and writes the whole reply. For a missing key it
 // writes nothing and reports false, so that its caller may try another, or wait.
-type keyPop func(c *command.Call, key []byte, from ranks.End, count int64) (served bool, err error)
+type KeyPop func(c *command.Call, key []byte, from ranks.End, count int64) (served bool, err error)
 
 // popFirst serves the request from the first of its keys that exists, if any does.
-func (m multiPop) popFirst(c *command.Call, pop keyPop) (served bool, err error) {
+func (m multiPop) popFirst(c *command.Call, pop KeyPop) (served bool, err error) {
 	for _, key := range m.keys {
 		if served, err = pop(c, key, m.from, m.count); served || err != nil {
 			break
@@ -69,8 +70,8 @@ func (m multiPop) popFirst(c *command.Call, pop keyPop) (served bool, err error)
 	return served, err
 }
 
-// MultiPopCommand makes the handler of LMPOP or ZMPOP.
-func MultiPopCommand(ends EndWords, pop keyPop) func(*command.Call) error {
+// MultiPop makes the handler of LMPOP or ZMPOP.
+func MultiPop(ends EndWords, pop KeyPop) func(*command.Call) error {
 	return func(c *command.Call) error {
 		request, err := parseMultiPop(c.Args[1:], ends)
 		if err != nil {

@@ -19,8 +19,8 @@ const (
 	errRepeatingReply command.Error = "ERR count is too large: a reply with repeated elements is limited to 1 GB"
 )
 
-// randomPick is what HRANDFIELD, SRANDMEMBER or ZRANDMEMBER asks for.
-type randomPick struct {
+// RandomPick is what HRANDFIELD, SRANDMEMBER or ZRANDMEMBER asks for.
+type RandomPick struct {
 	Count      int64 // Negative allows repeats.
 	counted    bool  // Without a count, the reply is one element and not an array.
 	withValues bool
@@ -28,15 +28,15 @@ type randomPick struct {
 
 // ParseRandomPick reads the arguments after the key. Option is the word that asks
 // for values, or "" for a command without one.
-func ParseRandomPick(args [][]byte, option string) (randomPick, error) {
+func ParseRandomPick(args [][]byte, option string) (RandomPick, error) {
 	if len(args) == 0 {
-		return randomPick{Count: 1}, nil
+		return RandomPick{Count: 1}, nil
 	}
 	if option == "" && len(args) > 1 {
-		return randomPick{}, command.ErrSyntax
+		return RandomPick{}, command.ErrSyntax
 	}
 	count, err := command.ParseIntBetween(args[0], -math.MaxInt64, math.MaxInt64, nil)
-	pick := randomPick{Count: count, counted: true, withValues: len(args) > 1}
+	pick := RandomPick{Count: count, counted: true, withValues: len(args) > 1}
 	switch {
 	case err != nil || !pick.withValues:
 		return pick, err
@@ -50,12 +50,12 @@ func ParseRandomPick(args [][]byte, option string) (randomPick, error) {
 
 // ReplyRandom writes the keys of random entries of a tree. If values were asked
 // for, it calls writeValue after each.
-func ReplyRandom(c *command.Call, pick randomPick, tree storage.Tree, writeValue func(storage.Entry)) error {
+func ReplyRandom(c *command.Call, pick RandomPick, tree storage.Tree, writeValue func(storage.Entry)) error {
 	return ReplyPicks(c, pick, int64(tree.Len()), sample.Entries(c.Tx, tree, pick.Count), writeValue)
 }
 
-// ReplyPicks is like replyRandom, for entries that were picked out of size.
-func ReplyPicks(c *command.Call, pick randomPick, size int64, entries iter.Seq[storage.Entry], writeValue func(storage.Entry)) error {
+// ReplyPicks is like ReplyRandom, for entries that were picked out of size.
+func ReplyPicks(c *command.Call, pick RandomPick, size int64, entries iter.Seq[storage.Entry], writeValue func(storage.Entry)) error {
 	switch {
 	case !pick.counted && size == 0:
 		c.Out.Null()
@@ -83,7 +83,7 @@ func ReplyPicks(c *command.Call, pick randomPick, size int64, entries iter.Seq[s
 	return nil
 }
 
-func beginPicks(c *command.Call, pick randomPick, picks int64) {
+func beginPicks(c *command.Call, pick RandomPick, picks int64) {
 	if pick.withValues && !c.Out.RESP3 {
 		picks *= 2
 	}

@@ -20,20 +20,21 @@ import (
 // over, and whenever it has looked at as many names as there ever were at once.
 type Scan struct {
 	cursor.State
-	Call    *command.Call
+	call    *command.Call
 	count   int
-	Pattern []byte // Nil matches everything.
+	pattern []byte // Nil matches everything.
 
 	TypeName []byte // SCAN's TYPE, or nil.
 	NoValues bool   // HSCAN's NOVALUES.
 
-	Start    reply.Mark
-	Elements int
+	start    reply.Mark
+	elements int
 }
 
 // ScanOption is an option that only one of the scans has.
 type ScanOption uint8
 
+// SSCAN and ZSCAN take nothing more, SCAN takes TYPE, and HSCAN takes NOVALUES.
 const (
 	TakesNothingMore ScanOption = iota
 	TakesType
@@ -47,12 +48,13 @@ func BeginScan(c *command.Call, key, cursor []byte) (Scan, error) {
 		return Scan{}, command.Error("ERR invalid cursor")
 	}
 	state := c.Cursors.Load(xxh3.HashSeed(key, uint64(c.Tx.DB())), number)
-	return Scan{State: state, Call: c, count: 10, Start: c.Out.Mark()}, nil
+	return Scan{State: state, call: c, count: 10, start: c.Out.Mark()}, nil
 }
 
 // Pace returns how many names this call is to look at, of the size that there are now.
 func (s *Scan) Pace(size int) int {
-	if s.LargestSize = max(s.LargestSize, size); s.Looked > 0 && s.Looked >= s.LargestSize {
+	s.LargestSize = max(s.LargestSize, size)
+	if s.Looked > 0 && s.Looked >= s.LargestSize {
 		s.Doublings, s.Looked = s.Doublings+1, 0
 	}
 	count := math.MaxInt / 4 // All of them, with room to compute.
@@ -74,7 +76,8 @@ func (s *Scan) ParseOptions(args [][]byte, extra ScanOption) error {
 			}
 			continue
 		}
-		if args = args[1:]; len(args) == 0 {
+		args = args[1:]
+		if len(args) == 0 {
 			return command.ErrSyntax
 		}
 		switch value := args[0]; {
@@ -83,11 +86,12 @@ func (s *Scan) ParseOptions(args [][]byte, extra ScanOption) error {
 			if err != nil {
 				return err
 			}
-			if s.count = int(min(count, math.MaxInt32)); count < 1 {
+			s.count = int(min(count, math.MaxInt32))
+			if count < 1 {
 				return command.ErrSyntax
 			}
 		case command.Is(option, "MATCH"):
-			s.Pattern = PatternOrNil(value)
+			s.pattern = patternOrNil(value)
 		case command.Is(option, "TYPE") && extra == TakesType:
 			s.TypeName = value
 		default:
@@ -97,8 +101,8 @@ func (s *Scan) ParseOptions(args [][]byte, extra ScanOption) error {
 	return nil
 }
 
-// PatternOrNil returns nil for "*", which unlike any other pattern matches the empty name.
-func PatternOrNil(pattern []byte) []byte {
+// patternOrNil returns nil for "*", which unlike any other pattern matches the empty name.
+func patternOrNil(pattern []byte) []byte {
 	if string(pattern) == "*" {
 		return nil
 	}
@@ -106,11 +110,11 @@ func PatternOrNil(pattern []byte) []byte {
 }
 
 // Prefix is what every name that matches begins with.
-func (s *Scan) Prefix() []byte { return codec.GlobPrefix(s.Pattern) }
+func (s *Scan) Prefix() []byte { return codec.GlobPrefix(s.pattern) }
 
 // Offer replies with name if it matches. The caller may then add its value.
 func (s *Scan) Offer(name []byte) bool {
-	if s.Pattern != nil && !codec.MatchGlob(s.Pattern, name) {
+	if s.pattern != nil && !codec.MatchGlob(s.pattern, name) {
 		return false
 	}
 	s.Add(name)
@@ -119,8 +123,8 @@ func (s *Scan) Offer(name []byte) bool {
 
 // Add replies with an element, whether or not it matches.
 func (s *Scan) Add(element []byte) {
-	s.Call.Out.Bulk(element)
-	s.Elements++
+	s.call.Out.Bulk(element)
+	s.elements++
 }
 
 // Finish puts the next cursor before the elements.
@@ -129,11 +133,19 @@ func (s *Scan) Finish(next []byte, more bool) error {
 	if more {
 		first := s.From == nil && s.Doublings == 0
 		s.From = next
-		cursor = s.Call.Cursors.Save(s.State, first, s.Call.Config().MaxMemory)
+		cursor = s.call.Cursors.Save(s.State, first, s.call.Config().MaxMemory)
 	}
-	out, number := s.Call.Out, strconv.FormatUint(cursor, 10)
-	out.Enclose(s.Start, codec.Array, s.Elements)
-	out.InsertBulk(s.Start, number)
-	out.Enclose(s.Start, codec.Array, 2)
+	out, number := s.call.Out, strconv.FormatUint(cursor, 10)
+	out.Enclose(s.start, codec.Array, s.elements)
+	out.InsertBulk(s.start, number)
+	out.Enclose(s.start, codec.Array, 2)
 	return nil
+}
+
+// ReplyMatching writes an array of the names that match a pattern, as one scan without a cursor.
+// Names must visit at least all that begin with prefix.
+func ReplyMatching(c *command.Call, pattern []byte, names func(prefix []byte, visit func(name []byte))) {
+	s := Scan{call: c, pattern: patternOrNil(pattern), start: c.Out.Mark()}
+	names(s.Prefix(), func(name []byte) { s.Offer(name) })
+	c.Out.Enclose(s.start, codec.Array, s.elements)
 }

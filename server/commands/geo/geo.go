@@ -10,7 +10,7 @@ import (
 	"cairn/types/zset"
 )
 
-const geoUnitUsage = "M | KM | FT | MI"
+const unitUsage = "M | KM | FT | MI"
 
 func geoRows() []command.Spec {
 	read := command.FirstKey(command.KeyRO | command.KeyAccess)
@@ -24,7 +24,7 @@ func geoRows() []command.Spec {
 		{Name: "geohash", Arity: -2, Flags: command.ReadOnly, Keys: read, Run: onEachPosition(geohash),
 			Usage: "key [member ...]", Summary: "Returns the positions of members as standard geohashes."},
 		{Name: "geodist", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: geodist,
-			Usage: "key member1 member2 [" + geoUnitUsage + "]", Summary: "Returns the distance between two members."},
+			Usage: "key member1 member2 [" + unitUsage + "]", Summary: "Returns the distance between two members."},
 	})
 }
 
@@ -47,7 +47,7 @@ func formatDegrees(degrees float64) []byte {
 	return strconv.AppendFloat(nil, degrees, 'f', 6, 64)
 }
 
-func parseGeoUnit(arg []byte) (meters float64, err error) {
+func parseUnit(arg []byte) (meters float64, err error) {
 	switch {
 	case command.Is(arg, "M"):
 		return 1, nil
@@ -155,7 +155,7 @@ func geodist(c *command.Call) (err error) {
 		return command.ErrSyntax
 	}
 	if len(c.Args) == 5 {
-		if unit, err = parseGeoUnit(c.Args[4]); err != nil {
+		if unit, err = parseUnit(c.Args[4]); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 func searchRows() []command.Spec {
 	const (
-		unit    = " <" + geoUnitUsage + ">"
+		unit    = " <" + unitUsage + ">"
 		order   = " [ASC | DESC] [COUNT count [ANY]]"
 		details = " [WITHCOORD] [WITHDIST] [WITHHASH]"
 		stores  = " [STORE key | STOREDIST key]"
@@ -43,8 +43,8 @@ func searchRows() []command.Spec {
 	})
 }
 
-// geoRequest is the arguments of any search by area.
-type geoRequest struct {
+// searchRequest is the arguments of any search by area.
+type searchRequest struct {
 	geo.Query
 	set zset.SortedSet
 	// namedArea is set for GEOSEARCH(STORE), where options give the area. The other four say which did.
@@ -57,7 +57,7 @@ type geoRequest struct {
 }
 
 func geosearch(c *command.Call) (err error) {
-	r, args := geoRequest{namedArea: true}, c.Args[1:]
+	r, args := searchRequest{namedArea: true}, c.Args[1:]
 	if c.Spec.Has(command.Write) {
 		r.stores, r.destination, args = true, args[0], args[1:]
 	}
@@ -68,7 +68,7 @@ func geosearch(c *command.Call) (err error) {
 }
 
 func georadius(c *command.Call) (err error) {
-	var r geoRequest
+	var r searchRequest
 	if r.set, err = zset.Open(c.Tx, c.Args[1]); err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func georadius(c *command.Call) (err error) {
 }
 
 func georadiusbymember(c *command.Call) (err error) {
-	var r geoRequest
+	var r searchRequest
 	if r.set, err = zset.Open(c.Tx, c.Args[1]); err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func georadiusbymember(c *command.Call) (err error) {
 	return r.run(c, c.Args[5:])
 }
 
-func (r *geoRequest) centerOn(member []byte) error {
+func (r *searchRequest) centerOn(member []byte) error {
 	var found bool
 	if r.Center, found = geo.Position(r.set, member); !found && r.set.Key.Exists() {
 		return command.Error("ERR could not decode requested zset member")
@@ -103,7 +103,7 @@ func (r *geoRequest) centerOn(member []byte) error {
 	return nil
 }
 
-func (r *geoRequest) parseCircle(args [][]byte) (err error) {
+func (r *searchRequest) parseCircle(args [][]byte) (err error) {
 	radius, ok := codec.ParseFloat(args[0])
 	switch {
 	case !ok:
@@ -112,11 +112,11 @@ func (r *geoRequest) parseCircle(args [][]byte) (err error) {
 		return command.Error("ERR radius cannot be negative")
 	}
 	r.HalfWidth, r.HalfHeight = radius, radius
-	r.Unit, err = parseGeoUnit(args[1])
+	r.Unit, err = parseUnit(args[1])
 	return err
 }
 
-func (r *geoRequest) parseBox(args [][]byte) (err error) {
+func (r *searchRequest) parseBox(args [][]byte) (err error) {
 	width, widthOK := codec.ParseFloat(args[0])
 	height, heightOK := codec.ParseFloat(args[1])
 	switch {
@@ -128,12 +128,12 @@ func (r *geoRequest) parseBox(args [][]byte) (err error) {
 		return command.Error("ERR height or width cannot be negative")
 	}
 	r.Box, r.HalfWidth, r.HalfHeight = true, width/2, height/2
-	r.Unit, err = parseGeoUnit(args[2])
+	r.Unit, err = parseUnit(args[2])
 	return err
 }
 
 // take reads the option that args begin with, and returns how many of them it used.
-func (r *geoRequest) take(c *command.Call, args [][]byte) (used int, err error) {
+func (r *searchRequest) take(c *command.Call, args [][]byte) (used int, err error) {
 	switch word := args[0]; {
 	case command.Is(word, "WITHDIST"):
 		r.withDistance = true
@@ -163,7 +163,7 @@ func (r *geoRequest) take(c *command.Call, args [][]byte) (used int, err error) 
 	return 1, nil
 }
 
-func (r *geoRequest) takeArea(args [][]byte) (used int, err error) {
+func (r *searchRequest) takeArea(args [][]byte) (used int, err error) {
 	switch word := args[0]; {
 	case command.Is(word, "FROMMEMBER") && len(args) > 1 && !r.fromPosition:
 		r.fromMember = true
@@ -182,7 +182,7 @@ func (r *geoRequest) takeArea(args [][]byte) (used int, err error) {
 	return 0, command.ErrSyntax
 }
 
-func (r *geoRequest) parse(c *command.Call, options [][]byte) error {
+func (r *searchRequest) parse(c *command.Call, options [][]byte) error {
 	for len(options) > 0 {
 		used, err := r.take(c, options)
 		if err != nil {
@@ -207,7 +207,7 @@ func (r *geoRequest) parse(c *command.Call, options [][]byte) error {
 }
 
 // details counts what a reply shows of each member besides its name.
-func (r *geoRequest) details() (count int) {
+func (r *searchRequest) details() (count int) {
 	for _, wanted := range [...]bool{r.withDistance, r.withScore, r.withPosition} {
 		if wanted {
 			count++
@@ -216,7 +216,7 @@ func (r *geoRequest) details() (count int) {
 	return count
 }
 
-func (r *geoRequest) run(c *command.Call, options [][]byte) error {
+func (r *searchRequest) run(c *command.Call, options [][]byte) error {
 	if err := r.parse(c, options); err != nil {
 		return err
 	}
@@ -226,7 +226,8 @@ func (r *geoRequest) run(c *command.Call, options [][]byte) error {
 	}
 	start, matches, details := c.Out.Mark(), 0, r.details()
 	geo.Search(r.set, &r.Query, func(match geo.Match) {
-		if matches++; details > 0 {
+		matches++
+		if details > 0 {
 			c.Out.Array(1 + details)
 		}
 		c.Out.Bulk(match.Member)

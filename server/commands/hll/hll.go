@@ -23,14 +23,14 @@ func Rows() []command.Spec {
 	})
 }
 
-func hllSparseMaxBytes(c *command.Call) int { return int(c.Config().HLLSparseMaxBytes) }
+func sparseMaxBytes(c *command.Call) int { return int(c.Config().HLLSparseMaxBytes) }
 
 func pfadd(c *command.Call) error {
 	h, err := hll.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
 	}
-	changed, err := h.Add(c.Args[2:], hllSparseMaxBytes(c))
+	changed, err := h.Add(c.Args[2:], sparseMaxBytes(c))
 	c.Out.Flag(changed)
 	return err
 }
@@ -50,22 +50,22 @@ func pfcount(c *command.Call) error {
 
 func pfcountUnion(c *command.Call) error {
 	var union hll.Union
-	err := gatherHLLs(c, &union)
+	err := gatherKeys(c, &union)
 	c.Out.Int64(union.Count())
 	return err
 }
 
 func pfmerge(c *command.Call) error {
 	var union hll.Union
-	if err := gatherHLLs(c, &union); err != nil {
+	if err := gatherKeys(c, &union); err != nil {
 		return err
 	}
 	c.Out.OK()
-	return union.Store(c.Tx.Key(c.Args[1]), hllSparseMaxBytes(c))
+	return union.Store(c.Tx.Key(c.Args[1]), sparseMaxBytes(c))
 }
 
-// gatherHLLs adds all of the command's keys to union.
-func gatherHLLs(c *command.Call, union *hll.Union) error {
+// gatherKeys adds all of the command's keys to union.
+func gatherKeys(c *command.Call, union *hll.Union) error {
 	for _, name := range c.Args[1:] {
 		if err := union.Add(c.Tx, name); err != nil {
 			return err
@@ -76,5 +76,5 @@ func gatherHLLs(c *command.Call, union *hll.Union) error {
 
 func pfselftest(c *command.Call) error {
 	c.Out.OK()
-	return hll.SelfTest(hllSparseMaxBytes(c))
+	return hll.SelfTest(sparseMaxBytes(c))
 }

@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"cairn/codec"
 	"cairn/server/command"
 	"cairn/server/commands/collection"
 	"cairn/storage"
@@ -88,9 +87,9 @@ func randomKey(c *command.Call) error {
 }
 
 func keys(c *command.Call) error {
-	s := collection.Scan{Call: c, Pattern: collection.PatternOrNil(c.Args[1]), Start: c.Out.Mark()}
-	c.Tx.Keys(s.Prefix(), func(name []byte, _ storage.Type) { s.Offer(name) })
-	c.Out.Enclose(s.Start, codec.Array, s.Elements)
+	collection.ReplyMatching(c, c.Args[1], func(prefix []byte, visit func(name []byte)) {
+		c.Tx.Keys(prefix, func(name []byte, _ storage.Type) { visit(name) })
+	})
 	return nil
 }
 

@@ -18,7 +18,7 @@ func blockingRows() []command.Spec {
 			Run:   collection.BlockingPop(list.Type, ranks.Back, popNamedElement),
 			Usage: "key ... timeout", Summary: "Pops the last element of the first list that has one, or waits for one."},
 		{Name: "blmpop", Arity: -5, Flags: command.Write | command.Blocking, Keys: collection.KeysAfterTimeout,
-			Run:   collection.BlockingMultiPop(list.Type, listEnds, popNamedList),
+			Run:   collection.BlockingMultiPop(list.Type, ends, popNamedList),
 			Usage: "timeout numkeys key ... <LEFT | RIGHT> [COUNT count]", Summary: "Is LMPOP, but waits for elements."},
 		{Name: "blmove", Arity: 6, Flags: command.Write | command.DenyOOM | command.Blocking, Keys: moved, Run: blmove,
 			Usage: "source destination <LEFT | RIGHT> <LEFT | RIGHT> timeout", Summary: "Is LMOVE, but waits for an element."},
@@ -27,7 +27,7 @@ func blockingRows() []command.Spec {
 	})
 }
 
-// popNamedElement is the keyPop of BLPOP.
+// popNamedElement is the collection.KeyPop of BLPOP.
 func popNamedElement(c *command.Call, key []byte, from ranks.End, _ int64) (served bool, err error) {
 	l, err := list.Open(c.Tx, key)
 	if err != nil || !l.Key.Exists() {

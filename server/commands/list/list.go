@@ -15,13 +15,13 @@ func listRows() []command.Spec {
 	const pushing = command.Write | command.DenyOOM | command.Fast
 	read, inserted, removed := command.FirstKey(command.KeyRO|command.KeyAccess), command.FirstKey(command.KeyRW|command.KeyInsert), command.FirstKey(command.KeyRW|command.KeyDelete)
 	return command.Group("list", []command.Spec{
-		{Name: "lpush", Arity: -3, Flags: pushing, Keys: inserted, Run: listPush{to: ranks.Front}.run,
+		{Name: "lpush", Arity: -3, Flags: pushing, Keys: inserted, Run: push{to: ranks.Front}.run,
 			Usage: "key element ...", Summary: "Adds elements to the front of a list."},
-		{Name: "rpush", Arity: -3, Flags: pushing, Keys: inserted, Run: listPush{to: ranks.Back}.run,
+		{Name: "rpush", Arity: -3, Flags: pushing, Keys: inserted, Run: push{to: ranks.Back}.run,
 			Usage: "key element ...", Summary: "Adds elements to the back of a list."},
-		{Name: "lpushx", Arity: -3, Flags: pushing, Keys: inserted, Event: "lpush", Run: listPush{to: ranks.Front, mustExist: true}.run,
+		{Name: "lpushx", Arity: -3, Flags: pushing, Keys: inserted, Event: "lpush", Run: push{to: ranks.Front, mustExist: true}.run,
 			Usage: "key element ...", Summary: "Adds elements to the front of a list, if it exists."},
-		{Name: "rpushx", Arity: -3, Flags: pushing, Keys: inserted, Event: "rpush", Run: listPush{to: ranks.Back, mustExist: true}.run,
+		{Name: "rpushx", Arity: -3, Flags: pushing, Keys: inserted, Event: "rpush", Run: push{to: ranks.Back, mustExist: true}.run,
 			Usage: "key element ...", Summary: "Adds elements to the back of a list, if it exists."},
 		{Name: "linsert", Arity: 5, Flags: command.Write | command.DenyOOM, Keys: inserted, Run: linsert,
 			Usage: "key <BEFORE | AFTER> pivot element", Summary: "Adds an element beside another."},
@@ -42,12 +42,12 @@ func listRows() []command.Spec {
 	})
 }
 
-type listPush struct {
+type push struct {
 	to        ranks.End
 	mustExist bool
 }
 
-func (p listPush) run(c *command.Call) error {
+func (p push) run(c *command.Call) error {
 	l, err := list.Open(c.Tx, c.Args[1])
 	if err != nil {
 		return err
@@ -86,8 +86,8 @@ func llen(c *command.Call) error {
 	return nil
 }
 
-// openListIndex reads "key index". The index of a missing list is not looked at.
-func openListIndex(c *command.Call) (l list.List, index int64, err error) {
+// openIndex reads "key index". The index of a missing list is not looked at.
+func openIndex(c *command.Call) (l list.List, index int64, err error) {
 	if l, err = list.Open(c.Tx, c.Args[1]); err == nil && l.Key.Exists() {
 		index, err = command.ParseInt(c.Args[2])
 	}
@@ -95,7 +95,7 @@ func openListIndex(c *command.Call) (l list.List, index int64, err error) {
 }
 
 func lindex(c *command.Call) error {
-	l, index, err := openListIndex(c)
+	l, index, err := openIndex(c)
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func lindex(c *command.Call) error {
 }
 
 func lset(c *command.Call) error {
-	l, index, err := openListIndex(c)
+	l, index, err := openIndex(c)
 	if err != nil {
 		return err
 	}
@@ -115,8 +115,8 @@ func lset(c *command.Call) error {
 	return l.Set(index, c.Args[3])
 }
 
-// openListRange reads "key start stop".
-func openListRange(c *command.Call) (l list.List, within ranks.Interval, err error) {
+// openRange reads "key start stop".
+func openRange(c *command.Call) (l list.List, within ranks.Interval, err error) {
 	start, startOK := codec.ParseInt(c.Args[2])
 	stop, stopOK := codec.ParseInt(c.Args[3])
 	if !startOK || !stopOK {
@@ -129,7 +129,7 @@ func openListRange(c *command.Call) (l list.List, within ranks.Interval, err err
 }
 
 func lrange(c *command.Call) error {
-	l, within, err := openListRange(c)
+	l, within, err := openRange(c)
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func replyElements(c *command.Call, l list.List, within ranks.Interval, from ran
 }
 
 func ltrim(c *command.Call) error {
-	l, within, err := openListRange(c)
+	l, within, err := openRange(c)
 	if err != nil {
 		return err
 	}
@@ -159,7 +159,8 @@ func ltrim(c *command.Call) error {
 
 // parseDirectedCount reads a number that counts from the back if it is negative.
 func parseDirectedCount(arg []byte) (n int64, from ranks.End, err error) {
-	if n, err = command.ParseIntBetween(arg, -math.MaxInt64, math.MaxInt64, nil); n < 0 {
+	n, err = command.ParseIntBetween(arg, -math.MaxInt64, math.MaxInt64, nil)
+	if n < 0 {
 		return -n, ranks.Back, err
 	}
 	return n, ranks.Front, err
@@ -178,8 +179,8 @@ func lrem(c *command.Call) error {
 	return nil
 }
 
-// listSearch is LPOS's options.
-type listSearch struct {
+// searchOptions is LPOS's options.
+type searchOptions struct {
 	from                ranks.End
 	rank, count, maxLen int64
 	counted             bool
@@ -188,7 +189,7 @@ type listSearch struct {
 const errZeroRank command.Error = "ERR RANK can't be zero: use 1 to start from the first match, " +
 	"2 from the second ... or use negative to start from the end of the list"
 
-func parseListSearch(args [][]byte) (search listSearch, err error) {
+func parseSearchOptions(args [][]byte) (search searchOptions, err error) {
 	search.rank, search.count = 1, 1
 	for ; len(args) > 0 && err == nil; args = args[2:] {
 		switch {
@@ -211,7 +212,7 @@ func parseListSearch(args [][]byte) (search listSearch, err error) {
 }
 
 func lpos(c *command.Call) error {
-	search, err := parseListSearch(c.Args[3:])
+	search, err := parseSearchOptions(c.Args[3:])
 	if err != nil {
 		return err
 	}
@@ -222,11 +223,13 @@ func lpos(c *command.Call) error {
 	start, found := c.Out.Mark(), 0
 	within := l.All().Limit(search.from, 0, command.ZeroAsUnlimited(search.maxLen))
 	for position := range l.Positions(c.Args[2], within, search.from) {
-		if search.rank--; search.rank > 0 {
+		search.rank--
+		if search.rank > 0 {
 			continue
 		}
 		c.Out.Int(position)
-		if found++; int64(found) == search.count {
+		found++
+		if int64(found) == search.count {
 			break
 		}
 	}

@@ -11,12 +11,12 @@ func popRows() []command.Spec {
 	const taken = command.KeyRW | command.KeyAccess | command.KeyDelete
 	moved := []command.KeySpec{command.KeyAt(1, taken), command.KeyAt(2, command.KeyRW|command.KeyInsert)}
 	return command.Group("list", []command.Spec{
-		{Name: "lpop", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: listPopCommand(ranks.Front),
+		{Name: "lpop", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: popCommand(ranks.Front),
 			Usage: "key [count]", Summary: "Removes and returns a list's first elements."},
-		{Name: "rpop", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: listPopCommand(ranks.Back),
+		{Name: "rpop", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: popCommand(ranks.Back),
 			Usage: "key [count]", Summary: "Removes and returns a list's last elements."},
 		{Name: "lmpop", Arity: -4, Flags: command.Write, Keys: []command.KeySpec{command.KeysCountedAt(1, taken)},
-			Run:   collection.MultiPopCommand(listEnds, popNamedList),
+			Run:   collection.MultiPop(ends, popNamedList),
 			Usage: "numkeys key ... <LEFT | RIGHT> [COUNT count]", Summary: "Pops elements from the first of several lists that has any."},
 		{Name: "lmove", Arity: 5, Flags: command.Write | command.DenyOOM, Keys: moved, Run: lmove,
 			Usage: "source destination <LEFT | RIGHT> <LEFT | RIGHT>", Summary: "Moves an element from an end of one list to an end of another, and returns it."},
@@ -26,12 +26,12 @@ func popRows() []command.Spec {
 }
 
 var (
-	listEnds       = collection.EndWords{"LEFT", "RIGHT"}
-	listPopEvents  = [...]string{ranks.Front: "lpop", ranks.Back: "rpop"}
-	listPushEvents = [...]string{ranks.Front: "lpush", ranks.Back: "rpush"}
+	ends       = collection.EndWords{"LEFT", "RIGHT"}
+	popEvents  = [...]string{ranks.Front: "lpop", ranks.Back: "rpop"}
+	pushEvents = [...]string{ranks.Front: "lpush", ranks.Back: "rpush"}
 )
 
-func listPopCommand(from ranks.End) func(*command.Call) error {
+func popCommand(from ranks.End) func(*command.Call) error {
 	return func(c *command.Call) (err error) {
 		if len(c.Args) > 3 {
 			return c.Spec.ErrArity()
@@ -61,7 +61,7 @@ func listPopCommand(from ranks.End) func(*command.Call) error {
 
 // popElement pops from a list that exists, and writes the element.
 func popElement(c *command.Call, l list.List, from ranks.End) {
-	c.Tx.SetEvent(listPopEvents[from])
+	c.Tx.SetEvent(popEvents[from])
 	l.Pop(from, c.Out.Bulk)
 }
 
@@ -69,11 +69,11 @@ func popElement(c *command.Call, l list.List, from ranks.End) {
 func popElements(c *command.Call, l list.List, from ranks.End, count int64) {
 	popped := l.All().Limit(from, 0, count)
 	replyElements(c, l, popped, from)
-	c.Tx.SetEvent(listPopEvents[from])
+	c.Tx.SetEvent(popEvents[from])
 	l.Remove(popped)
 }
 
-// popNamedList is the keyPop of LMPOP.
+// popNamedList is the collection.KeyPop of LMPOP.
 func popNamedList(c *command.Call, key []byte, from ranks.End, count int64) (served bool, err error) {
 	l, err := list.Open(c.Tx, key)
 	if err != nil || !l.Key.Exists() {
@@ -94,8 +94,8 @@ type listMove struct {
 // parseListMove reads "source destination end end".
 func parseListMove(args [][]byte) (move listMove, err error) {
 	move.source, move.destination = args[0], args[1]
-	if move.from, err = listEnds.Parse(args[2]); err == nil {
-		move.to, err = listEnds.Parse(args[3])
+	if move.from, err = ends.Parse(args[2]); err == nil {
+		move.to, err = ends.Parse(args[3])
 	}
 	return move, err
 }
@@ -111,7 +111,7 @@ func (m listMove) try(c *command.Call) (served bool, err error) {
 		return false, err
 	}
 	// Pushing first keeps a list of one element, and its deadline, through a rotation.
-	c.Tx.SetEvent(listPushEvents[m.to])
+	c.Tx.SetEvent(pushEvents[m.to])
 	destination.Push(m.to, c.Tx.Clone(source.Peek(m.from)))
 	popElement(c, source, m.from)
 	return true, nil

@@ -82,7 +82,8 @@ func sintercard(c *command.Call) error {
 		return err
 	}
 	for range set.Intersect(sets) {
-		if count++; count == limit {
+		count++
+		if count == limit {
 			break
 		}
 	}

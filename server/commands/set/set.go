@@ -1,8 +1,6 @@
 package set
 
 import (
-	"math"
-
 	"cairn/server/command"
 	"cairn/server/commands/collection"
 	"cairn/types/set"
@@ -79,7 +77,7 @@ func spop(c *command.Call) (err error) {
 	}
 	count, counted := int64(1), len(c.Args) == 3
 	if counted {
-		if count, err = command.ParseIntBetween(c.Args[2], 0, math.MaxInt64, command.ErrNotPositive); err != nil {
+		if count, err = collection.ParsePopCount(c.Args[2]); err != nil {
 			return err
 		}
 	}

@@ -133,7 +133,8 @@ func (o *increxOptions) parse(args [][]byte) (err error) {
 		default:
 			used = o.expiry.Take(args, "PERSIST")
 		}
-		if args = args[used:]; used == 0 || o.enx && o.expiry.Timeless {
+		args = args[used:]
+		if used == 0 || o.enx && o.expiry.Timeless {
 			return command.ErrSyntax
 		}
 	}

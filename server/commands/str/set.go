@@ -93,7 +93,8 @@ func (o *setOptions) parse(c *command.Call, args [][]byte, forOneKey bool) (err 
 		case isTest && forOneKey && len(args) > 1 && !o.nx && !o.xx && (o.test.option == "" || o.test == test):
 			o.test, o.operand, used = test, args[1], 2
 		default:
-			if used = o.expiry.Take(args, "KEEPTTL"); used == 0 {
+			used = o.expiry.Take(args, "KEEPTTL")
+			if used == 0 {
 				return command.ErrSyntax
 			}
 		}

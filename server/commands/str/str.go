@@ -80,7 +80,8 @@ func getex(c *command.Call) error {
 	var expiry command.ExpiryOption
 	for args := c.Args[2:]; len(args) > 0; {
 		used := expiry.Take(args, "PERSIST")
-		if args = args[used:]; used == 0 {
+		args = args[used:]
+		if used == 0 {
 			return command.ErrSyntax
 		}
 	}

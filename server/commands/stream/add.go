@@ -38,7 +38,8 @@ func (o *trimOptions) take(args [][]byte) (taken int, err error) {
 		return 0, nil
 	case command.Is(args[0], "LIMIT"):
 		o.limited = true
-		if o.trim.Limit, err = command.ParseInt(args[1]); o.trim.Limit < 0 {
+		o.trim.Limit, err = command.ParseInt(args[1])
+		if o.trim.Limit < 0 {
 			err = command.Error("ERR The LIMIT argument must be >= 0.")
 		}
 		return 2, err
@@ -53,7 +54,10 @@ func (o *trimOptions) take(args [][]byte) (taken int, err error) {
 	}
 	if o.trim.ByID {
 		o.trim.MinID, err = parseID(args[taken-1])
-	} else if o.trim.MaxLen, err = command.ParseInt(args[taken-1]); o.trim.MaxLen < 0 {
+		return taken, err
+	}
+	o.trim.MaxLen, err = command.ParseInt(args[taken-1])
+	if o.trim.MaxLen < 0 {
 		err = command.Error("ERR The MAXLEN argument must be >= 0.")
 	}
 	return taken, err
@@ -182,7 +186,7 @@ func xadd(c *command.Call) error {
 			a.token = c.Tx.Clone(stream.AppendContentToken(room[:0], a.fields))
 		}
 		if id, found := s.Duplicate(a.producer, a.token); found {
-			streamID(c, id)
+			replyID(c, id)
 			return nil
 		}
 	}
@@ -196,6 +200,6 @@ func xadd(c *command.Call) error {
 	if a.wanted {
 		trimStream(c, s, &a.trimOptions)
 	}
-	streamID(c, id)
+	replyID(c, id)
 	return nil
 }

@@ -72,7 +72,8 @@ func parseGroupOptions(c *command.Call, creating bool) (entriesRead int64, makeS
 			makeStream = true
 		case len(rest) > 1 && command.Is(rest[0], "ENTRIESREAD"):
 			rest = rest[1:]
-			if entriesRead, err = command.ParseInt(rest[0]); entriesRead < stream.UnknownEntriesRead {
+			entriesRead, err = command.ParseInt(rest[0])
+			if entriesRead < stream.UnknownEntriesRead {
 				err = command.Error("ERR value for ENTRIESREAD must be positive or -1")
 			}
 		default:

@@ -8,7 +8,7 @@ import (
 	"cairn/types/stream"
 )
 
-const errStreamID command.Error = "ERR Invalid stream ID specified as stream command argument"
+const errID command.Error = "ERR Invalid stream ID specified as stream command argument"
 
 // parseIDOr reads an ID whose sequence number may be left out.
 func parseIDOr(arg []byte, sequence uint64) (stream.ID, error) {
@@ -20,7 +20,7 @@ func parseIDOr(arg []byte, sequence uint64) (stream.ID, error) {
 		sequence, err = command.ParseUnsigned(second)
 	}
 	if err != nil || len(arg) > maxBytes {
-		return stream.ID{}, errStreamID
+		return stream.ID{}, errID
 	}
 	return stream.ID{Millis: millis, Sequence: sequence}, nil
 }
@@ -89,19 +89,19 @@ func countIDs(c *command.Call, args [][]byte, act func(stream.ID) bool) error {
 	return nil
 }
 
-func streamID(c *command.Call, id stream.ID) {
+func replyID(c *command.Call, id stream.ID) {
 	var room [41]byte
 	c.Out.BulkString(string(id.Append(room[:0]))) // Bulk would move room to the heap.
 }
 
 func entryWriter(c *command.Call) func(stream.Entry) {
-	return func(entry stream.Entry) { beginStreamEntry(c, entry, 0) }
+	return func(entry stream.Entry) { beginEntry(c, entry, 0) }
 }
 
-// beginStreamEntry writes an entry, to which so many more elements will be added.
-func beginStreamEntry(c *command.Call, entry stream.Entry, more int) {
+// beginEntry writes an entry, to which so many more elements will be added.
+func beginEntry(c *command.Call, entry stream.Entry, more int) {
 	c.Out.Array(2 + more)
-	streamID(c, entry.ID)
+	replyID(c, entry.ID)
 	if entry.Len() == 0 {
 		c.Out.NullArray()
 		return

@@ -23,36 +23,37 @@ func infoRows() []command.Spec {
 	})
 }
 
-// streamInfo writes the labelled values of XINFO.
-type streamInfo struct{ *command.Call }
+// infoWriter writes the labelled values of XINFO.
+type infoWriter struct{ *command.Call }
 
-func (w streamInfo) label(name string) { w.Out.BulkString(name) }
+func (w infoWriter) label(name string) { w.Out.BulkString(name) }
 
-func (w streamInfo) number(name string, n int64) { w.numberIf(name, n, true) }
+func (w infoWriter) number(name string, n int64) { w.numberIf(name, n, true) }
 
-func (w streamInfo) count(name string, n int) { w.number(name, int64(n)) }
+func (w infoWriter) count(name string, n int) { w.number(name, int64(n)) }
 
-func (w streamInfo) numberIf(name string, n int64, known bool) {
-	if w.label(name); known {
+func (w infoWriter) numberIf(name string, n int64, known bool) {
+	w.label(name)
+	if known {
 		w.Out.Int64(n)
 	} else {
 		w.Out.Null()
 	}
 }
 
-func (w streamInfo) id(name string, id stream.ID) {
+func (w infoWriter) id(name string, id stream.ID) {
 	w.label(name)
-	streamID(w.Call, id)
+	replyID(w.Call, id)
 }
 
 // named begins a map of so many pairs, of which the first is a name.
-func (w streamInfo) named(pairs int, name []byte) {
+func (w infoWriter) named(pairs int, name []byte) {
 	w.Out.Map(pairs)
 	w.label("name")
 	w.Out.Bulk(name)
 }
 
-func (w streamInfo) progress(group *stream.Group) {
+func (w infoWriter) progress(group *stream.Group) {
 	w.id("last-delivered-id", group.LastID)
 	w.numberIf("entries-read", group.EntriesRead, group.EntriesRead != stream.UnknownEntriesRead)
 	lag, known := group.Lag()
@@ -64,7 +65,7 @@ func xinfoGroups(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	w := streamInfo{c}
+	w := infoWriter{c}
 	c.Out.Array(s.GroupCount())
 	for rank := range s.GroupCount() {
 		group := s.GroupAt(rank)
@@ -81,7 +82,7 @@ func xinfoConsumers(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	w, now := streamInfo{c}, c.Tx.Now()
+	w, now := infoWriter{c}, c.Tx.Now()
 	c.Out.Array(group.ConsumerCount())
 	for consumer := range group.Consumers() {
 		inactive := consumer.ActiveAt
@@ -99,7 +100,7 @@ func xinfoConsumers(c *command.Call) error {
 func xinfoStream(c *command.Call) error {
 	const defaultCount = 10
 	s, err := existingStream(c, c.Args[2])
-	w, options, count := streamInfo{c}, c.Args[3:], int64(defaultCount)
+	w, options, count := infoWriter{c}, c.Args[3:], int64(defaultCount)
 	switch {
 	case err != nil:
 		return err
@@ -121,7 +122,7 @@ func xinfoStream(c *command.Call) error {
 }
 
 // head begins the description of a stream, to which so many more pairs will be added.
-func (w streamInfo) head(s stream.Stream, more int) {
+func (w infoWriter) head(s stream.Stream, more int) {
 	// There is no radix tree. The numbers are about what Redis's would have.
 	nodes := (s.Len() + 99) / 100
 	state, idempotence := s.State(), s.Idempotence()
@@ -141,20 +142,21 @@ func (w streamInfo) head(s stream.Stream, more int) {
 	w.number("iids-duplicates", idempotence.Duplicates)
 }
 
-func (w streamInfo) brief(s stream.Stream) {
+func (w infoWriter) brief(s stream.Stream) {
 	w.head(s, 3)
 	w.count("groups", s.GroupCount())
 	for i, name := range [...]string{"first-entry", "last-entry"} {
-		if w.label(name); s.Range(stream.ID{}, stream.MaxID, i == 1, 1, entryWriter(w.Call)) == 0 {
+		w.label(name)
+		if s.Range(stream.ID{}, stream.MaxID, i == 1, 1, entryWriter(w.Call)) == 0 {
 			w.Out.Null()
 		}
 	}
 }
 
-func (w streamInfo) full(s stream.Stream, limit int) {
+func (w infoWriter) full(s stream.Stream, limit int) {
 	w.head(s, 2)
 	w.label("entries")
-	streamRange(w.Call, s, stream.ID{}, stream.MaxID, false, limit)
+	replyRange(w.Call, s, stream.ID{}, stream.MaxID, false, limit)
 	w.label("groups")
 	w.Out.Array(s.GroupCount())
 	for rank := range s.GroupCount() {
@@ -164,7 +166,7 @@ func (w streamInfo) full(s stream.Stream, limit int) {
 		w.count("pel-count", group.PendingCount())
 		w.count("nacked-count", group.OwnedCount(0))
 		w.pending(group.PendingFrom(stream.ID{}), min(limit, group.PendingCount()), func(p stream.Pending) {
-			pendingRow(w.Call, &group, p, p.DeliveredAt)
+			replyPending(w.Call, &group, p, p.DeliveredAt)
 		})
 		w.label("consumers")
 		w.Out.Array(group.ConsumerCount())
@@ -174,7 +176,7 @@ func (w streamInfo) full(s stream.Stream, limit int) {
 	}
 }
 
-func (w streamInfo) fullConsumer(group *stream.Group, consumer stream.Consumer, limit int) {
+func (w infoWriter) fullConsumer(group *stream.Group, consumer stream.Consumer, limit int) {
 	owned := group.OwnedCount(consumer.Number)
 	w.named(5, consumer.Name)
 	w.number("seen-time", consumer.SeenAt)
@@ -182,18 +184,19 @@ func (w streamInfo) fullConsumer(group *stream.Group, consumer stream.Consumer, 
 	w.count("pel-count", owned)
 	w.pending(group.OwnedFrom(consumer.Number, stream.ID{}), min(limit, owned), func(p stream.Pending) {
 		w.Out.Array(3)
-		streamID(w.Call, p.ID)
+		replyID(w.Call, p.ID)
 		w.Out.Int64(p.DeliveredAt)
 		w.Out.Int64(p.Deliveries)
 	})
 }
 
 // pending lists the first n entries.
-func (w streamInfo) pending(entries iter.Seq[stream.Pending], n int, row func(stream.Pending)) {
+func (w infoWriter) pending(entries iter.Seq[stream.Pending], n int, row func(stream.Pending)) {
 	w.label("pending")
 	w.Out.Array(n)
 	for p := range entries {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			return
 		}
 		row(p)

@@ -62,7 +62,8 @@ func xnack(c *command.Call) error {
 		case len(rest) > 1 && command.Is(rest[0], "IDS"):
 			ids, rest, err = cutCountedIDs(rest[1:], math.MaxInt32, "ERR numids must be a positive integer", "ERR number of IDs doesn't match numids")
 		case len(rest) > 1 && command.Is(rest[0], "RETRYCOUNT"):
-			if deliveries, err = command.ParseInt(rest[1]); deliveries < 0 {
+			deliveries, err = command.ParseInt(rest[1])
+			if deliveries < 0 {
 				err = command.Error("ERR Invalid RETRYCOUNT value, must be >= 0")
 			}
 			rest = rest[2:]
@@ -104,7 +105,8 @@ func xpending(c *command.Call) (err error) {
 		if minIdle, err = command.ParseInt(rest[1]); err != nil {
 			return err
 		}
-		if rest = rest[2:]; len(rest) < 3 {
+		rest = rest[2:]
+		if len(rest) < 3 {
 			return command.ErrSyntax
 		}
 	}
@@ -123,7 +125,8 @@ func xpending(c *command.Call) (err error) {
 	entries := group.PendingFrom(low)
 	if len(rest) > 3 {
 		consumer, found := group.Consumer(rest[3])
-		if entries = group.OwnedFrom(consumer.Number, low); !found {
+		entries = group.OwnedFrom(consumer.Number, low)
+		if !found {
 			count = 0
 		}
 	}
@@ -137,7 +140,7 @@ func xpending(c *command.Call) (err error) {
 			if p.Owner == 0 {
 				idle = -1
 			}
-			pendingRow(c, &group, p, idle)
+			replyPending(c, &group, p, idle)
 			n++
 		}
 	}
@@ -145,9 +148,9 @@ func xpending(c *command.Call) (err error) {
 	return nil
 }
 
-func pendingRow(c *command.Call, group *stream.Group, p stream.Pending, time int64) {
+func replyPending(c *command.Call, group *stream.Group, p stream.Pending, time int64) {
 	c.Out.Array(4)
-	streamID(c, p.ID)
+	replyID(c, p.ID)
 	c.Out.Bulk(group.ConsumerName(p.Owner))
 	c.Out.Int64(time)
 	c.Out.Int64(p.Deliveries)
@@ -160,15 +163,16 @@ func pendingSummary(c *command.Call) error {
 	}
 	total := group.PendingCount()
 	c.Out.Array(4)
-	if c.Out.Int(total); total == 0 {
+	c.Out.Int(total)
+	if total == 0 {
 		c.Out.Null()
 		c.Out.Null()
 		c.Out.NullArray()
 		return nil
 	}
 	first, last := group.PendingBounds()
-	streamID(c, first)
-	streamID(c, last)
+	replyID(c, first)
+	replyID(c, last)
 	start, owners := c.Out.Mark(), 0
 	for consumer := range group.Consumers() {
 		if owned := group.OwnedCount(consumer.Number); owned > 0 {
@@ -220,14 +224,14 @@ func parseClaimOptions(args [][]byte, terms *stream.Claim) (lastID stream.ID, er
 	return lastID, err
 }
 
-// claimed writes an entry that was claimed. JUSTID both shortens that and leaves it uncounted.
-func claimed(c *command.Call, s stream.Stream, id stream.ID, terms stream.Claim) {
+// replyClaimed writes an entry that was claimed. JUSTID both shortens that and leaves it uncounted.
+func replyClaimed(c *command.Call, s stream.Stream, id stream.ID, terms stream.Claim) {
 	if !terms.Counted {
-		streamID(c, id)
+		replyID(c, id)
 		return
 	}
 	entry, _ := s.Get(id)
-	beginStreamEntry(c, entry, 0)
+	beginEntry(c, entry, 0)
 }
 
 func xclaim(c *command.Call) error {
@@ -255,7 +259,7 @@ func xclaim(c *command.Call) error {
 	delivery, start, n := group.DeliverTo(c.Args[3]), c.Out.Mark(), 0
 	for _, arg := range c.Args[5:optionsAt] {
 		if id, _ := parseID(arg); delivery.Claim(id, terms) {
-			claimed(c, group.Stream, id, terms)
+			replyClaimed(c, group.Stream, id, terms)
 			n++
 		}
 	}
@@ -293,13 +297,13 @@ func xautoclaim(c *command.Call) error {
 	c.Out.Array(3)
 	delivery, start, n := group.DeliverTo(c.Args[3]), c.Out.Mark(), 0
 	next, deleted := delivery.ClaimFrom(from, count, terms, func(id stream.ID) {
-		claimed(c, group.Stream, id, terms)
+		replyClaimed(c, group.Stream, id, terms)
 		n++
 	})
 	c.Out.Enclose(start, codec.Array, n)
 	c.Out.InsertBulk(start, next.String())
 	c.Out.Array(deleted)
-	delivery.DropDeleted(from, deleted, func(id stream.ID) { streamID(c, id) })
+	delivery.DropDeleted(from, deleted, func(id stream.ID) { replyID(c, id) })
 	delivery.End()
 	return nil
 }

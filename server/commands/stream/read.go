@@ -23,8 +23,8 @@ func readRows() []command.Spec {
 	})
 }
 
-// streamRead is the arguments of XREAD and XREADGROUP.
-type streamRead struct {
+// readRequest is the arguments of XREAD and XREADGROUP.
+type readRequest struct {
 	keys, ids       [][]byte
 	limit           int
 	blocks          bool
@@ -36,7 +36,7 @@ type streamRead struct {
 	noAck           bool
 }
 
-func (r *streamRead) parse(c *command.Call, forGroup bool) (err error) {
+func (r *readRequest) parse(c *command.Call, forGroup bool) (err error) {
 	r.limit = math.MaxInt
 	for rest := c.Args[1:]; len(rest) > 0; {
 		option, valued, groupOption, taken := rest[0], len(rest) > 1, "", 2
@@ -52,7 +52,8 @@ func (r *streamRead) parse(c *command.Call, forGroup bool) (err error) {
 			r.timeout, err = parseBlockTime(c, rest[1])
 		case valued && command.Is(option, "CLAIM"):
 			groupOption, r.claims = "CLAIM", true
-			if r.minIdle, err = command.ParseIntOr(rest[1], command.Error("ERR min-idle-time is not an integer or out of range")); r.minIdle < 0 {
+			r.minIdle, err = command.ParseIntOr(rest[1], command.Error("ERR min-idle-time is not an integer or out of range"))
+			if r.minIdle < 0 {
 				err = command.Error("ERR min-idle-time must be a positive integer")
 			}
 		case len(rest) > 2 && command.Is(option, "GROUP"):
@@ -81,7 +82,7 @@ func parseBlockTime(c *command.Call, arg []byte) (time.Duration, error) {
 	return c.TimeoutOf(milliseconds)
 }
 
-func (r *streamRead) parseStreams(c *command.Call, args [][]byte, forGroup bool) error {
+func (r *readRequest) parseStreams(c *command.Call, args [][]byte, forGroup bool) error {
 	if len(args)%2 != 0 {
 		expected := "ID, '+', or '$'"
 		if forGroup {
@@ -126,7 +127,7 @@ func readStreams(c *command.Call, keys [][]byte, read func(index int) (n int, li
 }
 
 func xread(c *command.Call) error {
-	var r streamRead
+	var r readRequest
 	if err := r.parse(c, false); err != nil {
 		return err
 	}
@@ -163,7 +164,7 @@ func firstUnread(s stream.Stream, arg []byte) (from stream.ID, exists bool, err 
 }
 
 func xreadgroup(c *command.Call) error {
-	var r streamRead
+	var r readRequest
 	if err := r.parse(c, true); err != nil {
 		return err
 	}
@@ -184,7 +185,8 @@ func xreadgroup(c *command.Call) error {
 			n = delivery.Again(from, r.limit, entryWriter(c))
 		} else {
 			c.Tx.SetEvent(stream.EventBookkeeping)
-			if n = deliverNew(c, &delivery, &r); n == 0 {
+			n = deliverNew(c, &delivery, &r)
+			if n == 0 {
 				c.Tx.SetEvent(stream.EventVisit)
 			}
 		}
@@ -209,12 +211,12 @@ func parseHistoryID(arg []byte) (stream.ID, error) {
 	return parseID(arg)
 }
 
-func deliverNew(c *command.Call, delivery *stream.Delivery, r *streamRead) int {
+func deliverNew(c *command.Call, delivery *stream.Delivery, r *readRequest) int {
 	if !r.claims {
 		return delivery.New(r.limit, !r.noAck, entryWriter(c))
 	}
 	write := func(entry stream.Entry, idle, deliveries int64) {
-		beginStreamEntry(c, entry, 2)
+		beginEntry(c, entry, 2)
 		c.Out.Int64(idle)
 		c.Out.Int64(deliveries)
 	}
@@ -225,7 +227,7 @@ func deliverNew(c *command.Call, delivery *stream.Delivery, r *streamRead) int {
 }
 
 // awaitEntries ends a read that has nothing to give.
-func awaitEntries(c *command.Call, r *streamRead) error {
+func awaitEntries(c *command.Call, r *readRequest) error {
 	if !r.blocks {
 		c.Out.NullArray()
 		return nil

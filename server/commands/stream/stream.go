@@ -14,9 +14,9 @@ func streamRows() []command.Spec {
 	return command.Group("stream", []command.Spec{
 		{Name: "xlen", Arity: 2, Flags: command.ReadOnly | command.Fast, Keys: command.FirstKey(command.KeyRO), Run: xlen,
 			Usage: "key", Summary: "Counts a stream's entries."},
-		{Name: "xrange", Arity: -4, Flags: command.ReadOnly, Keys: command.FirstKey(command.KeyRO | command.KeyAccess), Run: streamRangeCommand(false),
+		{Name: "xrange", Arity: -4, Flags: command.ReadOnly, Keys: command.FirstKey(command.KeyRO | command.KeyAccess), Run: rangeCommand(false),
 			Usage: "key start end [COUNT count]", Summary: "Returns a stream's entries between two IDs."},
-		{Name: "xrevrange", Arity: -4, Flags: command.ReadOnly, Keys: command.FirstKey(command.KeyRO | command.KeyAccess), Run: streamRangeCommand(true),
+		{Name: "xrevrange", Arity: -4, Flags: command.ReadOnly, Keys: command.FirstKey(command.KeyRO | command.KeyAccess), Run: rangeCommand(true),
 			Usage: "key end start [COUNT count]", Summary: "Returns a stream's entries between two IDs, newest first."},
 		{Name: "xdel", Arity: -3, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyDelete), Run: xdel,
 			Usage: "key id ...", Summary: "Deletes entries of a stream."},
@@ -51,7 +51,7 @@ func xlen(c *command.Call) error {
 	return err
 }
 
-func streamRangeCommand(reverse bool) func(*command.Call) error {
+func rangeCommand(reverse bool) func(*command.Call) error {
 	return func(c *command.Call) error {
 		start, end := c.Args[2], c.Args[3]
 		if reverse {
@@ -74,13 +74,13 @@ func streamRangeCommand(reverse bool) func(*command.Call) error {
 		case count <= 0 && s.Key.Exists():
 			c.Out.NullArray()
 		default:
-			streamRange(c, s, low, high, reverse, int(count))
+			replyRange(c, s, low, high, reverse, int(count))
 		}
 		return nil
 	}
 }
 
-func streamRange(c *command.Call, s stream.Stream, low, high stream.ID, reverse bool, limit int) {
+func replyRange(c *command.Call, s stream.Stream, low, high stream.ID, reverse bool, limit int) {
 	start := c.Out.Mark()
 	c.Out.Enclose(start, codec.Array, s.Range(low, high, reverse, limit, entryWriter(c)))
 }
@@ -188,11 +188,13 @@ func xsetid(c *command.Call) error {
 	for rest := c.Args[3:]; err == nil && len(rest) > 0; rest = rest[2:] {
 		switch {
 		case len(rest) > 1 && command.Is(rest[0], "ENTRIESADDED"):
-			if added, err = command.ParseInt(rest[1]); added < 0 {
+			added, err = command.ParseInt(rest[1])
+			if added < 0 {
 				return command.Error("ERR entries_added must be positive")
 			}
 		case len(rest) > 1 && command.Is(rest[0], "MAXDELETEDID"):
-			if maxDeleted, err = parseID(rest[1]); lastID.Before(maxDeleted) {
+			maxDeleted, err = parseID(rest[1])
+			if lastID.Before(maxDeleted) {
 				return command.Error("ERR The ID specified in XSETID is smaller than the provided max_deleted_entry_id")
 			}
 		default:
@@ -217,7 +219,8 @@ func xsetid(c *command.Call) error {
 	case added >= 0:
 		return command.Error("ERR The entries_added specified in XSETID is smaller than the target stream length")
 	}
-	if state.LastID = lastID; maxDeleted != (stream.ID{}) {
+	state.LastID = lastID
+	if maxDeleted != (stream.ID{}) {
 		state.MaxDeletedID = maxDeleted
 	}
 	s.SetState(state)
@@ -237,9 +240,9 @@ func xcfgset(c *command.Call) error {
 	for rest := c.Args[2:]; len(rest) > 0; rest = rest[2:] {
 		switch {
 		case len(rest) > 1 && command.Is(rest[0], "IDMP-DURATION"):
-			err = parseStreamSetting(&seconds, rest[1], "IDMP-DURATION", stream.MaxTokenSeconds, "seconds")
+			err = parseSetting(&seconds, rest[1], "IDMP-DURATION", stream.MaxTokenSeconds, "seconds")
 		case len(rest) > 1 && command.Is(rest[0], "IDMP-MAXSIZE"):
-			err = parseStreamSetting(&size, rest[1], "IDMP-MAXSIZE", stream.MaxTokens, "entries")
+			err = parseSetting(&size, rest[1], "IDMP-MAXSIZE", stream.MaxTokens, "entries")
 		default:
 			err = command.ErrSyntax
 		}
@@ -256,7 +259,7 @@ func xcfgset(c *command.Call) error {
 	return nil
 }
 
-func parseStreamSetting(value *int64, arg []byte, name string, most int64, unit string) (err error) {
+func parseSetting(value *int64, arg []byte, name string, most int64, unit string) (err error) {
 	if *value != 0 {
 		return command.Errorf("ERR %s specified multiple times", name)
 	}

@@ -13,9 +13,9 @@ func combineRows() []command.Spec {
 	const weighing = " [WEIGHTS weight ...] [AGGREGATE <SUM | MIN | MAX | COUNT>]"
 	read := []command.KeySpec{command.KeysCountedAt(1, command.KeyRO|command.KeyAccess)}
 	stored := []command.KeySpec{command.KeyAt(1, command.KeyOW|command.KeyUpdate), command.KeysCountedAt(2, command.KeyRO|command.KeyAccess)}
-	union := zcombiner{zset.Union, takesWeights}
-	intersection := zcombiner{zset.Intersection, takesWeights}
-	difference := zcombiner{combine: zset.Difference}
+	union := combiner{zset.Union, takesWeights}
+	intersection := combiner{zset.Intersection, takesWeights}
+	difference := combiner{combine: zset.Difference}
 	return command.Group("sorted-set", []command.Spec{
 		{Name: "zunion", Arity: -3, Flags: command.ReadOnly, Keys: read, Run: union.reply,
 			Usage: "numkeys key ..." + weighing + " [WITHSCORES]", Summary: "Returns the members that any of several sorted sets has."},
@@ -34,16 +34,16 @@ func combineRows() []command.Spec {
 	})
 }
 
-// zcombineOptions says which options a command takes.
-type zcombineOptions uint8
+// combineOptions says which options a command takes.
+type combineOptions uint8
 
 const (
-	takesWeights zcombineOptions = 1 << iota // And AGGREGATE.
+	takesWeights combineOptions = 1 << iota // And AGGREGATE.
 	takesWithScores
 	takesLimit
 )
 
-type zcombineRequest struct {
+type combineRequest struct {
 	inputs    []zset.Input
 	aggregate zset.Aggregate
 	layout    scoreLayout
@@ -54,10 +54,11 @@ var aggregateWords = []string{
 	zset.AggregateSum: "SUM", zset.AggregateMin: "MIN", zset.AggregateMax: "MAX", zset.AggregateCount: "COUNT",
 }
 
-// parseZCombine reads "numkeys key ... [option ...]", and opens the keys.
-func parseZCombine(c *command.Call, args [][]byte, takes zcombineOptions) (r zcombineRequest, err error) {
+// parseCombine reads "numkeys key ... [option ...]", and opens the keys.
+func parseCombine(c *command.Call, args [][]byte, takes combineOptions) (r combineRequest, err error) {
 	n, err := command.ParseInt(args[0])
-	switch args = args[1:]; {
+	args = args[1:]
+	switch {
 	case err != nil:
 		return r, err
 	case n < 1:
@@ -78,7 +79,7 @@ func parseZCombine(c *command.Call, args [][]byte, takes zcombineOptions) (r zco
 }
 
 // takeOption returns the arguments after the option's own.
-func (r *zcombineRequest) takeOption(c *command.Call, option []byte, args [][]byte, takes zcombineOptions) (rest [][]byte, err error) {
+func (r *combineRequest) takeOption(c *command.Call, option []byte, args [][]byte, takes combineOptions) (rest [][]byte, err error) {
 	switch {
 	case takes&takesWeights != 0 && command.Is(option, "WEIGHTS") && len(args) >= len(r.inputs):
 		for i := range r.inputs {
@@ -103,14 +104,14 @@ func (r *zcombineRequest) takeOption(c *command.Call, option []byte, args [][]by
 	return nil, command.ErrSyntax
 }
 
-// zcombiner is a union, an intersection or a difference.
-type zcombiner struct {
+// combiner is a union, an intersection or a difference.
+type combiner struct {
 	combine func([]zset.Input, zset.Aggregate) zset.Combination
-	takes   zcombineOptions
+	takes   combineOptions
 }
 
-func (z zcombiner) reply(c *command.Call) error {
-	request, err := parseZCombine(c, c.Args[1:], z.takes|takesWithScores)
+func (z combiner) reply(c *command.Call) error {
+	request, err := parseCombine(c, c.Args[1:], z.takes|takesWithScores)
 	if err != nil {
 		return err
 	}
@@ -122,8 +123,8 @@ func (z zcombiner) reply(c *command.Call) error {
 	return nil
 }
 
-func (z zcombiner) store(c *command.Call) error {
-	request, err := parseZCombine(c, c.Args[2:], z.takes)
+func (z combiner) store(c *command.Call) error {
+	request, err := parseCombine(c, c.Args[2:], z.takes)
 	if err != nil {
 		return err
 	}
@@ -132,7 +133,7 @@ func (z zcombiner) store(c *command.Call) error {
 }
 
 func zintercard(c *command.Call) error {
-	request, err := parseZCombine(c, c.Args[1:], takesLimit)
+	request, err := parseCombine(c, c.Args[1:], takesLimit)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ func popRows() []command.Spec {
 		{Name: "zpopmax", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: zpopCommand(ranks.Back),
 			Usage: "key [count]", Summary: "Removes and returns the members with the highest scores."},
 		{Name: "zmpop", Arity: -4, Flags: command.Write, Keys: []command.KeySpec{command.KeysCountedAt(1, taken)},
-			Run:   collection.MultiPopCommand(sortedSetEnds, popNamedSortedSet),
+			Run:   collection.MultiPop(ends, popNamedSortedSet),
 			Usage: "numkeys key ... <MIN | MAX> [COUNT count]", Summary: "Pops members from the first of several sorted sets that has any."},
 		{Name: "bzpopmin", Arity: -3, Flags: command.Write | command.Blocking | command.Fast, Keys: collection.KeysBeforeTimeout,
 			Run:   collection.BlockingPop(zset.Type, ranks.Front, popNamedMember),
@@ -24,14 +24,14 @@ func popRows() []command.Spec {
 			Run:   collection.BlockingPop(zset.Type, ranks.Back, popNamedMember),
 			Usage: "key ... timeout", Summary: "Pops the highest member of the first sorted set that has one, or waits for one."},
 		{Name: "bzmpop", Arity: -5, Flags: command.Write | command.Blocking, Keys: collection.KeysAfterTimeout,
-			Run:   collection.BlockingMultiPop(zset.Type, sortedSetEnds, popNamedSortedSet),
+			Run:   collection.BlockingMultiPop(zset.Type, ends, popNamedSortedSet),
 			Usage: "timeout numkeys key ... <MIN | MAX> [COUNT count]", Summary: "Is ZMPOP, but waits for members."},
 	})
 }
 
 var (
-	sortedSetEnds      = collection.EndWords{"MIN", "MAX"}
-	sortedSetPopEvents = [...]string{ranks.Front: "zpopmin", ranks.Back: "zpopmax"}
+	ends      = collection.EndWords{"MIN", "MAX"}
+	popEvents = [...]string{ranks.Front: "zpopmin", ranks.Back: "zpopmax"}
 )
 
 func zpopCommand(from ranks.End) func(*command.Call) error {
@@ -62,11 +62,11 @@ func popMembers(c *command.Call, set zset.SortedSet, from ranks.End, count int64
 	for member, score := range set.Entries(popped, from) {
 		replyMember(c, layout, member, score)
 	}
-	c.Tx.SetEvent(sortedSetPopEvents[from])
+	c.Tx.SetEvent(popEvents[from])
 	set.Remove(popped)
 }
 
-// popNamedSortedSet is the keyPop of ZMPOP.
+// popNamedSortedSet is the collection.KeyPop of ZMPOP.
 func popNamedSortedSet(c *command.Call, key []byte, from ranks.End, count int64) (served bool, err error) {
 	set, err := zset.Open(c.Tx, key)
 	if err != nil || !set.Key.Exists() {
@@ -79,7 +79,7 @@ func popNamedSortedSet(c *command.Call, key []byte, from ranks.End, count int64)
 	return true, nil
 }
 
-// popNamedMember is the keyPop of BZPOPMIN.
+// popNamedMember is the collection.KeyPop of BZPOPMIN.
 func popNamedMember(c *command.Call, key []byte, from ranks.End, _ int64) (served bool, err error) {
 	set, err := zset.Open(c.Tx, key)
 	if err != nil || !set.Key.Exists() {

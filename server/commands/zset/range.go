@@ -14,45 +14,45 @@ import (
 func rangeRows() []command.Spec {
 	read, removed := command.FirstKey(command.KeyRO|command.KeyAccess), command.FirstKey(command.KeyRW|command.KeyDelete)
 	return command.Group("sorted-set", []command.Spec{
-		{Name: "zrange", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{open: true}.reply,
+		{Name: "zrange", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: rangeForm{open: true}.reply,
 			Usage: "key start stop [BYSCORE | BYLEX] [REV] [LIMIT offset count] [WITHSCORES]", Summary: "Returns a range of members, by rank, score or name."},
-		{Name: "zrevrange", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{from: ranks.Back}.reply,
+		{Name: "zrevrange", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: rangeForm{from: ranks.Back}.reply,
 			Usage: "key start stop [WITHSCORES]", Summary: "Returns a range of members by rank, highest first."},
-		{Name: "zrangebyscore", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{kind: zset.ByScore}.reply,
+		{Name: "zrangebyscore", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: rangeForm{kind: zset.ByScore}.reply,
 			Usage: "key min max [WITHSCORES] [LIMIT offset count]", Summary: "Returns the members between two scores."},
-		{Name: "zrevrangebyscore", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{kind: zset.ByScore, from: ranks.Back}.reply,
+		{Name: "zrevrangebyscore", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: rangeForm{kind: zset.ByScore, from: ranks.Back}.reply,
 			Usage: "key max min [WITHSCORES] [LIMIT offset count]", Summary: "Returns the members between two scores, highest first."},
-		{Name: "zrangebylex", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{kind: zset.ByLex}.reply,
+		{Name: "zrangebylex", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: rangeForm{kind: zset.ByLex}.reply,
 			Usage: "key min max [LIMIT offset count]", Summary: "Returns the members between two names."},
-		{Name: "zrevrangebylex", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: zrangeForm{kind: zset.ByLex, from: ranks.Back}.reply,
+		{Name: "zrevrangebylex", Arity: -4, Flags: command.ReadOnly, Keys: read, Run: rangeForm{kind: zset.ByLex, from: ranks.Back}.reply,
 			Usage: "key max min [LIMIT offset count]", Summary: "Returns the members between two names, highest first."},
 		{Name: "zrangestore", Arity: -5, Flags: command.Write | command.DenyOOM,
 			Keys: []command.KeySpec{command.KeyAt(1, command.KeyOW|command.KeyUpdate), command.KeyAt(2, command.KeyRO|command.KeyAccess)}, Run: zrangestore,
 			Usage: "dst src min max [BYSCORE | BYLEX] [REV] [LIMIT offset count]", Summary: "Stores a range of members in a key."},
-		{Name: "zcount", Arity: 4, Flags: command.ReadOnly | command.Fast, Keys: read, Run: zrangeForm{kind: zset.ByScore}.count,
+		{Name: "zcount", Arity: 4, Flags: command.ReadOnly | command.Fast, Keys: read, Run: rangeForm{kind: zset.ByScore}.count,
 			Usage: "key min max", Summary: "Counts the members between two scores."},
-		{Name: "zlexcount", Arity: 4, Flags: command.ReadOnly | command.Fast, Keys: read, Run: zrangeForm{kind: zset.ByLex}.count,
+		{Name: "zlexcount", Arity: 4, Flags: command.ReadOnly | command.Fast, Keys: read, Run: rangeForm{kind: zset.ByLex}.count,
 			Usage: "key min max", Summary: "Counts the members between two names."},
-		{Name: "zremrangebyrank", Arity: 4, Flags: command.Write, Keys: removed, Run: zrangeForm{kind: zset.ByRank}.remove,
+		{Name: "zremrangebyrank", Arity: 4, Flags: command.Write, Keys: removed, Run: rangeForm{kind: zset.ByRank}.remove,
 			Usage: "key start stop", Summary: "Removes the members between two ranks."},
-		{Name: "zremrangebyscore", Arity: 4, Flags: command.Write, Keys: removed, Run: zrangeForm{kind: zset.ByScore}.remove,
+		{Name: "zremrangebyscore", Arity: 4, Flags: command.Write, Keys: removed, Run: rangeForm{kind: zset.ByScore}.remove,
 			Usage: "key min max", Summary: "Removes the members between two scores."},
-		{Name: "zremrangebylex", Arity: 4, Flags: command.Write, Keys: removed, Run: zrangeForm{kind: zset.ByLex}.remove,
+		{Name: "zremrangebylex", Arity: 4, Flags: command.Write, Keys: removed, Run: rangeForm{kind: zset.ByLex}.remove,
 			Usage: "key min max", Summary: "Removes the members between two names."},
 	})
 }
 
-// zrangeForm is what a command's name says of its range.
-type zrangeForm struct {
+// rangeForm is what a command's name says of its range.
+type rangeForm struct {
 	kind   zset.RangeKind
 	from   ranks.End
 	open   bool // Options may choose the kind and the end.
 	stores bool
 }
 
-// zrangeRequest is a form with its options.
-type zrangeRequest struct {
-	zrangeForm
+// rangeRequest is a form with its options.
+type rangeRequest struct {
+	rangeForm
 	offset, limit int64
 	layout        scoreLayout
 }
@@ -66,8 +66,8 @@ type memberSelection struct {
 }
 
 // locate reads "key bound bound [option ...]".
-func (f zrangeForm) locate(c *command.Call, args [][]byte) (memberSelection, error) {
-	r := zrangeRequest{zrangeForm: f, limit: -1}
+func (f rangeForm) locate(c *command.Call, args [][]byte) (memberSelection, error) {
+	r := rangeRequest{rangeForm: f, limit: -1}
 	if err := r.parseOptions(c, args[3:]); err != nil {
 		return memberSelection{}, err
 	}
@@ -82,7 +82,7 @@ func (f zrangeForm) locate(c *command.Call, args [][]byte) (memberSelection, err
 	return memberSelection{set, set.Locate(bounds, r.offset, r.limit), r.from, r.layout}, nil
 }
 
-func (r *zrangeRequest) parseOptions(c *command.Call, args [][]byte) error {
+func (r *rangeRequest) parseOptions(c *command.Call, args [][]byte) error {
 	for ; len(args) > 0; args = args[1:] {
 		switch option := args[0]; {
 		case command.Is(option, "WITHSCORES") && !r.stores:
@@ -146,7 +146,8 @@ func parseScoreBound(arg []byte) (bound zset.Bound, err error) {
 		return bound, nil
 	}
 	score, _, ok := codec.Strtod(bytes.TrimLeft(arg, " \t\n\v\f\r"))
-	if bound.Score = score; !ok || math.IsNaN(score) {
+	bound.Score = score
+	if !ok || math.IsNaN(score) {
 		return bound, command.Error("ERR min or max is not a float")
 	}
 	return bound, nil
@@ -164,7 +165,7 @@ func parseLexBound(arg []byte) (zset.Bound, error) {
 	return zset.Bound{}, command.Error("ERR min or max not valid string range item")
 }
 
-func (f zrangeForm) reply(c *command.Call) error {
+func (f rangeForm) reply(c *command.Call) error {
 	picked, err := f.locate(c, c.Args[1:])
 	if err != nil {
 		return err
@@ -176,7 +177,7 @@ func (f zrangeForm) reply(c *command.Call) error {
 	return nil
 }
 
-func (f zrangeForm) count(c *command.Call) error {
+func (f rangeForm) count(c *command.Call) error {
 	picked, err := f.locate(c, c.Args[1:])
 	if err != nil {
 		return err
@@ -185,7 +186,7 @@ func (f zrangeForm) count(c *command.Call) error {
 	return nil
 }
 
-func (f zrangeForm) remove(c *command.Call) error {
+func (f rangeForm) remove(c *command.Call) error {
 	picked, err := f.locate(c, c.Args[1:])
 	if err != nil {
 		return err
@@ -196,7 +197,7 @@ func (f zrangeForm) remove(c *command.Call) error {
 }
 
 func zrangestore(c *command.Call) error {
-	picked, err := zrangeForm{open: true, stores: true}.locate(c, c.Args[2:])
+	picked, err := rangeForm{open: true, stores: true}.locate(c, c.Args[2:])
 	if err != nil {
 		return err
 	}

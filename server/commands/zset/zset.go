@@ -51,7 +51,8 @@ func (r *addRequest) parse(args [][]byte) error {
 	for len(args) > 0 && r.takeOption(args[0]) {
 		args = args[1:]
 	}
-	switch r.pairs = args; {
+	r.pairs = args
+	switch {
 	case len(args) == 0 || len(args)%2 != 0:
 		return command.ErrSyntax
 	case r.OnlyNew && r.OnlyExisting:
