@@ -4,11 +4,17 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"cairn/storage/catalog"
+	"cairn/storage/damage"
 	"cairn/storage/datadir"
 	"cairn/storage/disk"
 	"cairn/storage/fault"
 	"cairn/storage/format"
+	"cairn/storage/loss"
+	"cairn/storage/oplog"
+	"cairn/storage/remains"
 	"cairn/storage/sorter"
+	"cairn/storage/space"
+	"cairn/storage/tables"
 	"cairn/storage/tree"
 )
 
@@ -40,6 +46,18 @@ type (
 	DamageError = fault.DamageError
 	// MirroredFile is a small file that outlasts a torn write.
 	MirroredFile = disk.MirroredFile
+	// Damage is what a store knows to be wrong with its files.
+	Damage = damage.State
+	// Lost is something that damage has cost.
+	Lost = loss.Item
+	// Missing tells of the keys that a repair found lost with their names.
+	Missing = remains.Missing
+	// Space is the state of the data's file system.
+	Space = space.State
+	// StoredBase is the files of a Base by name, wherever they are kept.
+	StoredBase = tables.StoredBase
+	// LogCheck follows a log that has left its store.
+	LogCheck = oplog.Check
 	// FS is a file system.
 	FS = vfs.FS
 )
@@ -55,6 +73,14 @@ const (
 	HiddenDatabases = format.HiddenDatabases
 	// ChunkBytes is the size of the pieces of a long string.
 	ChunkBytes = format.ChunkBytes
+	// LostKey is a key of which only an older state can be read.
+	LostKey = loss.Key
+	// LostPart is a key that lacks some of its elements or bytes.
+	LostPart = loss.Part
+	// LostRange is a range of names among which keys are missing.
+	LostRange = loss.Range
+	// LostGlobals is a loss among the globals.
+	LostGlobals = loss.Globals
 	// FormatVersion is the newest storage format that this binary can open.
 	FormatVersion = datadir.FormatVersion
 	// Folder holds all of cairn's files, under the configured directory.
@@ -63,8 +89,19 @@ const (
 	StampNote = datadir.StampNote
 )
 
-// ErrCorrupt is wrapped by errors about stored data that breaks the format.
-var ErrCorrupt = fault.ErrCorrupt
+var (
+	// ErrCorrupt is wrapped by errors about stored data that breaks the format.
+	ErrCorrupt = fault.ErrCorrupt
+	// ErrInternal is wrapped when a bug panicked in a transaction. Nothing was written.
+	ErrInternal = fault.ErrInternal
+	// ErrLost is wrapped by the error for a record that a damaged table may have held.
+	ErrLost = loss.ErrLost
+	// ErrLowSpace is why the data may not grow: the free space is down to the reserve.
+	ErrLowSpace = space.ErrLow
+)
+
+// NewLogCheck begins a LogCheck at a place.
+func NewLogCheck(from Place) *LogCheck { return oplog.NewCheck(from) }
 
 // NewEntry returns an entry that lies in no tree.
 func NewEntry(key, value []byte) Entry { return tree.NewEntry(key, value) }

@@ -9,10 +9,8 @@ import (
 	"cairn/storage/cache"
 	"cairn/storage/fault"
 	"cairn/storage/format"
+	"cairn/storage/oplog"
 )
-
-// maxRecordBytes leaves room for the events of the largest transaction.
-const maxRecordBytes = 2 * MaxTransactionBytes
 
 var errNotFollowing = errors.New("the store does not follow another")
 
@@ -23,7 +21,7 @@ type Applier struct {
 	partial []byte // The start of a record whose end has yet to come.
 }
 
-// NewApplier needs Follow. It waits for the transactions that began before that.
+// NewApplier returns an Applier for a store that follows. It waits for the transactions that began before Follow.
 func (s *Store) NewApplier() *Applier {
 	s.locks.LockAll()
 	defer s.locks.UnlockAll()
@@ -42,7 +40,7 @@ func (a *Applier) Write(log []byte) (int, error) {
 	}
 	for {
 		length, n := binary.Uvarint(rest)
-		if n < 0 || length > maxRecordBytes || n > 0 && n != (bits.Len64(length|1)+6)/7 {
+		if n < 0 || length > oplog.MaxRecordBytes || n > 0 && n != (bits.Len64(length|1)+6)/7 {
 			return 0, fault.Corruptf("a log record has a bad length")
 		}
 		if n == 0 || length > uint64(len(rest)-n) {
@@ -121,7 +119,8 @@ func (a *Applier) typeEvents() {
 			continue
 		}
 		tx.load(e.root)
-		if e.Type = (Key{tx, e.root}).Type(); e.Type != 0 || e.Name == "del" || e.Name == "expired" {
+		e.Type = Key{tx, e.root}.Type()
+		if e.Type != 0 || e.Name == "del" || e.Name == "expired" {
 			continue
 		}
 		if before := tx.fetch(e.root.hash, e.root.key); before.Exists() {

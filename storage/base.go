@@ -1,21 +1,17 @@
 package storage
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"syscall"
 	"time"
-
-	"github.com/cockroachdb/pebble/v2/vfs/atomicfs"
 
 	"cairn/storage/catalog"
 	"cairn/storage/datadir"
 	"cairn/storage/fault"
-	"cairn/storage/salvage"
+	"cairn/storage/tables"
 )
 
 const (
@@ -59,7 +55,7 @@ func (s *Store) Base() (*Base, error) {
 		if err := s.AwaitContainment(ctx); err != nil {
 			return nil, fault.Corruptf("damage has yet to be dealt with: %v", err)
 		}
-		b := &Base{store: s, dir: s.scratchPath("base"), sound: map[string]bool{}}
+		b := &Base{store: s, dir: s.disk.ScratchPath("base"), sound: map[string]bool{}}
 		err := b.take()
 		if err == nil {
 			return b, nil
@@ -84,8 +80,8 @@ func (b *Base) take() error {
 		if b.Mark, err = s.markOf(&c); err != nil {
 			return err
 		}
-		if err := s.tables.db.Checkpoint(b.dir); err != nil {
-			return s.blameCopy(err)
+		if err := s.tables.LinkTo(b.dir); err != nil {
+			return s.tables.BlameCopy(err)
 		}
 		if s.Damage().Lost {
 			return ErrIncomplete
@@ -98,37 +94,12 @@ func (b *Base) take() error {
 	if err != nil {
 		return err
 	}
-	if err = checkPlace(s.dir.FS, b.dir, b.Place); err != nil {
-		s.checkpointMu.Lock()
-		defer s.checkpointMu.Unlock()
-		return s.blameCopy(err)
+	if err = tables.CheckPlace(s.dir.FS, b.dir, b.Place); err != nil {
+		s.checkpoints.mu.Lock()
+		defer s.checkpoints.mu.Unlock()
+		return s.tables.BlameCopy(err)
 	}
 	return nil
-}
-
-// blameCopy finds the file that keeps a base from being made, or from opening: a
-// table that is missing or cut short, or else the manifest. It needs checkpointMu.
-func (s *Store) blameCopy(cause error) error {
-	if _, ofSystem := errors.AsType[syscall.Errno](cause); ofSystem && !isDamage(cause) {
-		return cause
-	}
-	pin, err := s.tables.db.NewIter(nil) // It keeps compactions from deleting what is listed.
-	if err != nil {
-		return err
-	}
-	defer pin.Close() //nolint:errcheck // It read nothing.
-	names, err := s.tables.names()
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		path := s.dir.TablePath(name)
-		if err := blame(path, salvage.CheckEnd(s.dir.FS, path)); err != nil {
-			return err
-		}
-	}
-	name, err := atomicfs.ReadMarker(s.dir.FS, s.dir.TablesDir(), "manifest")
-	return cmp.Or(err, error(&fault.DamageError{Path: s.dir.TablePath(name), Err: cause}))
 }
 
 func (b *Base) path(name string) string { return b.store.dir.FS.PathJoin(b.dir, name) }

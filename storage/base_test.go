@@ -13,6 +13,7 @@ import (
 	"cairn/storage/catalog"
 	"cairn/storage/datadir"
 	"cairn/storage/fault"
+	"cairn/storage/tables"
 )
 
 // storedFiles are the files of a base, as a backup or a replica gets them.
@@ -41,7 +42,7 @@ func (files storedFiles) addEach(add func(string, io.Reader) error) (err error) 
 }
 
 func (files storedFiles) check(t *testing.T, place catalog.Place) (err error) {
-	base := StoredBase{}
+	base := tables.StoredBase{}
 	for name, content := range files {
 		base[name] = io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content)))
 	}

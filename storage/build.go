@@ -12,6 +12,7 @@ import (
 
 	"cairn/storage/datadir"
 	"cairn/storage/fault"
+	"cairn/storage/tables"
 	"cairn/storage/wal"
 )
 
@@ -30,7 +31,7 @@ func Build(options Options, fill func(*Store) error) error {
 	return build(options, nil, thenBeginHistory(fill))
 }
 
-// BaseFiles gives each file of a Base to add.
+// BaseFiles is a source of the files of a Base. It calls add with each.
 type BaseFiles func(add func(name string, content io.Reader) error) error
 
 // Copy is Build from the files of a Base alone, whose tables it checks. The store is at the base's place, in its history.
@@ -83,7 +84,7 @@ func fillDirectory(dir datadir.Dir, options Options, fill func(*Store) error) er
 		return err
 	}
 	if err = s.loadCatalog(); err == nil {
-		s.start("checkpoint", s.checkpointer, retryInterval, s.checkpointIfDue)
+		s.workers.Repeat("checkpoint", s.checkpoints.due, retryInterval, s.checkpointIfDue)
 		err = fill(s)
 	}
 	s.stopWorkers()
@@ -112,13 +113,13 @@ func addTableFiles(d *datadir.Dir, base BaseFiles, check bool) error {
 		if err != nil {
 			return err
 		}
-		if _, err = io.CopyBuffer(file, content, make([]byte, tableBufferBytes)); err != nil {
+		if _, err = io.CopyBuffer(file, content, make([]byte, 256<<10)); err != nil {
 			return cmp.Or(err, file.Close())
 		}
 		syncs.Go(func() error {
 			err := file.Sync()
 			if err == nil && check && datadir.IsTable(name) {
-				err = CheckTableFile(ctx, d.FS, d.TablePath(name))
+				err = tables.CheckFile(ctx, d.FS, d.TablePath(name))
 			}
 			wal.Uncache(file) // A replica goes on serving its old data meanwhile.
 			return cmp.Or(err, file.Close())

@@ -43,8 +43,8 @@ func Check(options Options, checkKey func(Key) error) (report Report, err error)
 	if err := s.replay(func() error { return nil }); err != nil {
 		return report, err
 	}
-	if err := s.tables.db.CheckLevels(nil); err != nil {
-		return report, s.tables.explain(err)
+	if err := s.tables.CheckAll(); err != nil {
+		return report, err
 	}
 	if lost := s.Damage(); lost.Lost {
 		return report, fault.Corruptf("data was lost with %s; a server lists the keys with CAIRN.DAMAGE KEYS", strings.Join(lost.Files, ", "))

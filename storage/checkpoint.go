@@ -3,10 +3,13 @@ package storage
 import (
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"cairn/storage/cache"
 	"cairn/storage/format"
+	"cairn/storage/worker"
 )
 
 const (
@@ -14,6 +17,21 @@ const (
 	maxUnwrittenLogBytes = 4 << 20
 	retryInterval        = time.Second
 )
+
+// checkpoints is the state of the checkpoints that move dirty records to the tables.
+type checkpoints struct {
+	mu       sync.Mutex    // Held for taking one, or to keep the next from beginning.
+	due      worker.Signal // Wakes the task that takes them.
+	overfull atomic.Bool   // Writers must wait for one.
+	nextID   atomic.Uint64 // What Store.nextID was at the last.
+
+	// Store.mu guards the rest.
+	frozen   *frozenEpoch // Changed only with mu held as well.
+	full     bool         // The current epoch calls for one.
+	count    int64
+	err      error     // Of the last attempt.
+	roomMade sync.Cond // Writers wait on it while overfull is set.
+}
 
 // frozenEpoch is an epoch on its way to Pebble.
 type frozenEpoch struct {
@@ -24,13 +42,13 @@ type frozenEpoch struct {
 
 // Checkpoint moves everything committed so far to Pebble, and trims the log.
 func (s *Store) Checkpoint() error {
-	s.checkpointMu.Lock()
-	defer s.checkpointMu.Unlock()
+	s.checkpoints.mu.Lock()
+	defer s.checkpoints.mu.Unlock()
 	return s.checkpoint()
 }
 
 func (s *Store) checkpoint() error {
-	if s.frozen != nil { // An earlier attempt failed.
+	if s.checkpoints.frozen != nil { // An earlier attempt failed.
 		if err := s.writeBack(); err != nil {
 			return err
 		}
@@ -49,28 +67,28 @@ func (s *Store) freeze() bool {
 		return false
 	}
 	s.catalog.NextID = s.nextID.Load()
-	s.epochFirstID.Store(s.catalog.NextID)
-	s.frozen = &frozenEpoch{s.dirty, s.catalog.Position, s.catalog.Encode()}
+	s.checkpoints.nextID.Store(s.catalog.NextID)
+	s.checkpoints.frozen = &frozenEpoch{s.dirty, s.catalog.Position, s.catalog.Encode()}
 	s.dirty = s.dirty.Next(s.catalog.Position)
 	s.updatePressure()
 	return true
 }
 
 func (s *Store) writeBack() error {
-	frozen := s.frozen
+	frozen := s.checkpoints.frozen
 	err := s.ingest(frozen)
 
 	s.mu.Lock()
-	s.checkpointErr = err
+	s.checkpoints.err = err
 	if err == nil {
-		s.frozen = nil
-		s.checkpoints++
+		s.checkpoints.frozen = nil
+		s.checkpoints.count++
 		s.cache.MarkClean(frozen.Epoch)
 	}
-	s.roomMade.Broadcast()
+	s.checkpoints.roomMade.Broadcast()
 	s.mu.Unlock()
 	if err != nil {
-		s.removeCheckpointFiles()
+		s.tables.RemoveFailedIngest()
 		return err
 	}
 	s.lendCache()
@@ -78,7 +96,7 @@ func (s *Store) writeBack() error {
 	if s.wal == nil {
 		return nil
 	}
-	return s.wal.Trim(frozen.end, s.backlogBytes.Load())
+	return s.wal.Trim(frozen.end, s.settings.backlogBytes.Load())
 }
 
 func (s *Store) ingest(frozen *frozenEpoch) error {
@@ -88,23 +106,23 @@ func (s *Store) ingest(frozen *frozenEpoch) error {
 			return err
 		}
 	}
-	if err := s.saveLosses(); err != nil {
+	if err := s.losses.Save(&s.dir); err != nil {
 		return err
 	}
-	drops, lost := format.NewSpanSet(frozen.Drops), s.losses.load()
+	drops, lost := format.NewSpanSet(frozen.Drops), s.losses.Load()
 	records := []*cache.Record{cache.NewRecord(format.CatalogKey, frozen.catalog, true)}
 	for tag := range format.TagCount {
 		list, sorted := frozen.Records(tag), len(records)
 		records = slices.Grow(records, len(list))
 		for _, r := range list {
-			if (r.Exists() || r.ShadowsTables() || lost.cover(r.Key())) && !drops.Contains(r.Key()) {
+			if (r.Exists() || r.ShadowsTables() || lost.Cover(r.Key())) && !drops.Contains(r.Key()) {
 				records = append(records, r)
 			}
 		}
 		cache.Sort(records[sorted:])
 	}
-	s.noteStale(frozen.Epoch, records, drops)
-	if err := s.tables.ingest(lost.withMarks(records), drops); err != nil {
+	s.reclaimer.NoteCheckpoint(s.tables, frozen.Epoch, records, drops)
+	if err := s.tables.Ingest(lost.WithMarks(records), drops); err != nil {
 		return fmt.Errorf("write a checkpoint: %w", err)
 	}
 	return nil
@@ -118,15 +136,15 @@ func (s *Store) updatePressure() {
 	weight := s.dirty.Bytes + s.dirty.LargeBytes // Writing a large record to a table takes copies of it.
 	full := weight > limits.epochBytes || logBytes > limits.epochLogBytes
 	overfull := weight > limits.epochBytes*3/2 || logBytes > limits.epochLogBytes*3/2
-	if full != s.full {
-		s.full = full
+	if full != s.checkpoints.full {
+		s.checkpoints.full = full
 		if full {
-			s.checkpointer.wake()
+			s.checkpoints.due.Wake()
 		}
 	}
-	if overfull != s.overfull.Load() {
-		s.overfull.Store(overfull)
-		s.roomMade.Broadcast()
+	if overfull != s.checkpoints.overfull.Load() {
+		s.checkpoints.overfull.Store(overfull)
+		s.checkpoints.roomMade.Broadcast()
 	}
 }
 
@@ -137,19 +155,19 @@ func (s *Store) admitWrite() error {
 			return err
 		}
 	}
-	if !s.overfull.Load() {
+	if !s.checkpoints.overfull.Load() {
 		return nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.overfull.Load() {
-		if s.checkpointErr != nil {
-			return s.checkpointErr
+	for s.checkpoints.overfull.Load() {
+		if s.checkpoints.err != nil {
+			return s.checkpoints.err
 		}
-		if s.closing.Err() != nil {
+		if s.workers.Context().Err() != nil {
 			return s.whyStopped()
 		}
-		s.roomMade.Wait()
+		s.checkpoints.roomMade.Wait()
 	}
 	return nil
 }
@@ -165,14 +183,14 @@ func (s *Store) whyStopped() error {
 // checkpointIfDue is the checkpointer's task.
 func (s *Store) checkpointIfDue() error {
 	s.mu.Lock()
-	due := s.full || s.checkpointErr != nil
+	due := s.checkpoints.full || s.checkpoints.err != nil
 	s.mu.Unlock()
 	if !due {
 		return nil
 	}
-	for s.tables.behind() {
+	for s.tables.IsBehind() {
 		select {
-		case <-s.closing.Done():
+		case <-s.workers.Context().Done():
 			return nil
 		case <-time.After(10 * time.Millisecond):
 		}
@@ -182,8 +200,18 @@ func (s *Store) checkpointIfDue() error {
 
 // epochs returns those not yet in Pebble, newest first. It needs s.mu.
 func (s *Store) epochs() []*cache.Epoch {
-	if s.frozen != nil {
-		return []*cache.Epoch{s.dirty, s.frozen.Epoch}
+	if s.checkpoints.frozen != nil {
+		return []*cache.Epoch{s.dirty, s.checkpoints.frozen.Epoch}
 	}
 	return []*cache.Epoch{s.dirty}
+}
+
+// awaitingCheckpoint returns the size of the dirty records, and the position of the last checkpoint.
+func (s *Store) awaitingCheckpoint() (dirtyBytes int64, since Position) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range s.epochs() {
+		dirtyBytes, since = dirtyBytes+p.Bytes, p.Start
+	}
+	return dirtyBytes, since
 }

@@ -67,7 +67,7 @@ func (c *collection) BeginEdit(depth int) (renumbers bool) {
 
 func (c *collection) Renumber(number uint64, seen []byte) uint64 {
 	tx := c.tx
-	if tx.isFresh(c.page(number)) || !tx.large.shadowing && number >= tx.store.epochFirstID.Load() {
+	if tx.isFresh(c.page(number)) || !tx.large.shadowing && number >= tx.store.checkpoints.nextID.Load() {
 		return number
 	}
 	old := c.open(number, seen)

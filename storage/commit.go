@@ -28,8 +28,9 @@ func (tx *Tx) commit() (Position, error) {
 	tx.logEffects()
 	changes := len(tx.ops) > 0
 	var end Position
-	if tx.logMessages(); len(tx.ops) > 0 {
-		err := tx.store.admitRecord(len(tx.ops))
+	tx.logMessages()
+	if len(tx.ops) > 0 {
+		err := tx.store.space.AdmitRecord(tx.store.wal, len(tx.ops))
 		if err != nil {
 			return 0, err
 		}
@@ -106,8 +107,8 @@ func (s *Store) install(tx *Tx, time int64, end Position) {
 func (s *Store) installRecord(e *entry) {
 	c := cache.Change{Hash: e.hash, Key: e.key, Value: e.value, Exists: e.exists, From: e.from, To: e.to, Resized: e.owned && e.to > len(e.value), WasAbsent: e.absent}
 	mayBeNew := s.cache.Write(s.dirty, &c)
-	if len(s.gaps) > 0 && mayBeNew && e.exists && e.key[0] == format.TagRoot {
-		s.rootCreated(e.key)
+	if mayBeNew && e.exists && e.key[0] == format.TagRoot {
+		s.gaps.RootCreated(e.key)
 	}
 	switch tag := e.key[0]; {
 	case tag == format.TagRoot && len(e.key) > unclaimedBytes:
@@ -115,6 +116,6 @@ func (s *Store) installRecord(e *entry) {
 	case tag == format.TagHint && e.exists:
 		s.catalog.HintFiled(e.key)
 	case tag == format.TagGarbage && e.exists:
-		s.collector.wake()
+		s.collector.Wake()
 	}
 }

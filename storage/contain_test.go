@@ -4,18 +4,19 @@ import (
 	"errors"
 	"testing"
 
+	"cairn/storage/fault"
 	"cairn/storage/format"
 )
 
 func TestAWriterThatWaitsForRoomOutlastsAContainment(t *testing.T) {
 	f := newFixture(t)
-	f.checkpointMu.Lock() // No room is made, and the checkpointer cannot be stopped.
-	for n := 0; !f.overfull.Load(); n++ {
+	f.checkpoints.mu.Lock() // No room is made, and the checkpointer cannot be stopped.
+	for n := 0; !f.checkpoints.overfull.Load(); n++ {
 		f.write(func(tx *Tx) { tx.Key(format.AppendNumber(nil, n)).SetBytes(typeBytes, make([]byte, 1000), 0) })
 	}
-	suspects := map[string]bool{"000001.sst": true}
-	f.damage.update(func() { f.damage.suspects = suspects })
-	closing, paused, written := f.closing, make(chan error), make(chan error)
+	f.containment.swapping.Lock() // The table stays a suspect.
+	f.NoteDamage(&fault.DamageError{Path: "000999.sst", Err: errors.New("it is damaged")})
+	closing, paused, written := f.workers.Context(), make(chan error), make(chan error)
 	go func() { paused <- f.whilePaused(t.Context(), errContaining, func() error { return nil }) }()
 	<-closing.Done()
 
@@ -31,9 +32,9 @@ func TestAWriterThatWaitsForRoomOutlastsAContainment(t *testing.T) {
 		t.Errorf("the writer would be told: %v", err)
 	}
 	go func() { written <- client.Run(Write, 0, nil, write) }()
-	f.checkpointMu.Unlock()
+	f.checkpoints.mu.Unlock()
 	f.require(<-paused)
-	f.damage.update(func() { clear(suspects) })
+	f.containment.swapping.Unlock()
 	if err := <-written; err != nil || f.text("k") != "written" {
 		t.Errorf("the write ended with %v", err)
 	}

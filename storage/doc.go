@@ -12,6 +12,24 @@
 // exact state at one log position, and the log can hold small edits in place of
 // whole pages.
 //
+// # Parts
+//
+// This package has what ties the parts together: transactions, commits,
+// checkpoints, recovery and replication. No part imports it.
+//
+//   - Values: tree is a collection's B+tree, and node the bytes of one of its nodes.
+//     A tree reaches the store only through tree.Records, which collection.go implements.
+//   - Formats: format has the records' keys, catalog the state outside records, and
+//     oplog the content of a log record.
+//   - Files: wal is the log, tables is Pebble, datadir the folder, and disk the file
+//     system. Under tables lie lookup, manifest and salvage.
+//   - Memory: cache has records, allowance shares out memory for large work, sorter
+//     sorts beyond memory, and gap remembers spans of deleted keys.
+//   - Control: keylock locks keys, worker runs background tasks, space watches the
+//     free space, and fault carries failures.
+//   - Damage: scrub looks for it, damage lists it, loss records what it has cost, and
+//     remains, with pile, reads what is left for a repair.
+//
 // # Lifetimes
 //
 // Bytes returned by a Key, Tree, Cursor or Bytes must not be changed. They are

@@ -6,6 +6,7 @@ import (
 
 	"cairn/storage/catalog"
 	"cairn/storage/format"
+	"cairn/storage/oplog"
 )
 
 // effects is what a transaction does besides editing records.
@@ -92,10 +93,10 @@ func (tx *Tx) Peek(name []byte) bool {
 }
 
 // NoteParts says whether events name the parts of a value that they concern.
-func (s *Store) NoteParts(on bool) { s.notesParts.Store(on) }
+func (s *Store) NoteParts(on bool) { s.settings.notesParts.Store(on) }
 
 // NotesParts reports whether NotePart does anything.
-func (k Key) NotesParts() bool { return k.tx.store.notesParts.Load() }
+func (k Key) NotesParts() bool { return k.tx.store.settings.notesParts.Load() }
 
 // NotePart adds a part to an event that this step has raised for the key, if
 // there is one. An empty name stands for the event of the running command.
@@ -128,7 +129,8 @@ func (tx *Tx) raise(root *entry, name string) {
 
 // RaiseExpired is like Raise, for an event by which some parts of the value expire.
 func (k Key) RaiseExpired(event string, parts int) {
-	if k.Raise(event); !k.tx.unheard(k.root) {
+	k.Raise(event)
+	if !k.tx.unheard(k.root) {
 		k.tx.effects.events[len(k.tx.effects.events)-1].Expired += parts
 	}
 }
@@ -170,20 +172,20 @@ func (f *effects) reset() {
 func (tx *Tx) logEffects() {
 	f := &tx.effects
 	for _, d := range f.drops {
-		tx.ops = format.AppendBytes(format.AppendBytes(append(tx.ops, opDrop), d.Start), d.End)
+		tx.ops = format.AppendBytes(format.AppendBytes(append(tx.ops, oplog.Drop), d.Start), d.End)
 	}
 	for _, b := range f.bindings {
-		tx.ops = binary.AppendUvarint(format.AppendNumber(append(tx.ops, opBind), b.DB), b.Namespace)
+		tx.ops = binary.AppendUvarint(format.AppendNumber(append(tx.ops, oplog.Bind), b.DB), b.Namespace)
 	}
 	for _, c := range f.counts {
-		tx.ops = format.AppendNumber(binary.AppendUvarint(append(tx.ops, opCount), c.Namespace), c.Slot)
+		tx.ops = format.AppendNumber(binary.AppendUvarint(append(tx.ops, oplog.Count), c.Namespace), c.Slot)
 		tx.ops = binary.AppendVarint(binary.AppendVarint(tx.ops, c.Keys), c.Expiring)
 	}
 	if f.history != "" {
-		tx.ops = format.AppendBytes(append(tx.ops, opHistory), f.history)
+		tx.ops = format.AppendBytes(append(tx.ops, oplog.History), f.history)
 	}
 	for _, e := range f.events {
-		tx.beginOp(opEvent, e.root)
+		tx.beginOp(oplog.Event, e.root)
 		tx.ops = format.AppendBytes(format.AppendNumber(tx.ops, e.DB), e.Name)
 		tx.logDetail(&e)
 	}
@@ -194,7 +196,7 @@ func (tx *Tx) logDetail(e *Event) {
 	if e.Replaced == 0 && len(e.Parts) == 0 && (e.Type == 0 || e.Type == Key{tx, e.root}.Type()) {
 		return
 	}
-	tx.ops = format.AppendNumber(format.AppendNumber(append(tx.ops, opDetail), int(e.Type)), int(e.Replaced))
+	tx.ops = format.AppendNumber(format.AppendNumber(append(tx.ops, oplog.Detail), int(e.Type)), int(e.Replaced))
 	tx.ops = format.AppendNumber(tx.ops, len(e.Parts))
 	for _, part := range e.Parts {
 		tx.ops = format.AppendBytes(tx.ops, part)
@@ -210,7 +212,7 @@ func (tx *Tx) logMessages() {
 		if m.Sharded {
 			sharded = 1
 		}
-		tx.ops = format.AppendBytes(format.AppendBytes(append(tx.ops, opMessage, sharded), m.Channel), m.Payload)
+		tx.ops = format.AppendBytes(format.AppendBytes(append(tx.ops, oplog.Message, sharded), m.Channel), m.Payload)
 	}
 }
 

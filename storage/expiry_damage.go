@@ -25,17 +25,17 @@ func (s *Store) moveDue(db int, next func(namespace uint64, due []byte) []byte) 
 
 // isStrayHint reports whether a hint's root was lost, and perhaps replaced. The sweeper could never remove it.
 func (s *Store) isStrayHint(namespace uint64, at int64, name []byte) bool {
-	all := s.losses.load()
+	all := s.losses.Load()
 	if len(all) == 0 {
 		return false
 	}
 	key := s.appendRootKey(nil, namespace, name)
-	if !all.cover(key) {
+	if !all.Cover(key) {
 		return false
 	}
 	root := s.cache.Peek(key, format.MaxRootHeaderBytes)
 	if root == nil {
-		root, _ = s.tables.get(key) // The sweeper could not read it either.
+		root, _ = s.tables.Get(key) // The sweeper could not read it either.
 	}
 	return root == nil || !root.Exists() || format.DecodeRootHeader(root.Value()).Filed != at
 }

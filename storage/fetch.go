@@ -3,17 +3,19 @@ package storage
 import (
 	"cairn/storage/cache"
 	"cairn/storage/fault"
+	"cairn/storage/format"
 )
 
 // fetch reads a record from the transaction's snapshot, or else through the cache.
 func (tx *Tx) fetch(hash uint64, key []byte) *cache.Record {
 	if tx.large.aside != nil && isPrivatePage(key) {
-		return tx.large.aside.read(key)
+		value, exists := tx.large.aside.Read(format.SplitPageKey(key).Number - firstPrivateID)
+		return cache.NewRecord(key, value, exists)
 	}
 	if tx.snapshot == nil {
 		return tx.fetchLive(hash, key)
 	}
-	r, err := tx.snapshot.reader.get(key)
+	r, err := tx.snapshot.reader.Get(key)
 	fault.Must(err)
 	return r
 }
@@ -26,7 +28,7 @@ func (tx *Tx) fetchLive(hash uint64, key []byte) *cache.Record {
 	if r := s.cache.Get(hash, key); r != nil {
 		return r
 	}
-	r, err := s.tables.getFor(tx, key)
+	r, err := s.tables.GetFor(tx, key)
 	fault.Must(err)
 	if (r.Exists() || tx.access == Read) && s.cache.Welcomes(hash, key) {
 		s.cache.Fill(hash, r)
@@ -48,7 +50,7 @@ func (tx *Tx) lend(key []byte, wanted int, use func(value []byte)) {
 		use(r.Value())
 		return
 	}
-	fault.Must(s.tables.lend(tx, key, wanted, func(value []byte, exists bool) {
+	fault.Must(s.tables.Lend(tx, key, wanted, func(value []byte, exists bool) {
 		if s.cache.Welcomes(hash, key) {
 			s.cache.Fill(hash, cache.NewRecord(key, value, exists))
 		}

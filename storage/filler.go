@@ -17,7 +17,8 @@ func (s *Store) NewFiller() *Filler {
 	f := &Filler{tx: s.NewTx()}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if f.tx.silent = s.wal == nil; !f.tx.silent {
+	f.tx.silent = s.wal == nil
+	if !f.tx.silent {
 		return f
 	}
 	for _, namespace := range s.catalog.Namespaces {
@@ -52,7 +53,7 @@ func (tx *Tx) dropCleanRecords() {
 	}
 }
 
-// Key must be the only way in which Run's body opens a key.
+// Key opens a key of any database. Run's body must open keys in no other way.
 func (f *Filler) Key(db int, name []byte) Key {
 	if tx := f.tx; len(f.opened) > 0 {
 		tx.keyRoom = tx.store.appendRootKey(tx.keyRoom[:0], tx.namespace(db), name)

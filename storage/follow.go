@@ -10,6 +10,7 @@ import (
 
 	"cairn/storage/catalog"
 	"cairn/storage/format"
+	"cairn/storage/oplog"
 )
 
 // ErrFollowing is returned for a transaction that writes while the store copies another's log.
@@ -39,7 +40,7 @@ type role struct {
 	unconfirmed  atomic.Uint64 // The complement of what SetConfirmed was given, so that 0 is everything.
 
 	// contents is held by Replace, and shared by those who use the tables or the
-	// cache with neither the gate nor checkpointMu. It comes after both.
+	// cache with neither the gate nor checkpoints.mu. It comes after both.
 	contents  sync.RWMutex
 	snapshots snapshotCount
 }
@@ -58,7 +59,7 @@ func (s *Store) Lead() {
 	if s.role.following.Swap(false) {
 		s.role.needsHistory = true
 	}
-	s.collector.wake()
+	s.collector.Wake()
 }
 
 // ForkHistory has the next write begin a history, even after a clean stop. A copy of the folder
@@ -72,7 +73,7 @@ func (s *Store) ForkHistory() {
 // SetUpkeep limits what a store that does not follow writes unasked.
 func (s *Store) SetUpkeep(upkeep Upkeep) {
 	if s.role.upkeep.Swap(int32(upkeep)) != int32(upkeep) {
-		s.collector.wake()
+		s.collector.Wake()
 	}
 }
 
@@ -126,7 +127,7 @@ func (s *Store) claimLog(now int64) error {
 	}
 	begun := catalog.Update{History: newHistoryID()}
 	head := binary.AppendUvarint(binary.AppendUvarint(nil, uint64(now)), s.nextID.Load())
-	end, err := s.wal.Append(head, format.AppendBytes([]byte{opHistory}, begun.History))
+	end, err := s.wal.Append(head, format.AppendBytes([]byte{oplog.History}, begun.History))
 	if err == nil {
 		s.catalog.Apply(begun, now, end)
 		s.role.needsHistory, s.role.wantsHistory = false, false

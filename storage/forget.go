@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"cairn/storage/format"
+	"cairn/storage/loss"
 )
 
 // settleInterval is how often a store with losses looks whether any key still depends on them.
@@ -48,7 +49,7 @@ func (s *Store) giveUp(snapshot *Snapshot) (err error) {
 	if err = cmp.Or(err, outcome); err != nil {
 		return err
 	}
-	for _, keys := range snapshot.reader.losses.named(snapshot.catalog.Namespaces) {
+	for _, keys := range namedLosses(snapshot.reader.Losses(), snapshot.catalog.Namespaces) {
 		if err := s.retainReadable(keys); err != nil {
 			return err
 		}
@@ -56,18 +57,9 @@ func (s *Store) giveUp(snapshot *Snapshot) (err error) {
 	return nil
 }
 
-// named returns the lost spans of records that users know by name: roots in these namespaces, and globals.
-func (all losses) named(namespaces []uint64) []format.Span {
-	spans := all.within(format.TagSpan(format.TagGlobal))
-	for _, namespace := range namespaces {
-		spans = append(spans, all.within(format.NamespaceSpan(format.TagRoot, namespace))...)
-	}
-	return spans
-}
-
 // requireHarmless returns errStillLost if any key depends on a loss.
 func requireHarmless(snapshot *Snapshot) error {
-	if len(snapshot.reader.losses.named(snapshot.catalog.Namespaces)) > 0 {
+	if len(namedLosses(snapshot.reader.Losses(), snapshot.catalog.Namespaces)) > 0 {
 		return errStillLost
 	}
 	for db := range snapshot.catalog.Namespaces {
@@ -80,16 +72,16 @@ func requireHarmless(snapshot *Snapshot) error {
 
 // settleWhenHarmless ends losses that concern no key, as after those were deleted or flushed.
 func (s *Store) settleWhenHarmless() {
-	ctx, lookedAt := s.damage.open, ^Position(0)
+	ctx, lookedAt := s.containment.tasks.Context(), ^Position(0)
 	for {
 		changed := s.DamageChanged()
 		var due <-chan time.Time
-		if all := s.losses.load(); len(all) > 0 {
+		if all := s.losses.Load(); len(all) > 0 {
 			began, change := time.Now(), s.LastChange()
 			s.mu.Lock()
 			namespaces := slices.Clone(s.catalog.Namespaces)
 			s.mu.Unlock()
-			if change != lookedAt && s.upkeep() != NoUpkeep && len(all.named(namespaces)) == 0 {
+			if change != lookedAt && s.upkeep() != NoUpkeep && len(namedLosses(all, namespaces)) == 0 {
 				if err := s.settle(ctx, requireHarmless); errors.Is(err, errStillLost) {
 					lookedAt = change
 				} else if err != nil && ctx.Err() == nil {
@@ -106,4 +98,13 @@ func (s *Store) settleWhenHarmless() {
 			return
 		}
 	}
+}
+
+// namedLosses returns the lost spans of records that users know by name: roots in these namespaces, and globals.
+func namedLosses(all loss.List, namespaces []uint64) []format.Span {
+	spans := all.Within(format.TagSpan(format.TagGlobal))
+	for _, namespace := range namespaces {
+		spans = append(spans, all.Within(format.NamespaceSpan(format.TagRoot, namespace))...)
+	}
+	return spans
 }

@@ -24,13 +24,13 @@ func (s *Store) collectGarbage() error {
 	})
 	tx := s.NewTx()
 	for _, g := range queue {
-		if _, held := s.heldIntents.Load(g); held || err != nil {
+		if _, held := s.large.heldIntents.Load(g); held || err != nil {
 			continue
 		}
 		if g.Kind == format.GarbageNamespace {
 			err = s.collectCollections(tx, g.ID)
 		}
-		if err = cmp.Or(err, s.closing.Err()); err == nil {
+		if err = cmp.Or(err, s.workers.Context().Err()); err == nil {
 			err = tx.Run(Write, 0, nil, func() error { return tx.collect(g) })
 		}
 	}
@@ -88,13 +88,14 @@ func (s *Store) collectCollections(tx *Tx, namespace uint64) error {
 	var dropErr error
 	err := s.walkLive(format.NamespaceSpan(format.TagRoot, namespace), nil, collectBatch, func(_, root []byte) bool {
 		if id := format.DecodeRootHeader(root).ID; id != 0 {
-			if ids = append(ids, id); len(ids) == collectBatch {
+			ids = append(ids, id)
+			if len(ids) == collectBatch {
 				dropErr = dropIDs()
 			}
 		}
-		return dropErr == nil && s.closing.Err() == nil
+		return dropErr == nil && s.workers.Context().Err() == nil
 	})
-	if err = cmp.Or(err, dropErr, s.closing.Err()); err != nil {
+	if err = cmp.Or(err, dropErr, s.workers.Context().Err()); err != nil {
 		return err
 	}
 	return dropIDs()

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -33,11 +32,11 @@ func TestSpaceComesBack(t *testing.T) {
 			f.write(func(tx *Tx) { fill(tx.Key(name)) })
 			f.require(f.Checkpoint())
 			all := format.Span{Start: []byte{format.TagCatalog}, End: []byte{format.TagCount}}
-			before := f.tables.diskBytes(all)
+			before := f.tables.DiskBytes(all)
 			f.write(remove)
 			f.pauseWorkers()
 			f.require(errors.Join(f.collectGarbage(), f.reclaimSpace(), f.reclaimSpace()))
-			if after := f.tables.diskBytes(all); before < 4e6 || after > before/10 {
+			if after := f.tables.DiskBytes(all); before < 4e6 || after > before/10 {
 				t.Errorf("the tables went from %d to %d bytes", before, after)
 			}
 		})
@@ -47,8 +46,8 @@ func TestSpaceComesBack(t *testing.T) {
 // pauseWorkers lets a test do the background work itself.
 func (f *fixture) pauseWorkers() {
 	f.stopWorkers()
-	f.closing, f.beginClosing = context.WithCancel(context.Background())
-	f.start("checkpoint", f.checkpointer, retryInterval, f.checkpointIfDue)
+	f.workers.Reset()
+	f.workers.Repeat("checkpoint", f.checkpoints.due, retryInterval, f.checkpointIfDue)
 }
 
 func TestALargeWriteHoldsLittleAndLeavesNothingIfItFails(t *testing.T) {

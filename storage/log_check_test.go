@@ -8,6 +8,7 @@ import (
 
 	"cairn/storage/catalog"
 	"cairn/storage/fault"
+	"cairn/storage/oplog"
 )
 
 // sampleLog returns a log with a change of history, and the marks before and after it.
@@ -18,7 +19,7 @@ func sampleLog(t testing.TB) (log []byte, from, to Mark) {
 	reader, err := f.ReadLog(from.Place)
 	f.require(err)
 	defer reader.Close()
-	f.write(func(tx *Tx) { tx.Key([]byte("k")).setText(string(make([]byte, 2*fingerprintBytes))) })
+	f.write(func(tx *Tx) { tx.Key([]byte("k")).setText(string(make([]byte, 2*oplog.FingerprintBytes))) })
 	f.require(f.beginHistory())
 	f.write(func(tx *Tx) { tx.Flush(0) })
 	to, err = f.SealLog(0)
@@ -30,14 +31,14 @@ func sampleLog(t testing.TB) (log []byte, from, to Mark) {
 
 func TestALogCheckTakesOnlyTheLogThatLeadsToItsPlace(t *testing.T) {
 	log, from, to := sampleLog(t)
-	if err := NewLogCheck(from.Place).Continue(bytes.NewReader(log), to.Place, to.Fingerprint); err != nil {
+	if err := oplog.NewCheck(from.Place).Continue(bytes.NewReader(log), to.Place, to.Fingerprint); err != nil {
 		t.Fatal(err)
 	}
 	for name, err := range map[string]error{
-		"another history":     NewLogCheck(from.Place).Continue(bytes.NewReader(log), catalog.Place{History: from.History, Position: to.Position}, ""),
-		"another fingerprint": NewLogCheck(from.Place).Continue(bytes.NewReader(log), to.Place, from.Fingerprint),
-		"a cut":               NewLogCheck(from.Place).Continue(bytes.NewReader(log[:len(log)-1]), catalog.Place{History: to.History, Position: to.Position - 1}, ""),
-		"a late start":        NewLogCheck(catalog.Place{History: from.History, Position: from.Position + 9}).Continue(bytes.NewReader(log[9:]), to.Place, ""),
+		"another history":     oplog.NewCheck(from.Place).Continue(bytes.NewReader(log), catalog.Place{History: from.History, Position: to.Position}, ""),
+		"another fingerprint": oplog.NewCheck(from.Place).Continue(bytes.NewReader(log), to.Place, from.Fingerprint),
+		"a cut":               oplog.NewCheck(from.Place).Continue(bytes.NewReader(log[:len(log)-1]), catalog.Place{History: to.History, Position: to.Position - 1}, ""),
+		"a late start":        oplog.NewCheck(catalog.Place{History: from.History, Position: from.Position + 9}).Continue(bytes.NewReader(log[9:]), to.Place, ""),
 	} {
 		if !errors.Is(err, fault.ErrCorrupt) {
 			t.Errorf("%s: %v", name, err)
@@ -49,7 +50,7 @@ func FuzzLogCheck(f *testing.F) {
 	log, from, to := sampleLog(f)
 	f.Add(log)
 	f.Fuzz(func(t *testing.T, records []byte) {
-		err := NewLogCheck(from.Place).Continue(bytes.NewReader(records), to.Place, to.Fingerprint)
+		err := oplog.NewCheck(from.Place).Continue(bytes.NewReader(records), to.Place, to.Fingerprint)
 		if err == nil && len(records) != len(log) || err != nil && !errors.Is(err, fault.ErrCorrupt) {
 			t.Errorf("%d bytes: %v", len(records), err)
 		}

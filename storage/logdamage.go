@@ -3,9 +3,11 @@ package storage
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"cairn/storage/disk"
+	"cairn/storage/fault"
 	"cairn/storage/wal"
 )
 
@@ -32,8 +34,8 @@ func (s *Store) mendFile(ctx context.Context, path string) error {
 	for began := time.Now(); s.wal.IsReadBefore(end) && time.Since(began) < readerGrace && ctx.Err() == nil; {
 		time.Sleep(readerGrace / 200)
 	}
-	s.checkpointMu.Lock()
-	defer s.checkpointMu.Unlock()
+	s.checkpoints.mu.Lock()
+	defer s.checkpoints.mu.Unlock()
 	if err := s.checkpoint(); err != nil {
 		return err
 	}
@@ -46,7 +48,7 @@ func (s *Store) dropLogBehind(gaps []*wal.Gap) error {
 		return nil
 	}
 	for _, gap := range gaps {
-		s.NoteDamage(asDamageError(gap))
+		s.NoteDamage(gapError(gap))
 	}
 	if err := s.Checkpoint(); disk.IsDiskFull(err) {
 		return nil // It has been noted, and is tried again.
@@ -54,4 +56,12 @@ func (s *Store) dropLogBehind(gaps []*wal.Gap) error {
 		return err
 	}
 	return s.wal.Trim(s.catalog.Position, 0)
+}
+
+// gapError makes a gap in the log a DamageError, and leaves other errors as they are.
+func gapError(err error) error {
+	if gap, ok := errors.AsType[*wal.Gap](err); ok {
+		return &fault.DamageError{Path: gap.Path, Err: gap.Cause()}
+	}
+	return err
 }

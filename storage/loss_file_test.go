@@ -13,6 +13,8 @@ import (
 	"cairn/storage/datadir"
 	"cairn/storage/fault"
 	"cairn/storage/format"
+	"cairn/storage/loss"
+	"cairn/storage/remains"
 )
 
 const lossyKeys = 200
@@ -71,14 +73,14 @@ func withLoss(t *testing.T) *fixture {
 }
 
 func (f *fixture) removeLostFolder() {
-	f.require(f.fs.RemoveAll(datadir.Folder + "/tables/" + lostFolder))
+	f.require(f.fs.RemoveAll(datadir.Folder + "/tables/" + loss.Folder))
 }
 
 func TestRemovingTheLostFolderIsDamage(t *testing.T) {
 	f := withLoss(t)
 	f.stop()
 	f.removeLostFolder()
-	if f.startsOrBlames(lossesFile) {
+	if f.startsOrBlames(loss.ListFile) {
 		t.Error("it starts")
 	}
 	_, err := f.remains().Keys(0, func(k *Remnant) error {
@@ -107,7 +109,7 @@ func TestAPowerCutAsALossBeginsOrEndsNeitherStopsAStartNorHidesTheLoss(t *testin
 	f, cuts := damagedOverOlderValues(t), make(chan *vfs.MemFS, 1000)
 	options := f.options()
 	options.FS = errorfs.Wrap(f.fs, errorfs.InjectorFunc(func(op errorfs.Op) error {
-		concernsLosses := strings.Contains(op.Path, lostFolder) || strings.Contains(op.Path, lossesFile) || strings.HasSuffix(op.Path, datadir.TablesFolder)
+		concernsLosses := strings.Contains(op.Path, loss.Folder) || strings.Contains(op.Path, loss.ListFile) || strings.HasSuffix(op.Path, datadir.TablesFolder)
 		if concernsLosses && op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
 			cuts <- f.fs.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50, RNG: rand.New(rand.NewPCG(uint64(len(cuts)), 0))})
 		}
@@ -141,7 +143,7 @@ func TestAPowerCutAsALossBeginsOrEndsNeitherStopsAStartNorHidesTheLoss(t *testin
 	}
 }
 
-func (f *fixture) missingKeys() Missing {
+func (f *fixture) missingKeys() remains.Missing {
 	f.t.Helper()
 	missing, err := f.remains().Keys(0, func(*Remnant) error { return nil })
 	f.require(err)

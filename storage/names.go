@@ -42,13 +42,6 @@ func (n *longestName) note(bytes int) {
 func (tx *Tx) needNames() {
 	const heldNames = 4 // In the blocks of several levels.
 	s := tx.store
-	s.longestName.surveyed.Do(func() {
-		levels, _ := s.tables.db.SSTables() // It fails only when asked for more than the bounds.
-		for _, level := range levels {
-			for _, table := range level {
-				s.longestName.note(max(len(table.Smallest.UserKey), len(table.Largest.UserKey)))
-			}
-		}
-	})
+	s.longestName.surveyed.Do(func() { s.longestName.note(s.tables.LongestBound()) })
 	tx.NeedRecord(heldNames * int(s.longestName.bytes.Load()))
 }

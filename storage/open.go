@@ -52,7 +52,9 @@ func recoverDirectory(dir *datadir.Dir, options Options) (*Store, error) {
 		if err := s.recover(); err != nil {
 			return nil, cmp.Or(err, s.closeFiles())
 		}
-		s.damage.update(func() { s.damage.setAside = dir.StandIn })
+		if dir.StandIn {
+			s.damage.MarkSetAside()
+		}
 		return s, nil
 	})
 }
@@ -66,8 +68,8 @@ func openToCheck(options Options) (s *Store, err error) {
 	if err = withRemedy(dir.Admit(false)); err == nil {
 		s, err = newStore(dir, options, true)
 	}
-	if err == nil && len(s.tables.manifest.Flaws()) > 0 {
-		err = cmp.Or(fmt.Errorf("%w; a start mends that", asDamageError(s.tables.manifest.Flaws()[0])), s.closeFiles())
+	if err == nil && s.tables.ManifestFlaw() != nil {
+		err = cmp.Or(fmt.Errorf("%w; a start mends that", s.tables.ManifestFlaw()), s.closeFiles())
 	}
 	if err != nil {
 		return nil, cmp.Or(err, dir.Unlock())

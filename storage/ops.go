@@ -8,30 +8,8 @@ import (
 	"cairn/storage/fault"
 	"cairn/storage/format"
 	"cairn/storage/node"
+	"cairn/storage/oplog"
 )
-
-// A log record is a time, the next unused id, and then operations. Each begins
-// with one of these codes; docs/storage-format.md lists what follows.
-const (
-	opPut byte = iota + 1
-	opDelete
-	opSplice
-	opSpliceNode
-	opDrop
-	opCount
-	opBind
-	opHistory
-	opEvent
-	opMessage
-	opCreate
-	opMove
-	opDetail
-	opRetain
-)
-
-// MaxTransactionBytes bounds one log record. Large collections and strings do
-// not count in full: their pages are written ahead, in records of their own.
-const MaxTransactionBytes = 3 << 29
 
 const maxOpOverheadBytes = 2 + 5*binary.MaxVarintLen32
 
@@ -68,7 +46,7 @@ func (tx *Tx) logRoom(op byte, e *entry, size int, numbers ...int) []byte {
 	if e.draft {
 		return make([]byte, size)
 	}
-	if len(tx.ops)+size > MaxTransactionBytes {
+	if len(tx.ops)+size > oplog.MaxTransactionBytes {
 		fault.Must(ErrTooLarge)
 	}
 	if e.key[0] == format.TagPage {
@@ -76,7 +54,7 @@ func (tx *Tx) logRoom(op byte, e *entry, size int, numbers ...int) []byte {
 		if !e.written {
 			tx.large.pageBytes += len(e.value) + entryOverheadBytes
 		}
-	} else if !e.owned && (op == opSplice || op == opSpliceNode) {
+	} else if !e.owned && (op == oplog.Splice || op == oplog.SpliceNode) {
 		tx.copiedBytes += len(e.value)
 	}
 	if room := size + len(e.key) + maxOpOverheadBytes; room > cap(tx.ops)-len(tx.ops) {
@@ -93,9 +71,9 @@ func (tx *Tx) logRoom(op byte, e *entry, size int, numbers ...int) []byte {
 
 // put tells replicas which records are new, as they would have to look.
 func (tx *Tx) put(e *entry, head, body []byte) {
-	op := opPut
+	op := oplog.Put
 	if e.absent {
-		op = opCreate
+		op = oplog.Create
 	}
 	e.replace(tx.logEdit(op, e, head, body), true)
 }
@@ -104,7 +82,7 @@ func (tx *Tx) put(e *entry, head, body []byte) {
 func (tx *Tx) move(from, to *entry) {
 	tx.saveForUndo(from)
 	to.absent = true
-	tx.logEdit(opMove, to, nil, nil)
+	tx.logEdit(oplog.Move, to, nil, nil)
 	tx.nameRecord(from)
 	tx.large.pageBytes += len(from.value) + entryOverheadBytes
 	to.takeFrom(from)
@@ -117,19 +95,19 @@ func (e *entry) takeFrom(from *entry) {
 }
 
 func (tx *Tx) delete(e *entry) {
-	tx.logEdit(opDelete, e, nil, nil)
+	tx.logEdit(oplog.Delete, e, nil, nil)
 	e.replace(nil, false)
 }
 
 // splice replaces remove bytes at offset at of a loaded entry with insert.
 func (tx *Tx) splice(e *entry, at, remove int, insert []byte) {
-	e.splice(at, remove, tx.logEdit(opSplice, e, nil, insert, at, remove))
+	e.splice(at, remove, tx.logEdit(oplog.Splice, e, nil, insert, at, remove))
 }
 
 // spliceNode replaces remove items from index on, in the node at offset at, with
 // item, or with nothing if that is empty.
 func (tx *Tx) spliceNode(e *entry, at, index, remove int, item []byte) {
-	e.spliceNode(at, index, remove, tx.logEdit(opSpliceNode, e, nil, item, at, index, remove))
+	e.spliceNode(at, index, remove, tx.logEdit(oplog.SpliceNode, e, nil, item, at, index, remove))
 }
 
 // overwrite writes data at offset at, first padding the value with zeros if it
@@ -149,19 +127,13 @@ func (tx *Tx) overwrite(e *entry, at int, data []byte) {
 	tx.splice(e, at, len(data), data)
 }
 
-// splice treats the value as followed by zeros, so that a gap costs no log.
 func (e *entry) splice(at, remove int, insert []byte) {
 	e.own()
-	value, from, to := e.value, min(at, len(e.value)), at+remove
-	if short := at + remove - len(value); short > 0 {
-		value = append(value, make([]byte, short)...)
+	from, to := min(at, len(e.value)), at+remove
+	if remove != len(insert) {
+		to = math.MaxInt
 	}
-	if remove == len(insert) {
-		copy(value[at:], insert)
-	} else {
-		value, to = slices.Replace(value, at, at+remove, insert...), math.MaxInt
-	}
-	e.edited(value, from, to)
+	e.edited(oplog.SpliceBytes(e.value, at, remove, insert), from, to)
 }
 
 func (e *entry) spliceNode(at, index, remove int, item []byte) {

@@ -3,6 +3,7 @@ package storage
 import (
 	"cmp"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -53,6 +54,14 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
+// liveSettings is what can be set while transactions run.
+type liveSettings struct {
+	limits                                atomic.Pointer[limits]
+	backlogBytes                          atomic.Int64
+	relaxedSync, keepsExpired, notesParts atomic.Bool
+	expirySuspended                       bool // Set only while no transaction runs.
+}
+
 // limits are the shares of the memory budget. What they leave is for
 // connections, and for the headroom that Go's collector needs.
 type limits struct {
@@ -90,14 +99,14 @@ func limitsFor(memoryBytes int64) *limits {
 // Pebble takes its memtables out of it, so a very small one would hold nothing.
 func BlockCacheBytes(memoryBytes int64) int64 { return max(memoryBytes/32, 4<<20) }
 
-func (s *Store) limits() *limits { return s.currentLimits.Load() }
+func (s *Store) limits() *limits { return s.settings.limits.Load() }
 
 // Configure applies new settings. The caches of the tables keep their sizes until the next Open.
 func (s *Store) Configure(settings Settings) {
 	limits := limitsFor(settings.MemoryBytes)
-	s.currentLimits.Store(limits)
-	s.backlogBytes.Store(settings.BacklogBytes)
-	s.relaxedSync.Store(settings.RelaxedSync)
+	s.settings.limits.Store(limits)
+	s.settings.backlogBytes.Store(settings.BacklogBytes)
+	s.settings.relaxedSync.Store(settings.RelaxedSync)
 	s.role.contents.RLock()
 	defer s.role.contents.RUnlock()
 	if s.cache != nil {

@@ -19,7 +19,7 @@ const (
 // isPassing reports whether err comes of damage to a table that has yet to be rewritten.
 func (s *Store) isPassing(err error) bool {
 	damage, ok := errors.AsType[*fault.DamageError](err)
-	return s.damage.open != nil && (ok && (datadir.IsTable(damage.Path) || damage.Path == s.dir.TablesDir()) || errors.Is(err, errContaining))
+	return s.containment.tasks.Context() != nil && (ok && (datadir.IsTable(damage.Path) || damage.Path == s.dir.TablesDir()) || errors.Is(err, errContaining))
 }
 
 // OutlastDamage calls attempt again if it fails for damage that is then dealt with.
@@ -44,7 +44,7 @@ func (tx *Tx) outwaitDamage(err error, waits int) bool {
 	if waits == maxDamageWaits || !tx.mayRunAgain(err) {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(tx.store.damage.open, damagePatience)
+	ctx, cancel := context.WithTimeout(tx.store.containment.tasks.Context(), damagePatience)
 	defer cancel()
 	tx.restarts++
 	return tx.store.AwaitContainment(ctx) == nil

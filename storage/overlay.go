@@ -11,6 +11,7 @@ import (
 	"cairn/storage/fault"
 	"cairn/storage/format"
 	"cairn/storage/node"
+	"cairn/storage/oplog"
 )
 
 // entry is a transaction's own view of one record.
@@ -250,7 +251,7 @@ func (tx *Tx) createPage(id uint64, bytes int) (number uint64, room []byte) {
 	number = tx.newID()
 	e := tx.openPage(format.PageID{ID: id, Number: number})
 	e.absent = true
-	room = tx.logRoom(opCreate, e, bytes)
+	room = tx.logRoom(oplog.Create, e, bytes)
 	e.replace(room, true)
 	return number, room
 }

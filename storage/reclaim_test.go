@@ -54,7 +54,7 @@ func TestSpaceComesBackHoweverItWasFreed(t *testing.T) {
 				f.open()
 				f.pauseWorkers()
 				f.Configure(Settings{MemoryBytes: 256 << 20})
-				before := f.tables.diskBytes(all)
+				before := f.tables.DiskBytes(all)
 				way.free(f)
 				if restarted {
 					f.close()
@@ -64,7 +64,7 @@ func TestSpaceComesBackHoweverItWasFreed(t *testing.T) {
 				for range 90 / int(reclaimInterval.Seconds()) {
 					f.require(f.reclaimSpace())
 				}
-				if after := f.tables.diskBytes(all); before < 8e6 || after > before/10 {
+				if after := f.tables.DiskBytes(all); before < 8e6 || after > before/10 {
 					t.Errorf("the tables went from %d to %d bytes", before, after)
 				}
 			})

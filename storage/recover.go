@@ -6,7 +6,10 @@ import (
 
 	"cairn/storage/cache"
 	"cairn/storage/catalog"
+	"cairn/storage/disk"
 	"cairn/storage/format"
+	"cairn/storage/oplog"
+	"cairn/storage/tables"
 	"cairn/storage/wal"
 )
 
@@ -45,7 +48,7 @@ func (s *Store) recover() error {
 
 // makeRoom takes a checkpoint during the replay. The budget may be smaller than it was when the log was written.
 func (r *recovery) makeRoom() error {
-	if !r.overfull.Load() {
+	if !r.checkpoints.overfull.Load() {
 		return nil
 	}
 	if !r.isWriting {
@@ -67,16 +70,16 @@ func (r *recovery) beginWriting() error {
 	if err := r.dir.Begin(); err != nil {
 		return fmt.Errorf("prepare %s: %w", r.dir.Root, err)
 	}
-	if !r.tables.options.ReadOnly {
+	if !r.tables.IsReadOnly() {
 		return nil
 	}
-	writable, err := r.openTables(false)
+	writable, err := tables.Open(r.tableConfig(), false)
 	if err != nil {
 		return err
 	}
 	readOnly := r.tables
 	r.tables = writable
-	return readOnly.close()
+	return readOnly.Close()
 }
 
 // openLog begins a segment. A new store first needs its format file. An old one must
@@ -93,13 +96,13 @@ func (r *recovery) openLog() (err error) {
 	if r.wal, err = wal.Open(r.dir.FS, r.dir.LogDir(), r.catalog.Position, r.limits().segmentBytes); err != nil {
 		return err
 	}
-	r.wal.OnDamage(func(gap *wal.Gap) { r.NoteDamage(asDamageError(gap)) })
+	r.wal.OnDamage(func(gap *wal.Gap) { r.NoteDamage(gapError(gap)) })
 	return r.beginWriting()
 }
 
 func (s *Store) storedCatalog() (c catalog.Catalog, err error) {
 	err = s.NewTx().guard(func() error {
-		stored, err := s.tables.get(format.CatalogKey)
+		stored, err := s.tables.Get(format.CatalogKey)
 		if c = catalog.New(); err == nil && stored.Exists() {
 			c = catalog.Decode(stored.Value())
 		}
@@ -115,7 +118,7 @@ func (s *Store) storedCatalog() (c catalog.Catalog, err error) {
 func (s *Store) loadCatalog() (err error) {
 	s.catalog, err = s.storedCatalog()
 	s.nextID.Store(s.catalog.NextID)
-	s.epochFirstID.Store(s.catalog.NextID)
+	s.checkpoints.nextID.Store(s.catalog.NextID)
 	s.dirty = cache.FirstEpoch(s.catalog.Position)
 	if err != nil {
 		return err
@@ -147,21 +150,16 @@ func (s *Store) replayAround(afterEach func() error) (harmless []*wal.Gap, err e
 func (s *Store) readLog(visit func(record []byte, end Position) error) (harmless []*wal.Gap, err error) {
 	from, wasClean := s.catalog.Position, s.dir.WasClean()
 	_, err = wal.Replay(s.dir.FS, s.dir.LogDir(), from, visit, func(gap *wal.Gap) error {
-		if suspicion := s.tables.manifest.suspicion; suspicion != nil && gap.From <= from && gap.To > from {
+		if suspicion := s.tables.Suspicion(); suspicion != nil && gap.From <= from && gap.To > from {
 			return suspicion // The log would not reach back to an older checkpoint.
 		}
-		if !isHarmless(gap, from, wasClean) {
+		if !oplog.IsHarmless(gap, from, wasClean) {
 			return gap
 		}
 		harmless = append(harmless, gap)
 		return nil
 	})
-	return harmless, asDamageError(err)
-}
-
-// isHarmless reports whether the tables hold all that a gap took. A clean stop ends with a checkpoint.
-func isHarmless(gap *wal.Gap, checkpoint Position, wasClean bool) bool {
-	return gap.To <= checkpoint || wasClean && gap.From <= checkpoint && gap.To == wal.Unknown
+	return harmless, gapError(err)
 }
 
 func (s *Store) beginHistory() error {
@@ -188,6 +186,17 @@ func (s *Store) settleMode() error {
 	s.catalog.Grow(s.databases)
 	if s.Mode() != said {
 		return s.dir.WriteFormat()
+	}
+	return nil
+}
+
+// checkpointInReplay keeps a start within the budget, unless the disk is too full for that.
+func (s *Store) checkpointInReplay() error {
+	if !s.checkpoints.overfull.Load() || disk.IsDiskFull(s.checkpoints.err) {
+		return nil
+	}
+	if err := s.Checkpoint(); !disk.IsDiskFull(err) {
+		return err
 	}
 	return nil
 }

@@ -99,7 +99,7 @@ func TestEditsAfterAGapAreNotApplied(t *testing.T) {
 
 	var got []string
 	_, err := killed.remains().Keys(0, func(k *Remnant) error {
-		got = append(got, fmt.Sprintf("%s: %s, stale %v", k.Name, k.body(), k.IsStale))
+		got = append(got, fmt.Sprintf("%s: %s, stale %v", k.Name, k.Body(), k.IsStale))
 		return nil
 	})
 	if want := []string{"edited: before, stale true", "rewritten: new and edited, stale false", "untouched: before, stale true"}; !slices.Equal(got, want) {

@@ -6,6 +6,9 @@ import (
 	"errors"
 	"sync/atomic"
 	"time"
+
+	"cairn/storage/gap"
+	"cairn/storage/tables"
 )
 
 // ErrReplaced ends the reading of a snapshot whose store is getting other contents.
@@ -49,7 +52,7 @@ func (s *Store) whilePaused(ctx context.Context, refusal error, change func() er
 	s.locks.LockAll()
 	defer s.locks.UnlockAll()
 	s.mu.Lock()
-	s.closing, s.beginClosing = context.WithCancel(context.Background())
+	s.workers.Reset()
 	s.mu.Unlock()
 	return change()
 }
@@ -73,9 +76,9 @@ func (s *Store) Replace(ctx context.Context, build func(Options) error) error {
 	defer func() { s.cache.SetLimit(s.limits().cacheBytes) }()
 	err := cmp.Or(build(side), ctx.Err())
 	if err == nil {
-		s.damage.swapping.Lock()
+		s.containment.swapping.Lock()
 		err = s.whilePaused(ctx, ErrReplaced, s.moveIn)
-		s.damage.swapping.Unlock()
+		s.containment.swapping.Unlock()
 	}
 	if err != nil {
 		return errors.Join(err, s.dir.FS.RemoveAll(side.Dir))
@@ -92,7 +95,7 @@ func (s *Store) moveIn() error {
 		return err
 	}
 	if err != nil { // The old contents can no longer be served. The next start finishes the move.
-		pebbleLogger{s.log}.Fatalf("replacing the data failed: %v", err)
+		s.fatalf("replacing the data failed: %v", err)
 	}
 	if s.onCommit != nil {
 		all := make([]int, s.databases)
@@ -106,20 +109,20 @@ func (s *Store) moveIn() error {
 
 // swapContents needs the gate, and no workers.
 func (s *Store) swapContents() error {
-	s.checkpointMu.Lock()
-	defer s.checkpointMu.Unlock()
+	s.checkpoints.mu.Lock()
+	defer s.checkpoints.mu.Unlock()
 	s.role.contents.Lock()
 	defer s.role.contents.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.frozen, s.gaps, s.checkpointErr, s.reclaimer = nil, nil, nil, reclaimer{}
+	s.checkpoints.frozen, s.gaps, s.checkpoints.err, s.reclaimer = nil, gap.Set{}, nil, tables.Reclaimer{}
 	s.role.needsHistory = true
 	s.lastChange.Store(0)
 	s.locks.ForgetWrites()
 	return s.wal.Restart(func() (Position, error) {
 		s.dir.IsNew = false
 		for _, step := range []func() error{
-			s.tables.close,
+			s.tables.Close,
 			s.dir.FinishReplacing,
 			func() error { return s.openContents(false) },
 			s.loadCatalog,
@@ -128,10 +131,7 @@ func (s *Store) swapContents() error {
 				return 0, err
 			}
 		}
-		s.damage.update(func() {
-			s.damage.setAside = false
-			clear(s.damage.logged) // The new files may have the old ones' names.
-		})
+		s.damage.MarkReplaced()
 		s.updatePressure()
 		return s.catalog.Position, nil
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"cairn/storage/format"
+	"cairn/storage/oplog"
 )
 
 // copyOf is what Replace needs to take a base.
@@ -185,12 +186,12 @@ func TestABadRecordStaysOutOfAFollowersLog(t *testing.T) {
 	f, _ := following(t, base)
 	for name, ops := range map[string][]byte{
 		"an unknown operation": {99},
-		"an empty key":         {opPut, 0, 0, 0},
-		"the catalog":          {opPut, 0, 1, format.TagCatalog, 0},
-		"a short root key":     {opPut, 0, 1, format.TagRoot, 0},
-		"a short hint":         {opPut, 0, 2, format.TagHint, 0, 0},
-		"an unnamed record":    {opDelete, 5, 0},
-		"a cut value":          {opPut, 0, 2, format.TagGlobal, 'g', 9, 1},
+		"an empty key":         {oplog.Put, 0, 0, 0},
+		"the catalog":          {oplog.Put, 0, 1, format.TagCatalog, 0},
+		"a short root key":     {oplog.Put, 0, 1, format.TagRoot, 0},
+		"a short hint":         {oplog.Put, 0, 2, format.TagHint, 0, 0},
+		"an unnamed record":    {oplog.Delete, 5, 0},
+		"a cut value":          {oplog.Put, 0, 2, format.TagGlobal, 'g', 9, 1},
 	} {
 		if _, err := f.NewApplier().Write(format.AppendBytes(nil, append([]byte{1, 1}, ops...))); err == nil || f.LogEnd() != base.Position {
 			t.Errorf("a record with %s gave %v", name, err)

@@ -4,17 +4,18 @@ import (
 	"bytes"
 	"fmt"
 
-	"cairn/storage/catalog"
 	"cairn/storage/fault"
 	"cairn/storage/format"
+	"cairn/storage/oplog"
 )
 
 // replayer applies log records. The edits are not idempotent: the store must be
 // exactly as it was before the record.
 type replayer struct {
 	tx         *Tx
-	named      []*entry
-	retained   bool // The record may have deleted keys that it does not name.
+	reader     oplog.Reader
+	named      []*entry // The entries of the reader's keys.
+	retained   bool     // The record may have deleted keys that it does not name.
 	eventNames map[string]string
 }
 
@@ -38,11 +39,13 @@ func (r *replayer) apply(record []byte, end Position) error {
 
 // decode makes the transaction the one that wrote the record.
 func (r *replayer) decode(record []byte) (time int64, nextID uint64) {
-	d := format.Decoder(record)
-	time, nextID = int64(d.Uint()), d.Uint()
+	time, nextID = r.reader.Reset(record)
 	r.named, r.retained = r.named[:0], false
-	for len(d) > 0 {
-		r.applyOp(&d)
+	for op := r.reader.Next(); op != nil; op = r.reader.Next() {
+		for _, key := range r.reader.Keys()[len(r.named):] {
+			r.named = append(r.named, r.tx.overlay.open(key))
+		}
+		r.applyOp(op)
 	}
 	return time, nextID
 }
@@ -52,7 +55,8 @@ func (r *replayer) eventName(text []byte) string {
 	const maxNames = 1024
 	name, known := r.eventNames[string(text)]
 	if !known {
-		if name = string(text); r.eventNames == nil || len(r.eventNames) >= maxNames {
+		name = string(text)
+		if r.eventNames == nil || len(r.eventNames) >= maxNames {
 			r.eventNames = map[string]string{}
 		}
 		r.eventNames[name] = name
@@ -60,60 +64,58 @@ func (r *replayer) eventName(text []byte) string {
 	return name
 }
 
-func (r *replayer) applyOp(d *format.Decoder) {
-	tx := r.tx
-	switch op := d.Take(1)[0]; op {
-	case opPut, opDelete:
-		r.entry(d).replace(d.Bytes(), op == opPut)
-	case opCreate:
-		e := r.entry(d)
+func (r *replayer) applyOp(op *oplog.Op) {
+	tx, f := r.tx, &r.tx.effects
+	switch op.Code {
+	case oplog.Put, oplog.Delete:
+		r.named[op.Target].replace(op.Data, op.Code == oplog.Put)
+	case oplog.Create:
+		e := r.named[op.Target]
 		e.absent = true
-		e.replace(d.Bytes(), true)
-	case opMove:
-		to, _, from := r.entry(d), d.Bytes(), r.entry(d)
-		if r.load(from) {
-			to.absent = true
-			to.takeFrom(from)
-		} else {
-			tx.store.loseMoved(from.key, to.key)
-			from.replace(nil, false)
+		e.replace(op.Data, true)
+	case oplog.Move:
+		r.move(r.named[op.Source], r.named[op.Target])
+	case oplog.Splice:
+		if e := r.named[op.Target]; r.load(e) {
+			e.splice(op.At, op.Remove, op.Data)
 		}
-	case opSplice:
-		if e, at, remove, insert := r.entry(d), d.Int(), d.Int(), d.Bytes(); r.load(e) {
-			e.splice(at, remove, insert)
+	case oplog.SpliceNode:
+		if e := r.named[op.Target]; r.load(e) {
+			e.spliceNode(op.At, op.Index, op.Remove, op.Data)
 		}
-	case opSpliceNode:
-		if e, at, index, remove, item := r.entry(d), d.Int(), d.Int(), d.Int(), d.Bytes(); r.load(e) {
-			e.spliceNode(at, index, remove, item)
-		}
-	case opRetain:
+	case oplog.Retain:
 		r.retained = true
-		tx.applyRetain(d)
-	case opDrop:
-		tx.drop(format.Span{Start: bytes.Clone(d.Bytes()), End: bytes.Clone(d.Bytes())})
-	case opCount:
-		tx.effects.counts = append(tx.effects.counts, catalog.CountChange{Tally: catalog.Tally{Namespace: d.Uint(), Slot: d.Int()}, Counts: format.Counts{Keys: d.Signed(), Expiring: d.Signed()}})
-	case opBind:
-		tx.effects.bindings = append(tx.effects.bindings, catalog.Binding{DB: d.Int(), Namespace: d.Uint()})
-	case opHistory:
-		tx.effects.history = string(d.Bytes())
-	case opEvent:
-		e, db, name := r.entry(d), d.Int(), r.eventName(d.Bytes())
-		tx.effects.events = append(tx.effects.events, Event{DB: db, Name: name, root: e})
-	case opDetail:
-		if len(tx.effects.events) == 0 {
+		tx.applyRetain(op.Span, op.List)
+	case oplog.Drop:
+		tx.drop(format.Span{Start: bytes.Clone(op.Span.Start), End: bytes.Clone(op.Span.End)})
+	case oplog.Count:
+		f.counts = append(f.counts, op.Count)
+	case oplog.Bind:
+		f.bindings = append(f.bindings, op.Binding)
+	case oplog.History:
+		f.history = string(op.Data)
+	case oplog.Event:
+		f.events = append(f.events, Event{DB: op.DB, Name: r.eventName(op.Data), root: r.named[op.Target]})
+	case oplog.Detail:
+		if len(f.events) == 0 {
 			fault.Must(fault.Corruptf("an event's detail follows no event"))
 		}
-		e := &tx.effects.events[len(tx.effects.events)-1]
-		e.Type, e.Replaced = format.Type(d.Int()), format.Type(d.Int())
-		for range d.Int() {
-			e.Parts = append(e.Parts, d.Bytes())
-		}
-	case opMessage:
-		tx.effects.messages = append(tx.effects.messages, Message{Sharded: d.Int() != 0, Channel: d.Bytes(), Payload: d.Bytes(), EventsBefore: len(tx.effects.events)})
-	default:
-		fault.Must(fault.Corruptf("unknown log operation %d", op))
+		e := &f.events[len(f.events)-1]
+		e.Type, e.Replaced, e.Parts = op.Type, op.Replaced, op.List
+	case oplog.Message:
+		f.messages = append(f.messages, Message{Sharded: op.Sharded, Channel: op.Channel, Payload: op.Data, EventsBefore: len(f.events)})
 	}
+}
+
+func (r *replayer) move(from, to *entry) {
+	if r.load(from) {
+		to.absent = true
+		to.takeFrom(from)
+		return
+	}
+	r.tx.store.losses.LoseMoved(from.key, to.key)
+	r.tx.store.showLosses()
+	from.replace(nil, false)
 }
 
 // load reports false if a start finds the record lost. Its edits are then passed over, and it stays lost.
@@ -123,13 +125,4 @@ func (r *replayer) load(e *entry) bool {
 	}
 	r.tx.load(e)
 	return true
-}
-
-func (r *replayer) entry(d *format.Decoder) *entry {
-	if ref := d.Int(); ref != 0 {
-		return r.named[ref-1]
-	}
-	e := r.tx.overlay.open(d.Bytes())
-	r.named = append(r.named, e)
-	return e
 }

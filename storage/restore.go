@@ -53,7 +53,8 @@ func (r *Replay) Apply(records io.Reader, until int64) (passed bool, err error) 
 		if err == io.EOF { //nolint:errorlint // A wrapped one is a broken connection, not the log's end.
 			return false, nil
 		}
-		if r.record.Reset(); err == nil {
+		r.record.Reset()
+		if err == nil {
 			_, err = io.CopyN(&r.record, log, int64(min(length, math.MaxInt64)))
 		}
 		if time, n := binary.Uvarint(r.record.Bytes()); n > 0 && int64(time) > until {

@@ -6,6 +6,7 @@ import (
 
 	"cairn/storage/fault"
 	"cairn/storage/format"
+	"cairn/storage/oplog"
 )
 
 // A store that has lost a root does not know whether the key existed, nor its pages and its
@@ -19,7 +20,7 @@ const maxRetainBytes = 256 << 10
 // whether it did. The deletion stands even if the transaction fails, so the caller must be past its checks.
 func (tx *Tx) DiscardIfLost(db int, name []byte) bool {
 	s := tx.store
-	if len(s.losses.load()) == 0 || tx.access != Write {
+	if len(s.losses.Load()) == 0 || tx.access != Write {
 		return false
 	}
 	tx.requireKey(name)
@@ -42,18 +43,10 @@ func (tx *Tx) DiscardIfLost(db int, name []byte) bool {
 }
 
 func (tx *Tx) logRetain(keys format.Span, retained [][]byte) {
-	tx.ops = format.AppendNumber(format.AppendBytes(format.AppendBytes(append(tx.ops, opRetain), keys.Start), keys.End), len(retained))
+	tx.ops = format.AppendNumber(format.AppendBytes(format.AppendBytes(append(tx.ops, oplog.Retain), keys.Start), keys.End), len(retained))
 	for _, key := range retained {
 		tx.ops = format.AppendBytes(tx.ops, key)
 	}
-}
-
-func decodeRetain(d *format.Decoder) (keys format.Span, retained [][]byte) {
-	keys = format.Span{Start: d.Bytes(), End: d.Bytes()}
-	for range d.Int() {
-		retained = append(retained, d.Bytes())
-	}
-	return keys, retained
 }
 
 // retainReadable has other copies give up the records within keys that this one cannot read.
@@ -84,8 +77,7 @@ func (s *Store) retainReadable(keys format.Span) error {
 }
 
 // applyRetain is the first operation of its record.
-func (tx *Tx) applyRetain(d *format.Decoder) {
-	keys, retained := decodeRetain(d)
+func (tx *Tx) applyRetain(keys format.Span, retained [][]byte) {
 	if keys.IsEmpty() || len(keys.Start) == 0 || keys.Start[0] != format.TagRoot && keys.Start[0] != format.TagGlobal {
 		fault.Must(fault.Corruptf("a log record retains a bad span"))
 	}
@@ -102,7 +94,8 @@ func (tx *Tx) applyRetain(d *format.Decoder) {
 			continue
 		}
 		namespace, _ := format.SplitRootKey(e.key)
-		if e.db = slices.Index(tx.store.catalog.Namespaces, namespace); e.db >= 0 { // The others await the collector.
+		e.db = slices.Index(tx.store.catalog.Namespaces, namespace)
+		if e.db >= 0 { // The others await the collector.
 			tx.load(e)
 			Key{tx, e}.remove("del")
 		}

@@ -1,5 +1,7 @@
 package storage
 
+import "cairn/storage/fault"
+
 // savepoint is the state of a transaction before its current step.
 type savepoint struct {
 	step               int // 0 until the first Step, when nothing needs saving.
@@ -46,7 +48,7 @@ func (tx *Tx) guard(body func() error) (err error) {
 		case relock:
 			panic(cause)
 		default:
-			err = tx.explain(cause)
+			err = fault.Explain(cause, tx.store.log)
 		}
 	}()
 	return body()

@@ -5,13 +5,14 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"time"
 
 	"github.com/tidwall/btree"
 
 	"cairn/storage/cache"
 	"cairn/storage/fault"
 	"cairn/storage/format"
+	"cairn/storage/gap"
+	"cairn/storage/tables"
 )
 
 // KeyVisitor receives a key's name, valid only during the call, and its type.
@@ -58,7 +59,8 @@ func (p *ScanPage) Takes(name []byte) bool {
 			return false
 		}
 	}
-	if p.Left--; p.Left <= 0 {
+	p.Left--
+	if p.Left <= 0 {
 		p.last = append(p.last[:0], name[:min(len(name), maxPlaceBytes)]...)
 	}
 	return true
@@ -140,24 +142,24 @@ func (tx *Tx) visitRoot(key, root, prefix []byte, visit KeyVisitor) {
 }
 
 // walkRoots is walkLive with the transaction's own writes on top.
-func (tx *Tx) walkRoots(keys format.Span, expected int, visit visitor) {
+func (tx *Tx) walkRoots(keys format.Span, expected int, visit tables.Visitor) {
 	tx.needNames()
-	crossed, more := crossings{from: bytes.Clone(keys.Start), since: time.Now()}, true
+	crossed, more := gap.NewCrossings(keys.Start), true
 	for batch := expected + 2; more && !keys.IsEmpty(); batch *= 2 {
 		own, part := tx.writtenRoots(keys, batch)
 		var err error
 		more, err = tx.store.walkAroundGaps(part, own, expected, func(key, root []byte) bool {
-			crossed.reach(key)
+			crossed.Reach(key)
 			return visit(key, root)
 		})
 		fault.Must(err)
 		keys.Start = part.End
 	}
 	if more {
-		crossed.reach(keys.End)
+		crossed.Reach(keys.End)
 	}
-	if !crossed.slowest.IsEmpty() {
-		fault.Must(tx.store.surveyGap(crossed.slowest))
+	if !crossed.Slowest().IsEmpty() {
+		fault.Must(tx.store.surveyGap(crossed.Slowest()))
 	}
 }
 
@@ -185,7 +187,8 @@ func (tx *Tx) writtenRoots(keys format.Span, limit int) (roots []*cache.Record, 
 		if e := o.find(cache.Hash(key), key); e != nil && e.written {
 			roots = append(roots, cache.NewRecord(key, e.value[:min(len(e.value), format.MaxRootHeaderBytes)], e.exists))
 		}
-		if limit--; limit == 0 {
+		limit--
+		if limit == 0 {
 			keys.End = format.KeyAfter(key)
 		}
 		return limit > 0

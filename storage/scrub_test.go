@@ -4,10 +4,12 @@ import (
 	"crypto/rand"
 	"testing"
 	"time"
+
+	"cairn/storage/scrub"
 )
 
 func TestTurningScrubsOffEndsTheOneThatRuns(t *testing.T) {
-	f, value := newFixture(t), make([]byte, 4*minScrubBytesPerSecond)
+	f, value := newFixture(t), make([]byte, 4*scrub.MinBytesPerSecond)
 	_, _ = rand.Read(value) // It never fails.
 	f.write(func(tx *Tx) { tx.Key([]byte("k")).SetBytes(typeBytes, value, 0) })
 	f.require(f.SetNote(scrubNote, `{"began": "2001-01-01T00:00:00Z"}`))

@@ -8,6 +8,7 @@ import (
 
 	"cairn/storage/catalog"
 	"cairn/storage/format"
+	"cairn/storage/loss"
 )
 
 // settle ends a store's losses, once release has seen to it that no key depends on them.
@@ -15,14 +16,14 @@ import (
 // What it puts right is wrong in this copy alone, so none of it enters the log. The losses
 // stay recorded until a checkpoint holds it all, and after a crash it is simply done again.
 func (s *Store) settle(ctx context.Context, release func(*Snapshot) error) error {
-	s.damage.settling.Lock()
-	defer s.damage.settling.Unlock()
+	s.containment.settling.Lock()
+	defer s.containment.settling.Unlock()
 	return s.OutlastDamage(ctx, func() error {
 		snapshot, err := s.Snapshot()
 		if err != nil {
 			return err
 		}
-		all := snapshot.reader.losses
+		all := snapshot.reader.Losses()
 		if len(all) == 0 {
 			return snapshot.Close()
 		}
@@ -36,23 +37,23 @@ func (s *Store) settle(ctx context.Context, release func(*Snapshot) error) error
 	})
 }
 
-func (s *Store) endLosses(settled losses) error {
-	s.damage.swapping.Lock()
-	defer s.damage.swapping.Unlock()
-	if !slices.Equal(settled, s.losses.load()) {
+func (s *Store) endLosses(settled loss.List) error {
+	s.containment.swapping.Lock()
+	defer s.containment.swapping.Unlock()
+	if !slices.Equal(settled, s.losses.Load()) {
 		return errContaining
 	}
 	if err := s.Checkpoint(); err != nil {
 		return err
 	}
-	if err := removeLosses(&s.dir); err != nil {
+	if err := s.losses.End(&s.dir); err != nil {
 		return err
 	}
-	s.setLosses(nil)
+	s.showLosses()
 	s.log.Warn("no key depends on the damaged tables any more, so their losses are settled")
 	return s.NewTx().editUnlogged(func(tx *Tx) { // Its lock outwaits those who still go by the marks.
 		for _, l := range settled {
-			tx.drop(format.PrefixSpan(l.markKey(nil)))
+			tx.drop(l.Marks())
 		}
 	})
 }
@@ -91,7 +92,8 @@ func (m *settlement) run() error {
 }
 
 func (m *settlement) edit(edit func(*Tx)) error {
-	if m.edits = append(m.edits, edit); len(m.edits) < collectBatch {
+	m.edits = append(m.edits, edit)
+	if len(m.edits) < collectBatch {
 		return nil
 	}
 	return m.flush()
@@ -113,7 +115,7 @@ func (m *settlement) walk(keys format.Span, visit func(key, value []byte) error)
 
 // deleteDoubtful deletes the older versions that would otherwise come back.
 func (m *settlement) deleteDoubtful() error {
-	for _, keys := range m.reader.losses.within(format.Span{Start: []byte{format.TagGarbage}, End: []byte{format.TagCount}}) {
+	for _, keys := range m.reader.Losses().Within(format.Span{Start: []byte{format.TagGarbage}, End: []byte{format.TagCount}}) {
 		err := m.doubtful(keys, func(key []byte) error {
 			key = bytes.Clone(key)
 			return m.edit(func(tx *Tx) {
@@ -160,11 +162,11 @@ func (m *settlement) recount() error {
 
 // mendHints files the keys whose hints are lost, and removes the hints whose roots were.
 func (m *settlement) mendHints() error {
-	s, all := m.tx.store, m.reader.losses
+	s, all := m.tx.store, m.reader.Losses()
 	for _, namespace := range m.catalog.Namespaces {
 		mend := func(at int64, name []byte) error {
 			root, hint := s.appendRootKey(nil, namespace, name), format.AppendHintKey(nil, namespace, at, name)
-			if at == 0 || !all.cover(root) && !all.cover(hint) {
+			if at == 0 || !all.Cover(root) && !all.Cover(hint) {
 				return nil
 			}
 			return m.edit(func(tx *Tx) {
@@ -218,7 +220,8 @@ func (m *settlement) dropUnbound() error {
 			in := format.Decoder(key[1:])
 			namespace := in.Uint()
 			keys := format.NamespaceSpan(tag, namespace)
-			if rest.Start = keys.End; !slices.Contains(m.catalog.Namespaces, namespace) {
+			rest.Start = keys.End
+			if !slices.Contains(m.catalog.Namespaces, namespace) {
 				m.edits = append(m.edits, func(tx *Tx) { tx.drop(keys) })
 			}
 		}

@@ -1,13 +1,12 @@
 package storage
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io"
 	"slices"
 
 	"cairn/storage/catalog"
+	"cairn/storage/oplog"
 	"cairn/storage/wal"
 )
 
@@ -39,14 +38,11 @@ func (s *Store) ReadLog(from catalog.Place) (*LogReader, error) {
 	return s.wal.NewReader(from.Position)
 }
 
-// fingerprintBytes is how much log a fingerprint covers.
-const fingerprintBytes = 1024
-
 // Fingerprint is a digest of the log just before a synced position, or "" if that
 // has been trimmed or damaged. Copies of a data directory share their history, so
 // only this tells them apart once both have been written to.
 func (s *Store) Fingerprint(p Position) (string, error) {
-	window := make([]byte, min(p, fingerprintBytes))
+	window := make([]byte, min(p, oplog.FingerprintBytes))
 	reader, err := s.wal.NewReader(p - Position(len(window)))
 	if err == nil {
 		defer reader.Close()
@@ -55,12 +51,7 @@ func (s *Store) Fingerprint(p Position) (string, error) {
 	if errors.Is(err, ErrLogTrimmed) {
 		return "", nil
 	}
-	return fingerprintOf(window), err
-}
-
-func fingerprintOf(window []byte) string {
-	sum := sha256.Sum256(window)
-	return hex.EncodeToString(sum[:16])
+	return oplog.Fingerprint(window), err
 }
 
 // SyncLog makes everything committed so far durable, and so visible to readers

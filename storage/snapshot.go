@@ -5,6 +5,7 @@ import (
 
 	"cairn/storage/catalog"
 	"cairn/storage/format"
+	"cairn/storage/tables"
 )
 
 // Snapshot is all data as it was at one moment. It holds no lock and no memory,
@@ -12,7 +13,7 @@ import (
 // must be closed before its store.
 type Snapshot struct {
 	catalog catalog.Catalog
-	reader  *tableWalk
+	reader  *tables.Walk
 	tx      *Tx
 	// lastChange covers everything that it shows.
 	lastChange Position
@@ -27,7 +28,7 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 	snapshot.tx.snapshot = snapshot
 	err := s.atCheckpoint(func(c catalog.Catalog) (err error) {
 		snapshot.catalog, snapshot.lastChange = c, s.LastChange()
-		snapshot.reader, err = s.tables.iterate(format.Span{})
+		snapshot.reader, err = s.tables.Iterate(format.Span{})
 		return err
 	})
 	if err != nil {
@@ -40,8 +41,8 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 // atCheckpoint takes a checkpoint and calls use before the next one begins. The
 // catalog's time is that of the call.
 func (s *Store) atCheckpoint(use func(catalog.Catalog) error) error {
-	s.checkpointMu.Lock()
-	defer s.checkpointMu.Unlock()
+	s.checkpoints.mu.Lock()
+	defer s.checkpoints.mu.Unlock()
 	if err := s.dir.RefuseStandIn(); err != nil {
 		return err
 	}
@@ -91,12 +92,12 @@ func (s *Snapshot) roots(db int, visit func(name []byte, key Key) error) error {
 	})
 }
 
-func (s *Snapshot) scan(keys format.Span, visit visitor) error {
-	stored, err := s.reader.narrow(keys)
+func (s *Snapshot) scan(keys format.Span, visit tables.Visitor) error {
+	stored, err := s.reader.Narrow(keys)
 	if err != nil {
 		return err
 	}
-	_, err = walkMerged(nil, stored, visit)
+	_, err = stored.VisitUnder(nil, visit)
 	return err
 }
 
@@ -114,5 +115,5 @@ func (s *Snapshot) walk(keys format.Span, visit func(key, value []byte) error) e
 // Close lets go of the files.
 func (s *Snapshot) Close() error {
 	defer s.tx.store.role.snapshots.open.Add(-1)
-	return s.reader.close()
+	return s.reader.Close()
 }

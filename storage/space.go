@@ -1,93 +1,37 @@
 package storage
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"math"
-	"sync"
-	"sync/atomic"
-	"syscall"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2"
+	"cairn/storage/format"
+	"cairn/storage/space"
 )
-
-var (
-	// ErrLowSpace is why the data may not grow: the free space is down to the reserve.
-	ErrLowSpace = errors.New("the disk is nearly full")
-	// errNoRoom refuses a commit that the log could not take.
-	errNoRoom = fmt.Errorf("the log has no room for this write: %w", syscall.ENOSPC)
-)
-
-const (
-	spaceInterval = time.Second
-	// minLogRoomBytes lets the log begin another segment, and Pebble add to its manifest.
-	minLogRoomBytes = 512 << 10
-	// A record of largeRecordBytes could pass the reserve at one stroke, so it is checked by itself.
-	largeRecordBytes = 64 << 10
-)
-
-// Space is the state of the data's file system. Sizes are 0 if it does not tell them.
-type Space struct {
-	// FreeBytes includes what the ballast and running compactions are going to give back.
-	FreeBytes int64
-	// ReserveBytes of them are kept for deletions, a checkpoint and a compaction.
-	ReserveBytes int64
-	// Low is whether the data may not grow, and Exhausted whether even a deletion may find no room.
-	Low, Exhausted bool
-
-	tableBytes, dirtyBytes int64
-	// cramped is set for a small store without the room for as many checkpoints as Pebble gathers.
-	cramped bool
-}
-
-// spaceWatch keeps Space up to date: at intervals, and sooner if the log grows fast.
-type spaceWatch struct {
-	mu      sync.Mutex // Held for measuring.
-	last    atomic.Pointer[Space]
-	nextAt  atomic.Uint64 // The log position that calls for the next measurement.
-	metrics atomic.Pointer[pebble.Metrics]
-
-	keeper, compactor worker
-	compactAfter      time.Time
-}
 
 // watchSpace ends a store's start. From here on, its essential writes wait for space.
 func (s *Store) watchSpace() {
-	if s.disk.Start() {
-		s.space.compactor = newWorker()
-		s.holdBallast(s.measureSpace())
+	if first := s.disk.Start(); first {
+		s.space.HoldBallast(s.space.Measure(), s.limits().epochBytes)
 	}
-	s.start("keep space free", s.space.keeper, spaceInterval, s.keepSpaceFree)
-	s.start("compact for space", s.space.compactor, spaceInterval, s.compactForSpace)
+	s.workers.Repeat("keep space free", s.space.LogTooLarge, space.Interval, s.keepSpaceFree)
+	var notBefore time.Time
+	s.workers.Repeat("compact for space", s.space.Cramped, space.Interval, func() error { return s.compactForSpace(&notBefore) })
 }
 
 // StopWaitingForSpace makes writes fail that would wait for space, so that a shutdown cannot hang.
 func (s *Store) StopWaitingForSpace() { s.disk.StopWaiting() }
 
-// Space returns the last measurement.
-func (s *Store) Space() (space Space) {
-	if last := s.space.last.Load(); last != nil {
-		space = *last
-	}
-	if s.disk.IsStalled() {
-		space.Low, space.Exhausted = true, true
-	}
-	return space
-}
+// Space returns the last measurement of the data's file system.
+func (s *Store) Space() Space { return s.space.State() }
 
-// measureIfDue is cheap, and leaves the work to one caller.
-func (s *Store) measureIfDue() {
-	if s.space.last.Load() != nil && uint64(s.end()) >= s.space.nextAt.Load() && s.space.mu.TryLock() {
-		defer s.space.mu.Unlock()
-		s.measureSpaceLocked()
-	}
-}
+// FreeBytes asks the file system now. It counts the ballast as free.
+func (s *Store) FreeBytes() (bytes int64, known bool) { return s.disk.FreeBytes() }
 
 // AdmitGrowth returns ErrLowSpace if a write that adds data must be refused.
 func (s *Store) AdmitGrowth() error {
-	if s.measureIfDue(); s.Space().Low {
+	s.space.MeasureIfDue(s.end())
+	if s.Space().Low {
 		return ErrLowSpace
 	}
 	return nil
@@ -98,110 +42,84 @@ func (s *Store) AdmitGrowth() error {
 // reserve, so as to get as far as the deletions of a primary whose disk is as full.
 func (s *Store) AwaitRoom(ctx context.Context, bytes int) error {
 	for {
-		s.measureIfDue()
-		if space := s.Space(); space.FreeBytes >= space.ReserveBytes/2 && s.admitRecord(bytes) == nil {
+		s.space.MeasureIfDue(s.end())
+		if state := s.Space(); state.FreeBytes >= state.ReserveBytes/2 && s.space.AdmitRecord(s.wal, bytes) == nil {
 			return nil
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(spaceInterval / 10):
+		case <-time.After(space.Interval / 10):
 		}
 	}
 }
 
-// admitRecord refuses what would leave the log waiting for space, and with it whoever reads what was written.
-func (s *Store) admitRecord(bytes int) error {
-	last := s.space.last.Load()
-	switch {
-	case last == nil:
-	case s.disk.IsStalled():
-		return errNoRoom
-	case last.Exhausted:
-		if int64(bytes)+largeRecordBytes > s.wal.Room() {
-			return errNoRoom
-		}
-	case bytes >= largeRecordBytes:
-		// It is written twice, the second time by a checkpoint.
-		unwritten := int64(s.end()) - int64(s.wal.Written())
-		if free, known := s.FreeBytes(); known && 2*int64(bytes)+unwritten+last.dirtyBytes+minLogRoomBytes > free {
-			return errNoRoom
-		}
-	}
-	return nil
-}
-
-// FreeBytes asks the file system now. It counts the ballast as free.
-func (s *Store) FreeBytes() (bytes int64, known bool) { return s.disk.FreeBytes() }
-
-// tableMetrics are old ones while a write waits for space, since Pebble's wait for its manifest.
-func (s *Store) tableMetrics() *pebble.Metrics {
-	if last := s.space.metrics.Load(); last != nil && s.disk.IsStalled() {
-		return last
-	}
-	metrics := s.tables.db.Metrics()
-	s.space.metrics.Store(metrics)
-	return metrics
-}
-
-func (s *Store) measureSpace() *Space {
-	s.space.mu.Lock()
-	defer s.space.mu.Unlock()
-	return s.measureSpaceLocked()
-}
-
-func (s *Store) measureSpaceLocked() *Space {
-	end, wasLow := s.end(), s.space.last.Load() != nil && s.space.last.Load().Low
+func (s *Store) spaceUse() space.Use {
+	use := space.Use{LogEnd: s.end(), EpochBytes: s.limits().epochBytes}
 	s.role.contents.RLock()
-	metrics := s.tableMetrics()
+	use.Tables = s.tables.Usage(s.disk.IsStalled())
 	s.role.contents.RUnlock()
-	free, known := s.FreeBytes()
-	if !known {
-		s.space.nextAt.Store(math.MaxUint64)
-		s.space.last.Store(&Space{})
-		return &Space{}
-	}
-	passing := metrics.Compact.InProgressBytes + int64(metrics.Table.ObsoleteSize)
-	space := &Space{FreeBytes: free + passing, Exhausted: free < minLogRoomBytes, tableBytes: max(0, int64(metrics.DiskSpaceUsage())-passing)}
-	space.dirtyBytes, _ = s.awaitingCheckpoint()
-	space.ReserveBytes = s.reserveFor(space)
-	spare := space.FreeBytes - space.ReserveBytes
-	space.Low = space.Exhausted || spare < 0 || wasLow && spare < space.ReserveBytes/32
-
-	space.cramped = space.tableBytes < baseLevelBytes && space.tableBytes > spare/2 && metrics.Levels[0].TablesCount > 0
-
-	// A byte of log may take three more: in a checkpoint, and twice in the reserve.
-	s.space.nextAt.Store(uint64(end) + uint64(max(spare/8, largeRecordBytes)))
-	s.space.last.Store(space)
-	if _, logBytes := s.wal.Extent(); logBytes > spare && !wasLow {
-		s.space.keeper.wake()
-	}
-	if space.cramped {
-		s.space.compactor.wake()
-	}
-	if space.Low && !wasLow {
-		s.log.Warn("the disk is nearly full: refusing writes that add data", "free_bytes", space.FreeBytes, "reserve_bytes", space.ReserveBytes)
-	} else if wasLow && !space.Low {
-		s.log.Warn("the disk has room again: accepting all writes", "free_bytes", space.FreeBytes, "reserve_bytes", space.ReserveBytes)
-	}
-	return space
+	use.DirtyBytes, _ = s.awaitingCheckpoint()
+	_, use.LogBytes = s.wal.Extent()
+	return use
 }
 
-// reserveFor follows the data's size, so that a small volume is of use too. One
-// compaction may rewrite all of a small store, but only a part of a large one.
-func (s *Store) reserveFor(space *Space) int64 {
-	data := space.tableBytes + space.dirtyBytes
-	forLog := 4*minLogRoomBytes + min((space.FreeBytes+data)/32, 64<<20)
-	forCompaction := min(data, baseLevelBytes+mergedCheckpoints*s.limits().epochBytes+data/16)
-	return forLog + space.dirtyBytes + forCompaction
+// keepSpaceFree lets the log take at most half of the space beyond the reserve,
+// whatever the backlog's setting, and gets deletions to Pebble once space is low.
+func (s *Store) keepSpaceFree() error {
+	state := s.space.Measure()
+	if state.ReserveBytes == 0 {
+		return nil
+	}
+	s.space.HoldBallast(state, s.limits().epochBytes)
+	_, logBytes := s.wal.Extent()
+	spare := state.FreeBytes - state.ReserveBytes
+	if logBytes <= spare && !state.Low {
+		return nil
+	}
+	keep := max(0, (spare+logBytes)/4) // Less than half, so that this is not due again at once.
+	trim := func() error {
+		_, checkpointed := s.awaitingCheckpoint()
+		return s.wal.Trim(checkpointed, keep)
+	}
+	defer s.space.Measure()
+	s.checkpoints.mu.Lock()
+	defer s.checkpoints.mu.Unlock()
+	if err := trim(); err != nil { // This may be the room that the checkpoint needs.
+		return err
+	}
+	if _, checkpointed := s.awaitingCheckpoint(); !state.Low && int64(s.end()-checkpointed) <= keep {
+		return nil
+	}
+	return cmp.Or(s.checkpoint(), trim())
 }
 
-// awaitingCheckpoint returns the size of the dirty records, and the position of the last checkpoint.
-func (s *Store) awaitingCheckpoint() (dirtyBytes int64, since Position) {
+// compactForSpace pushes every deletion and overwrite to the bottom of the tables, where it frees space.
+// It sets notBefore so that a trickle of deletions cannot keep the disk busy for good.
+func (s *Store) compactForSpace(notBefore *time.Time) error {
+	began := time.Now()
+	if state := s.Space(); !state.IsCramped() && (!state.Low || began.Before(*notBefore)) {
+		return nil
+	}
+	defer s.space.Measure()
+	defer func() { *notBefore = time.Now().Add(min(time.Since(began), time.Minute)) }()
+	everything := format.Span{Start: format.CatalogKey, End: []byte{format.TagCount}}
+	return s.tables.Compact(s.workers.Context(), everything, func() bool { return !s.Space().NeedsCompaction() })
+}
+
+// reclaimInterval is how often the store looks for space that the tables could give back.
+const reclaimInterval = 5 * time.Second
+
+// reclaimSpace is the task that does so.
+func (s *Store) reclaimSpace() error {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, p := range s.epochs() {
-		dirtyBytes, since = dirtyBytes+p.Bytes, p.Start
+	s.gaps.ForgetOld()
+	due, quiet := s.reclaimer.Look(s.catalog.Position, s.dirty)
+	s.mu.Unlock()
+	if due {
+		if err := s.Checkpoint(); err != nil {
+			return err
+		}
 	}
-	return dirtyBytes, since
+	return s.reclaimer.Run(s.workers.Context(), s.tables, quiet)
 }

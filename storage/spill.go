@@ -2,11 +2,17 @@ package storage
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
+	"sync"
+	"sync/atomic"
 
+	"cairn/storage/disk"
 	"cairn/storage/fault"
 	"cairn/storage/format"
 )
+
+var le = binary.LittleEndian
 
 // entryOverheadBytes is about what an overlay entry costs besides its value.
 const entryOverheadBytes = 256
@@ -30,7 +36,13 @@ type largeWrite struct {
 
 	// These are a reader's.
 	privateIDs uint64
-	aside      *aside
+	aside      *disk.Pages
+}
+
+// largeWrites is what the large writes of a store's transactions share.
+type largeWrites struct {
+	borrowedBytes atomic.Int64 // Of limits.sharedPageBytes.
+	heldIntents   sync.Map     // The garbage intents of live transactions.
 }
 
 func (w *largeWrite) beginStep() {
@@ -66,8 +78,8 @@ func (tx *Tx) borrow() bool {
 	if tx.work.hasLargeRecords() { // They are logged whole in any case.
 		shared /= 4
 	}
-	if s.borrowedBytes.Add(int64(wanted)) > shared {
-		s.borrowedBytes.Add(int64(-wanted))
+	if s.large.borrowedBytes.Add(int64(wanted)) > shared {
+		s.large.borrowedBytes.Add(int64(-wanted))
 		return false
 	}
 	w.borrowedBytes += wanted
@@ -165,7 +177,7 @@ func (tx *Tx) holdIntent(id uint64) format.Garbage {
 	if id >= tx.mark.firstID {
 		intent.Number = 0
 	}
-	if _, held := tx.store.heldIntents.LoadOrStore(intent, struct{}{}); !held {
+	if _, held := tx.store.large.heldIntents.LoadOrStore(intent, struct{}{}); !held {
 		tx.large.intents = append(tx.large.intents, intent)
 	}
 	return intent
@@ -181,8 +193,8 @@ func (tx *Tx) fulfilIntents() {
 // releaseIntents leaves those from n on, if they are still queued, to the collector.
 func (tx *Tx) releaseIntents(n int) {
 	for _, intent := range tx.large.intents[n:] {
-		tx.store.heldIntents.Delete(intent)
-		tx.store.collector.wake()
+		tx.store.large.heldIntents.Delete(intent)
+		tx.store.collector.Wake()
 	}
 	tx.large.intents = tx.large.intents[:n]
 }
@@ -190,7 +202,7 @@ func (tx *Tx) releaseIntents(n int) {
 func (tx *Tx) endLargeWrite() {
 	tx.releaseIntents(0)
 	if tx.large.borrowedBytes > 0 {
-		tx.store.borrowedBytes.Add(int64(-tx.large.borrowedBytes))
+		tx.store.large.borrowedBytes.Add(int64(-tx.large.borrowedBytes))
 	}
 	tx.large = largeWrite{}
 }

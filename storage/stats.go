@@ -24,12 +24,12 @@ type Stats struct {
 func (s *Store) Stats() Stats {
 	s.role.contents.RLock()
 	defer s.role.contents.RUnlock()
-	metrics := s.tableMetrics()
+	usage := s.tables.Usage(s.disk.IsStalled())
 	stats := Stats{
-		BlockCacheBytes: metrics.BlockCache.Size + s.tables.points.MemoryBytes(),
+		BlockCacheBytes: usage.CacheBytes,
 		LogSynced:       s.wal.Synced(), LogSyncs: s.wal.Syncs(),
-		TableBytes:  int64(metrics.DiskSpaceUsage()),
-		Compactions: metrics.Compact.Count, CompactionDebtBytes: int64(metrics.Compact.EstimatedDebt),
+		TableBytes:  usage.DiskBytes,
+		Compactions: usage.Compactions, CompactionDebtBytes: usage.DebtBytes,
 	}
 	stats.CacheRecords, stats.CacheBytes = s.cache.Size()
 	stats.LogStart, stats.LogBytes = s.wal.Extent()
@@ -39,7 +39,7 @@ func (s *Store) Stats() Stats {
 	for _, namespace := range s.catalog.Namespaces[:s.Databases()] {
 		stats.Databases = append(stats.Databases, s.catalog.Counts(namespace))
 	}
-	stats.LogEnd, stats.Checkpoints, stats.CheckpointErr = s.catalog.Position, s.checkpoints, s.checkpointErr
+	stats.LogEnd, stats.Checkpoints, stats.CheckpointErr = s.catalog.Position, s.checkpoints.count, s.checkpoints.err
 	for _, p := range s.epochs() {
 		stats.DirtyBytes, stats.CheckpointPosition = stats.DirtyBytes+p.Bytes, p.Start
 	}

@@ -2,8 +2,6 @@ package storage
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -12,11 +10,18 @@ import (
 	"cairn/storage/allowance"
 	"cairn/storage/cache"
 	"cairn/storage/catalog"
+	"cairn/storage/damage"
 	"cairn/storage/datadir"
 	"cairn/storage/disk"
 	"cairn/storage/format"
+	"cairn/storage/gap"
 	"cairn/storage/keylock"
+	"cairn/storage/loss"
+	"cairn/storage/scrub"
+	"cairn/storage/space"
+	"cairn/storage/tables"
 	"cairn/storage/wal"
+	"cairn/storage/worker"
 )
 
 // Position is a place in the log.
@@ -24,64 +29,47 @@ type Position = wal.Position
 
 // Store is an open data directory. It is safe for concurrent use.
 //
-// Locks are taken in this order: gate, key locks, checkpointMu, a dirty index,
-// mu, a cache shard.
+// Locks are taken in this order: containment.swapping, the key locks, checkpoints.mu,
+// role.contents, an epoch's index, mu, a cache shard.
 type Store struct {
-	dir         datadir.Dir
-	wal         *wal.Log // Nil during replay, and in a store that is being checked or built.
-	disk        *disk.Disk
-	space       spaceWatch
-	tables      *tables
+	options   Options // As given to Open.
+	settings  liveSettings
+	log       *slog.Logger
+	onCommit  func(Commit) // Nil until the store is open.
+	databases int          // With a cluster's hidden ones.
+
+	// The files.
+	dir    datadir.Dir
+	disk   *disk.Disk
+	wal    *wal.Log // Nil during replay, and in a store that is being checked or built.
+	tables *tables.Tables
+	losses loss.Book
+
+	// What transactions share.
 	cache       *cache.Cache
+	locks       keylock.Table
+	allowance   allowance.Allowance
+	large       largeWrites
 	longestName *longestName
-	log         *slog.Logger
-	now         func() time.Time
-	onCommit    func(Commit)
-	databases   int
-	options     Options // As given to Open.
-
-	expirySuspended bool
-
-	currentLimits atomic.Pointer[limits]
-	backlogBytes  atomic.Int64
-	relaxedSync   atomic.Bool
-	keepsExpired  atomic.Bool
-	overfull      atomic.Bool
-	notesParts    atomic.Bool
-	lastChange    atomic.Uint64 // The position of the last commit that did more than publish.
-
-	role   role
-	damage damageWatch
-	losses lossBook
-
-	allowance allowance.Allowance
-
-	locks keylock.Table
-
-	nextID        atomic.Uint64 // For namespaces, collections and pages alike.
-	epochFirstID  atomic.Uint64 // What nextID was at the last checkpoint.
-	borrowedBytes atomic.Int64  // By transactions, of limits.sharedPageBytes.
-	scratchFiles  atomic.Int64
-	heldIntents   sync.Map // The garbage intents of live transactions.
+	role        role
+	nextID      atomic.Uint64 // For namespaces, collections and pages alike.
+	lastChange  atomic.Uint64 // The position of the last commit that did more than publish.
 
 	// mu makes appending and applying one step. Whoever holds it sees the exact
-	// state at catalog.position: it is the barrier of checkpoints and views.
-	mu            sync.Mutex
-	catalog       catalog.Catalog
-	dirty         *cache.Epoch
-	frozen        *frozenEpoch // Changed only with checkpointMu held as well.
-	gaps          []*gap
-	full          bool
-	checkpoints   int64
-	checkpointErr error
-	roomMade      sync.Cond
+	// state at catalog.Position: it is the barrier of checkpoints and views.
+	mu      sync.Mutex
+	catalog catalog.Catalog
+	dirty   *cache.Epoch
+	gaps    gap.Set
 
-	checkpointMu            sync.Mutex
-	checkpointer, collector worker
-	reclaimer               reclaimer
-	workers                 sync.WaitGroup
-	closing                 context.Context
-	beginClosing            context.CancelFunc
+	// The work in the background.
+	workers     worker.Group
+	checkpoints checkpoints
+	collector   worker.Signal
+	reclaimer   tables.Reclaimer
+	space       *space.Gauge
+	damage      *damage.Watch
+	containment containment
 }
 
 // Open opens or creates the store in options.Dir, and replays its log.
@@ -92,44 +80,56 @@ func Open(options Options) (*Store, error) {
 	}
 	s.onCommit = options.OnCommit
 	s.SetUpkeep(options.Upkeep)
-	s.damage.open, s.damage.close = context.WithCancel(context.Background())
+	s.containment.tasks.Reset()
 	s.startWorkers()
 	s.watchForDamage()
 	return s, nil
 }
 
 func (s *Store) startWorkers() {
-	s.start("checkpoint", s.checkpointer, retryInterval, s.checkpointIfDue)
-	s.start("collect garbage", s.collector, time.Minute, s.collectGarbage)
-	s.start("reclaim space", nil, reclaimInterval, s.reclaimSpace)
+	s.workers.Repeat("checkpoint", s.checkpoints.due, retryInterval, s.checkpointIfDue)
+	s.workers.Repeat("collect garbage", s.collector, time.Minute, s.collectGarbage)
+	s.workers.Repeat("reclaim space", nil, reclaimInterval, s.reclaimSpace)
 	s.watchSpace()
 }
 
-func newStore(dir datadir.Dir, options Options, readOnly bool) (s *Store, err error) {
-	files := disk.New(dir, options.Log)
-	dir.FS = files
-	s = &Store{
-		dir: dir, disk: files, log: options.Log, now: options.Now, databases: options.Databases,
-		options: options, checkpointer: newWorker(), collector: newWorker(),
+func newStore(dir datadir.Dir, options Options, readOnly bool) (*Store, error) {
+	s := &Store{
+		options: options, log: options.Log, databases: options.Databases, dir: dir, disk: disk.New(dir, options.Log),
+		collector: worker.NewSignal(), damage: damage.NewWatch(options.Log),
 	}
-	s.roomMade.L, s.space.keeper, s.damage.worker, s.damage.scrub.changed = &s.mu, newWorker(), newWorker(), newWorker()
+	s.dir.FS = s.disk
+	s.checkpoints.roomMade.L, s.checkpoints.due = &s.mu, worker.NewSignal()
+	s.space = space.NewGauge(s.disk, s.log, s.spaceUse)
+	s.containment.scrubber = scrub.New(scrubbed{s}, s.log)
 	s.Configure(options.Settings)
-	if err = s.openContents(readOnly); err != nil {
+	if err := s.openContents(readOnly); err != nil {
 		return nil, err
 	}
-	s.closing, s.beginClosing = context.WithCancel(context.Background())
+	s.workers.OnError = s.logFailure
+	s.workers.Reset()
 	return s, nil
 }
+
+// logFailure logs the failure of a background task, unless it comes of damage, which is logged once.
+func (s *Store) logFailure(task string, err error) {
+	if !s.isPassing(err) {
+		s.log.Error("background work failed", "task", task, "error", err)
+	}
+}
+
+// fatalf ends the process, for a store that can serve neither its old contents nor its new ones.
+func (s *Store) fatalf(text string, args ...any) { tables.Logger{Log: s.log}.Fatalf(text, args...) }
 
 // openContents opens the tables, under an empty cache. Replace calls it again.
 func (s *Store) openContents(readOnly bool) (err error) {
 	s.cache, s.longestName = cache.New(), new(longestName)
 	s.cache.SetLimit(s.limits().cacheBytes)
-	s.losses.unsaved = nil
+	s.losses.DropUnsaved()
 	if err := s.loadLosses(); err != nil {
 		return err
 	}
-	s.tables, err = s.openTables(readOnly)
+	s.tables, err = tables.Open(s.tableConfig(), readOnly)
 	return err
 }
 
@@ -137,8 +137,8 @@ func (s *Store) openContents(readOnly bool) (err error) {
 // be running, or start afterwards.
 func (s *Store) Close() error {
 	s.StopWaitingForSpace()
-	s.damage.close()
-	s.damage.tasks.Wait()
+	s.containment.tasks.Cancel()
+	s.containment.tasks.Wait()
 	s.stopWorkers()
 	err := s.Checkpoint()
 	if err == nil && s.ownsHistory() {
@@ -148,25 +148,25 @@ func (s *Store) Close() error {
 }
 
 func (s *Store) stopWorkers() {
-	s.beginClosing()
+	s.workers.Cancel()
 	s.mu.Lock()
-	s.roomMade.Broadcast() // Frees a collector that waits for room.
+	s.checkpoints.roomMade.Broadcast() // Frees a collector that waits for room.
 	s.mu.Unlock()
 	s.workers.Wait()
 }
 
 func (s *Store) closeFiles() error {
-	s.beginClosing()
+	s.workers.Cancel()
 	var err error
 	if s.wal != nil {
 		err = s.wal.Close()
 	}
-	return cmp.Or(err, s.tables.close())
+	return cmp.Or(err, s.tables.Close())
 }
 
 // WaitDurable returns once a client may be told of everything up to p.
 func (s *Store) WaitDurable(p Position) error {
-	if s.relaxedSync.Load() {
+	if s.settings.relaxedSync.Load() {
 		return s.wal.Write(p)
 	}
 	return s.wal.Sync(p)
@@ -187,7 +187,7 @@ func (s *Store) end() Position {
 }
 
 // Now is the store's clock, in Unix milliseconds.
-func (s *Store) Now() int64 { return s.now().UnixMilli() }
+func (s *Store) Now() int64 { return s.options.Now().UnixMilli() }
 
 // Databases is how many databases clients have.
 func (s *Store) Databases() int { return s.Mode().Visible(s.databases) }
@@ -195,10 +195,13 @@ func (s *Store) Databases() int { return s.Mode().Visible(s.databases) }
 // ScratchDir is a private folder for temporary files. It is emptied at each start.
 func (s *Store) ScratchDir() string { return s.dir.ScratchDir() }
 
-// scratchPath returns a new name in the scratch folder.
-func (s *Store) scratchPath(purpose string) string {
-	return s.dir.FS.PathJoin(s.ScratchDir(), fmt.Sprintf("%s-%d", purpose, s.scratchFiles.Add(1)))
-}
-
 // Mode is Standalone or Cluster.
 func (s *Store) Mode() format.Mode { return s.dir.Mode }
+
+func (s *Store) tableConfig() tables.Config {
+	limits := s.limits()
+	return tables.Config{
+		Dir: s.dir, BlockCacheBytes: limits.blockCacheBytes, IndexBytes: limits.indexBytes,
+		Log: s.log, Losses: &s.losses, NoteDamage: s.NoteDamage,
+	}
+}

@@ -2,8 +2,6 @@ package storage
 
 import (
 	"bytes"
-	"fmt"
-	"runtime/debug"
 
 	"cairn/storage/disk"
 	"cairn/storage/fault"
@@ -121,8 +119,9 @@ func (tx *Tx) attempt(body func() error) (again bool, err error) {
 	var wrote Position
 	defer func() {
 		if cause := recover(); cause != nil {
-			if _, again = cause.(relock); !again {
-				err = tx.explain(cause)
+			_, again = cause.(relock)
+			if !again {
+				err = fault.Explain(cause, tx.store.log)
 			}
 		}
 		tx.closeWorkspace()
@@ -140,18 +139,8 @@ func (tx *Tx) attempt(body func() error) (again bool, err error) {
 	return false, err
 }
 
-// AfterCommit has then called if the running transaction succeeds, while it still holds its locks.
+// AfterCommit sets a function to be called if the running transaction succeeds, while it still holds its locks.
 func (tx *Tx) AfterCommit(then func()) { tx.afterCommit = then }
-
-// explain turns a panic into an error. Nothing shared has changed before a
-// commit, so even a bug costs only its own transaction.
-func (tx *Tx) explain(cause any) error {
-	if err := fault.Cause(cause); err != nil {
-		return err
-	}
-	tx.store.log.Error("a transaction panicked", "cause", cause, "stack", string(debug.Stack()))
-	return fmt.Errorf("%w: %v", ErrInternal, cause)
-}
 
 func (tx *Tx) reset() {
 	tx.endLargeWrite()
@@ -201,13 +190,13 @@ func (k Key) Tidy(tidy func(Key)) {
 }
 
 func (tx *Tx) noteLapsed(db int, name []byte, tidy func(Key)) {
-	if len(tx.lapsed) < maxLapsedKeys && !tx.store.keepsExpired.Load() && tx.store.upkeep() == FullUpkeep {
+	if len(tx.lapsed) < maxLapsedKeys && !tx.store.settings.keepsExpired.Load() && tx.store.upkeep() == FullUpkeep {
 		tx.lapsed = append(tx.lapsed, lapsedKey{db, bytes.Clone(name), tidy})
 	}
 }
 
 // KeepExpired stops readers from deleting the expired keys that they meet.
-func (s *Store) KeepExpired(keep bool) { s.keepsExpired.Store(keep) }
+func (s *Store) KeepExpired(keep bool) { s.settings.keepsExpired.Store(keep) }
 
 // SetOrigin says on whose behalf the following transactions run, for Commit.Origin.
 func (tx *Tx) SetOrigin(id int64) { tx.origin = id }
@@ -240,7 +229,7 @@ func (tx *Tx) Now() int64 {
 
 // ExpiryTime is what deadlines are compared with: Now, or 0 after SuspendExpiry.
 func (tx *Tx) ExpiryTime() int64 {
-	if tx.expirySuspended || tx.store.expirySuspended {
+	if tx.expirySuspended || tx.store.settings.expirySuspended {
 		return 0
 	}
 	return tx.Now()
@@ -248,7 +237,7 @@ func (tx *Tx) ExpiryTime() int64 {
 
 // SuspendExpiry lets no deadline pass in a store that Build is filling, so that
 // commands can be replayed long after they first ran. No transaction may be running.
-func (s *Store) SuspendExpiry() { s.expirySuspended = true }
+func (s *Store) SuspendExpiry() { s.settings.expirySuspended = true }
 
 // SuspendExpiry lets no deadline pass for this runner's transactions, while others
 // see it pass. It is for commands from a primary that sends its deletions too.

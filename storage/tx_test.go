@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"cairn/storage/fault"
 	"cairn/storage/format"
 )
 
@@ -82,7 +83,7 @@ func TestAPanicCostsOnlyItsTransaction(t *testing.T) {
 		f.tx.Key([]byte("k")).setText("v")
 		panic("a bug")
 	})
-	if !errors.Is(err, ErrInternal) {
+	if !errors.Is(err, fault.ErrInternal) {
 		t.Fatalf("got %v", err)
 	}
 	f.write(func(tx *Tx) {

@@ -2,16 +2,13 @@ package storage
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
+	"time"
 
 	"cairn/storage/cache"
 	"cairn/storage/format"
+	"cairn/storage/tables"
 )
-
-// visitor receives records in key order until it returns false. The bytes are
-// valid only during the call.
-type visitor func(key, value []byte) (more bool)
 
 // walkLive visits the records within keys, which must all have one tag, while
 // writers go on. It sees each record that exists throughout. Values may be cut
@@ -19,7 +16,7 @@ type visitor func(key, value []byte) (more bool)
 //
 // Its cost does not grow with the store's size, only with the writes since the
 // last walk. Expected is about how many records the visitor wants.
-func (s *Store) walkLive(keys format.Span, own []*cache.Record, expected int, visit visitor) error {
+func (s *Store) walkLive(keys format.Span, own []*cache.Record, expected int, visit tables.Visitor) error {
 	const maxBatch = 1024
 	for batch := min(expected+1, maxBatch); ; batch = min(2*batch, maxBatch) {
 		// Dirty records come first: one that leaves them meanwhile is then in Pebble.
@@ -27,11 +24,11 @@ func (s *Store) walkLive(keys format.Span, own []*cache.Record, expected int, vi
 		if err != nil {
 			return err
 		}
-		stored, err := s.tables.iterate(part)
+		stored, err := s.tables.Iterate(part)
 		if err != nil {
 			return err
 		}
-		more, err := walkMerged(cache.Merge(cache.Within(own, part), dirty), stored, visit)
+		more, err := stored.VisitUnder(cache.Merge(cache.Within(own, part), dirty), visit)
 		if err != nil || !more || bytes.Equal(part.End, keys.End) {
 			return err
 		}
@@ -55,7 +52,7 @@ func (s *Store) peekDirty(keys format.Span, limit int) (records []*cache.Record,
 			if older[i] = s.cache.Peek(key, format.MaxRootHeaderBytes); older[i] != nil {
 				continue
 			}
-			if older[i], err = s.tables.get(key); err != nil {
+			if older[i], err = s.tables.Get(key); err != nil {
 				return nil, keys, err
 			}
 		}
@@ -66,7 +63,7 @@ func (s *Store) peekDirty(keys format.Span, limit int) (records []*cache.Record,
 
 // walkView visits the records within keys, which must all have one tag, as they
 // were at one moment. It costs a pass over that tag's dirty records.
-func (s *Store) walkView(keys format.Span, own []*cache.Record, visit visitor) error {
+func (s *Store) walkView(keys format.Span, own []*cache.Record, visit tables.Visitor) error {
 	var lists [][]*cache.Record
 	var drops []format.Span
 	s.mu.Lock()
@@ -74,7 +71,7 @@ func (s *Store) walkView(keys format.Span, own []*cache.Record, visit visitor) e
 	for _, p := range s.epochs() {
 		lists, drops = append(lists, slices.Clone(p.Records(keys.Start[0]))), append(drops, p.Drops...)
 	}
-	stored, err := s.tables.iterate(keys)
+	stored, err := s.tables.Iterate(keys)
 	s.mu.Unlock()
 	if err != nil {
 		return err
@@ -85,38 +82,51 @@ func (s *Store) walkView(keys format.Span, own []*cache.Record, visit visitor) e
 		own = cache.Merge(own, list)
 	}
 	dropped := format.NewSpanSet(drops)
-	_, err = walkMerged(own, stored, func(key, value []byte) bool { return dropped.Contains(key) || visit(key, value) })
+	_, err = stored.VisitUnder(own, func(key, value []byte) bool { return dropped.Contains(key) || visit(key, value) })
 	return err
 }
 
-// walkMerged lays sorted records over Pebble's, and closes the iterator. It
-// reports whether the visitor wants more.
-func walkMerged(newer []*cache.Record, stored *tableWalk, visit visitor) (more bool, err error) {
-	defer func() { err = cmp.Or(stored.close(), err) }()
-	for valid := stored.first(); valid || len(newer) > 0; {
-		if !valid && cmp.Or(stored.err, stored.Error()) != nil {
-			return false, nil
+// walkAroundGaps is walkLive for roots. It reports whether the visitor wants more.
+func (s *Store) walkAroundGaps(keys format.Span, own []*cache.Record, expected int, visit tables.Visitor) (more bool, err error) {
+	more = true
+	next := func(key, root []byte) bool {
+		more = visit(key, root)
+		return more
+	}
+	for more && err == nil && !keys.IsEmpty() {
+		s.mu.Lock()
+		part, empty := s.gaps.NextPart(keys)
+		s.mu.Unlock()
+		keys.Start = part.End
+		if !empty {
+			err = s.walkLive(part, own, expected, next)
+			continue
 		}
-		order := -1
-		if len(newer) == 0 {
-			order = 1
-		} else if valid {
-			order = bytes.Compare(newer[0].Key(), stored.Key())
-		}
-		if order > 0 {
-			value, err := stored.ValueAndErr()
-			if err != nil || !visit(stored.Key(), value) {
-				return false, err
+		for _, r := range cache.Within(own, part) {
+			if r.Exists() && !next(r.Key(), r.Value()) {
+				break
 			}
-		} else {
-			if r := newer[0]; r.Exists() && !visit(r.Key(), r.Value()) {
-				return false, nil
-			}
-			newer = newer[1:]
-		}
-		if order >= 0 {
-			valid = stored.next()
 		}
 	}
-	return true, nil
+	return more, err
+}
+
+// surveyGap makes a gap of keys up to their first root, if that is slow to reach.
+func (s *Store) surveyGap(keys format.Span) error {
+	s.mu.Lock()
+	survey := s.gaps.BeginSurvey(keys)
+	s.mu.Unlock()
+	began, end := time.Now(), keys.End
+	_, err := s.walkAroundGaps(keys, nil, 1, func(key, _ []byte) bool {
+		end = bytes.Clone(key)
+		return false
+	})
+	if err != nil {
+		end = keys.Start
+	}
+	took := time.Since(began)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.gaps.EndSurvey(survey, end, took)
+	return err
 }

@@ -77,7 +77,8 @@ func (tx *Tx) needWrites() {
 
 func (tx *Tx) need(u use, bytes int) {
 	w := &tx.work
-	if w.needs[u] = max(w.needs[u], bytes); bytes <= unclaimedBytes || !w.open {
+	w.needs[u] = max(w.needs[u], bytes)
+	if bytes <= unclaimedBytes || !w.open {
 		return
 	}
 	total := 0
@@ -166,7 +167,7 @@ func (h sorterHost) NewFile() sorter.File { return h.newScratchFile("sort") }
 
 // newScratchFile returns an empty file that is removed when the transaction ends.
 func (tx *Tx) newScratchFile(purpose string) *disk.Temporary {
-	file, err := disk.CreateTemporary(tx.store.dir.FS, tx.store.scratchPath(purpose))
+	file, err := disk.CreateTemporary(tx.store.dir.FS, tx.store.disk.ScratchPath(purpose))
 	fault.Must(err)
 	tx.scratchFiles = append(tx.scratchFiles, file)
 	return file

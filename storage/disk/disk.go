@@ -49,6 +49,7 @@ type Disk struct {
 	started, patient atomic.Bool
 	stalled          atomic.Int32 // How many writes are waiting for space.
 	lastShortage     atomic.Int64 // In Unix nanoseconds.
+	scratchFiles     atomic.Int64
 }
 
 // New wraps the file system of a store's folder. No write waits for space before Start.

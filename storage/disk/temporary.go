@@ -1,6 +1,12 @@
 package disk
 
-import "github.com/cockroachdb/pebble/v2/vfs"
+import (
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"cairn/storage/datadir"
+)
 
 // Temporary is a scratch file that is removed when it is closed.
 type Temporary struct {
@@ -26,4 +32,9 @@ func (t *Temporary) Close() {
 		_ = t.File.Close()
 		_ = t.files.Remove(t.path)
 	}
+}
+
+// ScratchPath returns a new name in the scratch folder.
+func (d *Disk) ScratchPath(purpose string) string {
+	return d.PathJoin(d.root, datadir.ScratchFolder, fmt.Sprintf("%s-%d", purpose, d.scratchFiles.Add(1)))
 }

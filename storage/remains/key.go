@@ -1,0 +1,105 @@
+package remains
+
+import (
+	"encoding/binary"
+
+	"cairn/storage/format"
+	"cairn/storage/pile"
+)
+
+var le = binary.LittleEndian
+
+// Key is what is left of one key.
+type Key struct {
+	Name []byte
+	// IsStale says that the key, or parts of it, may be out of date.
+	IsStale bool
+	// IsWhole says that it has all its records, and that they are of one moment.
+	IsWhole bool
+	// LacksPages says that some of its elements or bytes are lost.
+	LacksPages bool
+
+	remains *Store
+	view    pile.View
+	root    pile.Record
+	header  format.RootHeader
+	// holes are the branches that are lost. Their leaves may not be.
+	holes []hole
+}
+
+// remnant prefers an older state that is whole to a newer one that mixes what came before and after a gap.
+func (r *Store) remnant(key []byte, root pile.Record) *Key {
+	latest := r.inspect(r.pile.View, key, root)
+	if latest.IsWhole || r.pile.First == nil {
+		return latest
+	}
+	first, _ := r.get(*r.pile.First, key)
+	if !first.Exists || root.Exists && root.Era > 0 && format.DecodeRootHeader(first.Value).ID != latest.header.ID {
+		return latest
+	}
+	earlier := r.inspect(*r.pile.First, key, first)
+	earlier.IsStale = true
+	return earlier
+}
+
+func (r *Store) inspect(view pile.View, key []byte, root pile.Record) *Key {
+	_, name := format.SplitRootKey(key)
+	k := &Key{Name: name, remains: r, view: view, root: root, IsStale: !view.IsRight(root), IsWhole: root.Exists}
+	if !root.Exists {
+		return k
+	}
+	k.header = format.DecodeRootHeader(root.Value)
+	k.WalkPages(func(uint64, []byte) {})
+	return k
+}
+
+// Type is 0 if only the key's name is left.
+func (k *Key) Type() format.Type { return k.header.Type }
+
+// IsChunked reports whether the value is bytes that lie in pages.
+func (k *Key) IsChunked() bool { return k.header.Flags&format.FlagChunked != 0 }
+
+// Body is the root's value after its header. The root must exist.
+func (k *Key) Body() []byte { return k.root.Value[format.BodyOffset(k.root.Value):] }
+
+// page also notes what its state means for the key's.
+func (k *Key) page(number uint64) (value []byte, exists bool) {
+	key := format.PageID{ID: k.header.ID, Number: number}.AppendKey(nil)
+	record, known := k.remains.get(k.view, key)
+	isRight := k.view.IsRight(record)
+	if !known && k.IsChunked() { // That stands for zeros.
+		asOfRoot := k.view
+		asOfRoot.Era = k.root.Era
+		record, isRight = pile.Record{Era: k.root.Era}, true
+		if k.root.Era != 0 && k.root.Era != k.view.Era || !k.remains.isSurelyAbsent(asOfRoot, key) {
+			record.Trust = pile.Doubtful
+		}
+	}
+	k.IsWhole = k.IsWhole && k.root.Trust == pile.Sure && record.Trust == pile.Sure && record.Era == k.root.Era
+	if !record.Exists && (known || !k.IsChunked() || record.Trust != pile.Sure) {
+		k.LacksPages, k.IsWhole = true, false
+	} else if !isRight {
+		k.IsStale = true
+	}
+	return record.Value, record.Exists
+}
+
+// WalkPages visits the pages that the root leads to.
+func (k *Key) WalkPages(visit func(number uint64, value []byte)) {
+	switch {
+	case k.IsChunked():
+		for number := range (le.Uint64(k.Body()) + format.ChunkBytes - 1) / format.ChunkBytes {
+			if chunk, exists := k.page(number); exists {
+				visit(number, chunk)
+			}
+		}
+	case k.header.ID != 0:
+		k.holes = nil
+		for tree, top := range k.tops() {
+			k.walkNode(tree, top, bounds{}, treeVisitor{page: visit, hole: func(h hole) { k.holes = append(k.holes, h) }})
+		}
+	}
+}
+
+// Header is the root's. It is the zero header if only the key's name is left.
+func (k *Key) Header() format.RootHeader { return k.header }
