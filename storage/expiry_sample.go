@@ -62,11 +62,13 @@ func (h *hintSampler) next(s *Store) (sample []SampledKey, err error) {
 	part, hints, size := h.rest, 0, 0
 	h.rest.Start = part.End
 	err = s.walkLive(part, nil, stepHints, func(key, _ []byte) bool {
-		if hints++; hints > stepHints || size > stepBytes {
+		hints++
+		if hints > stepHints || size > stepBytes {
 			h.rest.Start = bytes.Clone(key)
 			return false
 		}
-		if h.seen++; h.seen == h.chosen {
+		h.seen++
+		if h.seen == h.chosen {
 			_, _, name := format.SplitHintKey(key)
 			sample, size = append(sample, SampledKey{bytes.Clone(name), h.run}), size+len(name)
 		}

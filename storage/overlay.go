@@ -164,7 +164,8 @@ func (o *overlay) detach(n int) []*entry {
 }
 
 func (o *overlay) unindex(n int) {
-	if o.rootsOrdered = min(o.rootsOrdered, n); n == 0 {
+	o.rootsOrdered = min(o.rootsOrdered, n)
+	if n == 0 {
 		o.roots = nil
 	}
 	if n <= searchedEntries {

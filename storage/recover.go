@@ -103,7 +103,8 @@ func (r *recovery) openLog() (err error) {
 func (s *Store) storedCatalog() (c catalog.Catalog, err error) {
 	err = s.NewTx().guard(func() error {
 		stored, err := s.tables.Get(format.CatalogKey)
-		if c = catalog.New(); err == nil && stored.Exists() {
+		c = catalog.New()
+		if err == nil && stored.Exists() {
 			c = catalog.Decode(stored.Value())
 		}
 		return err

@@ -49,7 +49,8 @@ func (s *Store) peekDirty(keys format.Span, limit int) (records []*cache.Record,
 		}
 		older := make([]*cache.Record, len(found))
 		for i, key := range found {
-			if older[i] = s.cache.Peek(key, format.MaxRootHeaderBytes); older[i] != nil {
+			older[i] = s.cache.Peek(key, format.MaxRootHeaderBytes)
+			if older[i] != nil {
 				continue
 			}
 			if older[i], err = s.tables.Get(key); err != nil {

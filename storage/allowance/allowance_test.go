@@ -22,12 +22,14 @@ func TestTheOldestClaimThatWaitsGetsTheOverdraft(t *testing.T) {
 	if isGranted(newerTurn) || isGranted(olderTurn) || a.Ask(&modest, 20, limit) != nil {
 		t.Fatal("only what fits may pass an overdraft")
 	}
-	if a.Release(&huge); !isGranted(olderTurn) || isGranted(newerTurn) {
+	a.Release(&huge)
+	if !isGranted(olderTurn) || isGranted(newerTurn) {
 		t.Fatal("the older claim is not next")
 	}
 	a.Release(&newer) // It gives up.
 	a.Release(&older)
-	if a.Release(&modest); a.ClaimedBytes() != 0 || len(a.waiting) > 0 {
+	a.Release(&modest)
+	if a.ClaimedBytes() != 0 || len(a.waiting) > 0 {
 		t.Errorf("%d bytes and %d claims are left", a.ClaimedBytes(), len(a.waiting))
 	}
 }

@@ -57,7 +57,8 @@ func (c *Catalog) Rebind(bindings []Binding) {
 	}
 	spaces := make(map[uint64]*space, len(c.Namespaces))
 	for _, namespace := range c.Namespaces {
-		if spaces[namespace] = c.spaces[namespace]; spaces[namespace] == nil {
+		spaces[namespace] = c.spaces[namespace]
+		if spaces[namespace] == nil {
 			spaces[namespace] = &space{}
 		}
 	}

@@ -25,7 +25,8 @@ func (t *Tables) Ingest(records []*cache.Record, drops format.SpanSet) error {
 	var paths []string
 	for _, end := range partEnds(records) {
 		part, partDrops := records[:cache.CountBefore(records, end)], drops
-		if records, drops = records[len(part):], nil; len(records) > 0 {
+		records, drops = records[len(part):], nil
+		if len(records) > 0 {
 			n, _ := slices.BinarySearchFunc(partDrops, end, func(d format.Span, end []byte) int { return bytes.Compare(d.Start, end) })
 			partDrops, drops = partDrops[:n], partDrops[n:]
 		}
@@ -74,7 +75,8 @@ func partEnds(records []*cache.Record) (ends [][]byte) {
 func isLarge(records []*cache.Record) bool {
 	size := 0
 	for _, r := range records {
-		if size += r.StoredBytes(); size >= minPartBytes {
+		size += r.StoredBytes()
+		if size >= minPartBytes {
 			return true
 		}
 	}
