@@ -37,7 +37,7 @@ func (tx *Tx) fetchLive(hash uint64, key []byte) *cache.Record {
 }
 
 // lend is like read, but the value is valid only while use runs. So one that
-// is not to be cached is never copied. Wanted is as for tables.lend.
+// is not to be cached is never copied. Wanted is as for Tables.Lend.
 func (tx *Tx) lend(key []byte, wanted int, use func(value []byte)) {
 	s, hash := tx.store, cache.Hash(key)
 	if tx.snapshot != nil || tx.large.aside != nil || tx.overlay.find(hash, key) != nil {

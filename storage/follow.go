@@ -40,7 +40,7 @@ type role struct {
 	unconfirmed  atomic.Uint64 // The complement of what SetConfirmed was given, so that 0 is everything.
 
 	// contents is held by Replace, and shared by those who use the tables or the
-	// cache with neither the gate nor checkpoints.mu. It comes after both.
+	// cache with neither key locks nor checkpoints.mu. It comes after both.
 	contents  sync.RWMutex
 	snapshots snapshotCount
 }

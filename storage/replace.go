@@ -107,7 +107,7 @@ func (s *Store) moveIn() error {
 	return nil
 }
 
-// swapContents needs the gate, and no workers.
+// swapContents needs all key locks, and no workers.
 func (s *Store) swapContents() error {
 	s.checkpoints.mu.Lock()
 	defer s.checkpoints.mu.Unlock()

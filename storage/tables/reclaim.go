@@ -29,7 +29,7 @@ type Reclaimer struct {
 	stale [format.TagCount]format.Span
 	// staleBytes estimates the space that they hold.
 	staleBytes int64
-	// freedBefore is tables.freedBytes as of when staleBytes was 0.
+	// freedBefore is Tables.freedBytes as of when staleBytes was 0.
 	freedBefore int64
 
 	survey   staleSurvey
