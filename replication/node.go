@@ -226,6 +226,11 @@ func (n *Node) Confirm(ticket Ticket, p storage.Position) error {
 	return nil
 }
 
+// Confirmed reports whether Confirm would return without waiting.
+func (n *Node) Confirmed(p storage.Position) bool {
+	return p == 0 || n.store.IsDurable(p) && uint64(p) <= n.confirmed.Load()
+}
+
 // awaitChange needs n.mu, which it lets go of while it waits.
 func (n *Node) awaitChange(ctx context.Context) error {
 	if n.changed == nil {

@@ -88,9 +88,10 @@ func TestProtectedModeAdmitsOnlyLocalClients(t *testing.T) {
 }
 
 func TestGatesTellLocalClientsFromOthers(t *testing.T) {
+	network := transport.Network{Life: lifetime.Begin()}
+	defer network.Life.Stop()
 	passes := func(peer net.Addr, gate conf.Gate) bool {
-		network := transport.Network{Life: lifetime.Begin()}
-		socket := struct{ net.Conn }{connFrom{peer: peer}} // It has nothing but its address.
+		socket := connFrom{new(net.UnixConn), peer} // It has nothing but its address.
 		return (&executor.Call{Session: &session.Session{Conn: network.NewConn(socket, nil)}}).Passes(gate)
 	}
 	local, remote := &net.UnixAddr{}, &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1)}

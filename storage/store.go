@@ -172,6 +172,14 @@ func (s *Store) WaitDurable(p Position) error {
 	return s.wal.Sync(p)
 }
 
+// IsDurable reports whether WaitDurable would return at once.
+func (s *Store) IsDurable(p Position) bool {
+	return s.wal.Synced() >= p || s.settings.relaxedSync.Load() && s.wal.Written() >= p
+}
+
+// LeadLog does on the caller's goroutine the work that WaitDurable waits for, unless another is at it. It reports whether it did.
+func (s *Store) LeadLog() bool { return s.wal.Lead(!s.settings.relaxedSync.Load()) }
+
 // Failed is closed when the log can take no more writes. Err then gives the cause.
 func (s *Store) Failed() <-chan struct{} { return s.wal.Stopped() }
 

@@ -46,7 +46,6 @@ func (c *client) isWaiting() bool {
 // runBatch runs every command that has arrived, and then sends all their replies.
 func (c *client) runBatch() {
 	c.Conn.BeginBatch()
-	defer c.Conn.EndBatch()
 	call := c.executor.Begin(&c.Session)
 	defer c.containPanic(call)
 	if c.Waiter.Load() != nil {
@@ -71,8 +70,7 @@ func (c *client) runBatch() {
 	}
 	c.InputBytes = c.parser.Buffered()
 	c.Publish()
-	call.Flush()
-	call.End()
+	call.EndBatch()
 }
 
 // nextCommand returns nil if none has arrived whole, or if the input is bad.
@@ -123,7 +121,9 @@ func (c *client) Release() {
 
 func (c *client) Finish() {
 	if c.IsReplica.Load() && !c.Conn.Interrupted() {
-		c.door.feed(c.Conn.Hijack())
+		if err := c.Conn.Hijack(c.door.feed); err != nil {
+			c.executor.Log.Warn("closing a replica whose socket cannot be used", "address", c.Conn.Peer().String(), "error", err)
+		}
 	}
 	c.executor.Sessions.Remove(&c.Session)
 	if !c.AwaitsStop {
@@ -137,6 +137,8 @@ func (c *client) Finish() {
 }
 
 func (c *client) Confirm(p storage.Position) error { return c.executor.Node.Confirm(c.Ticket, p) }
+
+func (c *client) Confirmed(p storage.Position) bool { return c.executor.Node.Confirmed(p) }
 
 func (c *client) OutputLimit() conf.BufferLimit {
 	limits := &c.executor.Config.Load().OutputLimits

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 
 	"cairn/conf"
+	"cairn/server/transport"
 	"cairn/storage"
 )
 
@@ -13,7 +14,7 @@ const otherDescriptors = 64
 
 // sharedDescriptors is what storage leaves for clients and the files of their replies.
 func sharedDescriptors() int {
-	return storage.DescriptorLimit() - storage.Descriptors() - otherDescriptors
+	return storage.DescriptorLimit() - storage.Descriptors() - transport.Descriptors() - otherDescriptors
 }
 
 // clientCapacity is the highest maxclients that the limit of open files allows.

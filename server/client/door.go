@@ -35,23 +35,23 @@ type Door struct {
 // NewDoor takes the network's new connections. Feed is given the socket of a client that has become a replica.
 func NewDoor(e *executor.Executor, network *transport.Network, feed func(net.Conn)) *Door {
 	d := &Door{executor: e, network: network, feed: feed}
-	network.Admit, network.MaxHandshakes = d.admit, d.maxHandshakes
+	network.Admit, network.MaxHandshakes, network.LeadLog = d.admit, d.maxHandshakes, e.Store.LeadLog
 	d.prepareEviction()
 	return d
 }
 
 func (d *Door) admit(socket net.Conn) {
 	e, config := d.executor, d.executor.Config.Load()
-	if e.Access.Shuns(socket.RemoteAddr(), config) {
-		d.network.Refuse(socket, errProtectedMode)
-		return
-	}
 	c := &client{door: d, executor: e}
 	c.Conn, c.Connected, c.Ticket = d.network.NewConn(socket, c), e.Life.Uptime(), e.Node.Ticket()
+	if e.Access.Shuns(c.Conn.Peer(), config) {
+		c.Conn.Refuse(errProtectedMode)
+		return
+	}
 	c.Subscriber.Receiver, c.Routing.Secure = &c.Session, c.Conn.IsSecure()
 	e.Access.Reset(&c.Login)
 	if !e.Sessions.Add(&c.Session, config.MaxClients) {
-		d.network.Refuse(socket, "ERR max number of clients reached")
+		c.Conn.Refuse("ERR max number of clients reached")
 		return
 	}
 	e.Stats.Connections.Add(1)

@@ -87,24 +87,42 @@ func (c *Call) Position() storage.Position {
 
 // Flush sends the replies so far, once everything that they depend on is durable. It must hold no lock.
 func (c *Call) Flush() {
+	if !c.prepareToSend() {
+		return
+	}
+	var ok bool
+	c.Out, ok = c.Session.Conn.Send(c.Out, c.takeLease())
+	c.Session.Closing = c.Session.Closing || !ok
+	c.resume()
+}
+
+// EndBatch is Flush and End, but leaves the waiting to the connection.
+func (c *Call) EndBatch() {
+	if c.prepareToSend() {
+		c.Out = c.Session.Conn.SendLast(c.Out, c.takeLease())
+	}
+	c.End()
+}
+
+// prepareToSend tells the connection what its output depends on, and reports whether there is any.
+func (c *Call) prepareToSend() bool {
 	s := c.Session
 	c.Executor.Hub.Flush()
+	c.settleTally()
 	after := c.Tx.TakePosition()
 	s.Seen = max(s.Seen, after)
 	s.Conn.DependOn(after)
 	if c.Out.Mark() == 0 {
 		c.Tx.Observe(after)
-		return
 	}
-	c.settleTally()
-	var lease transport.Lease
-	if tenure := s.Routing.TakeTenure(); tenure != nil {
-		lease = tenure
+	return c.Out.Mark() > 0
+}
+
+func (c *Call) takeLease() transport.Lease {
+	if tenure := c.Session.Routing.TakeTenure(); tenure != nil {
+		return tenure
 	}
-	var ok bool
-	c.Out, ok = s.Conn.Send(c.Out, lease)
-	s.Closing = s.Closing || !ok
-	c.resume()
+	return nil
 }
 
 // TakePushes writes what others have pushed to the client. It must be called between two replies.

@@ -4,19 +4,17 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
+	"io"
 	"net"
-	"os"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"cairn/conf"
 	"cairn/storage"
 )
 
-// Handler is the server's side of one connection. Only Confirm and OutputLimit may be called
-// while another method runs.
+// Handler is the server's side of one connection. The first four methods are called one at a time,
+// though not always by the same goroutine. The others may be called at any time.
 type Handler interface {
 	// Room returns where to put the next input.
 	Room() []byte
@@ -30,6 +28,8 @@ type Handler interface {
 
 	// Confirm returns once the client may be told of everything up to p, or fails if it never may.
 	Confirm(p storage.Position) error
+	// Confirmed reports whether Confirm would return at once.
+	Confirmed(p storage.Position) bool
 	// OutputLimit is how much unsent output the client may have.
 	OutputLimit() conf.BufferLimit
 }
@@ -40,62 +40,74 @@ type Lease interface{ Holds(context.Context) bool }
 // working is the value of Conn.idleSince during a batch.
 const working = -1
 
+// socket is what a Conn runs on: a polled one, or a stream.
+type socket interface {
+	// start begins to feed the handler. It calls Conn.end at last.
+	start()
+	// wake has the handler fed, even without input.
+	wake()
+	// sendNow returns how much the socket took without waiting.
+	sendNow([]byte) int
+	// withDescriptor does nothing once the socket is closed.
+	withDescriptor(func(fd uintptr))
+	hijack() (net.Conn, error)
+
+	io.WriteCloser
+	SetWriteDeadline(time.Time) error
+}
+
 // Conn is one client's connection. Unless a method says otherwise, any goroutine may call it, under any lock.
 type Conn struct {
 	*Network
-	socket  net.Conn
-	raw     syscall.RawConn // Nil if the socket cannot be used without waiting, as under TLS.
-	handler Handler
+	socket        socket
+	handler       Handler
+	remote, local net.Addr
+	secure        *tls.Conn // Nil without TLS.
 
-	receiver receiver
-	outbox   outbox
-	mailbox  mailbox
+	batch   batch
+	outbox  outbox
+	mailbox mailbox
 
 	idleSince   atomic.Int64 // The server's uptime when the client last did something.
 	sent        atomic.Int64
 	interrupted atomic.Bool
+	hijacked    atomic.Pointer[stream]
 }
 
-// NewConn takes over a socket. Nothing is read before Serve.
+// NewConn takes over a socket. Start or Refuse must follow.
 func (n *Network) NewConn(socket net.Conn, handler Handler) *Conn {
-	c := &Conn{Network: n, socket: socket, handler: handler}
-	if direct, ok := socket.(syscall.Conn); ok {
-		c.raw, _ = direct.SyscallConn() // Without it, everything goes through the queue.
+	c := &Conn{Network: n, handler: handler, remote: socket.RemoteAddr(), local: socket.LocalAddr()}
+	c.secure, _ = socket.(*tls.Conn)
+	if c.socket = n.loops.adopt(socket, c); c.socket == nil {
+		c.socket = newStream(socket, c)
 	}
-	c.prepareOutbox()
+	c.outbox.changed.L = &c.outbox.mu
 	c.MarkActive()
 	return c
 }
 
 // Start feeds the handler, in the background, until the connection ends.
-func (c *Conn) Start() { c.Life.Tasks.Go(c.serve) }
-
-func (c *Conn) serve() {
-	c.prepareReceiver()
-	for {
-		err := c.converse()
-		// Wake and Interrupt both work through the deadline, so it is cleared before either is looked for.
-		woken := errors.Is(err, os.ErrDeadlineExceeded)
-		if c.socket.SetReadDeadline(time.Time{}) != nil || !woken || c.Interrupted() || !c.handler.Serve(0) {
-			break
-		}
-	}
-	c.handler.Release()
-	c.Drain()
-	c.handler.Finish()
+func (c *Conn) Start() {
+	c.Life.Tasks.Add(1)
+	c.socket.start()
 }
 
-// converseByReads feeds the handler until a read fails, or with a nil error until the handler has had enough.
-func (c *Conn) converseByReads() error {
-	for {
-		n, err := c.socket.Read(c.handler.Room())
-		if n > 0 && !c.feed(n) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
+// Refuse answers a new connection with an error, and closes it. Its empty
+// buffer takes the text at once, and there is no one to tell of a failure.
+func (c *Conn) Refuse(text string) {
+	c.Rejected.Add(1)
+	_ = c.socket.SetWriteDeadline(time.Now().Add(time.Second))
+	_, _ = c.socket.Write([]byte("-" + text + "\r\n"))
+	c.Close()
+}
+
+func (c *Conn) end() {
+	defer c.Life.Tasks.Done()
+	c.finishBatch()
+	c.handler.Release()
+	c.finishBatch()
+	c.Drain()
+	c.handler.Finish()
 }
 
 func (c *Conn) feed(received int) bool {
@@ -104,25 +116,34 @@ func (c *Conn) feed(received int) bool {
 }
 
 // Wake has the handler's Serve called, even if no input arrives.
-func (c *Conn) Wake() {
-	_ = c.socket.SetReadDeadline(time.Now()) // It fails only on a connection that has ended.
-}
+func (c *Conn) Wake() { c.socket.wake() }
 
 // Interrupt ends the connection, once the commands already read have run. Their replies have grace to be sent.
 func (c *Conn) Interrupt(grace time.Duration) {
 	c.interrupted.Store(true)
-	c.Wake()
-	_ = c.socket.SetWriteDeadline(time.Now().Add(grace)) // It fails only on a connection that has ended.
+	c.current().wake()
+	_ = c.current().SetWriteDeadline(time.Now().Add(grace)) // It fails only on a connection that has ended.
 }
 
 // Interrupted reports whether Interrupt has been called.
 func (c *Conn) Interrupted() bool { return c.interrupted.Load() }
 
 // Close closes the socket.
-func (c *Conn) Close() { _ = c.socket.Close() } // There is no one left to tell of an error.
+func (c *Conn) Close() { _ = c.current().Close() } // There is no one left to tell of an error.
 
-// Hijack gives the socket to a handler that speaks another protocol on it. It is for Handler.Finish.
-func (c *Conn) Hijack() net.Conn { return c.socket }
+// Hijack lends the socket to a handler that speaks another protocol on it. It is for Handler.Finish.
+// Interrupt then ends the socket's reads and writes through their deadlines.
+func (c *Conn) Hijack(use func(net.Conn)) error {
+	socket, err := c.socket.hijack()
+	if err != nil {
+		return err
+	}
+	c.hijacked.Store(newStream(socket, c))
+	if !c.Interrupted() {
+		use(socket)
+	}
+	return nil
+}
 
 // WriteWithin writes straight to the socket, for a handler that has called Drain. It fails if that takes longer than patience.
 func (c *Conn) WriteWithin(b []byte, patience time.Duration) (int, error) {
@@ -158,8 +179,9 @@ func (c *Conn) countSent(bytes int) {
 	c.sent.Add(int64(bytes))
 }
 
-// IsSecure reports whether the client speaks TLS.
-func (c *Conn) IsSecure() bool {
-	_, secure := c.socket.(*tls.Conn)
-	return secure
+func (c *Conn) current() socket {
+	if hijacked := c.hijacked.Load(); hijacked != nil {
+		return hijacked
+	}
+	return c.socket
 }

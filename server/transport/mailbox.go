@@ -100,25 +100,6 @@ func (c *Conn) collectMail() bool {
 	return m.called
 }
 
-// BeginBatch says that the handler is running commands. Until EndBatch, pushes are left for it to take with TakeMail.
-func (c *Conn) BeginBatch() {
-	c.MarkWorking()
-	m := &c.mailbox
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.inBatch, m.replyDue = true, false
-}
-
-// EndBatch follows the last Send of a batch.
-func (c *Conn) EndBatch() {
-	c.MarkActive()
-	m := &c.mailbox
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.inBatch = false
-	c.callForMail()
-}
-
 // HoldMail keeps pushes back until the next batch, which begins with the reply to the client's blocked command.
 func (c *Conn) HoldMail() {
 	m := &c.mailbox

@@ -24,7 +24,9 @@ type Network struct {
 	Replies *reply.Budget
 	// MaxHandshakes says how many TLS connections may be on their way to Admit.
 	MaxHandshakes func() int64
-	// Admit is given each new socket. It calls NewConn or Refuse.
+	// LeadLog syncs the log on the caller's goroutine, and reports whether it did. Handler.Confirm must work without it.
+	LeadLog func() bool
+	// Admit is given each new socket. It calls NewConn.
 	Admit func(net.Conn)
 
 	// These are counters for INFO.
@@ -33,7 +35,8 @@ type Network struct {
 	tcpListeners []net.Listener // Guarded by Config.Changing, as is unixListener.
 	unixListener net.Listener
 	tls          atomic.Pointer[tls.Config] // Nil until tls-port is set.
-	handshakes   atomic.Int64               // Those under way.
+	loops        loops
+	handshakes   atomic.Int64 // Those under way.
 }
 
 // ResetCounts is for CONFIG RESETSTAT.
@@ -92,13 +95,4 @@ func (n *Network) beginHandshake(socket net.Conn) {
 		}
 		n.Admit(secure)
 	})
-}
-
-// Refuse answers a new socket with an error, and closes it. Its empty
-// buffer takes the text at once, and there is no one to tell of a failure.
-func (n *Network) Refuse(socket net.Conn, text string) {
-	n.Rejected.Add(1)
-	_ = socket.SetWriteDeadline(time.Now().Add(time.Second))
-	_, _ = socket.Write([]byte("-" + text + "\r\n"))
-	_ = socket.Close()
 }

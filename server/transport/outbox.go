@@ -26,10 +26,6 @@ const (
 // It never makes the handler wait long for the socket. Many clients write a whole pipeline
 // before they read, and would deadlock with a server that stops reading while it writes.
 type outbox struct {
-	// The state of writeNow, kept here so that it allocates nothing.
-	unsent  []byte
-	attempt func(fd uintptr) bool
-
 	// unanswered is the position of what the client has written or seen since its last
 	// reply, as under CLIENT REPLY OFF. All later output waits for it, and so does the close.
 	unanswered atomic.Uint64
@@ -49,15 +45,6 @@ type parcel struct {
 }
 
 func (p parcel) unsentBytes() int64 { return int64(p.output.Mark()) - int64(p.sent) }
-
-func (c *Conn) prepareOutbox() {
-	o := &c.outbox
-	o.changed.L = &o.mu
-	o.attempt = func(fd uintptr) bool {
-		o.unsent = o.unsent[sendAtOnce(fd, o.unsent):] // An error comes again in the queue.
-		return true
-	}
-}
 
 // Position is what the client's next output must wait for.
 func (c *Conn) Position() storage.Position { return storage.Position(c.outbox.unanswered.Load()) }
@@ -88,7 +75,9 @@ func (c *Conn) Send(output *reply.Writer, lease Lease) (empty *reply.Writer, ok 
 	switch {
 	case o.broken:
 	case inMemory && len(o.queue) == 0:
-		if p.sent = c.writeNow(bytes); p.sent == len(bytes) {
+		p.sent = c.socket.sendNow(bytes)
+		c.countSent(p.sent)
+		if p.sent == len(bytes) {
 			break
 		}
 		fallthrough
@@ -119,19 +108,6 @@ func (o *outbox) keepPace() {
 	for len(o.queue) > 0 && !o.lagging {
 		o.changed.Wait()
 	}
-}
-
-// writeNow returns how much the socket took.
-func (c *Conn) writeNow(bytes []byte) (sent int) {
-	if c.raw == nil {
-		return 0
-	}
-	o := &c.outbox
-	o.unsent = bytes
-	_ = c.raw.Write(o.attempt) // An error comes again in the queue.
-	sent, o.unsent = len(bytes)-len(o.unsent), nil
-	c.countSent(sent)
-	return sent
 }
 
 // extendLast copies p to the end of the queue. It needs the outbox's lock.

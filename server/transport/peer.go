@@ -1,9 +1,7 @@
 package transport
 
 import (
-	"crypto/tls"
 	"net"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,12 +13,12 @@ func IsLocal(peer net.Addr) bool {
 }
 
 // Peer is the client's address.
-func (c *Conn) Peer() net.Addr { return c.socket.RemoteAddr() }
+func (c *Conn) Peer() net.Addr { return c.remote }
 
 // UnixPath is that of the Unix socket on which the client came, or "".
 func (c *Conn) UnixPath() string {
-	if local := c.socket.LocalAddr(); local.Network() == "unix" {
-		return local.String()
+	if c.local.Network() == "unix" {
+		return c.local.String()
 	}
 	return ""
 }
@@ -30,13 +28,16 @@ func (c *Conn) Addresses() (remote, local string) {
 	if path := c.UnixPath(); path != "" {
 		return path + ":0", path + ":0"
 	}
-	return c.Peer().String(), c.socket.LocalAddr().String()
+	return c.Peer().String(), c.local.String()
 }
+
+// IsSecure reports whether the client speaks TLS.
+func (c *Conn) IsSecure() bool { return c.secure != nil }
 
 // CertifiedName is the common name in the client's verified certificate, or "".
 func (c *Conn) CertifiedName() string {
-	if secure, ok := c.socket.(*tls.Conn); ok {
-		if chains := secure.ConnectionState().VerifiedChains; len(chains) > 0 {
+	if c.IsSecure() {
+		if chains := c.secure.ConnectionState().VerifiedChains; len(chains) > 0 {
 			return chains[0][0].Subject.CommonName
 		}
 	}
@@ -46,30 +47,17 @@ func (c *Conn) CertifiedName() string {
 // Descriptor is -1 for a connection that has been closed.
 func (c *Conn) Descriptor() int {
 	number := -1
-	c.withDescriptor(func(fd uintptr) { number = int(fd) })
+	c.current().withDescriptor(func(fd uintptr) { number = int(fd) })
 	return number
 }
 
 // HasHungUp asks the socket, which knows before the handler does.
 // Unread bytes, such as TLS's farewell, do not hide the end from it.
 func (c *Conn) HasHungUp() (closed bool) {
-	c.withDescriptor(func(fd uintptr) {
+	c.current().withDescriptor(func(fd uintptr) {
 		socket := [1]unix.PollFd{{Fd: int32(fd), Events: pollHangUp}}
 		n, _ := unix.Poll(socket[:], 0)
 		closed = n > 0 && socket[0].Revents&(pollHangUp|unix.POLLERR) != 0
 	})
 	return closed || c.Interrupted()
-}
-
-// withDescriptor does nothing once the socket has been closed.
-func (c *Conn) withDescriptor(use func(fd uintptr)) {
-	raw := c.raw
-	if secure, ok := c.socket.(*tls.Conn); ok {
-		if direct, ok := secure.NetConn().(syscall.Conn); ok {
-			raw, _ = direct.SyscallConn()
-		}
-	}
-	if raw != nil {
-		_ = raw.Control(use)
-	}
 }

@@ -45,6 +45,11 @@ type Log struct {
 	inFlight flight
 	err      error
 
+	// writing is held by whoever writes a group or changes the files: the writer goroutine, or a caller of Lead.
+	writing sync.Mutex
+	spare   []byte // The buffer for the group after the next.
+	failure error  // Why the writer is to stop.
+
 	restarts      atomic.Int64
 	tasks         chan func() error // For the writer to run between two groups.
 	wake          chan struct{}
@@ -67,6 +72,7 @@ func Open(fs vfs.FS, dir string, end Position, segmentBytes int64) (*Log, error)
 	l := &Log{
 		files:   files,
 		group:   make([]byte, frameHeaderBytes),
+		spare:   make([]byte, frameHeaderBytes),
 		next:    make(chan struct{}),
 		tasks:   make(chan func() error),
 		wake:    make(chan struct{}, 1),
@@ -176,22 +182,19 @@ func (l *Log) Close() error {
 func (l *Log) run() {
 	ticker := time.NewTicker(idleSyncInterval)
 	defer ticker.Stop()
-	spare := make([]byte, frameHeaderBytes)
 	var err error
 	for err == nil {
 		select {
 		case <-l.wake:
 			// Connections that can run now get their records into this group.
 			runtime.Gosched()
-			spare, err = l.writeGroup(spare, false)
+			err = l.exclusively(func() error { return l.writeGroup(false) })
 		case <-ticker.C:
-			if spare, err = l.writeGroup(spare, true); err == nil {
-				err = l.files.witness.sync()
-			}
+			err = l.exclusively(l.syncEverything)
 		case task := <-l.tasks:
-			err = task()
+			err = l.exclusively(task)
 		case <-l.stop:
-			err = ErrClosed
+			err = l.exclusively(func() error { return ErrClosed })
 		}
 	}
 	l.mu.Lock()
@@ -201,12 +204,48 @@ func (l *Log) run() {
 	close(l.stopped)
 }
 
-// writeGroup swaps the waiting records for the empty buffer spare, and returns
-// the next spare.
-func (l *Log) writeGroup(spare []byte, sync bool) ([]byte, error) {
+// exclusively runs work unless the log has failed, and returns the first failure.
+func (l *Log) exclusively(work func() error) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	if l.failure == nil {
+		l.failure = work()
+	}
+	return l.failure
+}
+
+// Lead writes all that has been appended on the caller's goroutine, which spares it two switches of thread. It
+// reports false if there is nothing to do, or another group is being written. Write or Sync tells the outcome.
+func (l *Log) Lead(sync bool) bool {
+	reached := l.Written()
+	if sync {
+		reached = l.Synced()
+	}
+	if reached == l.End() || !l.writing.TryLock() {
+		return false
+	}
+	defer l.writing.Unlock()
+	if l.failure == nil {
+		l.failure = l.writeGroup(sync)
+	}
+	if l.failure != nil {
+		l.wakeWriter()
+	}
+	return true
+}
+
+func (l *Log) syncEverything() error {
+	if err := l.writeGroup(true); err != nil {
+		return err
+	}
+	return l.files.witness.sync()
+}
+
+// writeGroup writes the waiting records as one frame. It needs l.writing.
+func (l *Log) writeGroup(sync bool) error {
 	l.mu.Lock()
 	group, current := l.group, flight{end: l.End(), syncs: sync || l.wantSync, done: l.next}
-	l.group, l.wantSync, l.next, l.inFlight = spare, false, make(chan struct{}), current
+	l.group, l.wantSync, l.next, l.inFlight = l.spare, false, make(chan struct{}), current
 	select {
 	case <-l.wake: // This group serves whoever sent it.
 	default:
@@ -219,12 +258,13 @@ func (l *Log) writeGroup(spare []byte, sync bool) ([]byte, error) {
 		err = l.syncFile()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("write the log: %w", err)
+		return fmt.Errorf("write the log: %w", err)
 	}
+	l.spare = group[:frameHeaderBytes]
 	if int64(cap(group)) > min(keptBufferBytes, l.files.maxBytes/4) { // Segments follow the memory budget.
-		return make([]byte, frameHeaderBytes), nil
+		l.spare = make([]byte, frameHeaderBytes)
 	}
-	return group[:frameHeaderBytes], nil
+	return nil
 }
 
 func (l *Log) writeFrame(frame []byte, end Position) error {
