@@ -1,5 +1,5 @@
 // Package storage keeps cairn's keys: transactions over a write-back cache, one
-// log, and Pebble underneath. docs/architecture.md gives the reasons and
+// log, and Pebble underneath. docs/design.md gives the reasons and
 // docs/storage-format.md the bytes.
 //
 // Everything stored is a record, read by its exact key. A Redis key has one root

@@ -3,7 +3,7 @@
 //
 // Up to seven nodes vote. Every node reports to their leader, which answers with
 // the committed map and notices who falls silent. No promise about data rests on
-// a node hearing of a change in time: see docs/architecture.md.
+// a node hearing of a change in time: see docs/design.md.
 package cluster
 
 import (
