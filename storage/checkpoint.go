@@ -182,6 +182,10 @@ func (s *Store) whyStopped() error {
 
 // checkpointIfDue is the checkpointer's task.
 func (s *Store) checkpointIfDue() error {
+	err := s.tables.MergeIfWide(s.workers.Context(), s.limits().mergeBytes)
+	if err != nil && s.workers.Context().Err() == nil { // Writers may be waiting for the checkpoint, so it goes ahead.
+		s.logFailure("merge", err)
+	}
 	s.mu.Lock()
 	due := s.checkpoints.full || s.checkpoints.err != nil
 	s.mu.Unlock()

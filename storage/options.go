@@ -77,6 +77,7 @@ type limits struct {
 	sharedPageBytes int64
 	sortBytes       int   // For each Sorter.
 	workBytes       int64 // The allowance for large records, sorts, writes and scripts.
+	mergeBytes      int64 // The blocks that a merge or a scan holds of the unmerged checkpoints.
 	segmentBytes    int64
 }
 
@@ -91,6 +92,7 @@ func limitsFor(memoryBytes int64) *limits {
 		sharedPageBytes: min(memoryBytes/16, 128<<20),
 		sortBytes:       int(min(memoryBytes/32, 32<<20)),
 		workBytes:       memoryBytes / 8,
+		mergeBytes:      memoryBytes / 16,
 		segmentBytes:    min(memoryBytes/8, 32<<20),
 	}
 }

@@ -57,9 +57,6 @@ func (t *Tables) Compact(ctx context.Context, keys format.Span, enough func() bo
 
 // mergeCheckpoints does early what Pebble does only once many have piled up.
 func (t *Tables) mergeCheckpoints(ctx context.Context) error {
-	if t.db.Metrics().Levels[0].Sublevels <= quietDepth {
-		return nil
-	}
 	levels, err := t.shape()
 	if err != nil {
 		return err

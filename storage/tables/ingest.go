@@ -22,6 +22,7 @@ const minPartBytes = 1 << 20
 // Ingest adds sorted records and range deletions: durably, and all or none.
 // No record may lie within a deleted range.
 func (t *Tables) Ingest(records []*cache.Record, drops format.SpanSet) error {
+	defer t.width.noteCheckpoint(records) // Only once it adds to the depth.
 	var paths []string
 	for _, end := range partEnds(records) {
 		part, partDrops := records[:cache.CountBefore(records, end)], drops

@@ -138,7 +138,7 @@ func (r *Reclaimer) Run(ctx context.Context, t *Tables, quiet bool) error {
 	if len(spans) > 0 {
 		r.freedBefore = t.freedBytes()
 	}
-	if err := r.reclaimSurveyed(ctx, t, quiet); err != nil || !quiet {
+	if err := r.reclaimSurveyed(ctx, t, quiet); err != nil || !quiet || t.depth() <= quietDepth {
 		return err
 	}
 	return t.mergeCheckpoints(ctx)

@@ -56,6 +56,7 @@ type Tables struct {
 	manifest   *keptManifest
 	losses     *loss.Book
 	noteDamage func(error)
+	width      mergeWidth
 	lastUsage  atomic.Pointer[Usage]
 }
 
