@@ -102,7 +102,7 @@ func (c *client) containPanic(call *executor.Call) {
 	if cause := recover(); cause != nil {
 		c.executor.Log.Error("closing a client whose command panicked", "cause", cause, "stack", string(debug.Stack()))
 		c.Closing = true
-		call.Out.Reset()
+		c.Conn.Discard(call.Out)
 		call.Flush()
 	}
 }

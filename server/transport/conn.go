@@ -138,6 +138,7 @@ func (c *Conn) Hijack(use func(net.Conn)) error {
 	if err != nil {
 		return err
 	}
+	keepAlive(socket, c.Config.Load().TCPKeepAlive) // Go gives its own default to a socket that comes back from a loop.
 	c.hijacked.Store(newStream(socket, c))
 	if !c.Interrupted() {
 		use(socket)

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"io"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+	"golang.org/x/sys/unix"
 
 	"cairn/conf"
 	"cairn/server/lifetime"
@@ -211,6 +213,52 @@ func TestAnInterruptionEndsAWriteThatIsStuck(t *testing.T) {
 			t.Errorf("read %d more bytes, %v", len(rest), err)
 		}
 	})
+}
+
+// lapsed is a lease that never holds.
+type lapsed struct{}
+
+func (lapsed) Holds(context.Context) bool { return false }
+
+// deposed loses its lease before its first reply. It has another at its end, as a blocked client may.
+type deposed struct{ echo }
+
+func (d *deposed) Serve(int) bool {
+	d.answer("first", lapsed{})
+	return true
+}
+
+func (d *deposed) Release() { d.answer("second", nil) }
+
+func (d *deposed) answer(text string, lease Lease) {
+	d.conn.BeginBatch()
+	out := d.conn.Replies.Spare()
+	out.Raw([]byte(text))
+	d.conn.SendLast(out, lease).Recycle()
+}
+
+func TestNoReplyFollowsOneThatWasDropped(t *testing.T) {
+	peer, far := socketPair(t)
+	d := &deposed{}
+	d.conn = newNetwork(t).NewConn(far, d)
+	d.conn.Start()
+	send(t, peer, "x")
+	if got, err := io.ReadAll(peer); err != nil || len(got) > 0 {
+		t.Errorf("got %q, %v; want only the end", got, err)
+	}
+}
+
+func TestAHijackedSocketKeepsItsKeepAliveSetting(t *testing.T) {
+	network := newNetwork(t)
+	network.Config = conf.NewLive(&conf.Config{TCPKeepAlive: 0})
+	_, far := socketPair(t)
+	keepAlive(far, 0)
+	conn := network.NewConn(far, nil)
+	defer conn.Close()
+	must(t, conn.Hijack(func(net.Conn) {}))
+	if on, err := unix.GetsockoptInt(conn.Descriptor(), unix.SOL_SOCKET, unix.SO_KEEPALIVE); on != 0 || err != nil {
+		t.Errorf("SO_KEEPALIVE is %d, %v; want 0", on, err)
+	}
 }
 
 func TestAHangUpIsSeenBehindUnreadBytes(t *testing.T) {

@@ -29,6 +29,7 @@ type outbox struct {
 	// unanswered is the position of what the client has written or seen since its last
 	// reply, as under CLIENT REPLY OFF. All later output waits for it, and so does the close.
 	unanswered atomic.Uint64
+	discarded  bool // Some replies were not sent. It belongs to the handler.
 
 	mu               sync.Mutex
 	changed          sync.Cond
@@ -60,8 +61,8 @@ func (c *Conn) DependOn(p storage.Position) {
 // the connection is of no more use. Lease may be nil. Only the handler may call it, holding no lock.
 func (c *Conn) Send(output *reply.Writer, lease Lease) (empty *reply.Writer, ok bool) {
 	o, after := &c.outbox, c.Position()
-	if !c.admit(output.Mark()) || c.handler.Confirm(after) != nil || lease != nil && !lease.Holds(c.Life.Stopping) {
-		output.Reset()
+	if o.discarded || !c.admit(output.Mark()) || c.handler.Confirm(after) != nil || lease != nil && !lease.Holds(c.Life.Stopping) {
+		c.Discard(output)
 		return output, false
 	}
 	o.unanswered.Store(0)
@@ -90,6 +91,13 @@ func (c *Conn) Send(output *reply.Writer, lease Lease) (empty *reply.Writer, ok 
 	}
 	output.Reset()
 	return output, !o.broken
+}
+
+// Discard empties output, and has Send refuse all later replies, which the client would take for these.
+// Only the handler may call it.
+func (c *Conn) Discard(output *reply.Writer) {
+	output.Reset()
+	c.outbox.discarded = true
 }
 
 // keepPace gives a client that is reading a moment to take the queue, before its next commands
