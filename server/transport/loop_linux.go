@@ -21,6 +21,9 @@ const (
 	// spinTime is how long a busy loop goes on looking for events before it sleeps. Waking a
 	// thread takes about as long, and costs the client that does it too.
 	spinTime = 25 * time.Microsecond
+	// turnsPerYield is how many turns a loop gives before it lets other goroutines have the only processor.
+	// Go would take 20 ms to preempt it, and pushes, long replies and the sender would wait as long.
+	turnsPerYield = 128
 )
 
 // loop serves many sockets on one goroutine. For a client that does not pipeline, switching goroutines
@@ -38,7 +41,7 @@ type loop struct {
 	epoll    epoll
 	watchdog watchdog
 	sender   sender
-	maySpin  bool         // Another processor can run the client meanwhile.
+	alone    bool         // There is no other processor, for clients or for goroutines.
 	syncTime atomic.Int64 // A moving average, in nanoseconds.
 
 	mu              sync.Mutex
@@ -52,13 +55,14 @@ type loop struct {
 	unsynced     []*polled
 	answered     int // Turns that did not wait for the log, since the first of unsynced.
 	extraRounds  int
+	turns        uint
 	sharingUntil time.Duration
 	busy         bool // The last rest was short.
 }
 
 // startLoop's loop ends once the server is stopping and its last socket is gone.
 func startLoop(n *Network) (*loop, error) {
-	l := &loop{network: n, sockets: map[int32]*polled{}, maySpin: runtime.GOMAXPROCS(0) > 1}
+	l := &loop{network: n, sockets: map[int32]*polled{}, alone: runtime.GOMAXPROCS(0) == 1}
 	l.watchdog.relieve, l.sender.leadLog = l.run, l.leadLog
 	if err := l.epoll.open(); err != nil {
 		return nil, err
@@ -110,6 +114,7 @@ func (l *loop) run() {
 			s := l.ready[l.done]
 			l.ready[l.done] = nil
 			l.done++
+			l.shareProcessor()
 			goesOn = l.giveTurn(s)
 		case len(l.unsynced) == 0:
 			l.answered, l.extraRounds = 0, 0
@@ -119,6 +124,14 @@ func (l *loop) run() {
 		default:
 			goesOn = l.settle()
 		}
+	}
+}
+
+// shareProcessor comes before each turn.
+func (l *loop) shareProcessor() {
+	l.turns++
+	if l.alone && l.turns%turnsPerYield == 0 {
+		runtime.Gosched()
 	}
 }
 
@@ -183,7 +196,7 @@ func (l *loop) await() bool {
 	began := life.Uptime()
 	sharing := began < l.sharingUntil
 	for now := began; !l.collect(l.epoll.poll()); now = life.Uptime() {
-		if sharing || !l.busy || !l.maySpin || now-began > spinTime {
+		if sharing || !l.busy || l.alone || now-began > spinTime {
 			goesOn := l.rest(sharing)
 			l.busy = life.Uptime()-began < 4*spinTime
 			return goesOn
