@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/cast"
@@ -22,7 +23,8 @@ import (
 
 const redisFormat = "conf"
 
-func init() { viper.SupportedExts = append(viper.SupportedExts, redisFormat) }
+// admitRedisFormat must come before viper reads such a file, since it refuses a format that is not on its list.
+var admitRedisFormat = sync.OnceFunc(func() { viper.SupportedExts = append(viper.SupportedExts, redisFormat) })
 
 var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
@@ -78,6 +80,7 @@ func formatOf(path string) string {
 }
 
 func decode(path, source string) (*viper.Viper, error) {
+	admitRedisFormat()
 	format := formatOf(path)
 	codecs := viper.NewCodecRegistry()
 	if err := codecs.RegisterCodec(redisFormat, redisCodec{path}); err != nil {

@@ -18,7 +18,7 @@ type Verdict struct {
 func (v Verdict) Allows() bool { return v.Reason == acl.Allowed }
 
 // Judge checks a command, its keys and its channels. The arity must be right.
-// AnyKey is the access that the command needs to keys that it does not name.
+// The argument anyKey is the access that the command needs to keys that it does not name.
 func Judge(user *acl.User, spec *command.Spec, args [][]byte, anyKey acl.Access) Verdict {
 	if user.Unrestricted() || spec.Has(command.NoAuth) {
 		return Verdict{}

@@ -27,7 +27,7 @@ const (
 // eviction keeps all clients together within their share of memory, of the disk
 // and of file descriptors, by closing those that hold the most.
 type eviction struct {
-	limit, held atomic.Int64 // Of memory. Held leaves out output.
+	limit, held atomic.Int64 // The bytes that clients may hold, and do hold besides their unsent output.
 	due         chan struct{}
 }
 
@@ -99,7 +99,7 @@ type holder struct {
 
 func holding(c *session.Session, bytes int64) holder { return holder{c, bytes, c.Conn.Idle()} }
 
-// blame is for unsent replies. A client that is taking its own has little.
+// blame ranks a client for closing: its unsent bytes, times how long it has taken none of them.
 func (h holder) blame() float64 { return float64(h.bytes) * (h.idle + evictionPause).Seconds() }
 
 func (d *Door) evictForMemory() {

@@ -2,7 +2,7 @@ package command
 
 import "slices"
 
-// CategorySet is a set of ACL categories. Bit i stands for categoryNames[i].
+// CategorySet is a set of ACL categories. Bit i stands for CategoryNames[i].
 type CategorySet uint32
 
 // CategoryNames are in the order in which Redis lists them.

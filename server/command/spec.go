@@ -51,6 +51,8 @@ type Spec struct {
 	KeepsAsking, KeepsCaching bool
 	// MovesKeys has a cluster serve the command on both sides of a moving slot, wherever its keys are.
 	MovesKeys bool
+	// GrantsBus marks the command that a user must be allowed in order to use the cluster's bus.
+	GrantsBus bool
 	// Unrouted has a cluster serve the command on any node, whatever its keys.
 	Unrouted bool
 

@@ -10,7 +10,7 @@ import (
 const (
 	// cursorBits is what JavaScript and Lua hold exactly.
 	cursorBits = 53
-	// A scan that has doubled its COUNT maxDoublings times ends with that call.
+	// A scan that has doubled its COUNT MaxDoublings times ends with that call.
 	MaxDoublings = 30
 	// scanStateBytes is what an entry of the table takes besides its place.
 	scanStateBytes = 128

@@ -24,7 +24,7 @@ type stepLog struct {
 // maxHeldSteps bounds a stepLog. A restart after more steps counts those twice.
 const maxHeldSteps = 1024
 
-// ran follows every command that was run, also within another. Its time is that since the one before.
+// ran follows every command that was run, also within another. Its duration is measured from the end of the one before.
 func (c *Call) ran(spec *command.Spec, args [][]byte, err error) {
 	e, s := c.Executor, c.Session
 	now := e.Life.Uptime()

@@ -97,7 +97,7 @@ func (b blockedClient) Retry(w *waiting.Waiter, key string) (waiting.Outcome, er
 	return outcome, nil
 }
 
-// deferIfBusy is migrate.Outwait for a blocked client, whose wait must not hold up the others.
+// deferIfBusy puts off a blocked client's retry while MIGRATE is sending its key, so that other waiters are not held up.
 func (b blockedClient) deferIfBusy(err error) error {
 	released := migrate.Released(err)
 	if released == nil {

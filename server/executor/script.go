@@ -15,7 +15,7 @@ type runningScript struct {
 	readOnly, hasWritten bool
 }
 
-// RunScript admits a script by its flags, and has run run it. It sets the request's Host,
+// RunScript admits a script by its flags, and then calls run. It sets the request's Host,
 // keeps the script's SELECT to itself, and answers its error.
 func (c *Call) RunScript(flags script.Flags, request *script.Request, run func(*script.Engine) error) error {
 	if c.Executor.Router != nil {

@@ -1,10 +1,12 @@
 package role
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/tls"
 	"errors"
 	"net"
+	"strings"
 
 	"cairn/conf"
 	"cairn/server/access"
@@ -40,9 +42,14 @@ func (g busGuard) Admit(from net.IP, user, password string) error {
 		return errors.New("masteruser and masterauth are wrong or missing")
 	}
 	// Whoever may use the bus can change the cluster in any way.
-	meet := [][]byte{[]byte("cluster"), []byte("meet"), nil, nil}
-	if !access.Judge(account.User(), g.executor.Table.Named([]byte("cluster|meet")), meet, 0).Allows() {
-		return errors.New("masteruser may not run CLUSTER MEET")
+	for _, row := range g.executor.Table.All() {
+		if !row.GrantsBus {
+			continue
+		}
+		words := strings.ReplaceAll(row.FullName, "|", " ")
+		if !access.Judge(account.User(), row, bytes.Fields([]byte(words)), 0).Allows() {
+			return errors.New("masteruser may not run " + strings.ToUpper(words))
+		}
 	}
 	return nil
 }

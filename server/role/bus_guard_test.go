@@ -23,7 +23,7 @@ func TestTheBusFollowsProtectedMode(t *testing.T) {
 	} {
 		config := conf.Default()
 		config.ProtectedMode, config.RequirePass = test.protected, test.password
-		table := command.NewTable([]command.Spec{{Name: "cluster", Subcommands: []command.Spec{{Name: "meet"}}}})
+		table := command.NewTable()
 		e, err := executor.New(table, conf.NewLive(config), slog.Default(), lifetime.Begin())
 		if err != nil {
 			t.Fatal(err)

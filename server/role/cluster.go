@@ -15,7 +15,7 @@ import (
 	"cairn/server/transport"
 )
 
-// BusOffset lies between the clients' port and the bus'r.
+// BusOffset is added to the clients' port to give the bus's.
 const BusOffset = 10000
 
 func (r *Role) startInCluster(config *conf.Config, options replication.Options) error {

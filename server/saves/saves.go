@@ -258,7 +258,7 @@ func (s *Saver) SaveIfDue() {
 }
 
 // SaveBeforeStop is for SHUTDOWN SAVE. It runs while the server can still go on
-// after a failure, so saveAfterStop adds what others write meanwhile.
+// after a failure, so SaveAfterStop adds what others write meanwhile.
 func (s *Saver) SaveBeforeStop() error {
 	for {
 		if job := s.runningSave(); job != nil {

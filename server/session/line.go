@@ -53,7 +53,7 @@ func (s *Session) flagLetters(p Published) string {
 	return cmp.Or(string(letters), "N")
 }
 
-// Line is the client's in CLIENT LIST. No client has a reply buffer of its own,
+// Line returns the client's line in CLIENT LIST. No client has a reply buffer of its own,
 // so rbs, rbp and obl are 0, and all unsent output is in omem.
 func (s *Session) Line(p Published, argBytes int) string {
 	unsent := s.Conn.UnsentBytes()

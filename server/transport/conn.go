@@ -141,7 +141,7 @@ func (c *Conn) Hijack(use func(net.Conn)) error {
 	keepAlive(socket, c.Config.Load().TCPKeepAlive) // Go gives its own default to a socket that comes back from a loop.
 	c.hijacked.Store(newStream(socket, c))
 	if !c.Interrupted() {
-		use(socket)
+		use(addressed{socket, c.remote})
 	}
 	return nil
 }
@@ -186,3 +186,11 @@ func (c *Conn) current() socket {
 	}
 	return c.socket
 }
+
+// addressed keeps a peer's address, which the system forgets once the peer has reset the connection.
+type addressed struct {
+	net.Conn
+	remote net.Addr
+}
+
+func (a addressed) RemoteAddr() net.Addr { return a.remote }

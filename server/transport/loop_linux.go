@@ -50,11 +50,13 @@ type loop struct {
 	sleeping, ended bool
 
 	// These belong to the goroutine that runs the loop.
-	ready        []*polled
-	done         int // Of ready.
-	unsynced     []*polled
-	answered     int // Turns that did not wait for the log, since the first of unsynced.
-	extraRounds  int
+	ready       []*polled
+	done        int // Of ready.
+	unsynced    []*polled
+	answered    int // Turns that did not wait for the log, since the first of unsynced.
+	extraRounds int
+	// wary is set after a slow turn. The rest of ready may be a burst of such, so it is not served in a row.
+	wary         bool
 	turns        uint
 	sharingUntil time.Duration
 	busy         bool // The last rest was short.
@@ -139,24 +141,28 @@ func (l *loop) shareProcessor() {
 func (l *loop) giveTurn(s *polled) bool {
 	again := s.awaitsLog
 	s.awaitsLog = false
-	if !again && (s.isSlow() || l.watchdog.anyStalled()) {
+	if !again && (s.isSlow() || l.wary || l.watchdog.anyStalled()) {
 		l.sharingUntil = l.network.Life.Uptime() + sharingTime
 		go s.takeWholeTurn()
 		return true
 	}
 	step := l.watchdog.begin()
-	waits := false
-	if !again && !s.serve() {
+	goesOn := again || s.serve()
+	waits, slow := goesOn && s.conn.batchMustWait(), s.isSlow()
+	if !goesOn {
 		s.end()
-	} else if waits = s.conn.batchMustWait(); !waits {
+	} else if !waits {
 		s.finishTurn()
 	}
 	keepsLoop := l.watchdog.end(step)
-	switch {
-	case !waits:
-		if keepsLoop && !again {
+	if keepsLoop && !again {
+		l.wary = slow
+		if !waits {
 			l.answered++
 		}
+	}
+	switch {
+	case !waits:
 	case !keepsLoop || !s.conn.batchIsSmall():
 		go s.finishTurn()
 	case again:
@@ -228,7 +234,7 @@ func (l *loop) collect(events []unix.EpollEvent) bool {
 	const ended = unix.EPOLLRDHUP | unix.EPOLLHUP | unix.EPOLLERR
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.ready, l.scheduled, l.done, l.sleeping = l.scheduled, l.ready[:0], 0, false
+	l.ready, l.scheduled, l.done, l.sleeping, l.wary = l.scheduled, l.ready[:0], 0, false, false
 	for _, event := range events {
 		s := l.sockets[event.Fd]
 		if s == nil { // It is the alarm, or has just been closed.

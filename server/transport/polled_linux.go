@@ -99,7 +99,7 @@ func (s *polled) serve() bool {
 		return false
 	}
 	s.room = c.handler.Room() // It also gives up the buffer of a large request.
-	s.debt = min(max(0, s.debt+min(c.Life.Uptime()-began, maxDebt)-quickTurn), 2*maxDebt)
+	s.debt = min(max(0, s.debt+c.Life.Uptime()-began-quickTurn), maxDebt+8*quickTurn)
 	return true
 }
 

@@ -34,10 +34,10 @@ func Main(m *testing.M) int {
 }
 
 // Cairn returns the path of the real binary, which is built once for a suite. A script that runs many
-// suites can build it once for all, and name it in CAIRN_TEST_BINARY.
+// suites can build it once for all, and name it in TEST_CAIRN_BINARY.
 func Cairn(t testing.TB) string {
 	t.Helper()
-	if path := os.Getenv("CAIRN_TEST_BINARY"); path != "" {
+	if path := os.Getenv("TEST_CAIRN_BINARY"); path != "" {
 		return path
 	}
 	path, err := buildOnce()

@@ -26,7 +26,7 @@ const (
 	syncPatience = time.Minute
 )
 
-// These serve the part of Redis's replication by which redis-cli fetches a snapshot.
+// syncRows serve the part of Redis's replication by which redis-cli fetches a snapshot.
 func syncRows() []command.Spec {
 	const flags = command.Admin | command.NoScript | command.NoAsyncLoading | command.NoMulti
 	return command.Group("server", []command.Spec{

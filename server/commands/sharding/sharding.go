@@ -46,7 +46,7 @@ func shardingRows() []command.Spec {
 			Usage: "slot <IMPORTING source-id | MIGRATING target-id | NODE owner-id | STABLE>", Summary: "Takes a step in moving a slot."},
 		{Name: "set-config-epoch", Arity: 3, Flags: changes, Run: executor.Bind(setConfigEpoch), Usage: "epoch", Summary: "Sets a lone node's config epoch."},
 		{Name: "bumpepoch", Arity: 2, Flags: changes, Tips: varies, Run: executor.Bind(bumpEpoch), Summary: "Makes the node's config epoch the highest."},
-		{Name: "meet", Arity: -4, Flags: changes, Run: executor.Bind(clusterMeet),
+		{Name: "meet", Arity: -4, Flags: changes, GrantsBus: true, Run: executor.Bind(clusterMeet),
 			Usage: "ip port [bus-port]", Summary: "Brings this node or the other, whichever is alone, into the other's cluster."},
 		{Name: "replicate", Arity: 3, Flags: changes, Run: executor.Bind(clusterReplicate), Usage: "node-id",
 			Summary: "Makes this node a replica of a primary."},
