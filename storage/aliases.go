@@ -15,21 +15,13 @@ import (
 	"cairn/storage/sorter"
 	"cairn/storage/space"
 	"cairn/storage/tables"
-	"cairn/storage/tree"
 )
 
 // The names in this file come from the store's parts, and are documented in full there.
-// They stand here so that a user of the store needs to import no part.
+// They stand here so that a user of the store needs to import no part but tree.
+// That one is imported by name, since the compiler inlines its iterators only into packages that do.
 
 type (
-	// Tree is one of a collection's ordered maps.
-	Tree = tree.Tree
-	// Cursor is a place in a Tree.
-	Cursor = tree.Cursor
-	// Entry is a key and a value of a Tree.
-	Entry = tree.Entry
-	// Appender fills an empty Tree in order.
-	Appender = tree.Appender
 	// Sorter sorts any number of entries in bounded memory.
 	Sorter = sorter.Sorter
 	// Type is the kind of value that a key holds.
@@ -102,9 +94,6 @@ var (
 
 // NewLogCheck begins a LogCheck at a place.
 func NewLogCheck(from Place) *LogCheck { return oplog.NewCheck(from) }
-
-// NewEntry returns an entry that lies in no tree.
-func NewEntry(key, value []byte) Entry { return tree.NewEntry(key, value) }
 
 // IsTable tells the files of a base that hold its records from the few that describe them.
 func IsTable(name string) bool { return datadir.IsTable(name) }

@@ -58,6 +58,9 @@ func (t *Tenure) Holds(ctx context.Context) bool {
 	return leased
 }
 
+// IsCurrent reports whether Holds would answer at once.
+func (t *Tenure) IsCurrent() bool { return t.replicator.Leased() }
+
 // AwaitPromotion returns when the node serves the shard that the map has given it, or after a while.
 func (n *Node) AwaitPromotion() *View {
 	ctx, cancel := context.WithTimeout(n.ctx, MaxLease+time.Second)

@@ -32,9 +32,12 @@ func (c *Conn) batchIsSmall() bool {
 	return c.outbox.backlog.Load()+int64(c.batch.replies.Mark()) < pacedBytes
 }
 
-// batchMustWait reports whether finishBatch may wait for the log or the socket.
+// batchIsLeased reports whether finishBatch will not wait for a lease.
+func (c *Conn) batchIsLeased() bool { return c.batch.lease == nil || c.batch.lease.IsCurrent() }
+
+// batchMustWait reports whether finishBatch may wait for the log, a lease or the socket.
 func (c *Conn) batchMustWait() bool {
-	return c.batch.replies != nil && (!c.batchIsSmall() || !c.handler.Confirmed(c.Position()))
+	return c.batch.replies != nil && (!c.batchIsSmall() || !c.batchIsLeased() || !c.handler.Confirmed(c.Position()))
 }
 
 // finishBatch follows each call of the handler. It reports false if the connection is of no more use.

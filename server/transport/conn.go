@@ -35,7 +35,12 @@ type Handler interface {
 }
 
 // Lease is a further condition of some output. It is checked last, just before the output leaves.
-type Lease interface{ Holds(context.Context) bool }
+type Lease interface {
+	// Holds may wait for a lease that has lapsed to be renewed.
+	Holds(context.Context) bool
+	// IsCurrent reports whether Holds would not have to wait.
+	IsCurrent() bool
+}
 
 // working is the value of Conn.idleSince during a batch.
 const working = -1

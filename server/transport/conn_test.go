@@ -218,6 +218,7 @@ func TestAnInterruptionEndsAWriteThatIsStuck(t *testing.T) {
 // lapsed is a lease that never holds.
 type lapsed struct{}
 
+func (lapsed) IsCurrent() bool            { return false }
 func (lapsed) Holds(context.Context) bool { return false }
 
 // deposed loses its lease before its first reply. It has another at its end, as a blocked client may.

@@ -35,12 +35,12 @@ const (
 // Nothing that a turn calls has to know of the loop, or to avoid waiting:
 //   - A socket whose turns have been slow, from pipelining, scripts or the disk, gets a goroutine for each.
 //   - If a turn holds the loop up all the same, its watchdog has a new goroutine go on with the loop.
-//   - The sender takes the replies that would make others wait long: for a slow disk, for replicas, or amid many reads.
+//   - Another goroutine takes the replies that would make others wait long: for a slow disk, for replicas, or amid many reads.
 type loop struct {
 	network  *Network
 	epoll    epoll
 	watchdog watchdog
-	sender   sender
+	crew     crew
 	alone    bool         // There is no other processor, for clients or for goroutines.
 	syncTime atomic.Int64 // A moving average, in nanoseconds.
 
@@ -53,7 +53,8 @@ type loop struct {
 	ready       []*polled
 	done        int // Of ready.
 	unsynced    []*polled
-	answered    int // Turns that did not wait for the log, since the first of unsynced.
+	late        []*polled // Those whose replies still have to wait after settle.
+	answered    int       // Turns that did not wait for the log, since the first of unsynced.
 	extraRounds int
 	// wary is set after a slow turn. The rest of ready may be a burst of such, so it is not served in a row.
 	wary         bool
@@ -65,7 +66,7 @@ type loop struct {
 // startLoop's loop ends once the server is stopping and its last socket is gone.
 func startLoop(n *Network) (*loop, error) {
 	l := &loop{network: n, sockets: map[int32]*polled{}, alone: runtime.GOMAXPROCS(0) == 1}
-	l.watchdog.relieve, l.sender.leadLog = l.run, l.leadLog
+	l.watchdog.relieve, l.crew.turns = l.run, make(chan *polled)
 	if err := l.epoll.open(); err != nil {
 		return nil, err
 	}
@@ -118,6 +119,9 @@ func (l *loop) run() {
 			l.done++
 			l.shareProcessor()
 			goesOn = l.giveTurn(s)
+		case l.late != nil:
+			go l.finishLate(l.late)
+			l.late = nil
 		case len(l.unsynced) == 0:
 			l.answered, l.extraRounds = 0, 0
 			goesOn = l.await()
@@ -143,7 +147,7 @@ func (l *loop) giveTurn(s *polled) bool {
 	s.awaitsLog = false
 	if !again && (s.isSlow() || l.wary || l.watchdog.anyStalled()) {
 		l.sharingUntil = l.network.Life.Uptime() + sharingTime
-		go s.takeWholeTurn()
+		l.crew.give(s)
 		return true
 	}
 	step := l.watchdog.begin()
@@ -166,7 +170,7 @@ func (l *loop) giveTurn(s *polled) bool {
 	case !keepsLoop || !s.conn.batchIsSmall():
 		go s.finishTurn()
 	case again:
-		l.sender.add(s)
+		l.late = append(l.late, s)
 	default:
 		l.unsynced = append(l.unsynced, s)
 	}
@@ -187,6 +191,18 @@ func (l *loop) settle() bool {
 	step := l.watchdog.begin()
 	l.leadLog()
 	return l.watchdog.end(step)
+}
+
+// finishLate waits for each socket in turn, since they all wait for about the same position.
+func (l *loop) finishLate(sockets []*polled) {
+	l.leadLog()
+	for _, s := range sockets {
+		if s.conn.batchIsLeased() {
+			s.finishTurn()
+		} else {
+			go s.finishTurn()
+		}
+	}
 }
 
 func (l *loop) leadLog() {
@@ -220,6 +236,7 @@ func (l *loop) rest(sharing bool) bool {
 	l.mu.Unlock()
 	switch {
 	case ended:
+		l.crew.dismiss()
 		_ = l.epoll.close() // It holds no data.
 	case sleeps && sharing:
 		l.collect(l.epoll.park())

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -13,7 +14,7 @@ import (
 var (
 	// runDir holds the binary and its race reports while Main runs.
 	runDir    string
-	buildOnce = sync.OnceValues(func() (string, error) { return BuildCairn(runDir) })
+	buildOnce = sync.OnceValues(func() (string, error) { return BuildCairn(runDir, "-pgo=off") }) // The profile would have every package compiled again.
 )
 
 // Main is the TestMain of a package that calls Cairn. It returns the exit code,
@@ -48,10 +49,11 @@ func Cairn(t testing.TB) string {
 }
 
 // BuildCairn builds the real binary into dir, and returns its path. It has the
-// race detector if the caller has.
-func BuildCairn(dir string) (string, error) {
+// race detector if the caller has. Flags are for go build.
+func BuildCairn(dir string, flags ...string) (string, error) {
 	path := filepath.Join(dir, "cairn")
-	if output, err := exec.Command("go", "build", "-race="+strconv.FormatBool(Race), "-o", path, "cairn/cmd/cairn").CombinedOutput(); err != nil {
+	args := slices.Concat([]string{"build", "-race=" + strconv.FormatBool(Race), "-o", path}, flags, []string{"cairn/cmd/cairn"})
+	if output, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build cairn: %w\n%s", err, output)
 	}
 	return path, nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"cairn/storage"
+	"cairn/storage/tree"
 )
 
 // maxTrees is how many trees of one value a Loader can fill.
@@ -40,13 +41,13 @@ func (l *Loader) Add(tree int, key, value []byte) {
 
 // Finish creates the key, if tree 0 got any entries, and fills its trees, which are given
 // in the order of their indexes. After an error the transaction must fail.
-func (l *Loader) Finish(t storage.Type, trees ...storage.Tree) error {
+func (l *Loader) Finish(t storage.Type, trees ...tree.Tree) error {
 	if l.entries[0] == nil {
 		return nil
 	}
 	l.key.Create(t)
-	for index, tree := range trees {
-		if entries := l.entries[index]; entries != nil && !tree.Load(entries) {
+	for index, table := range trees {
+		if entries := l.entries[index]; entries != nil && !table.Load(entries) {
 			return errRepeated
 		}
 	}

@@ -7,14 +7,15 @@ import (
 	"errors"
 
 	"cairn/storage"
+	"cairn/storage/tree"
 )
 
 // IsSmall reports whether a tree has at most maxEntries, all of which fit. It reads none of a larger one.
-func IsSmall(tree storage.Tree, maxEntries int64, fits func(storage.Entry) bool) bool {
-	if int64(tree.Len()) > maxEntries {
+func IsSmall(table tree.Tree, maxEntries int64, fits func(tree.Entry) bool) bool {
+	if int64(table.Len()) > maxEntries {
 		return false
 	}
-	for entry := range tree.Ascend(0) {
+	for entry := range table.Ascend(0) {
 		if !fits(entry) {
 			return false
 		}
@@ -46,7 +47,7 @@ func DeleteIfEmpty(key storage.Key) {
 // Scan visits about count entries of a table whose keys begin with prefix, from
 // the place from on. It returns the place to go on from, and false if there is none.
 // As in Redis, a small table comes whole.
-func Scan(table storage.Tree, prefix, from []byte, count int, visit func(storage.Entry)) (next []byte, more bool) {
+func Scan(table tree.Tree, prefix, from []byte, count int, visit func(tree.Entry)) (next []byte, more bool) {
 	if table.Small() {
 		for entry := range table.Ascend(0) {
 			visit(entry)
@@ -56,7 +57,7 @@ func Scan(table storage.Tree, prefix, from []byte, count int, visit func(storage
 	if bytes.Compare(from, prefix) < 0 {
 		from = prefix
 	}
-	var cursor storage.Cursor
+	var cursor tree.Cursor
 	page := storage.ScanPage{Left: count}
 	for cursor.Seek(table, from); cursor.Valid() && bytes.HasPrefix(cursor.Key(), prefix) && page.Takes(cursor.Key()); cursor.Next() {
 		visit(cursor.Entry())
@@ -65,6 +66,6 @@ func Scan(table storage.Tree, prefix, from []byte, count int, visit func(storage
 }
 
 // HasFewShortKeys reports whether a tree has at most maxEntries, and no key of more than maxBytes.
-func HasFewShortKeys(tree storage.Tree, maxEntries, maxBytes int64) bool {
-	return IsSmall(tree, maxEntries, func(e storage.Entry) bool { return int64(len(e.Key)) <= maxBytes })
+func HasFewShortKeys(table tree.Tree, maxEntries, maxBytes int64) bool {
+	return IsSmall(table, maxEntries, func(e tree.Entry) bool { return int64(len(e.Key)) <= maxBytes })
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 
 	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types"
 	"cairn/types/collection"
 )
@@ -19,10 +20,10 @@ const (
 )
 
 // deadlines maps each field that has a deadline to that Unix millisecond, big-endian.
-func (h Hash) deadlines() storage.Tree { return h.key.Tree(deadlinesTree) }
+func (h Hash) deadlines() tree.Tree { return h.key.Tree(deadlinesTree) }
 
 // schedule has keys of a deadline followed by its field, and no values.
-func (h Hash) schedule() storage.Tree { return h.key.Tree(scheduleTree) }
+func (h Hash) schedule() tree.Tree { return h.key.Tree(scheduleTree) }
 
 // scheduleKeyRoom holds the schedule's key of a usual field on the stack.
 type scheduleKeyRoom [128]byte

@@ -8,6 +8,7 @@ import (
 
 	"cairn/codec"
 	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types"
 	"cairn/types/collection"
 	"cairn/types/number"
@@ -41,7 +42,7 @@ func Open(tx *storage.Tx, name []byte) (Hash, error) {
 func Of(key storage.Key) Hash { return Hash{key} }
 
 // table holds the stale fields too.
-func (h Hash) table() storage.Tree { return h.key.Table(fieldsTree) }
+func (h Hash) table() tree.Tree { return h.key.Table(fieldsTree) }
 
 // Len is the number of fields.
 func (h Hash) Len() int { return h.table().Len() - h.staleCount() }
@@ -61,8 +62,8 @@ func (h Hash) Get(field []byte) (value []byte, found bool) {
 }
 
 // All yields each field with its value.
-func (h Hash) All() iter.Seq[storage.Entry] {
-	return func(yield func(storage.Entry) bool) {
+func (h Hash) All() iter.Seq[tree.Entry] {
+	return func(yield func(tree.Entry) bool) {
 		stale := h.staleCount()
 		if stale == h.table().Len() {
 			return
@@ -78,12 +79,12 @@ func (h Hash) All() iter.Seq[storage.Entry] {
 }
 
 // Scan is collection.Scan for the fields that are not stale.
-func (h Hash) Scan(prefix, from []byte, count int, visit func(storage.Entry)) (next []byte, more bool) {
+func (h Hash) Scan(prefix, from []byte, count int, visit func(tree.Entry)) (next []byte, more bool) {
 	stale := h.staleCount()
 	if stale == h.table().Len() {
 		return nil, false
 	}
-	return collection.Scan(h.table(), prefix, from, count, func(entry storage.Entry) {
+	return collection.Scan(h.table(), prefix, from, count, func(entry tree.Entry) {
 		if stale == 0 || !h.isStale(entry.Key) {
 			visit(entry)
 		}
@@ -91,7 +92,7 @@ func (h Hash) Scan(prefix, from []byte, count int, visit func(storage.Entry)) (n
 }
 
 // Random yields fair picks, with a count as for sample.Entries.
-func (h Hash) Random(count int64) iter.Seq[storage.Entry] {
+func (h Hash) Random(count int64) iter.Seq[tree.Entry] {
 	const maxRememberedPicks = 1 << 14
 	picks := max(count, -count)
 	switch {
@@ -108,8 +109,8 @@ func (h Hash) Random(count int64) iter.Seq[storage.Entry] {
 }
 
 // pickAroundStale draws again whenever it meets a stale field.
-func (h Hash) pickAroundStale(picks int, distinct bool) iter.Seq[storage.Entry] {
-	return func(yield func(storage.Entry) bool) {
+func (h Hash) pickAroundStale(picks int, distinct bool) iter.Seq[tree.Entry] {
+	return func(yield func(tree.Entry) bool) {
 		taken := map[int]bool{}
 		for left := picks; left > 0; {
 			rank := rand.IntN(h.table().Len())
@@ -132,7 +133,7 @@ func (h Hash) pickAroundStale(picks int, distinct bool) iter.Seq[storage.Entry] 
 // read and store in one descent.
 type fieldSlot struct {
 	key    storage.Key
-	cursor storage.Cursor
+	cursor tree.Cursor
 	stored bool // Whether the table has the field, even if stale.
 	found  bool
 }

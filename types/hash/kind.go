@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types"
 	"cairn/types/bulk"
 	"cairn/types/collection"
@@ -55,7 +56,7 @@ func check(key storage.Key) error {
 
 func encoding(key storage.Key, _ []byte, settings types.Settings) string {
 	h, longest := Hash{key}, settings("hash-max-listpack-value")
-	isShort := func(e storage.Entry) bool { return int64(max(len(e.Key), len(e.Value()))) <= longest }
+	isShort := func(e tree.Entry) bool { return int64(max(len(e.Key), len(e.Value()))) <= longest }
 	switch {
 	case !collection.IsSmall(h.table(), settings("hash-max-listpack-entries"), isShort):
 		return "hashtable"

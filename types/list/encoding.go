@@ -5,6 +5,7 @@ import (
 
 	"cairn/codec"
 	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types"
 	"cairn/types/collection"
 )
@@ -18,7 +19,7 @@ func encoding(key storage.Key, _ []byte, settings types.Settings) string {
 
 // packs reports whether Redis would keep a list in one listpack.
 // It takes a number of elements or, if it is negative, a class of sizes from 4 to 64 KB.
-func packs(list storage.Tree, size int64) bool {
+func packs(list tree.Tree, size int64) bool {
 	const emptyListpackBytes = 7
 	room, maxEntries := 8<<10, max(1, size)
 	if size < 0 {
@@ -26,7 +27,7 @@ func packs(list storage.Tree, size int64) bool {
 		maxEntries = int64(room)
 	}
 	room -= emptyListpackBytes
-	return collection.IsSmall(list, maxEntries, func(e storage.Entry) bool {
+	return collection.IsSmall(list, maxEntries, func(e tree.Entry) bool {
 		room -= listpackEntryBytes(e.Value())
 		return room >= 0
 	})

@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types"
 	"cairn/types/collection"
 	"cairn/types/ranks"
@@ -25,7 +26,7 @@ func Open(tx *storage.Tx, name []byte) (List, error) {
 	return List{key}, err
 }
 
-func (l List) tree() storage.Tree { return l.Key.Tree(0) }
+func (l List) tree() tree.Tree { return l.Key.Tree(0) }
 
 // Len is the number of elements.
 func (l List) Len() int { return l.tree().Len() }
@@ -50,7 +51,7 @@ func (l List) Elements(within ranks.Interval, from ranks.End) iter.Seq[[]byte] {
 }
 
 // seek moves to the element at an index, if there is one.
-func (l List) seek(cursor *storage.Cursor, index int64) bool {
+func (l List) seek(cursor *tree.Cursor, index int64) bool {
 	length := int64(l.Len())
 	if index < 0 {
 		index += length
@@ -64,7 +65,7 @@ func (l List) seek(cursor *storage.Cursor, index int64) bool {
 
 // Get returns the element at an index. A negative one counts from the back.
 func (l List) Get(index int64) (element []byte, found bool) {
-	var cursor storage.Cursor
+	var cursor tree.Cursor
 	if !l.seek(&cursor, index) {
 		return nil, false
 	}
@@ -73,7 +74,7 @@ func (l List) Get(index int64) (element []byte, found bool) {
 
 // Set replaces the element at an index.
 func (l List) Set(index int64, element []byte) error {
-	var cursor storage.Cursor
+	var cursor tree.Cursor
 	if !l.seek(&cursor, index) {
 		return ErrIndexOutOfRange
 	}
@@ -96,7 +97,7 @@ func (l List) Peek(at ranks.End) []byte { return l.tree().At(at.Rank(0, l.Len())
 
 // Pop shows visit the element at one end of a list that exists, and then removes it.
 func (l List) Pop(from ranks.End, visit func(element []byte)) {
-	var cursor storage.Cursor
+	var cursor tree.Cursor
 	length := l.Len()
 	cursor.SeekRank(l.tree(), from.Rank(0, length))
 	visit(cursor.Value())

@@ -1,18 +1,18 @@
 package merge
 
-import "cairn/storage"
+import "cairn/storage/tree"
 
 // Finder looks keys up in a tree that does not change. If they come in order, most need no descent.
 type Finder struct {
-	tree   storage.Tree
-	cursor *storage.Cursor // Once a tree of several nodes has been searched.
+	tree   tree.Tree
+	cursor *tree.Cursor // Once a tree of several nodes has been searched.
 }
 
 // FindersIn returns a Finder for each tree.
-func FindersIn(trees []storage.Tree) []Finder {
+func FindersIn(trees []tree.Tree) []Finder {
 	finders := make([]Finder, len(trees))
-	for i, tree := range trees {
-		finders[i].tree = tree
+	for i, table := range trees {
+		finders[i].tree = table
 	}
 	return finders
 }
@@ -25,7 +25,7 @@ func (f *Finder) Get(key []byte) (value []byte, found bool) {
 	case f.tree.Small():
 		return f.tree.Get(key)
 	default:
-		f.cursor = new(storage.Cursor)
+		f.cursor = new(tree.Cursor)
 		found = f.cursor.Seek(f.tree, key)
 	}
 	if found {

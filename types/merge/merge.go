@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"cairn/storage"
+	"cairn/storage/tree"
 )
 
 // placeBytes is more than a place in a tree keeps in memory, unless its keys are long.
@@ -21,8 +22,8 @@ const spareBytes = 2 << 20
 // Trees yields the entries of all trees by key, each with the index of its
 // tree, and equal keys in the order of the trees. It holds only a place in each.
 // Where long keys make that too much, it sorts what is left on disk.
-func Trees(trees []storage.Tree) iter.Seq2[storage.Entry, int] {
-	return func(yield func(storage.Entry, int) bool) {
+func Trees(trees []tree.Tree) iter.Seq2[tree.Entry, int] {
+	return func(yield func(tree.Entry, int) bool) {
 		m := merger{trees: trees, readers: make(treeReaders, 0, len(trees))}
 		for m.opened < len(trees) && m.fits() {
 			m.openNext()
@@ -47,7 +48,7 @@ func Trees(trees []storage.Tree) iter.Seq2[storage.Entry, int] {
 }
 
 type merger struct {
-	trees     []storage.Tree
+	trees     []tree.Tree
 	opened    int
 	readers   treeReaders // Of those opened that have entries left.
 	heldBytes int
@@ -80,7 +81,7 @@ func (m *merger) advance(r *treeReader) bool {
 }
 
 // sortRest reads one tree after the other.
-func (m *merger) sortRest(yield func(storage.Entry, int) bool) {
+func (m *merger) sortRest(yield func(tree.Entry, int) bool) {
 	const indexBytes = 4
 	rest := storage.TxOf(m.trees[0]).NewSorter()
 	var value []byte
@@ -102,7 +103,7 @@ func (m *merger) sortRest(yield func(storage.Entry, int) bool) {
 	}
 	for key, value := range rest.All() {
 		// Callers keep a key while they look at the next, and take nil for none.
-		if !yield(storage.NewEntry(append([]byte{}, key...), value[indexBytes:]), int(binary.BigEndian.Uint32(value))) {
+		if !yield(tree.NewEntry(append([]byte{}, key...), value[indexBytes:]), int(binary.BigEndian.Uint32(value))) {
 			return
 		}
 	}
@@ -111,21 +112,21 @@ func (m *merger) sortRest(yield func(storage.Entry, int) bool) {
 // treeReader goes through a tree in byte order.
 type treeReader struct {
 	index int
-	entry storage.Entry
+	entry tree.Entry
 	// A small table lies in order of arrival, so it is read from a sorted list and has no cursor.
-	sorted    []storage.Entry
-	cursor    *storage.Cursor
+	sorted    []tree.Entry
+	cursor    *tree.Cursor
 	heldBytes int
 }
 
-func newTreeReader(tree storage.Tree, index int) *treeReader {
+func newTreeReader(table tree.Tree, index int) *treeReader {
 	r := &treeReader{index: index}
-	if tree.Small() {
-		r.sorted = slices.AppendSeq(make([]storage.Entry, 0, tree.Len()), tree.Ascend(0))
-		slices.SortFunc(r.sorted, func(a, b storage.Entry) int { return bytes.Compare(a.Key, b.Key) })
+	if table.Small() {
+		r.sorted = slices.AppendSeq(make([]tree.Entry, 0, table.Len()), table.Ascend(0))
+		slices.SortFunc(r.sorted, func(a, b tree.Entry) int { return bytes.Compare(a.Key, b.Key) })
 	} else {
-		r.cursor = new(storage.Cursor)
-		r.cursor.SeekRank(tree, 0)
+		r.cursor = new(tree.Cursor)
+		r.cursor.SeekRank(table, 0)
 	}
 	return r
 }
@@ -166,9 +167,9 @@ func (h *treeReaders) Pop() any {
 // Subtract yields in order the entries of the first tree whose keys no other has.
 // Trees smaller than the first are read through and the rest are searched, so that none
 // costs more steps than it has entries.
-func Subtract(first storage.Tree, others []storage.Tree) iter.Seq[storage.Entry] {
-	return func(yield func(storage.Entry) bool) {
-		var read []storage.Tree
+func Subtract(first tree.Tree, others []tree.Tree) iter.Seq[tree.Entry] {
+	return func(yield func(tree.Entry) bool) {
+		var read []tree.Tree
 		var searched []Finder
 		for _, other := range others {
 			if other.Len() < first.Len() {

@@ -4,7 +4,7 @@ package ranks
 import (
 	"iter"
 
-	"cairn/storage"
+	"cairn/storage/tree"
 )
 
 // End is one end of a list or a sorted set.
@@ -65,13 +65,13 @@ func Between(start, stop int64, from End, length int) Interval {
 }
 
 // Walk yields a tree's entries within an interval, beginning at one end of it.
-func Walk(tree storage.Tree, within Interval, from End) iter.Seq[storage.Entry] {
-	return func(yield func(storage.Entry) bool) {
+func Walk(table tree.Tree, within Interval, from End) iter.Seq[tree.Entry] {
+	return func(yield func(tree.Entry) bool) {
 		if within.Len() == 0 {
 			return
 		}
-		var cursor storage.Cursor
-		cursor.SeekRank(tree, within.From+from.Rank(0, within.Len()))
+		var cursor tree.Cursor
+		cursor.SeekRank(table, within.From+from.Rank(0, within.Len()))
 		for left := within.Len() - 1; cursor.Valid() && yield(cursor.Entry()) && left > 0; left-- {
 			if from == Back {
 				cursor.Prev()

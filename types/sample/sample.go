@@ -7,27 +7,28 @@ import (
 	"math/rand/v2"
 
 	"cairn/storage"
+	"cairn/storage/tree"
 )
 
 // Entries yields fair picks from a tree, in random order. As with Redis's counts, a
 // positive one asks for distinct entries, and a negative one for exactly that many, each
 // picked afresh. As in Redis, all entries of a small tree come in its order.
-func Entries(tx *storage.Tx, tree storage.Tree, count int64) iter.Seq[storage.Entry] {
-	return func(yield func(storage.Entry) bool) {
-		switch size := tree.Len(); {
+func Entries(tx *storage.Tx, table tree.Tree, count int64) iter.Seq[tree.Entry] {
+	return func(yield func(tree.Entry) bool) {
+		switch size := table.Len(); {
 		case size == 0:
-		case count >= int64(size) && tree.Small():
-			tree.Ascend(0)(yield)
+		case count >= int64(size) && table.Small():
+			table.Ascend(0)(yield)
 		case count == 1:
-			yield(tree.At(rand.IntN(size)))
+			yield(table.At(rand.IntN(size)))
 		case count >= 0:
 			for rank := range Pick(size, int(min(count, int64(size)))).Shuffled(tx) {
-				if !yield(tree.At(rank)) {
+				if !yield(table.At(rank)) {
 					return
 				}
 			}
 		default:
-			for ; count < 0 && yield(tree.At(rand.IntN(size))); count++ {
+			for ; count < 0 && yield(table.At(rand.IntN(size))); count++ {
 			}
 		}
 	}

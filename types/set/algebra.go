@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types/merge"
 )
 
@@ -122,8 +123,8 @@ func totalMembers(sets []Set) (total int) {
 	return total
 }
 
-func tablesOf(sets []Set) []storage.Tree {
-	tables := make([]storage.Tree, len(sets))
+func tablesOf(sets []Set) []tree.Tree {
+	tables := make([]tree.Tree, len(sets))
 	for i, s := range sets {
 		tables[i] = s.Table()
 	}

@@ -7,6 +7,7 @@ import (
 
 	"cairn/codec/rdb"
 	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types"
 	"cairn/types/bulk"
 	"cairn/types/collection"
@@ -49,7 +50,7 @@ func check(key storage.Key) error {
 func encoding(key storage.Key, _ []byte, settings types.Settings) string {
 	members := Set{key}.Table()
 	switch {
-	case collection.IsSmall(members, settings("set-max-intset-entries"), func(e storage.Entry) bool { return number.SpellsInteger(e.Key) }):
+	case collection.IsSmall(members, settings("set-max-intset-entries"), func(e tree.Entry) bool { return number.SpellsInteger(e.Key) }):
 		return "intset"
 	case collection.HasFewShortKeys(members, settings("set-max-listpack-entries"), settings("set-max-listpack-value")):
 		return "listpack"

@@ -9,6 +9,7 @@ import (
 
 	"cairn/codec"
 	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types"
 	"cairn/types/collection"
 	"cairn/types/number"
@@ -35,7 +36,7 @@ func Open(tx *storage.Tx, name []byte) (Set, error) {
 func Of(key storage.Key) Set { return Set{key} }
 
 // Table holds the members as its keys. It is for reading only.
-func (s Set) Table() storage.Tree { return s.key.Table(0) }
+func (s Set) Table() tree.Tree { return s.key.Table(0) }
 
 // Len is the number of members.
 func (s Set) Len() int { return s.Table().Len() }
@@ -46,7 +47,7 @@ func (s Set) Has(member []byte) bool { return s.Table().Has(member) }
 // Add reports whether member is new.
 func (s Set) Add(member []byte) bool {
 	types.Ensure(s.key, Type)
-	var cursor storage.Cursor
+	var cursor tree.Cursor
 	if cursor.Seek(s.Table(), member) {
 		return false
 	}
@@ -88,7 +89,7 @@ func (s Set) Pop(count int, visit func(member []byte)) {
 	case count >= size:
 		s.popAll(visit)
 	case count == 1:
-		var cursor storage.Cursor
+		var cursor tree.Cursor
 		cursor.SeekRank(s.Table(), rand.IntN(size))
 		visit(cursor.Key())
 		cursor.Remove()
@@ -135,7 +136,7 @@ func (s Set) stored(yield func([]byte) bool) {
 // Scan is collection.Scan for the members. As in Redis, a few integers come all at once.
 func (s Set) Scan(prefix, from []byte, count int, visit func(member []byte)) (next []byte, more bool) {
 	if !s.fewIntegers() {
-		return collection.Scan(s.Table(), prefix, from, count, func(entry storage.Entry) { visit(entry.Key) })
+		return collection.Scan(s.Table(), prefix, from, count, func(entry tree.Entry) { visit(entry.Key) })
 	}
 	for member := range s.All() {
 		visit(member)

@@ -3,7 +3,7 @@ package stream
 import (
 	"iter"
 
-	"cairn/storage"
+	"cairn/storage/tree"
 )
 
 // UnknownEntriesRead stands for a group's count of entries read when it cannot be told.
@@ -43,7 +43,7 @@ func (g *Group) Save() {
 		g.LastID.Millis, g.LastID.Sequence, uint64(g.EntriesRead), g.number, g.tickets, g.consumers, queued))
 }
 
-func (g *Group) tree(index int) storage.Tree { return g.Stream.Key.Tree(index) }
+func (g *Group) tree(index int) tree.Tree { return g.Stream.Key.Tree(index) }
 
 // prefix begins the group's keys in the trees that all groups share.
 func (g *Group) prefix(room *stackRoom) []byte { return appendUvarints(room[:0], g.number) }

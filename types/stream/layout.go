@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 
-	"cairn/storage"
+	"cairn/storage/tree"
 )
 
 // The trees of a stream. Groups and consumers stand in keys as their numbers.
@@ -58,31 +58,31 @@ func (u *uvarints) int() int64 { return int64(u.next()) }
 func (u *uvarints) id() ID { return ID{u.next(), u.next()} }
 
 // prefixRun returns the rank of the first key that begins with prefix, and how many do.
-func prefixRun(tree storage.Tree, prefix []byte) (rank, n int) {
-	rank, _ = tree.Rank(prefix)
+func prefixRun(table tree.Tree, prefix []byte) (rank, n int) {
+	rank, _ = table.Rank(prefix)
 	for last := len(prefix) - 1; last >= 0; last-- {
 		if prefix[last] != 0xff {
 			var room stackRoom
-			end, _ := tree.Rank(append(append(room[:0], prefix[:last]...), prefix[last]+1))
+			end, _ := table.Rank(append(append(room[:0], prefix[:last]...), prefix[last]+1))
 			return rank, end - rank
 		}
 	}
-	return rank, tree.Len() - rank
+	return rank, table.Len() - rank
 }
 
-func countPrefix(tree storage.Tree, prefix []byte) int {
-	_, n := prefixRun(tree, prefix)
+func countPrefix(table tree.Tree, prefix []byte) int {
+	_, n := prefixRun(table, prefix)
 	return n
 }
 
-func removePrefix(tree storage.Tree, prefix []byte) { tree.RemoveRange(prefixRun(tree, prefix)) }
+func removePrefix(table tree.Tree, prefix []byte) { table.RemoveRange(prefixRun(table, prefix)) }
 
 // firstUnder returns the first entry from the key from on, if its key begins with prefix.
-func firstUnder(tree storage.Tree, prefix, from []byte) (storage.Entry, bool) {
-	var cursor storage.Cursor
-	cursor.Seek(tree, from)
+func firstUnder(table tree.Tree, prefix, from []byte) (tree.Entry, bool) {
+	var cursor tree.Cursor
+	cursor.Seek(table, from)
 	if !cursor.Valid() || !bytes.HasPrefix(cursor.Key(), prefix) {
-		return storage.Entry{}, false
+		return tree.Entry{}, false
 	}
 	return cursor.Entry(), true
 }

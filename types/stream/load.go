@@ -6,12 +6,13 @@ import (
 	"math"
 
 	"cairn/storage"
+	"cairn/storage/tree"
 )
 
 // loader fills a new stream with its entries.
 type loader struct {
 	stream  Stream
-	entries *storage.Appender
+	entries *tree.Appender
 	last    ID
 	value   []byte
 	room    [idBytes]byte

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"iter"
 
-	"cairn/storage"
+	"cairn/storage/tree"
 )
 
 // Pending is an entry that a group has delivered, and that awaits its acknowledgement.
@@ -59,7 +59,7 @@ func (g *Group) SetPending(p Pending) {
 	var room, valueRoom stackRoom
 	key := g.pendingKey(&room, p.ID)
 	value := p.encode(&valueRoom)
-	var cursor storage.Cursor
+	var cursor tree.Cursor
 	if cursor.Seek(g.tree(pendingTree), key) {
 		old := decodePending(p.ID, cursor.Value())
 		cursor.Set(value)
@@ -89,7 +89,7 @@ func (g *Group) unlist(p Pending) {
 // Acknowledge takes an entry off the pending list, and reports whether it was there.
 func (g *Group) Acknowledge(id ID) bool {
 	var room stackRoom
-	var cursor storage.Cursor
+	var cursor tree.Cursor
 	if !cursor.Seek(g.tree(pendingTree), g.pendingKey(&room, id)) {
 		return false
 	}
@@ -108,9 +108,9 @@ func (g *Group) PendingCount() int {
 // PendingBounds returns the first and the last pending ID, of which there must be some.
 func (g *Group) PendingBounds() (first, last ID) {
 	var room stackRoom
-	tree := g.tree(pendingTree)
-	rank, n := prefixRun(tree, g.prefix(&room))
-	return trailingID(tree.At(rank).Key), trailingID(tree.At(rank + n - 1).Key)
+	table := g.tree(pendingTree)
+	rank, n := prefixRun(table, g.prefix(&room))
+	return trailingID(table.At(rank).Key), trailingID(table.At(rank + n - 1).Key)
 }
 
 // OwnedCount is the number of pending entries that a consumer has, or that nobody has.
@@ -141,9 +141,9 @@ func (g *Group) OwnedFrom(owner ConsumerNumber, from ID) iter.Seq[Pending] {
 }
 
 // walkIDs visits the keys that are prefix and an ID. It seeks each anew, so visit may write.
-func walkIDs(tree storage.Tree, prefix []byte, from ID, visit func(id ID, value []byte) bool) {
+func walkIDs(table tree.Tree, prefix []byte, from ID, visit func(id ID, value []byte) bool) {
 	for more := true; more; {
-		entry, found := firstUnder(tree, prefix, from.appendKey(prefix))
+		entry, found := firstUnder(table, prefix, from.appendKey(prefix))
 		if !found {
 			return
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 
 	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types"
 )
 
@@ -25,7 +26,7 @@ func Open(tx *storage.Tx, name []byte) (Stream, error) {
 // Ensure creates the stream if it is missing.
 func (s Stream) Ensure() { types.Ensure(s.Key, Type) }
 
-func (s Stream) entries() storage.Tree { return s.Key.Tree(entriesTree) }
+func (s Stream) entries() tree.Tree { return s.Key.Tree(entriesTree) }
 
 // Len is the number of entries.
 func (s Stream) Len() int { return s.entries().Len() }
@@ -108,7 +109,7 @@ type Entry struct {
 	value []byte
 }
 
-func decodeEntry(e storage.Entry) Entry { return Entry{trailingID(e.Key), e.Value()} }
+func decodeEntry(e tree.Entry) Entry { return Entry{trailingID(e.Key), e.Value()} }
 
 // Len counts the entry's fields and values together. It is 0 for a deleted entry.
 func (e Entry) Len() int {
@@ -148,7 +149,7 @@ func (s Stream) FirstID() ID { return s.idAt(0) }
 func (s Stream) TopID() ID { return s.idAt(max(0, s.Len()-1)) }
 
 func (s Stream) idAt(rank int) ID {
-	var cursor storage.Cursor
+	var cursor tree.Cursor
 	cursor.SeekRank(s.entries(), rank)
 	if !cursor.Valid() {
 		return ID{}
@@ -160,7 +161,7 @@ func (s Stream) idAt(rank int) ID {
 // how many. The stream must not change meanwhile.
 func (s Stream) Range(low, high ID, reverse bool, limit int, visit func(Entry)) (n int) {
 	var room [idBytes]byte
-	var cursor storage.Cursor
+	var cursor tree.Cursor
 	if !reverse {
 		cursor.Seek(s.entries(), low.appendKey(room[:0]))
 	} else if !cursor.Seek(s.entries(), high.appendKey(room[:0])) {

@@ -1,7 +1,7 @@
 package zset
 
 import (
-	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types/collection"
 	"cairn/types/ranks"
 )
@@ -21,7 +21,7 @@ func (z SortedSet) Remove(within ranks.Interval) {
 		return
 	}
 	if n <= unsortedRemovals {
-		var cursor storage.Cursor
+		var cursor tree.Cursor
 		var room indexKeyRoom
 		for range n {
 			cursor.SeekRank(z.index(), within.From)

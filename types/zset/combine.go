@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types"
 	"cairn/types/collection"
 	"cairn/types/merge"
@@ -18,7 +19,7 @@ import (
 // union, an intersection or a difference.
 type Input struct {
 	Weight  float64
-	members storage.Tree
+	members tree.Tree
 	size    int
 	plain   bool
 }
@@ -77,8 +78,8 @@ func sortBySize(inputs []Input) {
 	slices.SortStableFunc(inputs, func(a, b Input) int { return cmp.Compare(a.size, b.size) })
 }
 
-func treesOf(inputs []Input) []storage.Tree {
-	trees := make([]storage.Tree, len(inputs))
+func treesOf(inputs []Input) []tree.Tree {
+	trees := make([]tree.Tree, len(inputs))
 	for i, input := range inputs {
 		trees[i] = input.members
 	}

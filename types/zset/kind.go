@@ -10,6 +10,7 @@ import (
 
 	"cairn/codec/rdb"
 	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types"
 	"cairn/types/bulk"
 	"cairn/types/collection"
@@ -74,7 +75,7 @@ func fillFromRemnant(draft storage.Key, from *storage.Remnant, _ bool) (note str
 		scores.Add(member, scoreFact, score)
 	}
 	for key, value := range from.Entries(indexTree) {
-		score := encodeScore(indexedScore(storage.NewEntry(key, value)))
+		score := encodeScore(indexedScore(tree.NewEntry(key, value)))
 		scores.Add(key[scoreBytes:], scoreFact, score[:])
 	}
 	l := newLoader(new(bulk.Loader), draft)

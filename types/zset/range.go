@@ -5,7 +5,7 @@ import (
 	"iter"
 
 	"cairn/codec"
-	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types/number"
 	"cairn/types/ranks"
 )
@@ -98,7 +98,7 @@ func (s Scored) Score() float64 { return decodeScore(s) }
 // ScoredFrom yields in order the members whose scores are at least low. Each is valid only until the next.
 func (z SortedSet) ScoredFrom(low float64) iter.Seq[Scored] {
 	return func(yield func(Scored) bool) {
-		var cursor storage.Cursor
+		var cursor tree.Cursor
 		first := encodeScore(number.UnsignedZero(low))
 		cursor.Seek(z.index(), first[:])
 		for cursor.Valid() && yield(cursor.Key()) {

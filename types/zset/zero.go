@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"math"
 
-	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types/collection"
 	"cairn/types/ranks"
 )
@@ -29,7 +29,7 @@ func indexValue(score float64) []byte {
 }
 
 // indexedScore returns the score in an entry of the index.
-func indexedScore(entry storage.Entry) float64 {
+func indexedScore(entry tree.Entry) float64 {
 	score := decodeScore(entry.Key)
 	if score == 0 && len(entry.Value()) > 0 {
 		return math.Copysign(0, -1)

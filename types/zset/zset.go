@@ -8,6 +8,7 @@ import (
 
 	"cairn/codec"
 	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types"
 	"cairn/types/collection"
 	"cairn/types/number"
@@ -48,12 +49,12 @@ func (z SortedSet) StoreAt(destination storage.Key) {
 }
 
 // Members is the tree of members, for reading. ScoreOf decodes its entries.
-func (z SortedSet) Members() storage.Tree { return z.Key.Tree(membersTree) }
+func (z SortedSet) Members() tree.Tree { return z.Key.Tree(membersTree) }
 
-func (z SortedSet) index() storage.Tree { return z.Key.Tree(indexTree) }
+func (z SortedSet) index() tree.Tree { return z.Key.Tree(indexTree) }
 
 // ScoreOf returns the score in an entry of Members.
-func ScoreOf(entry storage.Entry) float64 { return decodeScore(entry.Value()) }
+func ScoreOf(entry tree.Entry) float64 { return decodeScore(entry.Value()) }
 
 const scoreBytes = 8
 
@@ -132,7 +133,7 @@ func (z SortedSet) Add(member []byte, score float64, options AddOptions) (float6
 	if !options.OnlyExisting {
 		types.Ensure(z.Key, Type)
 	}
-	var cursor storage.Cursor
+	var cursor tree.Cursor
 	found := cursor.Seek(z.Members(), member)
 	if found && options.OnlyNew || !found && options.OnlyExisting {
 		return 0, MemberRefused, nil
@@ -175,7 +176,7 @@ func (z SortedSet) addToIndex(member []byte, score float64) {
 
 // Delete removes a member, and reports whether it was there.
 func (z SortedSet) Delete(member []byte) bool {
-	var cursor storage.Cursor
+	var cursor tree.Cursor
 	if !cursor.Seek(z.Members(), member) {
 		return false
 	}
@@ -195,7 +196,7 @@ func (z SortedSet) Compact() bool { return z.Len() <= maxPackedMembers }
 // Redis, a compact set comes whole and in order of score.
 func (z SortedSet) Scan(prefix, from []byte, count int, visit func(member []byte, score float64)) (next []byte, more bool) {
 	if !z.Compact() {
-		return collection.Scan(z.Members(), prefix, from, count, func(entry storage.Entry) { visit(entry.Key, ScoreOf(entry)) })
+		return collection.Scan(z.Members(), prefix, from, count, func(entry tree.Entry) { visit(entry.Key, ScoreOf(entry)) })
 	}
 	for member, score := range z.Entries(z.All(), ranks.Front) {
 		visit(member, score)

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"cairn/server/command"
-	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types/sample"
 )
 
@@ -50,12 +50,12 @@ func ParseRandomPick(args [][]byte, option string) (RandomPick, error) {
 
 // ReplyRandom writes the keys of random entries of a tree. If values were asked
 // for, it calls writeValue after each.
-func ReplyRandom(c *command.Call, pick RandomPick, tree storage.Tree, writeValue func(storage.Entry)) error {
-	return ReplyPicks(c, pick, int64(tree.Len()), sample.Entries(c.Tx, tree, pick.Count), writeValue)
+func ReplyRandom(c *command.Call, pick RandomPick, table tree.Tree, writeValue func(tree.Entry)) error {
+	return ReplyPicks(c, pick, int64(table.Len()), sample.Entries(c.Tx, table, pick.Count), writeValue)
 }
 
 // ReplyPicks is like ReplyRandom, for entries that were picked out of size.
-func ReplyPicks(c *command.Call, pick RandomPick, size int64, entries iter.Seq[storage.Entry], writeValue func(storage.Entry)) error {
+func ReplyPicks(c *command.Call, pick RandomPick, size int64, entries iter.Seq[tree.Entry], writeValue func(tree.Entry)) error {
 	switch {
 	case !pick.counted && size == 0:
 		c.Out.Null()

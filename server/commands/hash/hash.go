@@ -4,7 +4,7 @@ import (
 	"cairn/codec"
 	"cairn/server/command"
 	"cairn/server/commands/collection"
-	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types"
 	"cairn/types/hash"
 )
@@ -176,7 +176,7 @@ func hrandfield(c *command.Call) error {
 		return err
 	}
 	h.DropStale()
-	return collection.ReplyPicks(c, pick, int64(h.Len()), h.Random(pick.Count), func(entry storage.Entry) { c.Out.Bulk(entry.Value()) })
+	return collection.ReplyPicks(c, pick, int64(h.Len()), h.Random(pick.Count), func(entry tree.Entry) { c.Out.Bulk(entry.Value()) })
 }
 
 func hscan(c *command.Call) error {
@@ -191,7 +191,7 @@ func hscan(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	return s.Finish(h.Scan(s.Prefix(), s.From, s.Pace(h.StoredLen()), func(entry storage.Entry) {
+	return s.Finish(h.Scan(s.Prefix(), s.From, s.Pace(h.StoredLen()), func(entry tree.Entry) {
 		if s.Offer(entry.Key) && !s.NoValues {
 			s.Add(entry.Value())
 		}

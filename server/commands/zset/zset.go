@@ -7,7 +7,7 @@ import (
 	"cairn/codec"
 	"cairn/server/command"
 	"cairn/server/commands/collection"
-	"cairn/storage"
+	"cairn/storage/tree"
 	"cairn/types/ranks"
 	"cairn/types/zset"
 )
@@ -214,7 +214,7 @@ func zrandmember(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	return collection.ReplyRandom(c, pick, set.Members(), func(entry storage.Entry) { c.Out.Double(zset.ScoreOf(entry)) })
+	return collection.ReplyRandom(c, pick, set.Members(), func(entry tree.Entry) { c.Out.Double(zset.ScoreOf(entry)) })
 }
 
 func zscan(c *command.Call) error {
