@@ -45,8 +45,8 @@ func (d clusterData) SlotEmpty(ctx context.Context, slot int) (empty bool, err e
 func (d clusterData) ViewChanged(_, _ *cluster.View) { go d.executor.FollowView() }
 
 func (d clusterData) HoldWrites(ctx context.Context, replica string) (resume func(), err error) {
-	resume = d.Role.holdWrites()
-	_, err = d.Role.catchUp(ctx, func(r replication.ReplicaStatus) bool { return r.ID == replica })
+	resume = d.holdWrites()
+	_, err = d.catchUp(ctx, func(r replication.ReplicaStatus) bool { return r.ID == replica })
 	return resume, err
 }
 

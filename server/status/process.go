@@ -37,7 +37,7 @@ func serverInfo(r *report) {
 
 func memoryInfo(r *report) {
 	used, resident := r.MeasureMemory()
-	gauges := r.Reporter.Gauges()
+	gauges := r.Gauges()
 	r.size("used_memory", used)
 	r.size("used_memory_rss", resident)
 	r.size("used_memory_peak", gauges.PeakMemory)
