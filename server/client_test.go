@@ -10,10 +10,12 @@ import (
 )
 
 func TestPanicOutsideATransactionEndsOnlyItsConnection(t *testing.T) {
-	startOnSocket(t).executor.Table.Named([]byte("echo")).Run = func(c *command.Call) error {
+	s := startOnSocket(t)
+	s.executor.Table.Named([]byte("echo")).Run = func(c *command.Call) error {
 		c.Out.Array(2)
 		panic("a bug")
 	}
+	s.config.Store(s.config.Load()) // Each connection loads this, and so sees the changed row.
 	for _, step := range []struct{ request, want string }{
 		{"ECHO x\r\nINCR n\r\n", ""},
 		{"INCR n\r\nQUIT\r\n", ":1\r\n+OK\r\n"},
