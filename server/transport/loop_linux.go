@@ -16,6 +16,8 @@ const (
 	sharingTime = 5 * time.Millisecond
 	// quickSync is the longest that syncs may take on average for a loop to make them itself.
 	quickSync = time.Millisecond
+	// After burstTurns long turns in a row, the other ready sockets may bring the same, and are given away.
+	burstTurns = 2
 	// maxExtraRounds is how often a loop looks for more requests before a sync.
 	maxExtraRounds = 2
 	// spinTime is how long a busy loop goes on looking for events before it sleeps. Waking a
@@ -50,14 +52,13 @@ type loop struct {
 	sleeping, ended bool
 
 	// These belong to the goroutine that runs the loop.
-	ready       []*polled
-	done        int // Of ready.
-	unsynced    []*polled
-	late        []*polled // Those whose replies still have to wait after settle.
-	answered    int       // Turns that did not wait for the log, since the first of unsynced.
-	extraRounds int
-	// wary is set after a slow turn. The rest of ready may be a burst of such, so it is not served in a row.
-	wary         bool
+	ready        []*polled
+	done         int // Of ready.
+	unsynced     []*polled
+	late         []*polled // Those whose replies still have to wait after settle.
+	answered     int       // Turns that did not wait for the log, since the first of unsynced.
+	extraRounds  int
+	longTurns    int // In a row, among ready.
 	turns        uint
 	sharingUntil time.Duration
 	busy         bool // The last rest was short.
@@ -145,14 +146,14 @@ func (l *loop) shareProcessor() {
 func (l *loop) giveTurn(s *polled) bool {
 	again := s.awaitsLog
 	s.awaitsLog = false
-	if !again && (s.isSlow() || l.wary || l.watchdog.anyStalled()) {
+	if !again && (s.isSlow() || l.longTurns >= burstTurns || l.watchdog.anyStalled()) {
 		l.sharingUntil = l.network.Life.Uptime() + sharingTime
 		l.crew.give(s)
 		return true
 	}
 	step := l.watchdog.begin()
 	goesOn := again || s.serve()
-	waits, slow := goesOn && s.conn.batchMustWait(), s.isSlow()
+	waits, long := goesOn && s.conn.batchMustWait(), s.took > maxDebt
 	if !goesOn {
 		s.end()
 	} else if !waits {
@@ -160,7 +161,10 @@ func (l *loop) giveTurn(s *polled) bool {
 	}
 	keepsLoop := l.watchdog.end(step)
 	if keepsLoop && !again {
-		l.wary = slow
+		l.longTurns++
+		if !long {
+			l.longTurns = 0
+		}
 		if !waits {
 			l.answered++
 		}
@@ -251,7 +255,7 @@ func (l *loop) collect(events []unix.EpollEvent) bool {
 	const ended = unix.EPOLLRDHUP | unix.EPOLLHUP | unix.EPOLLERR
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.ready, l.scheduled, l.done, l.sleeping, l.wary = l.scheduled, l.ready[:0], 0, false, false
+	l.ready, l.scheduled, l.done, l.sleeping, l.longTurns = l.scheduled, l.ready[:0], 0, false, 0
 	for _, event := range events {
 		s := l.sockets[event.Fd]
 		if s == nil { // It is the alarm, or has just been closed.

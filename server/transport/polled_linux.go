@@ -26,7 +26,7 @@ const (
 const (
 	// A turn may take quickTurn without running up a debt. A connection whose debt passes
 	// maxDebt takes its turns away from the loop, until quick ones have paid it off.
-	quickTurn = 10 * time.Microsecond
+	quickTurn = 15 * time.Microsecond
 	maxDebt   = 200 * time.Microsecond
 )
 
@@ -39,9 +39,9 @@ type polled struct {
 	state atomic.Uint32
 
 	// These belong to whoever has the turn.
-	room    []byte
-	peerEOF bool
-	debt    time.Duration
+	room       []byte
+	peerEOF    bool
+	took, debt time.Duration
 	// awaitsLog is set between the loop's sync and the rest of a turn that waited for it.
 	awaitsLog bool
 
@@ -75,6 +75,7 @@ func (s *polled) serve() bool {
 	if c.Interrupted() {
 		return false
 	}
+	s.took = 0
 	s.peerEOF = s.peerEOF || events&hungUp != 0
 	received := 0
 	if events&readable != 0 {
@@ -99,7 +100,9 @@ func (s *polled) serve() bool {
 		return false
 	}
 	s.room = c.handler.Room() // It also gives up the buffer of a large request.
-	s.debt = min(max(0, s.debt+c.Life.Uptime()-began-quickTurn), maxDebt+8*quickTurn)
+	s.took = c.Life.Uptime() - began
+	// One long turn is not enough, since it may only have been preempted.
+	s.debt = min(max(0, s.debt+min(s.took, maxDebt/2)-quickTurn), maxDebt+4*quickTurn)
 	return true
 }
 
