@@ -136,8 +136,8 @@ func (r *Repository) chainAt(at Time) (Chain, error) {
 
 func (r *Repository) restorableManifest(ctx context.Context, number int64) (*manifest, error) {
 	m, err := r.manifest(ctx, number)
-	if err == nil && m.StorageFormat > storage.FormatVersion {
-		return nil, fmt.Errorf("the backup holds storage format %d, but this cairn reads only up to format %d: upgrade cairn", m.StorageFormat, storage.FormatVersion)
+	if err == nil && m.StorageFormat > int(storage.NewestFormat) {
+		return nil, fmt.Errorf("the backup holds storage format %d, but this cairn reads only up to format %d: upgrade cairn", m.StorageFormat, storage.NewestFormat)
 	}
 	return m, err
 }

@@ -126,7 +126,7 @@ func (primary identity) mismatch(replica identity) error {
 }
 
 func (n *Node) identity(epoch uint64) identity {
-	return identity{protocolVersion, storage.FormatVersion, n.store.Mode() == storage.Cluster, epoch}
+	return identity{protocolVersion, int(storage.NewestFormat), n.store.Mode() == storage.Cluster, epoch}
 }
 
 // receiver reads messages. A payload is valid until the next.

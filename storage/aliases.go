@@ -30,6 +30,8 @@ type (
 	Counts = format.Counts
 	// Mode says whether a store is a cluster's.
 	Mode = format.Mode
+	// Format is the number of a storage format.
+	Format = format.Version
 	// History is a stretch of the log that one writer made without a break.
 	History = catalog.History
 	// Place is a position within a History.
@@ -73,8 +75,10 @@ const (
 	LostRange = loss.Range
 	// LostGlobals is a loss among the globals.
 	LostGlobals = loss.Globals
-	// FormatVersion is the newest storage format that this binary can open.
-	FormatVersion = datadir.FormatVersion
+	// FirstFormat is the Format of the first release.
+	FirstFormat = format.First
+	// NewestFormat is the last Format that this binary can read.
+	NewestFormat = format.Newest
 	// Folder holds all of cairn's files, under the configured directory.
 	Folder = datadir.Folder
 	// StampNote is the note that is removed whenever a folder is begun anew.

@@ -71,6 +71,9 @@ func (a *Applier) applyLive(record []byte) error {
 		time, nextID = a.decode(record)
 		a.planLocks()
 		a.typeEvents()
+		if raised := tx.effects.format; raised != 0 {
+			return tx.store.dir.AllowFormat(raised)
+		}
 		return nil
 	})
 	if err != nil {
@@ -90,7 +93,7 @@ func (a *Applier) applyLive(record []byte) error {
 func (a *Applier) planLocks() {
 	held := &a.tx.held
 	held.Clear()
-	held.Exclusive = len(a.tx.effects.bindings) > 0 || a.retained
+	held.Exclusive = len(a.tx.effects.bindings) > 0 || a.retained || a.tx.effects.format != 0
 	for _, e := range a.named {
 		switch tag := e.key[0]; {
 		case tag == format.TagRoot:

@@ -106,7 +106,7 @@ func TestTheFirstHistoryAndTheTimesOfTheOthersAreKept(t *testing.T) {
 	first := f.Histories()[0].ID
 	for range catalog.KeptHistories + 2 {
 		f.clock.Add(1)
-		f.require(f.beginHistory())
+		f.require(f.NewTx().commitNewHistory())
 	}
 	f.close()
 	f.open()

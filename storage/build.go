@@ -28,7 +28,11 @@ func HasData(options Options) bool {
 // Build makes a new store from what fill writes. It writes no log, so that an
 // import is fast. If fill fails or the process dies, there is no store at all.
 func Build(options Options, fill func(*Store) error) error {
-	return build(options, nil, thenBeginHistory(fill))
+	return build(options, nil, thenBeginHistory(func(s *Store) error {
+		s.catalog.Format = s.dir.Format
+		s.format.Store(int64(s.dir.Format))
+		return fill(s)
+	}))
 }
 
 // BaseFiles is a source of the files of a Base. It calls add with each.
@@ -49,7 +53,7 @@ func thenBeginHistory(fill func(*Store) error) func(*Store) error {
 		if err := fill(s); err != nil {
 			return err
 		}
-		return s.beginHistory()
+		return s.NewTx().commitNewHistory()
 	}
 }
 
@@ -63,6 +67,7 @@ func build(options Options, addBase func(*datadir.Dir) error, fill func(*Store) 
 	if !dir.IsNew {
 		return fmt.Errorf("%s: %w", options.Dir, ErrHasData)
 	}
+	dir.Format = options.Format
 	if err := dir.BeginBuild(); err != nil {
 		return err
 	}
@@ -89,7 +94,7 @@ func fillDirectory(dir datadir.Dir, options Options, fill func(*Store) error) er
 	}
 	s.stopWorkers()
 	if err == nil {
-		err = s.Checkpoint()
+		err = cmp.Or(s.Checkpoint(), s.settleFormatFile())
 	}
 	if err == nil { // A store whose log has no segment counts as damaged.
 		s.wal, err = wal.Open(dir.FS, dir.LogDir(), s.catalog.Position, s.limits().segmentBytes)

@@ -101,6 +101,9 @@ func (s *Store) install(tx *Tx, time int64, end Position) {
 		s.dirty.AddDrop(keys)
 	}
 	s.catalog.Apply(tx.effects.update(), time, end)
+	if tx.effects.format != 0 {
+		s.format.Store(int64(s.catalog.Format))
+	}
 	s.updatePressure()
 }
 

@@ -17,7 +17,8 @@ type effects struct {
 	events   []Event
 	messages []Message
 	history  string
-	folded   int // How many counts and bindings foldEffects left.
+	format   format.Version // What the transaction raises the store's format to, or 0.
+	folded   int            // How many counts and bindings foldEffects left.
 	// idleFlushes are databases that were flushed while empty. They are not logged.
 	idleFlushes []int
 	// replaced is the root whose value was last replaced whole, until its next event.
@@ -159,7 +160,7 @@ func (f *effects) truncate(m effectsMark) {
 
 func (f *effects) reset() {
 	const keptEffects = 1024
-	if len(f.drops)+len(f.history) > 0 || cap(f.events)+cap(f.messages) > keptEffects {
+	if len(f.drops)+len(f.history) > 0 || f.format != 0 || cap(f.events)+cap(f.messages) > keptEffects {
 		*f = effects{}
 	}
 	clear(f.events) // They point into the arena.
@@ -183,6 +184,9 @@ func (tx *Tx) logEffects() {
 	}
 	if f.history != "" {
 		tx.ops = format.AppendBytes(append(tx.ops, oplog.History), f.history)
+	}
+	if f.format != 0 {
+		tx.ops = format.AppendNumber(append(tx.ops, oplog.Raise), int(f.format))
 	}
 	for _, e := range f.events {
 		tx.beginOp(oplog.Event, e.root)
@@ -219,5 +223,5 @@ func (tx *Tx) logMessages() {
 // update returns what the effects do to the catalog.
 func (f *effects) update() catalog.Update {
 	isChange := len(f.bindings) > 0 || len(f.events) > 0 && f.events[0].Name != "expired" && f.events[0].Expired == 0
-	return catalog.Update{History: f.history, Bindings: f.bindings, Counts: f.counts, IsChange: isChange}
+	return catalog.Update{History: f.history, Format: f.format, Bindings: f.bindings, Counts: f.counts, IsChange: isChange}
 }

@@ -20,7 +20,7 @@ func sampleLog(t testing.TB) (log []byte, from, to Mark) {
 	f.require(err)
 	defer reader.Close()
 	f.write(func(tx *Tx) { tx.Key([]byte("k")).setText(string(make([]byte, 2*oplog.FingerprintBytes))) })
-	f.require(f.beginHistory())
+	f.require(f.NewTx().commitNewHistory())
 	f.write(func(tx *Tx) { tx.Flush(0) })
 	to, err = f.SealLog(0)
 	f.require(err)

@@ -15,6 +15,9 @@ func openStore(options Options) (s *Store, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if !dir.HoldsStore() {
+		dir.Format = options.Format
+	}
 	s, err = recoverDirectory(&dir, options)
 	if errors.Is(err, fault.ErrCorrupt) && options.HasCopyElsewhere {
 		damage := err

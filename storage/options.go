@@ -18,6 +18,8 @@ type Options struct {
 	// Databases is how many databases there are. The default is 16.
 	Databases int
 	Mode      format.Mode
+	// Format is that of a store that is made anew, and not from a base. The default is the newest.
+	Format format.Version
 	// HasCopyElsewhere lets Open set data that is too damaged to start aside, and open an empty stand-in.
 	HasCopyElsewhere bool
 	Settings
@@ -45,6 +47,7 @@ type Settings struct {
 
 func (o Options) withDefaults() Options {
 	o.Databases = cmp.Or(o.Databases, 16)
+	o.Format = cmp.Or(o.Format, format.Newest)
 	o.MemoryBytes = cmp.Or(o.MemoryBytes, 256<<20)
 	o.Log = cmp.Or(o.Log, slog.Default())
 	o.FS = cmp.Or(o.FS, vfs.Default)

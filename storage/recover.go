@@ -39,11 +39,11 @@ func (s *Store) recover() error {
 		return err
 	}
 	if len(s.catalog.Histories) == 0 {
-		return s.beginHistory()
+		return s.beginEmptyLog()
 	}
 	// A replica may hold records that this log lost, at positions about to be used again.
 	s.role.needsHistory = !r.wasClean
-	return nil
+	return s.settleFormatFile()
 }
 
 // makeRoom takes a checkpoint during the replay. The budget may be smaller than it was when the log was written.
@@ -120,8 +120,9 @@ func (s *Store) loadCatalog() (err error) {
 	s.catalog, err = s.storedCatalog()
 	s.nextID.Store(s.catalog.NextID)
 	s.checkpoints.nextID.Store(s.catalog.NextID)
+	s.format.Store(int64(s.catalog.Format))
 	s.dirty = cache.FirstEpoch(s.catalog.Position)
-	if err != nil {
+	if err = cmp.Or(err, s.catalog.Format.RefuseUnknown(s.dir.Root)); err != nil {
 		return err
 	}
 	return s.settleMode()
@@ -163,8 +164,8 @@ func (s *Store) readLog(visit func(record []byte, end Position) error) (harmless
 	return harmless, gapError(err)
 }
 
-func (s *Store) beginHistory() error {
-	tx := s.NewTx()
+func (tx *Tx) commitNewHistory() error {
+	s := tx.store
 	tx.effects.history = newHistoryID()
 	end, err := tx.commit()
 	if err != nil || s.wal == nil {
@@ -186,7 +187,7 @@ func (s *Store) settleMode() error {
 	}
 	s.catalog.Grow(s.databases)
 	if s.Mode() != said {
-		return s.dir.WriteFormat()
+		return s.dir.SetFormat(s.dir.Format)
 	}
 	return nil
 }

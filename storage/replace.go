@@ -97,6 +97,9 @@ func (s *Store) moveIn() error {
 	if err != nil { // The old contents can no longer be served. The next start finishes the move.
 		s.fatalf("replacing the data failed: %v", err)
 	}
+	if err := s.settleFormatFile(); err != nil { // The next start tries again.
+		s.logFailure("write the format file", err)
+	}
 	if s.onCommit != nil {
 		all := make([]int, s.databases)
 		for db := range all {

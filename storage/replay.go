@@ -94,6 +94,8 @@ func (r *replayer) applyOp(op *oplog.Op) {
 		f.bindings = append(f.bindings, op.Binding)
 	case oplog.History:
 		f.history = string(op.Data)
+	case oplog.Raise:
+		f.format = op.Format
 	case oplog.Event:
 		f.events = append(f.events, Event{DB: op.DB, Name: r.eventName(op.Data), root: r.named[op.Target]})
 	case oplog.Detail:

@@ -52,6 +52,7 @@ type Store struct {
 	large       largeWrites
 	longestName *longestName
 	role        role
+	format      atomic.Int64  // The catalog's, for those who do not hold mu.
 	nextID      atomic.Uint64 // For namespaces, collections and pages alike.
 	lastChange  atomic.Uint64 // The position of the last commit that did more than publish.
 

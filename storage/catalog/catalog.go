@@ -27,6 +27,7 @@ type Catalog struct {
 	Histories []History
 	Origin    string // The id of the first history, once that has left Histories.
 	Mode      format.Mode
+	Format    format.Version
 	// Namespaces is indexed by database. Only a transaction that locks the whole
 	// store changes it, so any transaction may read it.
 	Namespaces []uint64
@@ -41,7 +42,9 @@ type space struct {
 }
 
 // New returns the catalog of an empty store, which has no databases until Grow.
-func New() Catalog { return Catalog{NextID: format.FirstID, spaces: map[uint64]*space{}} }
+func New() Catalog {
+	return Catalog{NextID: format.FirstID, Format: format.First, spaces: map[uint64]*space{}}
+}
 
 // Grow adds empty databases until there are n.
 func (c *Catalog) Grow(n int) {
@@ -90,6 +93,7 @@ func (c *Catalog) Encode() []byte {
 	for _, h := range c.Histories {
 		put(uint64(h.Time))
 	}
+	put(uint64(c.Format))
 	return b
 }
 
@@ -113,6 +117,9 @@ func Decode(d format.Decoder) Catalog {
 		for i := range c.Histories {
 			c.Histories[i].Time = int64(d.Uint())
 		}
+	}
+	if len(d) > 0 {
+		c.Format = format.Version(d.Int())
 	}
 	return c
 }

@@ -9,7 +9,8 @@ import (
 
 // Update is what one log record does to the catalog.
 type Update struct {
-	History  string // The id of a history that begins with the record, or "".
+	History  string         // The id of a history that begins with the record, or "".
+	Format   format.Version // What the record raises the format to, or 0.
 	Bindings []Binding
 	Counts   []CountChange
 	// IsChange is false for what a store writes unasked.
@@ -22,6 +23,7 @@ func (c *Catalog) Apply(u Update, time int64, end wal.Position) {
 		c.addHistory(History{u.History, c.Position, time})
 	}
 	c.Position, c.Time, c.Times.Record = end, time, time
+	c.Format = max(c.Format, u.Format)
 	if u.IsChange {
 		c.Times.Change = time
 	}

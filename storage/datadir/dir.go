@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -20,9 +19,6 @@ import (
 	"cairn/storage/format"
 	"cairn/storage/wal"
 )
-
-// FormatVersion is the newest storage format that this binary can open.
-const FormatVersion = 1
 
 // Folder holds all of cairn's files, under the configured directory.
 const Folder = "cairn-data"
@@ -40,11 +36,13 @@ const (
 
 // Dir is cairn's folder, locked against other processes.
 type Dir struct {
-	FS    vfs.FS
-	Root  string
-	lock  io.Closer
-	Mode  format.Mode
-	IsNew bool // It has no data: no format file yet, or only an unfinished build.
+	FS   vfs.FS
+	Root string
+	lock io.Closer
+	Mode format.Mode
+	// Format is what the format file said when the folder was opened. If that said nothing, it is what Begin is to write.
+	Format format.Version
+	IsNew  bool // It has no data: no format file yet, or only an unfinished build.
 	// StandIn says that the data has been set aside. Once the store is open it
 	// changes only while all transactions and checkpoints are locked out.
 	StandIn bool
@@ -59,7 +57,7 @@ func In(files vfs.FS, parent string) Dir {
 // otherwise refused.
 func Lock(files vfs.FS, parent string, mode format.Mode, create bool) (d Dir, err error) {
 	d = In(files, parent)
-	d.Mode = mode
+	d.Mode, d.Format = mode, format.Newest
 	if !d.HoldsStore() {
 		if !create {
 			return d, fmt.Errorf("no cairn data in %s", parent)
@@ -126,39 +124,6 @@ func (d *Dir) create(parent string) error {
 	return nil
 }
 
-func (d *Dir) checkFormat() error {
-	path := d.Path(FormatFile)
-	file, err := d.FS.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		d.IsNew = true
-		if used, err := d.hasLogOrTables(); err != nil || used { // The format file is written before either.
-			return cmp.Or(err, error(&fault.DamageError{Path: path, Err: errors.New("it is missing")}))
-		}
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	content, err := io.ReadAll(io.LimitReader(file, 256))
-	if err = cmp.Or(err, file.Close()); err != nil {
-		return err
-	}
-	text := strings.TrimSpace(string(content))
-	mode := format.Standalone
-	if strings.HasPrefix(text, formatPrefix(format.Cluster)) {
-		mode = format.Cluster
-	}
-	number, known := strings.CutPrefix(text, formatPrefix(mode))
-	version, err := strconv.Atoi(number)
-	switch {
-	case !known || err != nil || version < 1:
-		return &fault.DamageError{Path: path, Err: fmt.Errorf("it says %q, which is not a format that this cairn knows", text)}
-	case version > FormatVersion:
-		return fmt.Errorf("%s is in format %d, but this cairn reads only up to format %d: upgrade cairn", d.Root, version, FormatVersion)
-	}
-	return d.AdoptMode(mode)
-}
-
 // HoldsStore reports whether there is a store, however damaged. An unfinished build is none.
 func (d *Dir) HoldsStore() bool {
 	if d.isUnfinished() {
@@ -207,7 +172,7 @@ func (d *Dir) Begin() error {
 		}
 	}
 	if d.IsNew {
-		if err := d.WriteFormat(); err != nil {
+		if err := d.writeFormat(d.Format); err != nil {
 			return err
 		}
 	}

@@ -19,6 +19,8 @@ type parts struct {
 	Tables, Log Dir
 	// Mode is that of the format file, or AnyMode if that is damaged.
 	Mode format.Mode
+	// Format is that of the format file, or the newest if that is damaged.
+	Format format.Version
 	// Lock keeps servers out until it is closed.
 	Lock io.Closer
 }
@@ -26,6 +28,7 @@ type parts struct {
 // FindParts locks the folder under parent for a repair. It changes nothing.
 func FindParts(files vfs.FS, parent string) (parts, error) {
 	root := In(files, parent)
+	root.Format = format.Newest
 	found := parts{Tables: root.holderOf(TablesFolder), Log: root.holderOf(logFolder)}
 	if root.isUnfinished() {
 		return parts{}, fmt.Errorf("%s: %w", root.Root, ErrUnfinished)
@@ -40,7 +43,7 @@ func FindParts(files vfs.FS, parent string) (parts, error) {
 	if err := root.checkFormat(); err != nil && !errors.Is(err, fault.ErrCorrupt) {
 		return parts{}, cmp.Or(err, lock.Close())
 	}
-	found.Mode, found.Lock = root.Mode, lock
+	found.Mode, found.Format, found.Lock = root.Mode, root.Format, lock
 	return found, nil
 }
 

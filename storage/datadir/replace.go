@@ -20,7 +20,7 @@ func (d *Dir) SidePath() string { return d.FS.PathJoin(d.ScratchDir(), sideFolde
 
 // BeginReplacing durably decides that the store in SidePath is the valid one. FinishReplacing then moves it in.
 func (d *Dir) BeginReplacing() error {
-	if err := wal.SyncDir(d.FS, d.ScratchDir()); err != nil {
+	if err := cmp.Or(d.allowSideFormat(), wal.SyncDir(d.FS, d.ScratchDir())); err != nil {
 		return err
 	}
 	return d.WriteFile(replacingFile, "")

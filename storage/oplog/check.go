@@ -14,7 +14,7 @@ import (
 // opFields lists what follows each operation: a record, a number, bytes, or a list of bytes after its length.
 var opFields = [...]string{
 	Put: "rb", Delete: "rb", Create: "rb", Move: "rbr", Splice: "rnnb", SpliceNode: "rnnnb", Drop: "bb",
-	Count: "nnnn", Bind: "nn", History: "b", Event: "rnb", Detail: "nnl", Message: "nbb", Retain: "bbl",
+	Count: "nnnn", Bind: "nn", History: "b", Event: "rnb", Detail: "nnl", Message: "nbb", Retain: "bbl", Raise: "n",
 }
 
 // maxHistoryIDBytes bounds the one field that a LogCheck keeps.

@@ -40,6 +40,7 @@ const (
 	Move
 	Detail
 	Retain
+	Raise
 )
 
 // MaxTransactionBytes bounds one log record. Large collections and strings do

@@ -24,6 +24,8 @@ type Op struct {
 	List    [][]byte
 	Count   catalog.CountChange
 	Binding catalog.Binding
+	// Format is a Raise's.
+	Format format.Version
 	// DB is an Event's.
 	DB int
 	// Type and Replaced are a Detail's.
@@ -78,6 +80,9 @@ func (r *Reader) Next() *Op {
 		op.Binding = catalog.Binding{DB: d.Int(), Namespace: d.Uint()}
 	case History:
 		op.Data = d.Bytes()
+	case Raise:
+		op.Format = format.Version(d.Int())
+		fault.Must(op.Format.RefuseUnknown("the log"))
 	case Event:
 		op.Target, op.DB, op.Data = r.named(), d.Int(), d.Bytes()
 	case Detail:

@@ -83,6 +83,8 @@ func (r *redo) applyOp(op *oplog.Op, keys [][]byte) {
 		done.update.Bindings = append(done.update.Bindings, op.Binding)
 	case oplog.History:
 		done.update.History = string(op.Data)
+	case oplog.Raise:
+		done.update.Format = op.Format
 	case oplog.Event:
 		done.events = append(done.events, redoneEvent{op.DB, keys[op.Target]})
 	}

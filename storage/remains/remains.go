@@ -76,6 +76,7 @@ func Read(ctx context.Context, options Options, notice func(text string)) (*Stor
 		return nil, cmp.Or(err, r.Close())
 	}
 	r.notice, r.catalog.Mode = notice, cmp.Or(r.catalog.Mode, found.Mode, format.Standalone)
+	r.catalog.Format = max(r.catalog.Format, found.Format)
 	for _, text := range notices {
 		notice(text)
 	}
@@ -104,6 +105,9 @@ func (r *Store) newPile(name string) (*pile.Pile, error) {
 
 // Mode is that of the damaged store.
 func (r *Store) Mode() format.Mode { return r.catalog.Mode }
+
+// Format allows all that the damaged store may hold.
+func (r *Store) Format() format.Version { return r.catalog.Format }
 
 // Databases is how many databases the store's clients had.
 func (r *Store) Databases() int { return r.Mode().Visible(len(r.catalog.Namespaces)) }

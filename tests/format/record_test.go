@@ -22,7 +22,7 @@ func TestRewriteFormat1(t *testing.T) {
 	if !*rewriteFormat {
 		t.Skip("it needs -rewrite-format1")
 	}
-	if storage.FormatVersion != 1 {
+	if storage.NewestFormat != 1 {
 		t.Fatal("this code no longer writes format 1")
 	}
 	t.Run("standalone", recordStandalone)

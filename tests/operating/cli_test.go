@@ -48,7 +48,7 @@ func TestCLIGuardsItsDirectory(t *testing.T) {
 	harness.ExpectExit(t, 1, "address already in use", "--bind", "127.0.0.1", "--port", port)
 	harness.StopCleanly(t, p)
 
-	harness.WriteFile(t, filepath.Join(dir, storage.Folder, "FORMAT"), "cairn standalone "+strconv.Itoa(storage.FormatVersion+1)+"\n")
+	harness.WriteFile(t, filepath.Join(dir, storage.Folder, "FORMAT"), "cairn standalone "+strconv.Itoa(int(storage.NewestFormat)+1)+"\n")
 	harness.ExpectExit(t, 1, "upgrade cairn", second...)
 }
 
