@@ -27,6 +27,8 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
+const errNothingFound refusal = "a read found nothing"
+
 func isRefusal(err error) bool { return errors.As(err, new(refusal)) }
 
 // crew is the connections of one step.
@@ -38,6 +40,7 @@ type crew struct {
 	start    time.Time
 	next     atomic.Int64
 	stopped  atomic.Bool
+	sent     atomic.Int64 // Bytes.
 
 	mu         sync.Mutex
 	done       int
@@ -59,6 +62,7 @@ func (n *node) load(s step, stop <-chan struct{}) (outcome, error) {
 	defer func() {
 		for _, c := range crews {
 			c.close()
+			n.sent.Add(c.sent.Load())
 		}
 	}()
 	defaults := n.bench.defaults
@@ -84,20 +88,24 @@ func (n *node) load(s step, stop <-chan struct{}) (outcome, error) {
 		first.stopped.Store(true)
 	}
 	running.Wait()
-	elapsed, trips := time.Since(first.start), first.roundTrips
+	elapsed := time.Since(first.start)
 	for _, c := range crews {
 		if c.err != nil {
 			return outcome{}, c.err
 		}
 	}
-	if len(trips) == 0 {
+	if len(first.roundTrips) == 0 {
 		return outcome{}, refusal("no operation was sent")
 	}
+	o := asRate(first.done, elapsed, first.roundTrips)
+	o.cpu, o.next = n.cpuTime()-cpuBefore, s.from+first.done
+	return o, nil
+}
+
+func asRate(operations int, elapsed time.Duration, trips []time.Duration) outcome {
 	slices.Sort(trips)
-	return outcome{
-		figure: float64(first.done) / elapsed.Seconds(), unit: perSecond, cpu: n.cpuTime() - cpuBefore,
-		operations: first.done, next: s.from + first.done, p99: trips[len(trips)*99/100], longest: trips[len(trips)-1],
-	}, nil
+	return outcome{figure: float64(operations) / elapsed.Seconds(), unit: perSecond,
+		operations: operations, p99: trips[len(trips)*99/100], longest: trips[len(trips)-1]}
 }
 
 // loadMeanwhile sends a step's operations until stop is called.
@@ -189,8 +197,9 @@ func (c *crew) send(w worker) (trips []time.Duration, done int, err error) {
 		}
 		start := c.awaitTurn(first)
 		if _, err = w.conn.Write(request); err == nil {
-			err = skipReplies(w.in, count*c.template.commands, c.hits)
+			err = c.receive(w.in, count)
 		}
+		c.sent.Add(int64(len(request)))
 		end := time.Now()
 		trips, done = append(trips, end.Sub(start)), done+count
 		if c.duration > 0 && end.Sub(c.start) >= c.duration {
@@ -198,6 +207,22 @@ func (c *crew) send(w worker) (trips []time.Duration, done int, err error) {
 		}
 	}
 	return trips, done, err
+}
+
+// receive reads the replies to a number of operations.
+func (c *crew) receive(in *bufio.Reader, operations int) error {
+	if !c.affirms {
+		return skipReplies(in, operations*c.template.commands, c.hits)
+	}
+	for range operations {
+		if start, _ := in.Peek(2); string(start) == ":0" { // An error comes again below.
+			return errNothingFound
+		}
+		if err := skipReplies(in, c.template.commands, c.hits); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // awaitTurn returns the time from which an operation's wait counts. In a paced
@@ -231,7 +256,7 @@ func skipReplies(in *bufio.Reader, count int, hits bool) error {
 			continue
 		}
 		if hits && (line[1] == '-' || line[1] == '0') {
-			return refusal("a read found nothing")
+			return errNothingFound
 		}
 		if line[1] == '-' {
 			continue

@@ -24,6 +24,8 @@ import (
 type bench struct {
 	defaults         step
 	megabytes        int
+	shapesMegabytes  int
+	starved          starvation
 	duration         time.Duration // Of a timed step.
 	settleLimit      time.Duration
 	selected         *regexp.Regexp
@@ -54,6 +56,7 @@ func (b *bench) variant() (suffix string) {
 }
 
 func main() {
+	holdIfAsked()
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
@@ -76,9 +79,13 @@ func run() (err error) {
 	flag.IntVar(&b.defaults.operations, "operations", 1_000_000, "operations in a step, unless it is timed or has its own number")
 	flag.IntVar(&b.defaults.connections, "connections", usualConnections, "connections")
 	flag.IntVar(&b.defaults.pipeline, "pipeline", 32, "operations that a connection sends at once")
-	flag.IntVar(&b.megabytes, "megabytes", 2500, "size of the data that does not fit in memory")
+	flag.IntVar(&b.megabytes, "megabytes", 2500, "size of the data that does not fit in memory, except in the shapes and starved suites")
+	flag.IntVar(&b.shapesMegabytes, "shapes-megabytes", 320, "size of the items' names and values in the shapes suite; maxmemory is a fifth of it, and at least 32mb")
+	flag.IntVar(&b.starved.data, "starved-megabytes", 1500, "size of the items' names and values in the starved suite")
+	flag.IntVar(&b.starved.left, "starved-left", 500, "megabytes of the machine's memory that the starved suite leaves to the server and the page cache")
+	flag.IntVar(&b.starved.budget, "starved-maxmemory", 128, "cairn's maxmemory in the starved suite, in megabytes")
 	seconds := flag.Float64("seconds", 5, "length of a timed step")
-	flag.DurationVar(&b.settleLimit, "settle", time.Minute, "longest wait for a server's background work to end")
+	flag.DurationVar(&b.settleLimit, "settle", 3*time.Minute, "longest wait for a server's background work to end")
 	only := flag.String("run", "", "measure the rows whose \"suite/row\" this regular expression matches")
 	servers := flag.String("servers", "cairn,kvrocks,redis", "the servers to measure; the unpipelined suites also have kvrocks-sync")
 	flag.IntVar(&b.turns, "turns", 5, "turns that each server takes at a step")
@@ -95,8 +102,8 @@ func run() (err error) {
 	flag.StringVar(&b.recordPath, "record", "", "a CSV file to merge the figures into; their chart is drawn beside it")
 	importMegabytes := flag.Int("import", 0, "instead of the suites, time the import of an RDB file of this many megabytes")
 	flag.Parse()
-	if min(b.turns, b.defaults.operations, b.defaults.connections, b.defaults.pipeline) < 1 {
-		return errors.New("-turns, -operations, -connections and -pipeline must be at least 1")
+	if min(b.turns, b.defaults.operations, b.defaults.connections, b.defaults.pipeline, b.shapesMegabytes, b.starved.data, b.starved.left, b.starved.budget) < 1 {
+		return errors.New("-turns, -operations, -connections, -pipeline and the sizes of -shapes and -starved must be at least 1")
 	}
 	b.duration = time.Duration(*seconds * float64(time.Second))
 	b.servers, b.cairnArgs = strings.Split(*servers, ","), strings.Fields(*cairnArgs)

@@ -2,10 +2,8 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -48,7 +46,7 @@ func combine(turns []outcome, d division) outcome {
 		if overall := float64(all.operations) / seconds; d == totalled {
 			all.figure = overall
 		} else if overall < hiddenStall*all.figure {
-			all.remark = strings.TrimPrefix(fmt.Sprintf("%s, %s/s over all turns", all.remark, rounded(overall)), ", ")
+			all.addRemark(rounded(overall) + "/s over all turns")
 		}
 	}
 	return all

@@ -22,7 +22,9 @@ const (
 	ratioColumn
 )
 
-var recordHeader = []string{"suite", "row", "chart", "peer", "ratio", "figure", "peer's figure", "unit", "RSS MB", "peer's RSS MB"}
+var recordHeader = []string{"suite", "row", "chart", "peer", "ratio", "figure", "peer's figure", "unit", "RSS MB", "peer's RSS MB",
+	"p99 ms", "CPU µs", "written B", "read B", "from disk B",
+	"peer's p99 ms", "peer's CPU µs", "peer's written B", "peer's read B", "peer's from disk B"}
 
 // record merges a suite's rows into the file of -record, and draws the chart again.
 func (b *bench) record(r *report) error {
@@ -69,6 +71,10 @@ func merge(lines, fresh [][]string) [][]string {
 	return slices.Insert(slices.DeleteFunc(lines, sameRow), at, fresh...)
 }
 
+func (o outcome) costs() []string {
+	return append([]string{unlessZero("%.2f", o.p99.Seconds()*1e3), o.cpuCell()}, o.trafficCells()...)
+}
+
 // lines has one without a peer for a row that only cairn ran. Other builds of cairn are not recorded.
 func (r *report) lines(row row) (lines [][]string) {
 	ours, title := row.outcomes[0], cmp.Or(row.title, r.title)
@@ -76,9 +82,9 @@ func (r *report) lines(row row) (lines [][]string) {
 		title += r.variant
 	}
 	line := func(peer string, ratio float64, theirs outcome) []string {
-		return []string{r.name, row.name + r.variant, title, peer, unlessZero("%.3f", ratio),
+		return slices.Concat([]string{r.name, row.name + r.variant, title, peer, unlessZero("%.3f", ratio),
 			unlessZero("%.6g", ours.figure), unlessZero("%.6g", theirs.figure), strings.TrimSpace(ours.unit),
-			unlessZero("%.0f", ours.rss), unlessZero("%.0f", theirs.rss)}
+			unlessZero("%.0f", ours.rss), unlessZero("%.0f", theirs.rss)}, ours.costs(), theirs.costs())
 	}
 	for i := 1; i < len(r.field); i++ {
 		if r.field[i].baseline == "" {

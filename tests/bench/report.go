@@ -22,10 +22,15 @@ type report struct {
 	peak        outcome // cairn's with the most RSS, also among the steps that only prepare.
 }
 
+func (s suite) metered() bool { return slices.ContainsFunc(s.scenarios, scenario.metered) }
+
 func (b *bench) beginReport(s suite) *report {
 	columns := []string{s.name + b.variant()}
 	for _, c := range s.field {
 		columns = append(columns, c.name, "p99 ms", "CPU µs", "RSS MB")
+		if s.metered() {
+			columns = append(columns, "written B", "read B", "from disk B")
+		}
 	}
 	for _, peer := range s.field[1:] {
 		columns = append(columns, "vs "+peer.name, "spread")
@@ -50,6 +55,9 @@ func (r *report) add(row row) {
 	cells := []string{cmp.Or(row.name, "(preparing)")}
 	for _, o := range row.outcomes {
 		cells = append(cells, o.cells()...)
+		if r.metered() {
+			cells = append(cells, o.trafficCells()...)
+		}
 	}
 	for i := 1; i < len(r.field); i++ {
 		cell := unlessZero("%.2f", row.ratio(i))
@@ -102,6 +110,9 @@ func (r *report) misses(row row, i int) (misses []string) {
 	if ratio := row.ratio(i); ratio > 0 && ratio < row.floors[c.name] {
 		misses = append(misses, "MISS vs "+c.name)
 	}
+	for _, excess := range r.excesses(row, i) {
+		misses = append(misses, "MISS: "+excess)
+	}
 	if o.overBudget() {
 		misses = append(misses, fmt.Sprintf("MISS: RSS is %.2f of maxmemory", o.rss/o.budget))
 	}
@@ -111,17 +122,49 @@ func (r *report) misses(row row, i int) (misses []string) {
 	return misses
 }
 
+// excesses are the costs in which cairn is too far above a peer.
+func (r *report) excesses(row row, peer int) (misses []string) {
+	if !r.showTargets || r.field[peer].program == "cairn" {
+		return nil
+	}
+	ours, theirs := row.outcomes[0], row.outcomes[peer]
+	check := func(cost string, ours, theirs, most float64) {
+		if most > 0 && theirs > 0 && ours > most*theirs {
+			misses = append(misses, fmt.Sprintf("%.2f times the %s (≤%g)", ours/theirs, cost, most))
+		}
+	}
+	check("bytes written", ours.each(ours.traffic.written), theirs.each(theirs.traffic.written), row.mostWritten)
+	check("p99", ours.p99.Seconds(), theirs.p99.Seconds(), row.mostP99)
+	return misses
+}
+
+// each is an amount's share for one operation, or 0 without operations.
+func (o outcome) each(amount float64) float64 {
+	if o.operations == 0 {
+		return 0
+	}
+	return amount / float64(o.operations)
+}
+
+func (o outcome) cpuCell() string { return unlessZero("%.1f", o.each(o.cpu.Seconds()*1e6)) }
+
+func (o outcome) trafficCells() []string {
+	cells := make([]string, 3)
+	if o.traffic != (traffic{}) && o.operations > 0 {
+		for i, bytes := range []float64{o.traffic.written, o.traffic.read, o.traffic.fromDisk} {
+			cells[i] = fmt.Sprintf("%.0f", o.each(max(0, bytes)))
+		}
+	}
+	return cells
+}
+
 func (o outcome) overBudget() bool { return o.budget > 0 && o.rss > mostRSS*o.budget }
 
 func (o outcome) cells() []string {
 	if o.err != nil || o.unit == "" {
 		return make([]string, 4)
 	}
-	cpu := ""
-	if o.operations > 0 {
-		cpu = fmt.Sprintf("%.1f", o.cpu.Seconds()*1e6/float64(o.operations))
-	}
-	return []string{rounded(o.figure) + o.unit, unlessZero("%.1f", o.p99.Seconds()*1e3), cpu, unlessZero("%.0f", o.rss)}
+	return []string{rounded(o.figure) + o.unit, unlessZero("%.1f", o.p99.Seconds()*1e3), o.cpuCell(), unlessZero("%.0f", o.rss)}
 }
 
 func (r *report) end() {
@@ -137,7 +180,11 @@ func (r *report) end() {
 			}
 		}
 		if count > 1 {
-			fmt.Printf("\nThe rates against %s: geometric mean %.2f, lowest %.2f (%s)\n", r.field[i].name, math.Exp(sum/count), lowest, lowestRow)
+			mean := math.Exp(sum / count)
+			fmt.Printf("\nThe rates against %s: geometric mean %.2f, lowest %.2f (%s)\n", r.field[i].name, mean, lowest, lowestRow)
+			if r.showTargets && r.field[i].baseline == "" && mean < r.meanFloor {
+				fmt.Printf("MISS: the geometric mean is under %g\n", r.meanFloor)
+			}
 		}
 	}
 	r.listMisses()
@@ -154,9 +201,12 @@ func (r *report) listMisses() {
 		}
 	}
 	for i, c := range r.field {
-		var under, missed, failed []string
+		var under, over, missed, failed []string
 		for _, row := range slices.SortedStableFunc(slices.Values(r.rows), func(a, b row) int { return cmp.Compare(a.ratio(i), b.ratio(i)) }) {
 			o, ratio := row.outcomes[i], row.ratio(i)
+			for _, excess := range r.excesses(row, i) {
+				over = append(over, row.name+": "+excess)
+			}
 			switch {
 			case o.err != nil:
 				failed = append(failed, row.name+": "+o.failure())
@@ -168,6 +218,7 @@ func (r *report) listMisses() {
 			}
 		}
 		list("Under the floor against "+c.name+", worst first", under)
+		list("Dearer than "+c.name, over)
 		list("Missed by "+c.name, missed)
 		list("Failed on "+c.name, failed)
 	}

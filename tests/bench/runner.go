@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -14,6 +15,10 @@ type suite struct {
 	title     string      // Of its line in the chart, unless a step has its own.
 	field     []contender // The ratios are for the first.
 	scenarios []scenario
+	meanFloor float64 // The least geometric mean of the rates' ratios that cairn should reach.
+	// memoryLeft is the megabytes of the machine's memory that are not taken away
+	// meanwhile. 0 is all of it. Only a -run that names such a suite selects it.
+	memoryLeft int
 }
 
 // scenario is steps that run one after the other on the same data.
@@ -25,6 +30,8 @@ type scenario struct {
 	// afresh runs the whole scenario in each turn, on a new server with no other one
 	// up. It is for steps that use their data up, or that depend on the wall clock.
 	afresh bool
+	// apart runs the whole scenario on one server after the other, with no other one up.
+	apart bool
 }
 
 // step is operations spread over connections, or some other action.
@@ -39,6 +46,7 @@ type step struct {
 	pace     float64       // Operations offered in a second. 0 is as many as the server takes.
 	pause    time.Duration // Between a connection's pipelines.
 	hits     bool          // A null or an empty reply is an error.
+	affirms  bool          // So is a reply of 0 to an operation's first command.
 	// beside are more clients, which must finish too.
 	beside *step
 	// listens makes each connection send the operation once, and then read one
@@ -46,8 +54,13 @@ type step struct {
 	listens bool
 	// settled first lets the server finish its background work.
 	settled bool
-	// cold keeps the server's data out of the page cache.
-	cold bool
+	// warm reads the server's data into the page cache before each turn, as settled does too.
+	warm bool
+	// metered counts the bytes that the server writes and reads.
+	metered bool
+	// pays makes a metered step last until the background work that it caused is done.
+	// That counts in its bytes and CPU time, though not in its rate.
+	pays bool
 	// watched makes the figure the longest wait of a light client meanwhile.
 	watched bool
 	// action replaces the sending of operations.
@@ -61,6 +74,8 @@ type step struct {
 	title   string // Of its line in the chart.
 	floors  floors
 	ceiling float64 // The most that cairn's figure should be.
+	// The most that cairn should have, as multiples of a peer's.
+	mostWritten, mostP99 float64
 }
 
 // floors are the least ratios that cairn should reach, by peer.
@@ -75,6 +90,7 @@ type outcome struct {
 	next         int           // The number of the operation that would follow.
 	p99, longest time.Duration // Of a pipeline's round trip.
 	cpu          time.Duration // The server's.
+	traffic      traffic       // Of a metered step.
 	rss, budget  float64       // The peak, and cairn's maxmemory, in MB.
 	remark       string
 	target       string // What the remark's figure should be.
@@ -83,6 +99,8 @@ type outcome struct {
 }
 
 func (o outcome) failed() bool { return o.err != nil }
+
+func (o *outcome) addRemark(remark string) { o.remark = strings.TrimPrefix(o.remark+", "+remark, ", ") }
 
 // perSecond is the one unit of which more is better.
 const perSecond = "/s"
@@ -96,7 +114,7 @@ func (b *bench) run() error {
 	for _, s := range b.suites() {
 		if s = b.narrow(s); len(s.field) > 0 && len(s.scenarios) > 0 {
 			ran = true
-			if err := b.record(b.runSuite(s)); err != nil {
+			if err := b.runSuite(s); err != nil {
 				return err
 			}
 		}
@@ -112,7 +130,11 @@ func (b *bench) run() error {
 
 // narrow leaves what the flags select, and the steps that it may depend on.
 func (b *bench) narrow(s suite) suite {
-	narrowed := suite{name: s.name, title: s.title}
+	narrowed := s
+	narrowed.field, narrowed.scenarios = nil, nil
+	if s.memoryLeft > 0 && !strings.Contains(b.selected.String(), s.name) {
+		return narrowed
+	}
 	for _, scenario := range s.scenarios {
 		var steps []step
 		needed := 0
@@ -152,10 +174,22 @@ func (b *bench) choose(field []contender) (chosen []contender) {
 	return chosen
 }
 
-func (b *bench) runSuite(s suite) *report {
+func (b *bench) runSuite(s suite) error {
+	var held *holder
+	if s.memoryLeft > 0 {
+		var err error
+		if held, err = holdMemory(s.memoryLeft); err != nil {
+			return err
+		}
+		defer held.release()
+	}
 	r := b.beginReport(s)
 	for _, scenario := range s.scenarios {
-		for _, row := range b.measure(s.field, scenario) {
+		rows := b.measure(s.field, scenario)
+		if held != nil && held.ended() {
+			return errors.New("the process that held the memory was killed, so a server needed more than was left")
+		}
+		for _, row := range rows {
 			for i, o := range row.outcomes {
 				if o.failed() && s.field[i].program == "cairn" {
 					b.failures++
@@ -165,20 +199,14 @@ func (b *bench) runSuite(s suite) *report {
 		}
 	}
 	r.end()
-	return r
+	return b.record(r)
 }
 
 func (n *node) perform(s step) (o outcome, err error) {
 	if s.settled && !s.resumed {
 		n.settle(1)
 	}
-	if s.cold {
-		stop, err := keepEvicted(n.dir)
-		if err != nil {
-			return o, err
-		}
-		defer stop()
-	} else if s.settled {
+	if s.settled {
 		if err := warm(n.dir); err != nil {
 			return o, err
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -29,9 +30,13 @@ var (
 	// syncingKvrocks has more workers, because each waits for its own sync.
 	syncingKvrocks = contender{name: "kvrocks-sync", program: "kvrocks"}.with("--workers 8 --rocksdb.write_options.sync yes")
 	everyone       = []contender{cairn, kvrocks, redis}
-	// confined have little memory. Kvrocks's write buffers come on top of its cache.
-	confined = []contender{cairn.with("--maxmemory 256mb"), kvrocks.with("--rocksdb.block_cache_size 128")}
+	confined       = confinedTo(256)
 )
+
+// confinedTo gives cairn a budget, and Kvrocks half of it as its cache. Its write buffers come on top.
+func confinedTo(megabytes int) []contender {
+	return []contender{cairn.with(fmt.Sprintf("--maxmemory %dmb", megabytes)), kvrocks.with(fmt.Sprint("--rocksdb.block_cache_size ", megabytes/2))}
+}
 
 func (c contender) with(args string) contender {
 	c.args = slices.Concat(c.args, strings.Fields(args))
@@ -49,6 +54,9 @@ type node struct {
 	dir        string
 	budget     float64       // cairn's maxmemory, in MB.
 	crews      atomic.Uint64 // How many have run.
+	sent       atomic.Int64  // The bytes of their requests.
+	// readsRequests tells that Linux counts requests among the bytes that the server reads.
+	readsRequests bool
 }
 
 func (n *node) start() error {
@@ -156,15 +164,20 @@ func (n *node) info(section string) map[string]string {
 	return fields
 }
 
-// settle waits, within -settle, for some seconds in a row in which the server uses under a tenth of a core.
+// settle waits, within -settle, for some seconds in a row in which the server is idle.
 func (n *node) settle(seconds int) {
 	for start, quiet := time.Now(), 0; quiet < seconds && time.Since(start) < n.bench.settleLimit; {
-		before := n.cpuTime()
-		time.Sleep(time.Second)
-		if quiet++; n.cpuTime()-before >= time.Second/10 {
+		if quiet++; !n.idles(time.Second) {
 			quiet = 0
 		}
 	}
+}
+
+// idles waits, and reports whether the server used under a tenth of a core and wrote under a megabyte meanwhile.
+func (n *node) idles(wait time.Duration) bool {
+	cpu, written := n.cpuTime(), n.traffic().written
+	time.Sleep(wait)
+	return n.cpuTime()-cpu < wait/10 && n.traffic().written-written < megabyte
 }
 
 // number is 0 for a field that is missing.

@@ -61,12 +61,15 @@ func (b *bench) beyondSuite() suite {
 			name  string
 			bytes int
 		}{{"200 B", 200}, {"4 KB", 4 << 10}, {"100 KB", 100 << 10}} {
+			if shape == zsetShape && size.bytes <= 4<<10 {
+				continue // The shapes suite has these.
+			}
 			d, name := shape.sized(size.bytes, b.megabytes), shape.name+", "+size.name+", "
 			load := d.loading(name + "load")
 			load.title, load.floors = "Beyond memory: load", floors{"kvrocks": 1.5}
 			scenario := scenario{keptAs: d.folder(), steps: slices.Concat(
 				[]step{load, b.disk(name+"disk", false), b.disk(name+"disk with logs", true)},
-				b.visits(d, name, false), b.visits(d, name+"cold ", true))}
+				b.visits(d, name))}
 			s.scenarios = append(s.scenarios, scenario)
 		}
 	}
@@ -74,17 +77,14 @@ func (b *bench) beyondSuite() suite {
 }
 
 // visits are the timed reads and overwrites of loaded data.
-func (b *bench) visits(d dataset, prefix string, cold bool) []step {
+func (b *bench) visits(d dataset, prefix string) []step {
 	visit := func(name, template, order string, floor float64) step {
 		s := d.step(template, order)
 		s.name, s.title, s.floors = prefix+name, "Beyond memory: "+name, floors{"kvrocks": floor}
 		if template == d.overwrite {
 			s.division = totalled // Its stalls for compactions are part of the figure.
 		}
-		if cold {
-			s.title += ", cold"
-		}
-		s.duration, s.settled, s.cold = b.duration, true, cold
+		s.duration, s.settled = b.duration, true
 		return s
 	}
 	return []step{
@@ -115,7 +115,7 @@ func (b *bench) keysSuite() suite {
 		d := dataset{stringShape, 8, times * b.defaults.operations}
 		name := fmt.Sprintf("%g million, ", float64(d.items)/1e6)
 		scenario := steps(d.loading(name + "load"))
-		for _, visit := range b.visits(d, name, false) {
+		for _, visit := range b.visits(d, name) {
 			visit.title, visit.floors = "", nil
 			scenario.steps = append(scenario.steps, visit)
 		}

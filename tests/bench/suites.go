@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha1"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -14,10 +15,15 @@ func steps(list ...step) scenario { return scenario{steps: list} }
 
 func afresh(list ...step) scenario { return scenario{steps: list, afresh: true} }
 
+func (s scenario) metered() bool {
+	return slices.ContainsFunc(s.steps, func(s step) bool { return s.metered })
+}
+
 func (b *bench) suites() []suite {
 	return []suite{
 		coreSuite(), rankSuite(), typesSuite(), appendSuite(), applicationSuite(), b.unpipelinedSuite(), b.waitingSuite(), b.sweepSuite(),
-		b.beyondSuite(), b.keysSuite(), b.latencySuite(), b.queuesSuite(), b.spaceSuite(), b.restartSuite(), b.replicationSuite(), clusterSuite(),
+		b.beyondSuite(), b.shapesSuite(), b.starvedSuite(),
+		b.keysSuite(), b.latencySuite(), b.queuesSuite(), b.spaceSuite(), b.restartSuite(), b.replicationSuite(), clusterSuite(),
 	}
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"math/bits"
@@ -26,6 +27,12 @@ import (
 //	{x20}   is 20 fixed random letters
 //	{?20}   is 20 random bytes, new each time
 //	{@20}   is 20 random bytes that follow from the number before them
+//	{i500}  is a random number below 500 as a word of its own, without leading zeros
+//
+// A "~" makes a number, such as {~500} or {~z500}, pick an item and print nothing. Then
+//
+//	{m20}   is 20 random bytes that follow from the item
+//	{k500}  is the number of the item's collection, when 500 items are spread over many
 type template struct {
 	wire     []byte
 	fields   []field
@@ -37,10 +44,12 @@ type field struct {
 	bound      uint64
 	at, digits int
 	zipf       zipf
-	repeats    int // The index of the field that an "=" repeats.
+	repeats    int  // The index of the field that an "=" repeats.
+	picks      bool // It has a "~".
+	spread     sizeSpread
 }
 
-var placeholder = regexp.MustCompile(`\{([#/x=z?@+]?)(\d*)\}`)
+var placeholder = regexp.MustCompile(`\{(~?)([#/x=z?@+ikm]?)(\d*)\}`)
 
 // marker stands for a digit until the wire form has been laid out.
 const marker = "\x01"
@@ -51,8 +60,8 @@ func parseTemplate(text string) *template {
 	t := &template{}
 	text = placeholder.ReplaceAllStringFunc(text, func(match string) string {
 		parts := placeholder.FindStringSubmatch(match)
-		bound, _ := strconv.ParseUint(parts[2], 10, 64)
-		f := field{kind: (parts[1] + "r")[0], bound: bound, digits: len(strconv.FormatUint(bound-1, 10))}
+		bound, _ := strconv.ParseUint(parts[3], 10, 64)
+		f := field{kind: (parts[2] + "r")[0], picks: parts[1] != "", bound: bound, digits: len(strconv.FormatUint(bound-1, 10))}
 		switch f.kind {
 		case 'x':
 			return letters(int(bound))
@@ -61,10 +70,16 @@ func parseTemplate(text string) *template {
 			f.digits = t.fields[f.repeats].digits
 		case '/':
 			f.digits = quotientDigits
-		case '?', '@':
+		case '?', '@', 'm':
 			f.digits = int(bound)
 		case 'z':
 			f.zipf = newZipf(bound)
+		case 'k':
+			f.spread = newSizeSpread(int(bound))
+			f.digits = len(strconv.Itoa(len(f.spread) - 1))
+		}
+		if f.picks {
+			f.digits = 0
 		}
 		t.fields = append(t.fields, f)
 		return strings.Repeat(marker, f.digits)
@@ -100,7 +115,7 @@ func (t *template) appendOperation(dst []byte, number uint64, rng *rand.Rand) []
 	const scatter, scatterRanks = 2_654_435_761, 3_266_489_917
 	start := len(dst)
 	dst = append(dst, t.wire...)
-	var n uint64
+	var n, item uint64
 	for i := range t.fields {
 		f := &t.fields[i]
 		text := dst[start+f.at:][:f.digits]
@@ -111,12 +126,17 @@ func (t *template) appendOperation(dst []byte, number uint64, rng *rand.Rand) []
 		case '@':
 			fillRandom(text, n*scatter)
 			continue
+		case 'm':
+			fillRandom(text, item*scatter)
+			continue
+		case 'k':
+			n = f.spread.holder(item)
 		case '=':
 			copy(text, dst[start+t.fields[f.repeats].at:])
 			continue
 		case '+':
 			n = number % f.bound
-		case 'r':
+		case 'r', 'i':
 			n = rng.Uint64N(f.bound)
 		case 'z':
 			n = f.zipf.rank(rng.Float64()) * scatterRanks % f.bound
@@ -128,8 +148,41 @@ func (t *template) appendOperation(dst []byte, number uint64, rng *rand.Rand) []
 		for at, rest := len(text)-1, n; at >= 0; at, rest = at-1, rest/10 {
 			text[at] = '0' + byte(rest%10)
 		}
+		if f.picks {
+			item = n
+		} else if f.kind == 'i' { // Its word's length has one digit.
+			at, zeros := start+f.at, len(text)-1-len(bytes.TrimLeft(text[:len(text)-1], "0"))
+			dst[at-len("0\r\n")] -= byte(zeros)
+			dst, start = slices.Delete(dst, at, at+zeros), start-zeros
+		}
 	}
 	return dst
+}
+
+// sizeSpread deals items out to collections. It holds the number of the item that follows each one's last.
+type sizeSpread []uint64
+
+const fewestItems, mostItems = 100, 2000
+
+// newSizeSpread has as many whole collections as the items fill, and at least one.
+// Each doubling of the size gets the same share of the items, so most collections are small.
+func newSizeSpread(items int) sizeSpread {
+	ends := sizeSpread{fewestItems}
+	for {
+		_, fraction := math.Modf(float64(len(ends)) * math.Phi) // These cover 0 to 1 evenly.
+		end := ends[len(ends)-1] + uint64(1/(fraction/mostItems+(1-fraction)/fewestItems))
+		if end > uint64(items) {
+			return ends
+		}
+		ends = append(ends, end)
+	}
+}
+
+func (s sizeSpread) items() int { return int(s[len(s)-1]) }
+
+func (s sizeSpread) holder(item uint64) uint64 {
+	at, _ := slices.BinarySearch(s, item+1)
+	return uint64(at)
 }
 
 // fillRandom is wyrand, which fills several gigabytes a second. The standard

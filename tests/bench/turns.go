@@ -71,9 +71,26 @@ func (s step) after(earlier []outcome) step {
 
 // measure runs a scenario on the field, and returns a row for each step.
 func (b *bench) measure(field []contender, s scenario) []row {
-	if !s.afresh {
-		return b.measureTogether(field, s, b.turns)
+	switch {
+	case s.afresh:
+		return b.measureAfresh(field, s)
+	case s.apart:
+		return b.measureApart(field, s)
 	}
+	return b.measureTogether(field, s, b.turns)
+}
+
+func (b *bench) measureApart(field []contender, s scenario) []row {
+	rows := b.measureTogether(field[:1], s, b.turns)
+	for _, c := range field[1:] {
+		for at, r := range b.measureTogether([]contender{c}, s, b.turns) {
+			rows[at].outcomes = append(rows[at].outcomes, r.outcomes...)
+		}
+	}
+	return rows
+}
+
+func (b *bench) measureAfresh(field []contender, s scenario) []row {
 	samples := make([][][]row, len(field)) // By contender, turn and step.
 	for turn := range b.turns {
 		for _, i := range turnOrder(len(field), turn) {
@@ -113,14 +130,16 @@ func (b *bench) measureTogether(field []contender, s scenario, turns int) []row 
 			continue
 		}
 		defer e.leave()
-		failures[i] = e.start()
+		if failures[i] = e.start(); failures[i] == nil && s.metered() {
+			failures[i] = e.calibrate()
+		}
 		if e.out = failures[i] != nil; !e.out {
 			e.yield()
 		}
 	}
 	var rows []row
 	for at, step := range s.steps {
-		samples := make([][]outcome, len(field))
+		samples, stopMeters := make([][]outcome, len(field)), startMeters(entrants, step)
 		for turn, part := range step.parts(turns, b.defaults) {
 			for _, i := range turnOrder(len(field), turn) {
 				if e := entrants[i]; !e.out && !slices.ContainsFunc(samples[i], outcome.failed) && (at > 0 || !e.loaded()) {
@@ -129,15 +148,18 @@ func (b *bench) measureTogether(field []contender, s scenario, turns int) []row 
 			}
 		}
 		r := row{step: step}
+		for _, turns := range samples {
+			r.outcomes = append(r.outcomes, combine(turns, step.division))
+		}
+		stopMeters(r.outcomes)
 		for i, e := range entrants {
-			o := combine(samples[i], step.division)
+			o := &r.outcomes[i]
 			if at == 0 {
 				o.err = cmp.Or(failures[i], o.err, e.markLoaded())
 			}
 			if step.review != nil && o.unit != "" && o.err == nil {
-				step.review(e.contender, &o)
+				step.review(e.contender, o)
 			}
-			r.outcomes = append(r.outcomes, o)
 		}
 		rows = append(rows, r)
 	}
@@ -155,6 +177,9 @@ func (b *bench) newEntrant(c contender, s scenario) *entrant {
 }
 
 func (e *entrant) takeTurn(part step) outcome {
+	if part.warm {
+		_ = warm(e.dir) // A failing disk shows in the turn.
+	}
 	e.resume()
 	defer e.yield()
 	o, err := e.perform(part)

@@ -48,12 +48,21 @@ func children(parent int) (pids []int) {
 	return pids
 }
 
+// readCounters reads a file of /proc with lines such as "name: 12 kB". There are none if it is missing.
+func readCounters(path string) map[string]float64 {
+	text, _ := os.ReadFile(path)
+	counters := map[string]float64{}
+	for line := range strings.Lines(string(text)) {
+		if words := strings.Fields(line); len(words) > 1 {
+			counters[strings.TrimSuffix(words[0], ":")] = number(words[1])
+		}
+	}
+	return counters
+}
+
 // takePeakRSS is a process's peak in MB since the last call, or 0 on a system without /proc.
 func takePeakRSS(pid int) float64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kilobytes float64
-	_, _ = fmt.Sscan(rest, &kilobytes)
+	kilobytes := readCounters(fmt.Sprintf("/proc/%d/status", pid))["VmHWM"]
 	_ = os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte("5"), 0) // Otherwise the peak is that since the start.
 	return kilobytes / 1024
 }
@@ -109,33 +118,4 @@ func syncFiles(dir string) error {
 		}
 		return cmp.Or(file.Sync(), file.Close())
 	})
-}
-
-// keepEvicted drops a server's data files from the page cache, now and once a
-// second. Dropped only once, they would be back before a step is half done.
-func keepEvicted(dir string) (stop func(), err error) {
-	evict := func() error {
-		return eachFile(dir, false, func(path string) error {
-			file, err := os.Open(path)
-			if err != nil {
-				return err
-			}
-			return cmp.Or(dropPages(file), file.Close())
-		})
-	}
-	if err := cmp.Or(syncFiles(dir), evict()); err != nil { // Dirty pages would stay.
-		return nil, err
-	}
-	stopped := make(chan struct{})
-	go func() {
-		for {
-			select {
-			case <-stopped:
-				return
-			case <-time.After(time.Second):
-				_ = evict() // It has worked once.
-			}
-		}
-	}()
-	return func() { close(stopped) }, nil
 }
