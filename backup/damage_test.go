@@ -59,7 +59,7 @@ func TestAServerThatHasLostDataGivesLogButNoBase(t *testing.T) {
 
 			stop := f.follow(f.fullKeepingOne())
 			at := f.set("2")
-			harness.Eventually(t, "the write is covered", func() bool { return f.covers(at) })
+			f.awaitCovered(at)
 			if r := stop(); !strings.Contains(r.warnings, "lost data") || f.open().Chains[0].First != 1 {
 				t.Errorf("kept %+v, and warned %q", f.open().Chains, r.warnings)
 			}

@@ -236,7 +236,7 @@ func TestTheLogIsShippedWhileABaseIsCopied(t *testing.T) {
 	stop := f.follow(job)
 	harness.Eventually(t, "the base is on its way", waiting.Load)
 	at := f.set("during the copy")
-	harness.Eventually(t, "the write is covered", func() bool { return f.covers(at) })
+	f.awaitCovered(at)
 	close(release)
 	harness.Eventually(t, "the new chain catches up", catchingUp.Load)
 	stop()

@@ -125,4 +125,12 @@ func (f *fixture) covers(at Time) bool {
 	return false
 }
 
+// awaitCovered moves the clock on far enough for an idle step. A step that took the write within
+// its own millisecond cannot vouch for that millisecond, and the tests' clock stands still.
+func (f *fixture) awaitCovered(at Time) {
+	f.t.Helper()
+	f.clock.Add(idleInterval.Milliseconds())
+	harness.Eventually(f.t, "the write is covered", func() bool { return f.covers(at) })
+}
+
 func (f *fixture) now() Time { return Time(f.clock.Load()) }

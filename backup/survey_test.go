@@ -68,7 +68,7 @@ func TestFollowingNoticesThatItsChainHasBroken(t *testing.T) {
 			f := newChain(t)
 			stop := f.follow(f.job())
 			at := f.set("before")
-			harness.Eventually(t, "the write is covered", func() bool { return f.covers(at) })
+			f.awaitCovered(at)
 			spoil(f)
 			harness.Eventually(t, "there is a new base", func() bool {
 				head := f.open().head
