@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -59,7 +60,12 @@ func TestSweepCasesRun(t *testing.T) {
 
 func operation(t *testing.T, text string, number uint64, rng *rand.Rand) []string {
 	t.Helper()
-	reply, err := harness.ReadReply(bufio.NewReader(bytes.NewReader(parseTemplate(text).appendOperation(nil, number, rng))))
+	return sentWords(t, parseTemplate(text), number, rng)
+}
+
+func sentWords(t *testing.T, template *template, number uint64, rng *rand.Rand) []string {
+	t.Helper()
+	reply, err := harness.ReadReply(bufio.NewReader(bytes.NewReader(template.appendOperation(nil, number, rng))))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -94,6 +100,28 @@ func TestZipfWeights(t *testing.T) {
 	for rank, count := range counts {
 		if want := draws * math.Pow(float64(rank+1), -theta) / sum; math.Abs(count/want-1) > 0.03 {
 			t.Fatalf("rank %d was drawn %.0f times, want %.0f", rank, count, want)
+		}
+	}
+}
+
+func TestStarvedRunsOnlyByName(t *testing.T) {
+	for run, want := range map[string]int{"": 0, ".": 0, "load": 0, "^starved/": 3, "starved/strings": 1} {
+		b := &bench{selected: regexp.MustCompile(run), starved: starvation{data: 3, left: 1, budget: 32}}
+		if got := len(b.narrow(b.starvedSuite()).scenarios); got != want {
+			t.Errorf("-run %q selects %d scenarios, want %d", run, got, want)
+		}
+	}
+}
+
+func TestCostsAreComparedForEachOperation(t *testing.T) {
+	r := &report{suite: suite{field: confined}, showTargets: true}
+	theirs := outcome{operations: 10, traffic: traffic{written: 1000}, p99: time.Second}
+	for ours, want := range map[*outcome][]string{
+		{operations: 20, traffic: traffic{written: 3000}, p99: time.Second}:     nil,
+		{operations: 20, traffic: traffic{written: 4000}, p99: 3 * time.Second}: {"2.00 times the bytes written (≤1.5)", "3.00 times the p99 (≤1)"},
+	} {
+		if got := r.excesses(row{step{mostWritten: 1.5, mostP99: 1}, []outcome{*ours, theirs}}, 1); !slices.Equal(got, want) {
+			t.Errorf("the misses are %q, want %q", got, want)
 		}
 	}
 }

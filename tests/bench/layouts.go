@@ -76,7 +76,7 @@ func stringsLayout(size, megabytes int) layout {
 func appended(size, megabytes int, l layout) layout {
 	const mostKeys, leastLength = 100_000, 10
 	items := megabytes * megabyte / size
-	keys := min(mostKeys, items/leastLength)
+	keys := max(1, min(mostKeys, items/leastLength))
 	fill := strings.NewReplacer("NEXT", fmt.Sprintf("key:{#%d}", keys), "ANY", fmt.Sprintf("key:{%d}", keys), "LENGTH", fmt.Sprint(items/keys)).Replace
 	l.size, l.items = size, items-items%keys
 	l.load, l.write, l.read, l.slice = fill(l.load), fill(l.load), fill(l.read), fill(l.slice)
