@@ -103,7 +103,7 @@ func (a *Applier) planLocks() {
 			held.Exclusive = true
 		case tag == format.TagHint:
 			format.SplitHintKey(e.key) // A bad one must fail before the record is in the log.
-		case tag == format.TagCatalog || tag >= format.TagCount:
+		case tag == format.TagCatalog || tag >= format.TagMember:
 			fault.Must(fault.Corruptf("a log record names a record of kind %d", tag))
 		}
 	}

@@ -58,6 +58,7 @@ func Check(options Options, checkKey func(Key) error) (report Report, err error)
 	c.walk(format.TagRoot, c.checkRoot)
 	c.walk(format.TagHint, c.checkHint)
 	c.walk(format.TagPage, c.checkPage)
+	c.walk(format.TagMember, c.checkPage)
 	c.walk(format.TagGlobal, checkGlobal)
 	c.checkTotals()
 	c.checkSlotTotals()
@@ -76,7 +77,7 @@ type checker struct {
 	flushed map[uint64]bool // Namespaces that await the collector.
 	doomed  map[uint64]bool // Their collections.
 	garbage format.SpanSet  // Other pages that await it.
-	pages   map[uint64]int  // By collection: pages reached, less pages stored.
+	pages   map[uint64]int  // By collection: pages and members reached, less those stored.
 }
 
 func (c *checker) note(err error) {
@@ -113,6 +114,8 @@ func (c *checker) checkGarbage(key, value []byte) error {
 		for _, page := range c.tx.listedPages(g) {
 			c.garbage = append(c.garbage, format.PageSpan(page, format.PageID{ID: page.ID, Number: page.Number + 1}))
 		}
+	case format.GarbageSpans:
+		c.garbage = append(append(c.garbage, c.tx.listedSpans(g)...), format.PageSpan(g.PageID, format.PageID{ID: g.ID, Number: g.Number + 1}))
 	default:
 		return fault.Corruptf("unknown kind of garbage")
 	}
@@ -145,11 +148,15 @@ func (c *checker) checkRoot(key, root []byte) error {
 			return fault.Corruptf("its id %d is another key's, or was never given out", h.ID)
 		}
 		c.pages[h.ID] = 0
-		for number := range k.pages() {
-			if c.garbage.Contains(c.tx.pageKey(format.PageID{ID: h.ID, Number: number})) {
-				return fault.Corruptf("its page %d is in the garbage queue", number)
+		for p := range k.parts {
+			if c.garbage.Contains(c.tx.pageKey(format.PageID{ID: h.ID, Number: p.number})) {
+				return fault.Corruptf("its page %d is in the garbage queue", p.number)
 			}
-			c.pages[h.ID]++
+			if p.loose == nil {
+				c.pages[h.ID]++
+			} else if c.pages[h.ID] += p.loose.Entries; h.Flags&format.FlagLoose == 0 {
+				return fault.Corruptf("its root does not know of its loose leaves")
+			}
 		}
 	}
 	return cmp.Or(c.checkSlot(key), c.checkKey(k))

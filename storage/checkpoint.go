@@ -23,6 +23,7 @@ type checkpoints struct {
 	mu       sync.Mutex    // Held for taking one, or to keep the next from beginning.
 	due      worker.Signal // Wakes the task that takes them.
 	overfull atomic.Bool   // Writers must wait for one.
+	pressed  atomic.Bool   // Dirty records, and not time or the log, called for the last.
 	nextID   atomic.Uint64 // What Store.nextID was at the last.
 
 	// Store.mu guards the rest.
@@ -68,6 +69,7 @@ func (s *Store) freeze() bool {
 	}
 	s.catalog.NextID = s.nextID.Load()
 	s.checkpoints.nextID.Store(s.catalog.NextID)
+	s.checkpoints.pressed.Store(s.dirty.Bytes > s.limits().epochBytes)
 	s.checkpoints.frozen = &frozenEpoch{s.dirty, s.catalog.Position, s.catalog.Encode()}
 	s.dirty = s.dirty.Next(s.catalog.Position)
 	s.updatePressure()
@@ -84,6 +86,7 @@ func (s *Store) writeBack() error {
 		s.checkpoints.frozen = nil
 		s.checkpoints.count++
 		s.cache.MarkClean(frozen.Epoch)
+		s.updatePressure()
 	}
 	s.checkpoints.roomMade.Broadcast()
 	s.mu.Unlock()
@@ -122,7 +125,7 @@ func (s *Store) ingest(frozen *frozenEpoch) error {
 		cache.Sort(records[sorted:])
 	}
 	s.reclaimer.NoteCheckpoint(s.tables, frozen.Epoch, records, drops)
-	if err := s.tables.Ingest(lost.WithMarks(records), drops); err != nil {
+	if err := s.tables.Ingest(lost.WithMarks(records, &frozen.Members), &frozen.Members, drops); err != nil {
 		return fmt.Errorf("write a checkpoint: %w", err)
 	}
 	return nil
@@ -134,8 +137,14 @@ func (s *Store) updatePressure() {
 	limits := s.limits()
 	logBytes := int64(s.catalog.Position - s.dirty.Start)
 	weight := s.dirty.Bytes + s.dirty.LargeBytes // Writing a large record to a table takes copies of it.
+	held := weight
+	if frozen := s.checkpoints.frozen; frozen != nil {
+		held += frozen.Bytes
+	}
+	weight -= s.dirty.Members.Bytes() / 2 // The more members a checkpoint has, the less often they are merged.
 	full := weight > limits.epochBytes || logBytes > limits.epochLogBytes
-	overfull := weight > limits.epochBytes*3/2 || logBytes > limits.epochLogBytes*3/2
+	overfull := weight > limits.epochBytes*3/2 || logBytes > limits.epochLogBytes*3/2 ||
+		held > limits.cacheBytes && s.checkpoints.frozen != nil && !s.checkpoints.frozen.Members.IsEmpty()
 	if full != s.checkpoints.full {
 		s.checkpoints.full = full
 		if full {

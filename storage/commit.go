@@ -25,6 +25,7 @@ type Commit struct {
 func (tx *Tx) commit() (Position, error) {
 	tx.discardDrafts()
 	tx.fulfilIntents()
+	tx.logMembers()
 	tx.logEffects()
 	changes := len(tx.ops) > 0
 	var end Position
@@ -96,6 +97,9 @@ func (s *Store) install(tx *Tx, time int64, end Position) {
 		if e.written && !e.draft {
 			s.installRecord(e)
 		}
+	}
+	for i := range tx.loose.edits {
+		s.cache.WriteMember(s.dirty, &tx.loose.edits[i])
 	}
 	for _, keys := range tx.effects.drops {
 		s.dirty.AddDrop(keys)

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 
@@ -57,6 +58,11 @@ func (tx *Tx) collect(g format.Garbage) error {
 		for _, page := range tx.listedPages(g) {
 			tx.deletePage(page)
 		}
+	case format.GarbageSpans:
+		for _, keys := range tx.listedSpans(g) {
+			tx.drop(keys)
+		}
+		tx.deletePage(g.PageID)
 	default:
 		return fault.Corruptf("unknown kind of garbage %d", g.Kind)
 	}
@@ -73,30 +79,42 @@ func (tx *Tx) listedPages(g format.Garbage) []format.PageID {
 	return pages
 }
 
-// collectCollections drops the pages of every root in a flushed namespace.
+func (tx *Tx) listedSpans(g format.Garbage) (spans []format.Span) {
+	list, _ := tx.read(tx.pageKey(g.PageID))
+	for in := format.Decoder(bytes.Clone(list)); len(in) > 0; {
+		spans = append(spans, format.Span{Start: in.Bytes(), End: in.Bytes()})
+	}
+	return spans
+}
+
+// collectCollections drops the pages and members of every root in a flushed namespace.
 func (s *Store) collectCollections(tx *Tx, namespace uint64) error {
-	var ids []uint64
-	dropIDs := func() error {
-		defer func() { ids = ids[:0] }()
+	var spans []format.Span
+	dropSpans := func() error {
+		defer func() { spans = nil }()
 		return tx.Run(Write, 0, nil, func() error {
-			for _, id := range ids {
-				tx.drop(format.CollectionSpan(id))
+			for _, keys := range spans {
+				tx.drop(keys)
 			}
 			return nil
 		})
 	}
 	var dropErr error
 	err := s.walkLive(format.NamespaceSpan(format.TagRoot, namespace), nil, collectBatch, func(_, root []byte) bool {
-		if id := format.DecodeRootHeader(root).ID; id != 0 {
-			ids = append(ids, id)
-			if len(ids) == collectBatch {
-				dropErr = dropIDs()
-			}
+		h := format.DecodeRootHeader(root)
+		if h.ID != 0 {
+			spans = append(spans, format.CollectionSpan(h.ID))
+		}
+		if h.Flags&format.FlagLoose != 0 {
+			spans = append(spans, format.MemberSpan(h.ID))
+		}
+		if len(spans) >= collectBatch {
+			dropErr = dropSpans()
 		}
 		return dropErr == nil && s.workers.Context().Err() == nil
 	})
 	if err = cmp.Or(err, dropErr, s.workers.Context().Err()); err != nil {
 		return err
 	}
-	return dropIDs()
+	return dropSpans()
 }

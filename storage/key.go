@@ -4,6 +4,7 @@ import (
 	"cairn/storage/cache"
 	"cairn/storage/catalog"
 	"cairn/storage/format"
+	"cairn/storage/node"
 )
 
 // Key is a Redis key within a transaction. It holds no state of its own, so two
@@ -189,18 +190,27 @@ func (k Key) MoveTo(to Key, departure string) {
 
 // CopyTo gives a copy of the value and deadline of a key that exists to another.
 func (k Key) CopyTo(to Key) {
-	h, tx := k.header(), k.tx
+	h, tx, body := k.header(), k.tx, k.body()
 	if h.ID != 0 {
 		h.ID = tx.newID()
 		// Page numbers count within an id, so the copy can keep them.
-		for number, value := range k.pages() {
-			page := tx.openPage(format.PageID{ID: h.ID, Number: number})
+		for p := range k.parts {
+			if h.Flags&format.FlagLoose != 0 { // Only pages can be written ahead.
+				p.content = p.packed()
+			}
+			page := tx.openPage(format.PageID{ID: h.ID, Number: p.number})
 			page.absent = true
-			tx.put(page, nil, value)
+			tx.put(page, nil, p.content)
 			tx.spillIfLarge()
 		}
 	}
-	to.replace(h, k.body())
+	if h.Flags&format.FlagLoose != 0 {
+		h.Flags, body = h.Flags&^format.FlagLoose, nil
+		for top := range node.Tops(k.body()) {
+			body = append(body, top.WithoutLoose()...)
+		}
+	}
+	to.replace(h, body)
 	to.touch()
 }
 

@@ -99,7 +99,7 @@ func (s *Snapshot) doubtful(keys format.Span, visit func(key []byte) error) erro
 }
 
 func (s *Snapshot) partlyLost(db int, visit func(name []byte, key Key) error) error {
-	if len(s.reader.Losses().Within(format.TagSpan(format.TagPage))) == 0 {
+	if !s.spansLoss(format.TagSpan(format.TagPage), format.TagSpan(format.TagMember)) {
 		return nil
 	}
 	return s.roots(db, func(name []byte, key Key) error {
@@ -110,13 +110,17 @@ func (s *Snapshot) partlyLost(db int, visit func(name []byte, key Key) error) er
 	})
 }
 
-// lacksPages reads all of a key's pages if a loss spans any that it could have.
+func (s *Snapshot) spansLoss(pages, members format.Span) bool {
+	return len(s.reader.Losses().Within(pages))+len(s.reader.Losses().Within(members)) > 0
+}
+
+// lacksPages reads all of a key's pages and members if a loss spans any that it could have.
 func (s *Snapshot) lacksPages(k Key) bool {
-	if id := k.header().ID; !s.HasLosses() || id == 0 || len(s.reader.Losses().Within(format.CollectionSpan(id))) == 0 {
+	if id := k.header().ID; !s.HasLosses() || id == 0 || !s.spansLoss(format.CollectionSpan(id), format.MemberSpan(id)) {
 		return false
 	}
 	err := s.tx.guard(func() error {
-		for range k.pages() {
+		for range k.parts {
 			fault.Must(s.tx.store.role.snapshots.check())
 		}
 		return nil

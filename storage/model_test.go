@@ -38,14 +38,14 @@ func (m model) clone() model {
 }
 
 // TestRandomTransactionsMatchAModel mixes every kind of write with failed steps,
-// failed transactions, spills and power cuts.
+// failed transactions, spills, loose leaves and power cuts.
 func TestRandomTransactionsMatchAModel(t *testing.T) {
 	errUndone := errors.New("undone")
-	for seed := range uint64(3) {
+	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			f, m := newFixture(t), model{}
-			w := randomWriter{t: t, rng: rand.New(rand.NewPCG(seed, 0)), prefix: strings.Repeat("p", int(seed)*520)}
+			w := randomWriter{t: t, rng: rand.New(rand.NewPCG(seed, 0)), prefix: strings.Repeat("p", int(seed%3)*520)}
 			sometimesFailing := func(run func(func() error) error, body func()) {
 				var before model
 				if w.rng.IntN(8) == 0 {
@@ -65,6 +65,7 @@ func TestRandomTransactionsMatchAModel(t *testing.T) {
 			}
 			transaction := func(body func() error) error { return f.tx.Run(Write, 0, nil, body) }
 			for i := range 700 {
+				f.LoosenAtRandom(seed >= 3)
 				sometimesFailing(transaction, func() {
 					if w.rng.IntN(2) == 0 {
 						w.write(f.tx, m)

@@ -62,6 +62,7 @@ type liveSettings struct {
 	limits                                atomic.Pointer[limits]
 	backlogBytes                          atomic.Int64
 	relaxedSync, keepsExpired, notesParts atomic.Bool
+	loosensAtRandom                       atomic.Bool
 	expirySuspended                       bool // Set only while no transaction runs.
 }
 

@@ -1,8 +1,6 @@
 package storage
 
 import (
-	"iter"
-
 	"cairn/storage/format"
 	"cairn/storage/node"
 )
@@ -17,6 +15,9 @@ func (k Key) freePages() {
 		return
 	}
 	h := k.header()
+	if h.Flags&format.FlagLoose != 0 {
+		k.tx.drop(format.MemberSpan(h.ID))
+	}
 	numbers, all := k.pagesKnownToRoot(h)
 	// Each page that is deleted by itself takes memory, and one command can name many keys.
 	w := &k.tx.large
@@ -51,37 +52,58 @@ func (k Key) pagesKnownToRoot(h format.RootHeader) (numbers []uint64, all bool) 
 	return numbers, true
 }
 
-// pages yields the number and value of each of the key's pages.
-func (k Key) pages() iter.Seq2[uint64, []byte] {
-	return func(yield func(uint64, []byte) bool) {
-		switch h := k.header(); {
-		case h.Flags&format.FlagChunked != 0:
-			for number := range k.Bytes().chunks() {
-				chunk, exists := k.tx.read(k.tx.pageKey(format.PageID{ID: h.ID, Number: number}))
-				if exists && !yield(number, chunk) {
-					return
-				}
+// part is a page of a value, or a loose leaf put together.
+type part struct {
+	number  uint64
+	content []byte
+	isNode  bool
+	loose   *node.Loose
+}
+
+// parts yields each of the key's pages and loose leaves.
+func (k Key) parts(yield func(part) bool) {
+	switch h := k.header(); {
+	case h.Flags&format.FlagChunked != 0:
+		for number := range k.Bytes().chunks() {
+			chunk, exists := k.tx.read(k.tx.pageKey(format.PageID{ID: h.ID, Number: number}))
+			if exists && !yield(part{number: number, content: chunk}) {
+				return
 			}
-		case h.ID != 0:
-			for top := range node.Tops(k.body()) {
-				if !k.tx.pagesUnder(h.ID, top, yield) {
-					return
-				}
+		}
+	case h.ID != 0:
+		for top := range node.Tops(k.body()) {
+			if !k.tx.partsUnder(h.ID, top, yield) {
+				return
 			}
 		}
 	}
 }
 
-func (tx *Tx) pagesUnder(id uint64, n node.Node, yield func(uint64, []byte) bool) bool {
+func (tx *Tx) partsUnder(id uint64, n node.Node, yield func(part) bool) bool {
 	for i := range n.Count() {
-		number, ok := n.Page(i)
-		if !ok {
+		p := part{isNode: n.Height() > 0}
+		if number, ok := n.Page(i); ok {
+			p.number, p.content = number, tx.readPage(format.PageID{ID: id, Number: number})
+		} else if p.isNode {
+			l := n.Loose(i)
+			p.number, p.content, p.loose = l.Page, tx.readLoose(id, l), &l
+		} else {
 			continue
 		}
-		value := tx.readPage(format.PageID{ID: id, Number: number})
-		if !yield(number, value) || n.Height() > 0 && !tx.pagesUnder(id, value, yield) {
+		if !yield(p) || p.isNode && !tx.partsUnder(id, p.content, yield) {
 			return false
 		}
 	}
 	return true
+}
+
+// packed returns the part as it is in a copy of its key, where a page stands for each loose leaf.
+func (p part) packed() []byte {
+	switch {
+	case p.loose != nil:
+		return p.loose.Pack(p.content)
+	case p.isNode:
+		return node.Node(p.content).WithoutLoose()
+	}
+	return p.content
 }

@@ -86,6 +86,8 @@ func (r *replayer) applyOp(op *oplog.Op) {
 	case oplog.Retain:
 		r.retained = true
 		tx.applyRetain(op.Span, op.List)
+	case oplog.Member:
+		tx.loose.edits = append(tx.loose.edits, op.Member)
 	case oplog.Drop:
 		tx.drop(format.Span{Start: bytes.Clone(op.Span.Start), End: bytes.Clone(op.Span.End)})
 	case oplog.Count:

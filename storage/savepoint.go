@@ -4,11 +4,12 @@ import "cairn/storage/fault"
 
 // savepoint is the state of a transaction before its current step.
 type savepoint struct {
-	step               int // 0 until the first Step, when nothing needs saving.
-	ops, refs, entries int
-	effects            effectsMark
-	intents            int
-	copiedBytes        int
+	step                     int // 0 until the first Step, when nothing needs saving.
+	ops, refs, entries       int
+	memberEdits, memberBytes int
+	effects                  effectsMark
+	intents                  int
+	copiedBytes              int
 	// firstID is the first id that the step took, or 0. What is numbered from
 	// there on is the step's own: nothing committed refers to it.
 	firstID uint64
@@ -71,6 +72,7 @@ func (tx *Tx) setSavepoint() {
 	tx.work.beginStep()
 	tx.mark = savepoint{
 		step: tx.mark.step + 1, ops: len(tx.ops), refs: tx.refs, entries: len(tx.overlay.entries),
+		memberEdits: len(tx.loose.edits), memberBytes: tx.loose.bytes,
 		effects: tx.effects.mark(), intents: len(tx.large.intents), copiedBytes: tx.copiedBytes,
 		undo: tx.mark.undo[:0], drafts: tx.mark.drafts[:0],
 	}
@@ -115,6 +117,7 @@ func (tx *Tx) rollBack() {
 		}
 	}
 	tx.overlay.truncate(mark.entries)
+	tx.loose.truncate(mark.memberEdits)
 	tx.effects.truncate(mark.effects)
 	tx.releaseIntents(mark.intents)
 	tx.ops, tx.refs, tx.copiedBytes, mark.drafts = tx.ops[:mark.ops], mark.refs, mark.copiedBytes, mark.drafts[:0]

@@ -116,11 +116,13 @@ func (tx *Tx) spill() {
 	}
 	tx.forgetSpilled()
 
-	for id, numbers := range freed {
-		list := format.PageID{ID: id, Number: tx.newID()}
-		early.put(early.openPage(list), nil, numbers)
-		tx.enqueue(format.Garbage{Kind: format.GarbageList, PageID: list}, nil)
-		ids = append(ids, id)
+	for kind, lists := range map[format.GarbageKind]map[uint64][]byte{format.GarbageList: freed, format.GarbageSpans: tx.takeDroppedLeaves()} {
+		for id, content := range lists {
+			list := format.PageID{ID: id, Number: tx.newID()}
+			early.put(early.openPage(list), nil, content)
+			tx.enqueue(format.Garbage{Kind: kind, PageID: list}, nil)
+			ids = append(ids, id)
+		}
 	}
 	slices.Sort(ids)
 	for _, id := range slices.Compact(ids) {
@@ -128,7 +130,25 @@ func (tx *Tx) spill() {
 	}
 	_, err := early.commit()
 	fault.Must(err)
-	tx.large.pageBytes, tx.large.keptBytes, tx.large.shadowing = 0, len(tx.ops)-tx.mark.ops, true
+	tx.large.pageBytes, tx.large.keptBytes, tx.large.shadowing = 0, len(tx.ops)-tx.mark.ops+tx.loose.bytes-tx.mark.memberBytes, true
+}
+
+// takeDroppedLeaves removes the step's drops of loose leaves, and lists their spans by collection.
+func (tx *Tx) takeDroppedLeaves() map[uint64][]byte {
+	lists, f := map[uint64][]byte{}, &tx.effects
+	kept := slices.DeleteFunc(f.drops[tx.mark.effects.drops:], func(keys format.Span) bool {
+		if keys.Start[0] != format.TagMember {
+			return false
+		}
+		shelf, _ := format.SplitMemberKey(keys.Start)
+		if shelf.Number == 0 { // It drops the whole collection.
+			return false
+		}
+		lists[shelf.ID] = format.AppendBytes(format.AppendBytes(lists[shelf.ID], keys.Start), keys.End)
+		return true
+	})
+	f.drops = f.drops[:tx.mark.effects.drops+len(kept)]
+	return lists
 }
 
 // forgetSpilled lets go of the entries that no longer count as written.

@@ -33,6 +33,7 @@ type Tx struct {
 	overlay     overlay
 	ops         []byte // The log record's edits so far.
 	refs        int    // How many records they have named.
+	loose       looseWork
 	effects     effects
 	event       string // The name under which writes are announced.
 	mark        savepoint
@@ -149,6 +150,7 @@ func (tx *Tx) reset() {
 		tx.mark.undo = nil // It points into values of the past.
 	}
 	tx.overlay.truncate(0)
+	tx.loose.reset()
 	tx.effects.reset()
 	tx.ops, tx.arena, tx.keyRoom = recycle(tx.ops), recycle(tx.arena), recycle(tx.keyRoom)
 	tx.refs, tx.copiedBytes, tx.now, tx.event, tx.afterCommit = 0, 0, 0, "", nil
@@ -250,13 +252,16 @@ func (tx *Tx) DB() int { return tx.db }
 func (tx *Tx) Select(db int) { tx.db = db }
 
 // Clone returns a copy of b that lasts until the transaction ends, whatever it writes.
-func (tx *Tx) Clone(b []byte) []byte {
-	if len(b) > cap(tx.arena)-len(tx.arena) {
-		tx.arena = make([]byte, 0, max(len(b), 4096))
+func (tx *Tx) Clone(b []byte) []byte { return append(tx.room(len(b)), b...) }
+
+// room returns an empty buffer of this capacity, which lasts until the transaction ends.
+func (tx *Tx) room(size int) []byte {
+	if size > cap(tx.arena)-len(tx.arena) {
+		tx.arena = make([]byte, 0, max(size, min(2*cap(tx.arena), 16<<10), 4096))
 	}
 	at := len(tx.arena)
-	tx.arena = append(tx.arena, b...)
-	return tx.arena[at:len(tx.arena):len(tx.arena)]
+	tx.arena = tx.arena[:at+size]
+	return tx.arena[at : at : at+size]
 }
 
 // expired follows Redis: a key lives through the millisecond of its deadline.

@@ -71,6 +71,9 @@ func (s *Store) walkView(keys format.Span, own []*cache.Record, visit tables.Vis
 	s.dirty.Pin()
 	for _, p := range s.epochs() {
 		lists, drops = append(lists, slices.Clone(p.Records(keys.Start[0]))), append(drops, p.Drops...)
+		if keys.Start[0] == format.TagMember {
+			lists[len(lists)-1] = p.MemberRecords()
+		}
 	}
 	stored, err := s.tables.Iterate(keys)
 	s.mu.Unlock()

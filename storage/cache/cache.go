@@ -22,6 +22,8 @@ const (
 	// it does not empty one end of a table while the other clogs.
 	clockStride   = 0x9E3779B1
 	admissionOdds = 8
+	// hotWrites is how many commits in one epoch make it worth storing a record whole.
+	hotWrites = 8
 )
 
 var hashSeed = maphash.MakeSeed()
@@ -36,6 +38,8 @@ type Cache struct {
 	shardLimit      atomic.Int64
 	shardLoan       atomic.Int64 // What each shard does without for now.
 	cleanGeneration atomic.Uint64
+	members         dirtyMembers
+	memberBytes     atomic.Int64 // What those take of the limit.
 }
 
 // shard is an open-addressed table with linear probing and CLOCK eviction.
@@ -56,6 +60,8 @@ type slot struct {
 	// records by it alone, where looking at each would miss the processor's cache.
 	generation uint16
 	referenced bool
+	// writes counts, up to hotWrites, the commits that wrote the record in the last epoch that had any.
+	writes uint8
 }
 
 // seemsDirty is wrong for a few records that were written long ago, and for a while only.
@@ -87,14 +93,27 @@ func (c *Cache) Lend(bytes int64) {
 func (c *Cache) shard(hash uint64) *shard { return &c.shards[hash>>(64-shardBits)] }
 
 // find returns the key's slot, or the empty one where it would go.
-func (s *shard) find(hash uint64, key []byte) *slot {
+func (s *shard) find(hash uint64, key []byte) *slot { return &s.slots[s.search(hash, key)] }
+
+func (s *shard) search(hash uint64, key []byte) (index uint32) {
 	mask := uint32(len(s.slots) - 1)
 	for i := uint32(hash) & mask; ; i = (i + 1) & mask {
-		at := &s.slots[i]
-		if at.record == nil || at.hash == uint32(hash) && bytes.Equal(at.record.Key(), key) {
-			return at
+		if at := &s.slots[i]; at.record == nil || at.hash == uint32(hash) && bytes.Equal(at.record.Key(), key) {
+			return i
 		}
 	}
+}
+
+// IsCold reports whether the cache is full, and a write of the record would probably be alone in making a checkpoint store it.
+func (c *Cache) IsCold(hash uint64, key []byte) bool {
+	s := c.shard(hash)
+	if !s.full.Load() {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	at := s.find(hash, key)
+	return at.record == nil || at.record.generation <= c.cleanGeneration.Load() && at.writes < hotWrites
 }
 
 // Get returns a key's record, or nil if it is not cached. The caller must hold the lock of the Redis key that it belongs
@@ -127,10 +146,10 @@ func (c *Cache) Peek(key []byte, limit int) *Record {
 }
 
 // Welcomes reports whether a record read from Pebble should be kept. Once the cache
-// is full, a page gets in only by luck. The busy ones soon have it, and the many
+// is full, a part of a value gets in only by luck. The busy ones soon have it, and the many
 // that are read once do not push out the roots and branches that lead to them.
 func (c *Cache) Welcomes(hash uint64, key []byte) bool {
-	return key[0] != format.TagPage || !c.shard(hash).full.Load() || rand.N(admissionOdds) == 0
+	return key[0] != format.TagPage && key[0] < format.TagMember || !c.shard(hash).full.Load() || rand.N(admissionOdds) == 0
 }
 
 // Fill adds a record read from Pebble, unless another reader was faster.
@@ -159,7 +178,7 @@ func (c *Cache) store(s *shard, at *slot, hash uint64, r *Record) {
 }
 
 func (c *Cache) evict(s *shard, steps int) {
-	limit, clean := max(0, c.shardLimit.Load()-c.shardLoan.Load()), c.cleanGeneration.Load()
+	limit, clean := max(0, c.shardLimit.Load()-c.shardLoan.Load()-c.memberBytes.Load()/shardCount), c.cleanGeneration.Load()
 	for ; s.bytes > limit && steps > 0; steps-- {
 		s.hand += clockStride
 		i := s.hand & uint32(len(s.slots)-1)

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"cairn/storage/format"
+	"cairn/storage/members"
 	"cairn/storage/node"
 	"cairn/storage/wal"
 )
@@ -19,6 +20,8 @@ type Epoch struct {
 	Start wal.Position
 	// Drops are the spans that it deletes whole.
 	Drops []format.Span
+	// Members are those of loose leaves. Its other records are listed by Records.
+	Members members.Table
 	// Bytes is the memory that it takes, of which LargeBytes are in large records.
 	Bytes, LargeBytes int64
 	// ReplacedBytes is the size of the stored records that it replaces. For one that was not cached it is a guess.
@@ -43,6 +46,14 @@ func (p *Epoch) Next(start wal.Position) *Epoch {
 
 // Records returns the dirty records with a tag, in no order. The list must not be changed.
 func (p *Epoch) Records(tag byte) []*Record { return p.records[tag] }
+
+// MemberRecords returns copies of the dirty members, in order.
+func (p *Epoch) MemberRecords() (records []*Record) {
+	for key, value := range p.Members.Records {
+		records = append(records, NewRecord(key, value, value != nil))
+	}
+	return records
+}
 
 // Pin has writers copy the records that are dirty now before they change them, so that a reader can keep them.
 func (p *Epoch) Pin() { p.generation++ }

@@ -25,6 +25,10 @@ func (c *Cache) Write(p *Epoch, w *Change) (mayBeNew bool) {
 	old := at.record
 	mayBeNew = old == nil || !old.Exists()
 	isCurrent := old != nil && old.generation == p.generation
+	if !isCurrent {
+		at.writes = 0
+	}
+	at.writes = min(at.writes+1, hotWrites)
 	if isCurrent && fits(len(w.Value), int(old.capacity)) {
 		if to := min(w.To, len(w.Value)); w.From < to {
 			copy(old.room()[w.From:], w.Value[w.From:to])
@@ -50,18 +54,21 @@ func fits(valueBytes, capacity int) bool {
 }
 
 // MarkClean lets the records of an epoch, and of those before it, be evicted, since the tables now hold them.
-func (c *Cache) MarkClean(p *Epoch) { c.cleanGeneration.Store(p.generation) }
+func (c *Cache) MarkClean(p *Epoch) {
+	c.cleanGeneration.Store(p.generation)
+	c.forgetMembers(p)
+}
 
 // CleanGeneration is a number that rises with each MarkClean.
 func (c *Cache) CleanGeneration() uint64 { return c.cleanGeneration.Load() }
 
-// CleanRecords returns the records that are not dirty and whose keys match.
+// CleanRecords returns the records that are not dirty and whose keys match, without members and their leaves.
 func (c *Cache) CleanRecords(match func(key []byte) bool) (found []*Record) {
 	for i := range c.shards {
 		s := &c.shards[i]
 		s.mu.Lock()
 		for _, at := range s.slots {
-			if r := at.record; r != nil && r.generation <= c.cleanGeneration.Load() && match(r.Key()) {
+			if r := at.record; r != nil && r.generation <= c.cleanGeneration.Load() && r.Key()[0] < format.TagMember && match(r.Key()) {
 				found = append(found, r)
 			}
 		}

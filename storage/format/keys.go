@@ -15,6 +15,7 @@ const (
 	TagPage                // id u64, number u64
 	TagRoot                // namespace, slot u16, name
 	TagGlobal              // name
+	TagMember              // id u64, shelf u64, name
 	TagCount               // How many kinds there are.
 )
 
@@ -97,6 +98,8 @@ const (
 	GarbageIntent
 	// GarbageList: the pages of id that its page number lists, and that page.
 	GarbageList
+	// GarbageSpans: the spans of members that its page number lists, and that page.
+	GarbageSpans
 )
 
 // Garbage is an entry of the garbage queue, which lists what is to be deleted in the background.

@@ -27,6 +27,7 @@ const (
 	FlagPaged                // It has an id, and may have pages.
 	FlagChunked              // Its pages are the chunks of a string.
 	FlagExternal             // Some tree value has had a page of its own.
+	FlagLoose                // Some leaf has been loose, so it may have members.
 )
 
 // MaxRootHeaderBytes is the length of a root's header with all its fields.

@@ -1,6 +1,8 @@
 package lookup
 
 import (
+	"bytes"
+	"cairn/storage/format"
 	"encoding/binary"
 	"math/bits"
 
@@ -27,7 +29,9 @@ type probe struct {
 	masks [lineWords]uint64
 }
 
-func (p *probe) init(hash uint64) {
+func (p *probe) init(filterKey []byte) { p.initHashed(xxh3.Hash(filterKey)) }
+
+func (p *probe) initHashed(hash uint64) {
 	p.hash = hash
 	picks := hash * 0x9E3779B97F4A7C15 // The line goes by the hash's high bits, so these must not.
 	for i := range p.masks {
@@ -54,28 +58,42 @@ func (FilterPolicy) Name() string { return "cairn.SplitBlock1" }
 // MayContain serves Pebble's own iterators.
 func (FilterPolicy) MayContain(_ pebble.FilterType, filter, key []byte) bool {
 	var p probe
-	p.init(xxh3.Hash(key))
+	p.init(format.FilterKey(key))
 	return p.isIn(p.line(filter))
 }
 
 // NewWriter begins a table's filter.
 func (FilterPolicy) NewWriter(pebble.FilterType) pebble.FilterWriter { return new(filterWriter) }
 
-type filterWriter struct{ hashes []uint64 }
+type filterWriter struct {
+	hashes []uint64
+	shelf  []byte // What the last member's key began with.
+}
 
-func (w *filterWriter) AddKey(key []byte) { w.hashes = append(w.hashes, xxh3.Hash(key)) }
+// AddKey also enters the shelf of each member, for scans.
+func (w *filterWriter) AddKey(key []byte) {
+	if len(key) >= format.ShelfKeyBytes && key[0] == format.TagMember {
+		if shelf := key[:format.ShelfKeyBytes]; !bytes.Equal(shelf, w.shelf) {
+			w.shelf, w.hashes = append(w.shelf[:0], shelf...), append(w.hashes, xxh3.Hash(shelf))
+		}
+		if len(format.FilterKey(key)) == format.ShelfKeyBytes {
+			return
+		}
+	}
+	w.hashes = append(w.hashes, xxh3.Hash(key))
+}
 
 func (w *filterWriter) Finish(dst []byte) []byte {
 	start := len(dst)
 	dst = append(dst, make([]byte, (len(w.hashes)*bitsPerKey/(8*lineBytes)+1)*lineBytes)...)
 	var p probe
 	for _, hash := range w.hashes {
-		p.init(hash)
+		p.initHashed(hash)
 		line := p.line(dst[start:])
 		for i, mask := range &p.masks {
 			binary.LittleEndian.PutUint64(line[8*i:], binary.LittleEndian.Uint64(line[8*i:])|mask)
 		}
 	}
-	w.hashes = w.hashes[:0]
+	w.hashes, w.shelf = w.hashes[:0], nil
 	return dst
 }

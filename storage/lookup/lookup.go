@@ -1,4 +1,4 @@
-// Package lookup reads single keys straight from a Pebble database's tables.
+// Package lookup reads single keys, and short spans of them, straight from a Pebble database's tables.
 //
 // Pebble's own reads open an iterator in every level and pass each block through
 // a cache, which costs several times what the read itself does. Here a table that
@@ -12,6 +12,7 @@ package lookup
 
 import (
 	"bytes"
+	"cairn/storage/format"
 	"errors"
 	"io/fs"
 	"slices"
@@ -20,7 +21,6 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/zeebo/xxh3"
 )
 
 // refreshDelay gathers the deletions of one compaction.
@@ -87,18 +87,28 @@ type Budget interface{ NeedRecord(bytes int) }
 // If the disk must be asked, it is asked at once for about the next wanted bytes of values.
 // The budget may be nil.
 func (r *Reader) Get(budget Budget, key []byte, wanted int, use func(value []byte)) error {
+	return r.read(budget, wanted, func(v *view, s *search) error {
+		value, found, err := v.find(s, key)
+		if found {
+			use(value)
+		}
+		return err
+	})
+}
+
+// read calls try with the current tables, and again if one of them has gone meanwhile.
+func (r *Reader) read(budget Budget, wanted int, try func(*view, *search) error) error {
 	s := r.searches.Get().(*search)
 	s.buffers.wanted, s.buffers.budget = wanted, budget
 	defer r.searches.Put(s)
 	defer s.shrink()
 	for {
-		current := r.view.Load()
-		value, found, err := current.find(s, key)
-		if found {
-			use(value)
+		err := try(r.view.Load(), s)
+		if err == nil {
+			return nil
 		}
 		var failure *Error
-		if err == nil || !errors.Is(err, fs.ErrNotExist) || !errors.As(err, &failure) {
+		if !errors.Is(err, fs.ErrNotExist) || !errors.As(err, &failure) {
 			return err
 		}
 		// A compaction may have replaced the table.
@@ -110,7 +120,7 @@ func (r *Reader) Get(budget Budget, key []byte, wanted int, use func(value []byt
 
 func (v *view) find(s *search, key []byte) (value []byte, found bool, err error) {
 	s.candidates = s.candidates[:0]
-	s.probe.init(xxh3.Hash(key))
+	s.probe.init(format.FilterKey(key))
 	for _, tables := range *v {
 		if t := tables.covering(key); t != nil {
 			c := candidate{table: t, line: &fullLine}

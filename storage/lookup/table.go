@@ -55,6 +55,7 @@ type search struct {
 	candidates []candidate
 	fetched    byte // Keeps the compiler from dropping loads that are only to warm the cache.
 
+	resume  []byte // The key from which a scan goes on.
 	buffers blockBuffers
 	index   colblk.IndexIter
 	decoder colblk.DataBlockDecoder
@@ -163,13 +164,18 @@ func (s *search) findInBlock(key []byte) ([]byte, answer, error) {
 	if row == nil || !bytes.Equal(row.K.UserKey, key) {
 		return nil, unknown, nil
 	}
-	switch row.Kind() {
+	a, err := answerOf(row.Kind())
+	return row.InPlaceValue(), a, err
+}
+
+func answerOf(kind pebble.InternalKeyKind) (answer, error) {
+	switch kind {
 	case pebble.InternalKeyKindSet, pebble.InternalKeyKindSetWithDelete:
-		return row.InPlaceValue(), present, nil
+		return present, nil
 	case pebble.InternalKeyKindDelete, pebble.InternalKeyKindDeleteSized:
-		return nil, deleted, nil
+		return deleted, nil
 	default:
-		return nil, unknown, fmt.Errorf("%w: a key of kind %s", pebble.ErrCorruption, row.Kind())
+		return unknown, fmt.Errorf("%w: a key of kind %s", pebble.ErrCorruption, kind)
 	}
 }
 

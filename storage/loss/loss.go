@@ -14,6 +14,7 @@ import (
 	"cairn/storage/cache"
 	"cairn/storage/format"
 	"cairn/storage/lookup"
+	"cairn/storage/members"
 )
 
 // ErrLost is wrapped by the error for a record that a damaged table may have held. So is ErrCorrupt.
@@ -67,6 +68,9 @@ func (l *Loss) Covers(key []byte) bool {
 	return !isNewer && !isMark(key)
 }
 
+// Overlaps reports whether the loss spans any of the keys.
+func (l *Loss) Overlaps(keys format.Span) bool { return slices.ContainsFunc(l.spans, keys.Overlaps) }
+
 // A mark is an empty record under the catalog's tag, followed by the loss's id and a record's key.
 func (l *Loss) markKey(key []byte) []byte {
 	return append(binary.BigEndian.AppendUint64([]byte{format.TagCatalog}, l.id), key...)
@@ -108,14 +112,20 @@ func (all List) Doubt(key []byte, has func(mark []byte) (bool, error)) (*Loss, e
 	return nil, nil
 }
 
-// WithMarks adds the marks for a checkpoint's sorted records, of which the first is the catalog.
-func (all List) WithMarks(records []*cache.Record) []*cache.Record {
+// WithMarks adds the marks for a checkpoint's members and sorted records, of which the first is the catalog.
+func (all List) WithMarks(records []*cache.Record, loose *members.Table) []*cache.Record {
 	var marks []*cache.Record
 	for _, l := range all {
-		for _, r := range records {
-			if l.Covers(r.Key()) {
-				marks = append(marks, cache.NewRecord(l.markKey(r.Key()), nil, true))
+		mark := func(key []byte) {
+			if l.Covers(key) {
+				marks = append(marks, cache.NewRecord(l.markKey(key), nil, true))
 			}
+		}
+		for _, r := range records {
+			mark(r.Key())
+		}
+		for key := range loose.Records {
+			mark(key)
 		}
 	}
 	cache.Sort(marks)

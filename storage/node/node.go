@@ -19,7 +19,8 @@ var le = binary.LittleEndian
 // In a leaf (height 0), an external item's value is the number of the page that
 // holds the real one. In a branch, an item's value is a child's page number and
 // the number of entries under it. Its key is not above any of theirs, and is
-// above all that come before; the first item's key means nothing.
+// above all that come before; the first item's key means nothing. An external
+// item of a branch is a [Loose] leaf.
 type Node []byte
 
 const (
@@ -118,7 +119,7 @@ func (n Node) Child(i int) Child {
 // Page returns the page that item i refers to, if it does.
 func (n Node) Page(i int) (number uint64, ok bool) {
 	_, value, external := SplitItem(n.Item(i))
-	if n.Height() == 0 && !external {
+	if external != (n.Height() == 0) { // It is a value in its leaf, or a loose leaf.
 		return 0, false
 	}
 	return le.Uint64(value), true
@@ -187,6 +188,14 @@ func Build(height int, items ...[]byte) Node {
 	return n
 }
 
+// LeafBytes is the size of a leaf with one item.
+func LeafBytes(item []byte) int { return headerBytes + ItemEndBytes + len(item) }
+
+// AppendLeaf appends a leaf with one item.
+func AppendLeaf(dst, item []byte) Node {
+	return append(le.AppendUint32(append(dst, 0, 1, 0), uint32(len(item))), item...)
+}
+
 // Splice edits the node at offset at of value in place: it replaces remove
 // items from index on with item, or with nothing if that is empty.
 func Splice(value []byte, at, index, remove int, item []byte) []byte {
@@ -217,15 +226,18 @@ func IsLeaf(n Node) bool {
 	}
 	for i := range n.Count() {
 		from, to := n.Offset(i), n.Offset(i+1)
-		if from >= to || to > len(n) {
-			return false
-		}
-		head, size := binary.Uvarint(n[from:to])
-		if rest := uint64(to - from - size); size <= 0 || head>>1 > rest || head&1 != 0 && rest-head>>1 != 8 {
+		if from > to || to > len(n) || !IsLeafItem(n[from:to]) {
 			return false
 		}
 	}
 	return true
+}
+
+// IsLeafItem reports whether bytes of any kind are a well-formed item of a leaf.
+func IsLeafItem(item []byte) bool {
+	head, size := binary.Uvarint(item)
+	rest := uint64(len(item) - size)
+	return size > 0 && head>>1 <= rest && (head&1 == 0 || rest-head>>1 == 8)
 }
 
 // SearchUnsorted returns the key's index in a leaf, or the end.

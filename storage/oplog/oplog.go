@@ -41,6 +41,7 @@ const (
 	Detail
 	Retain
 	Raise
+	Member
 )
 
 // MaxTransactionBytes bounds one log record. Large collections and strings do

@@ -4,6 +4,8 @@ import (
 	"cairn/storage/catalog"
 	"cairn/storage/fault"
 	"cairn/storage/format"
+	"cairn/storage/members"
+	"cairn/storage/node"
 )
 
 // Op is one operation of a record. Only the fields that its code names are set; the others are
@@ -22,6 +24,7 @@ type Op struct {
 	Span format.Span
 	// List is the keys that a Retain keeps, or the parts of a Detail.
 	List    [][]byte
+	Member  members.Edit
 	Count   catalog.CountChange
 	Binding catalog.Binding
 	// Format is a Raise's.
@@ -71,6 +74,11 @@ func (r *Reader) Next() *Op {
 		op.Target, op.At, op.Index, op.Remove, op.Data = r.named(), d.Int(), d.Int(), d.Int(), d.Bytes()
 	case Retain:
 		op.Span, op.List = format.Span{Start: d.Bytes(), End: d.Bytes()}, r.list()
+	case Member:
+		op.Member = members.Edit{Change: members.Change(d.Uint()), Shelf: format.Shelf{ID: d.Uint(), Number: format.ShelfNumber(d.Uint())}, Leaf: d.Uint(), Item: d.Bytes()}
+		if e := &op.Member; e.Change > members.Removed || len(e.Item) > members.MaxItemBytes || !node.IsLeafItem(e.Item) {
+			fault.Must(fault.Corruptf("a log record has a bad member"))
+		}
 	case Drop:
 		op.Span = format.Span{Start: d.Bytes(), End: d.Bytes()}
 	case Count:

@@ -52,6 +52,9 @@ func (r *Reclaimer) NoteCheckpoint(t *Tables, p *cache.Epoch, records []*cache.R
 			stale[key[0]].End = key
 		}
 	}
+	if first, last, found := p.Members.Shadowing(); found {
+		stale[format.TagMember] = format.Span{Start: first, End: last}
+	}
 	if p.Unsized || p.ReplacedBytes > minReclaimBytes {
 		r.surveyed.Store(false)
 	}

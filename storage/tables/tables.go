@@ -122,10 +122,12 @@ func Open(c Config, readOnly bool) (*Tables, error) {
 	return t, nil
 }
 
-// splitByKind keeps pages in tables of their own, so that compacting other records does not rewrite them.
+// splitByKind keeps pages and members in tables of their own, so that compacting other records does not rewrite them.
 func splitByKind(start []byte) (policy pebble.SpanPolicy, end []byte, err error) {
 	if start[0] < format.TagRoot {
 		end = []byte{max(format.TagPage, start[0]+1)}
+	} else if start[0] < format.TagMember {
+		end = []byte{format.TagMember}
 	}
 	return policy, end, nil
 }

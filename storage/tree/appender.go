@@ -26,7 +26,7 @@ type openLevel struct {
 // Appender returns an appender for a tree without entries, of a collection that exists.
 func (t Tree) Appender() *Appender {
 	a := &Appender{levels: make([]openLevel, 1)}
-	a.cursor.start(t)
+	a.cursor.start(t, true)
 	a.cursor.prepare()
 	return a
 }

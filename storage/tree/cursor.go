@@ -16,6 +16,13 @@ type Cursor struct {
 	tree  Tree
 	depth int // Of the leaf.
 	path  [maxTreeLevels]level
+
+	// loose is the leaf's form. If it is glimpsed, its node has at most the member that was
+	// sought, and in a list place is that member's index.
+	loose, glimpsed bool
+	place           int
+	// byKey is false after a seek by rank, and blind says that the seek's result was known beforehand.
+	byKey, blind bool
 }
 
 type level struct {
@@ -26,23 +33,47 @@ type level struct {
 
 func (c *Cursor) leaf() *level { return &c.path[c.depth] }
 
-func (c *Cursor) start(t Tree) {
+func (c *Cursor) start(t Tree, byKey bool) {
 	top, _ := t.top()
 	c.tree, c.depth, c.path[0] = t, top.Height(), level{node: top}
+	c.loose, c.glimpsed, c.byKey, c.blind = false, false, byKey, false
 }
 
-// descend reads the child that the branch at depth points to.
+// descend reads the child that the branch at depth points to, unless that is a loose leaf.
 func (c *Cursor) descend(depth int) *level {
 	parent, next := &c.path[depth], &c.path[depth+1]
 	next.page = parent.node.Child(parent.index).Page
-	next.node = c.tree.records.ReadPage(next.page)
+	if c.loose = parent.node.IsLoose(parent.index); c.loose {
+		next.node, next.index, c.glimpsed = node.Empty, 0, true
+	} else {
+		next.node = c.tree.records.ReadPage(next.page)
+	}
 	return next
 }
 
 // Seek moves to key and reports true, or moves to the gap where it belongs.
 // From a gap, Valid steps to the next entry and Prev to the one before.
 func (c *Cursor) Seek(t Tree, key []byte) (found bool) {
-	c.start(t)
+	if found = c.approach(t, key); !c.loose {
+		return found
+	}
+	c.widen(key)
+	leaf := c.leaf()
+	return leaf.index < leaf.node.Count() && bytes.Equal(key, leaf.node.Key(leaf.index))
+}
+
+// Find is Seek for a cursor that will only read or write that one entry, and neither move nor
+// tell its rank. It reads less.
+func (c *Cursor) Find(t Tree, key []byte) (found bool) {
+	if found = c.approach(t, key); c.loose {
+		return c.glimpse(key)
+	}
+	return found
+}
+
+// approach is Seek, but stops before a loose leaf.
+func (c *Cursor) approach(t Tree, key []byte) (found bool) {
+	c.start(t, true)
 	at := &c.path[0]
 	if t.arrival && c.depth == 0 {
 		at.index, found = at.node.SearchUnsorted(key)
@@ -59,7 +90,7 @@ func (c *Cursor) Seek(t Tree, key []byte) (found bool) {
 	return found
 }
 
-// SeekNearby is Seek within the tree that the cursor is in, which must not have changed.
+// SeekNearby is Find within the tree that the cursor is in, which must not have changed.
 // It is quick for a key within the cursor's leaf.
 func (c *Cursor) SeekNearby(key []byte) (found bool) {
 	leaf := c.leaf()
@@ -68,8 +99,14 @@ func (c *Cursor) SeekNearby(key []byte) (found bool) {
 		leaf.index = next
 		return true
 	}
-	if c.depth == 0 || last < 0 || bytes.Compare(key, leaf.node.Key(last)) > 0 || bytes.Compare(key, leaf.node.Key(0)) < 0 {
-		return c.Seek(c.tree, key)
+	if c.depth == 0 || last < 0 || c.glimpsed || bytes.Compare(key, leaf.node.Key(last)) > 0 || bytes.Compare(key, leaf.node.Key(0)) < 0 {
+		page, glimpsed := leaf.page, c.glimpsed
+		if found = c.approach(c.tree, key); !c.loose {
+			return found
+		} else if !glimpsed || leaf.page != page { // Only a leaf that is sought twice in a row is worth reading whole.
+			return c.glimpse(key)
+		}
+		c.widen(key)
 	}
 	leaf.index, found = leaf.node.Search(key, 0)
 	return found
@@ -77,7 +114,24 @@ func (c *Cursor) SeekNearby(key []byte) (found bool) {
 
 // SeekRank moves to the entry with this many before it, or else past the last.
 func (c *Cursor) SeekRank(t Tree, rank int) {
-	c.start(t)
+	c.approachRank(t, rank)
+	c.widen(nil)
+}
+
+// FindRank is to SeekRank what Find is to Seek. The entry must exist.
+func (c *Cursor) FindRank(t Tree, rank int) {
+	if c.approachRank(t, rank); !c.loose {
+		return
+	}
+	var room [8]byte
+	if l := c.looseLeaf(); !l.IsKeyless() || !c.glimpse(l.AppendName(room[:0], c.place)) {
+		c.widen(nil)
+	}
+}
+
+// approachRank is SeekRank, but stops before a loose leaf.
+func (c *Cursor) approachRank(t Tree, rank int) {
+	c.start(t, false)
 	at := &c.path[0]
 	for depth := range c.depth {
 		last := at.node.Count() - 1
@@ -90,7 +144,9 @@ func (c *Cursor) SeekRank(t Tree, rank int) {
 		}
 		at = c.descend(depth)
 	}
-	at.index = min(rank, at.node.Count())
+	if at.index = min(rank, at.node.Count()); c.loose {
+		c.place = min(rank, c.looseLeaf().Entries)
+	}
 }
 
 // Rank counts the entries before the cursor.
@@ -132,6 +188,7 @@ func (c *Cursor) changeLeaf(direction int) bool {
 	c.path[depth].index += direction
 	for ; depth < c.depth; depth++ {
 		next := c.descend(depth)
+		c.widen(nil)
 		next.index = 0
 		if direction < 0 {
 			next.index = next.node.Count() - 1

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"cairn/storage/node"
@@ -11,17 +12,49 @@ var le = binary.LittleEndian
 // Insert adds an entry in the gap that Seek stopped at, or before the entry that
 // SeekRank did. Its key must keep the tree in order.
 func (c *Cursor) Insert(key, value []byte) {
+	atEdge := c.byKey || c.index() == 0 || c.index() == c.leafEntries()
+	if c.needsOtherForm(key, atEdge, true) {
+		key, value = c.changeForm(key, value)
+	}
+	if c.loose {
+		c.insertMember(key, value)
+		return
+	}
 	c.prepare()
 	item := c.appendLeafItem(c.tree.records.Scratch(), key, value)
 	if leaf := c.leaf(); len(item) > node.MaxBytes/2 && c.depth > 0 && (leaf.index == 0 || leaf.index == leaf.node.Count()) {
-		c.addLeaf(item)
+		low, _, _ := node.SplitItem(item)
+		high := leaf.node.Key(0)
+		if leaf.index > 0 {
+			low, high = leaf.node.Key(leaf.index-1), low
+		}
+		c.addLeaf(item, leaf.index == 0, bytes.Clone(shortestAbove(low, high)))
 		return
 	}
 	c.spliceLeaf(0, item)
 }
 
+// leafEntries is how many entries the cursor's whole leaf has.
+func (c *Cursor) leafEntries() int {
+	if c.glimpsed {
+		return c.looseLeaf().Entries
+	}
+	return c.leaf().node.Count()
+}
+
 // Set replaces the value of the entry that the cursor is on.
 func (c *Cursor) Set(value []byte) {
+	if c.needsOtherForm(c.Key(), true, c.byKey) {
+		_, value = c.changeForm(c.Key(), value)
+	}
+	if c.loose {
+		c.setMember(value)
+	} else {
+		c.setPacked(value)
+	}
+}
+
+func (c *Cursor) setPacked(value []byte) {
 	leaf := *c.leaf()
 	key, old, external := node.SplitItem(leaf.node.Item(leaf.index))
 	c.prepare()
@@ -36,10 +69,23 @@ func (c *Cursor) Set(value []byte) {
 }
 
 // Remove removes the entry that the cursor is on.
-func (c *Cursor) Remove() { c.removeRun(1) }
+func (c *Cursor) Remove() { c.removeRun(c.Key(), 1) }
 
-// removeRun removes n entries that all lie in the cursor's leaf.
-func (c *Cursor) removeRun(n int) {
+// removeRun removes n entries that all lie in the cursor's leaf. Key is the first one's, if the cursor was led there by that.
+func (c *Cursor) removeRun(key []byte, n int) {
+	if c.loose {
+		c.renew(key)
+	}
+	suits := !c.loose || !c.looseLeaf().IsKeyless() || c.index() == 0 || c.index()+n == c.leafEntries()
+	dropsLeaf := c.loose && isDropped(c.looseLeaf(), n)
+	// A leaf at an end of the tree is a queue's, and will soon be gone.
+	if !dropsLeaf && c.needsOtherForm(key, suits, c.byKey && !c.inFirstLeaf() && !c.inLastLeaf()) {
+		key, _ = c.changeForm(key, nil)
+	}
+	if c.loose {
+		c.removeMembers(key, n)
+		return
+	}
 	c.prepare()
 	c.freeValues(n)
 	c.spliceLeaf(n, nil)
@@ -52,7 +98,7 @@ func (c *Cursor) prepare() {
 	for _, at := c.tree.top(); at < 0; _, at = c.tree.top() {
 		records.Splice(len(records.Bytes()), 0, node.Empty)
 	}
-	for depth := 1; renumbers && depth <= c.depth; depth++ {
+	for depth := 1; renumbers && (depth < c.depth || depth == c.depth && !c.loose); depth++ {
 		at := &c.path[depth]
 		if page := records.Renumber(at.page, at.node); page != at.page {
 			at.page = page
@@ -106,8 +152,11 @@ func (c *Cursor) freeValues(n int) {
 	if !c.tree.records.HasValuePages() {
 		return
 	}
-	leaf, first := c.current(c.depth), c.leaf().index
-	for i := first; i < first+n; i++ {
+	leaf, first := c.leaf().node, c.leaf().index
+	if !c.loose {
+		leaf = c.current(c.depth)
+	}
+	for i := first; i < min(first+n, leaf.Count()); i++ { // A member that is removed blindly has no page.
 		if number, ok := leaf.Page(i); ok {
 			c.tree.records.DeletePage(number)
 		}
@@ -118,7 +167,7 @@ func (c *Cursor) freeValues(n int) {
 func (c *Cursor) spliceLeaf(remove int, item []byte) {
 	growth := min(len(item), 1) - remove
 	leaf := c.splice(c.depth, c.leaf().index, remove, item)
-	tooLarge, tooSmall := leaf.Size() > node.MaxBytes, growth <= 0 && leaf.Size() < node.MaxBytes/4
+	tooLarge, tooSmall := len(item) > 0 && leaf.Size() > node.MaxBytes, growth <= 0 && leaf.Size() < node.MaxBytes/4
 	if growth != 0 {
 		c.recount(c.depth, growth)
 	}

@@ -20,20 +20,20 @@ func (c *Cursor) splitUpwards(depth int) {
 	}
 }
 
-// addLeaf gives a large item a leaf of its own, beside the cursor's, which must be
-// at one of its ends. A split would come to the same, but rewrite the neighbours.
-func (c *Cursor) addLeaf(item []byte) {
-	leaf, above := c.leaf(), c.depth-1
-	parent, own := &c.path[above], node.Build(0, item)
-	left, right := node.Child{Page: leaf.page, Entries: leaf.node.Count()}, node.Child{Page: c.tree.records.AddPage(own), Entries: 1}
-	low, high := leaf.node.Key(left.Entries-1), own.Key(0)
-	if leaf.index == 0 {
-		left, right, low, high = right, left, high, leaf.node.Key(0)
-		c.setChild(above, parent.index, left)
+// addLeaf gives an item a page of its own, before or after the cursor's leaf. The separator is above
+// the keys of the left one of the two, and not above those of the right one.
+func (c *Cursor) addLeaf(item []byte, before bool, separator []byte) {
+	above := c.depth - 1
+	parent, added := &c.path[above], node.Child{Page: c.tree.records.AddPage(node.Build(0, item)), Entries: 1}
+	right := added.AppendItem(nil, separator)
+	if before {
+		branch := c.current(above)
+		right = branch.Rekeyed(parent.index, separator)
+		c.splice(above, parent.index, 1, added.AppendItem(nil, branch.Separator(parent.index)))
 	}
 	c.recount(above, 1)
 	parent.index++
-	c.splice(above, parent.index, 0, right.AppendItem(nil, shortestAbove(low, high)))
+	c.splice(above, parent.index, 0, right)
 	c.splitUpwards(above)
 	c.tree.records.EndEdit()
 }
@@ -70,9 +70,11 @@ func (c *Cursor) split(depth int) bool {
 	}
 	at := c.splitPoint(depth, n)
 	right := node.Build(n.Height(), n.Items(at, n.Count())...)
-	separator := right.Key(0)
+	var separator []byte
 	if n.Height() == 0 {
-		separator = shortestAbove(n.Key(at-1), separator)
+		separator = shortestAbove(n.Key(at-1), right.Key(0))
+	} else {
+		separator = right.Separator(0)
 	}
 	left, parent := node.Child{Page: c.path[depth].page, Entries: n.EntriesBefore(at)}, &c.path[depth-1]
 	c.splice(depth, at, n.Count()-at, nil)
@@ -89,6 +91,7 @@ func (c *Cursor) splitPoint(depth int, n node.Node) int {
 	switch {
 	case n.Height() > 0:
 		return n.Count() / 2
+	case n.Size() > 2*node.MaxBytes && n.Count() > minLooseSplit: // It was loose.
 	case c.atStart(depth):
 		return 1
 	case c.atEnd(depth, 1):
@@ -116,6 +119,13 @@ func (c *Cursor) atEnd(depth, following int) bool {
 	return c.path[depth].index+following >= c.current(depth).Count()
 }
 
+func (c *Cursor) inFirstLeaf() bool { return c.depth == 0 || c.atStart(c.depth-1) }
+
+// inLastLeaf must come before any edit.
+func (c *Cursor) inLastLeaf() bool {
+	return !slices.ContainsFunc(c.path[:c.depth], func(at level) bool { return at.index < at.node.Count()-1 })
+}
+
 // shortestAbove returns the shortest prefix of high that is above low.
 func shortestAbove(low, high []byte) []byte {
 	shared := 0
@@ -132,7 +142,11 @@ func (c *Cursor) mergeUpwards() {
 	if c.current(c.depth).Count() > 0 && (c.atStart(c.depth) || c.atEnd(c.depth, 0)) {
 		return
 	}
-	for depth := c.depth; depth > 0; depth-- {
+	c.mergeFrom(c.depth)
+}
+
+func (c *Cursor) mergeFrom(depth int) {
+	for ; depth > 0; depth-- {
 		n := c.current(depth)
 		if n.Count() == 0 {
 			c.tree.records.DeletePage(c.path[depth].page)
@@ -148,7 +162,7 @@ func (c *Cursor) mergeUpwards() {
 func (c *Cursor) merge(depth int, n node.Node) bool {
 	parent, index := c.current(depth-1), c.path[depth-1].index
 	for _, other := range [2]int{index - 1, index + 1} {
-		if other < 0 || other >= parent.Count() {
+		if other < 0 || other >= parent.Count() || parent.IsLoose(other) {
 			continue
 		}
 		neighbour := parent.Child(other).Page
@@ -162,7 +176,7 @@ func (c *Cursor) merge(depth int, n node.Node) bool {
 		first := min(index, other)
 		items := append(left.Items(0, left.Count()), right.Items(0, right.Count())...)
 		if n.Height() > 0 { // The right node's first key begins to matter.
-			items[left.Count()] = right.Child(0).AppendItem(nil, parent.Key(first+1))
+			items[left.Count()] = right.Rekeyed(0, parent.Key(first+1))
 		}
 		merged := node.Build(n.Height(), items...)
 		c.tree.records.ReplacePage(c.path[depth].page, merged)
@@ -179,6 +193,9 @@ func (c *Cursor) raiseTop() {
 	for top := c.current(0); top.Height() > 0 && top.Count() <= 1; top = c.current(0) {
 		if top.Count() == 0 {
 			c.replaceTop(node.Empty)
+			return
+		}
+		if top.IsLoose(0) {
 			return
 		}
 		page := top.Child(0).Page

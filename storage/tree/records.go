@@ -1,5 +1,10 @@
 package tree
 
+import (
+	"cairn/storage/members"
+	"cairn/storage/node"
+)
+
 // Holder is a record that holds nodes: a page, or the part of a root that has the top nodes.
 // Its methods copy the bytes that they are given.
 type Holder interface {
@@ -48,6 +53,23 @@ type Records interface {
 	AddValuePage(bytes int) (number uint64, room []byte)
 	// HasValuePages is false if AddValuePage has never been called for the collection.
 	HasValuePages() bool
+
+	// ReadLoose puts a loose leaf together. The items of a list's have their names as keys.
+	ReadLoose(l node.Loose) node.Node
+	// ReadMember returns a leaf with only that member of a loose one, or an empty leaf.
+	ReadMember(l node.Loose, name []byte) node.Node
+	// WriteMember adds, replaces or removes a member of a loose leaf.
+	WriteMember(l node.Loose, change members.Change, item []byte)
+	// NewLoose returns a new number for a loose leaf.
+	NewLoose() uint64
+	// DropLoose deletes all members of a leaf that is never used again.
+	DropLoose(l node.Loose)
+	// MayLoosen reports whether the store is short of memory for pages, and can take members now.
+	MayLoosen() bool
+	// IsCold reports whether a page, or the root for 0, would be stored for the sake of few edits.
+	IsCold(number uint64) bool
+	// MustPack reports whether the edit is part of one too large to keep its members in memory.
+	MustPack() bool
 
 	// Scratch returns an empty buffer, the same each time, with a capacity of ScratchBytes.
 	Scratch() []byte

@@ -61,7 +61,7 @@ func (t Tree) Small() bool {
 // Get returns the value under key.
 func (t Tree) Get(key []byte) (value []byte, found bool) {
 	var c Cursor
-	if !c.Seek(t, key) {
+	if !c.Find(t, key) {
 		return nil, false
 	}
 	return c.Value(), true
@@ -70,7 +70,7 @@ func (t Tree) Get(key []byte) (value []byte, found bool) {
 // Has reports whether key is there, without reading its value.
 func (t Tree) Has(key []byte) bool {
 	var c Cursor
-	return c.Seek(t, key)
+	return c.Find(t, key)
 }
 
 // Rank counts the entries below key, and reports whether key is there.
@@ -83,7 +83,7 @@ func (t Tree) Rank(key []byte) (rank int, found bool) {
 // Put stores value under key, and reports whether the key is new.
 func (t Tree) Put(key, value []byte) (added bool) {
 	var c Cursor
-	if c.Seek(t, key) {
+	if c.Find(t, key) {
 		c.Set(value)
 		return false
 	}
@@ -94,17 +94,35 @@ func (t Tree) Put(key, value []byte) (added bool) {
 // Delete removes key, and reports whether it was there.
 func (t Tree) Delete(key []byte) bool {
 	var c Cursor
-	if !c.Seek(t, key) {
+	if !c.Find(t, key) {
 		return false
 	}
 	c.Remove()
 	return true
 }
 
+// Add is Put for a key that is known to be missing. It reads less.
+func (t Tree) Add(key, value []byte) {
+	var c Cursor
+	c.approach(t, key)
+	c.blind = true
+	c.Insert(key, value)
+}
+
+// Remove is Delete for a key that is known to be there, with a value of at most node.MaxValueBytes. It reads less.
+func (t Tree) Remove(key []byte) {
+	var c Cursor
+	if !c.approach(t, key) && !c.loose {
+		fault.Must(fault.Corruptf("a tree lacks %.100q", string(key)))
+	}
+	c.blind = true
+	c.removeRun(key, 1)
+}
+
 // InsertAt adds a keyless entry before the one at rank, or after the last.
 func (t Tree) InsertAt(rank int, value []byte) {
 	var c Cursor
-	c.SeekRank(t, rank)
+	c.approachRank(t, rank)
 	c.Insert(nil, value)
 }
 
@@ -112,13 +130,16 @@ func (t Tree) InsertAt(rank int, value []byte) {
 func (t Tree) RemoveRange(rank, n int) {
 	for n > 0 {
 		var c Cursor
-		c.SeekRank(t, rank)
-		leaf := c.leaf()
-		run := min(n, leaf.node.Count()-leaf.index)
+		c.approachRank(t, rank)
+		run := min(n, c.leafEntries()-c.index())
 		if run <= 0 {
 			panic("storage: RemoveRange past the end of a tree")
 		}
-		c.removeRun(run)
+		// The members need no reading if their names are known or needless, and none has a page.
+		if c.loose && (t.records.HasValuePages() || !c.looseLeaf().IsKeyless() && !isDropped(c.looseLeaf(), run)) {
+			c.widen(nil)
+		}
+		c.removeRun(nil, run)
 		n -= run
 	}
 }
@@ -136,7 +157,7 @@ func (t Tree) Ascend(rank int) iter.Seq[Entry] {
 // At returns the entry at rank, which must exist.
 func (t Tree) At(rank int) Entry {
 	var c Cursor
-	c.SeekRank(t, rank)
+	c.FindRank(t, rank)
 	return c.Entry()
 }
 
@@ -190,7 +211,12 @@ func (t Tree) checkNode(n node.Node, low, high []byte, keyed bool) error {
 			continue
 		}
 		link := n.Child(i)
-		below := node.Node(t.records.ReadPage(link.Page))
+		var below node.Node
+		if n.IsLoose(i) {
+			below = t.records.ReadLoose(n.Loose(i))
+		} else {
+			below = t.records.ReadPage(link.Page)
+		}
 		if below.Height() != n.Height()-1 || below.Size() != len(below) || below.Count() == 0 || below.Entries() != link.Entries {
 			return fault.Corruptf("page %d does not match the branch above it", link.Page)
 		}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"cairn/storage/format"
+	"cairn/storage/members"
 	"cairn/storage/node"
 )
 
@@ -16,6 +18,8 @@ import (
 type memory struct {
 	held
 	pages     map[uint64]*held
+	shelves   map[format.ShelfNumber]map[string][]byte
+	loosens   func() bool
 	last      uint64
 	hasValues bool
 	renumbers bool // Every edit moves the pages on its path.
@@ -65,36 +69,172 @@ func (m *memory) AddValuePage(size int) (uint64, []byte) {
 	return number, m.ReadPage(number)
 }
 
-func TestATreeAgreesWithAMapAndFreesItsPages(t *testing.T) {
-	for _, renumbers := range []bool{false, true} {
-		records := &memory{pages: map[uint64]*held{}, renumbers: renumbers}
-		tree, want, rng := Sorted(records, 1), map[string]string{}, rand.New(rand.NewPCG(1, 1))
-		for range 10_000 {
-			key := fmt.Sprintf("%040d", rng.IntN(3000))
-			_, had := want[key]
-			if rng.IntN(3) == 0 {
+func (m *memory) MayLoosen() bool    { return true }
+func (m *memory) IsCold(uint64) bool { return m.loosens() }
+func (m *memory) MustPack() bool     { return false }
+
+func (m *memory) NewLoose() uint64 {
+	m.last++
+	return m.last
+}
+
+// names are those of a leaf's members, in order.
+func (m *memory) names(l node.Loose) (names []string) {
+	keys := l.Members(1)
+	for name := range m.shelves[l.Shelf] {
+		if keys.Contains(format.Shelf{ID: 1, Number: l.Shelf}.AppendKey(nil, []byte(name))) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (m *memory) ReadLoose(l node.Loose) node.Node {
+	var leaf node.Builder
+	for _, name := range m.names(l) {
+		leaf.Add(m.shelves[l.Shelf][name])
+	}
+	return leaf.Node(0)
+}
+
+func (m *memory) ReadMember(l node.Loose, name []byte) node.Node {
+	if item := m.shelves[l.Shelf][string(name)]; item != nil {
+		return node.Build(0, item)
+	}
+	return node.Empty
+}
+
+func (m *memory) WriteMember(l node.Loose, change members.Change, item []byte) {
+	name, _, _ := node.SplitItem(item)
+	if m.shelves[l.Shelf] == nil {
+		m.shelves[l.Shelf] = map[string][]byte{}
+	}
+	shelf := m.shelves[l.Shelf]
+	if _, exists := shelf[string(name)]; exists == (change == members.Added) {
+		panic(fmt.Sprintf("change %d of %q, which exists: %v", change, name, exists))
+	}
+	if shelf[string(name)] = bytes.Clone(item); change == members.Removed {
+		delete(shelf, string(name))
+	}
+}
+
+func (m *memory) DropLoose(l node.Loose) {
+	for _, name := range m.names(l) {
+		delete(m.shelves[l.Shelf], name)
+	}
+}
+
+// eachKindOfRecords runs a test on pages that stay or move, and on leaves that are never, seldom or always loosened.
+// The test must leave its tree empty.
+func eachKindOfRecords(t *testing.T, test func(*testing.T, *memory, *rand.Rand)) {
+	for kind := range 6 {
+		t.Run(fmt.Sprint(kind), func(t *testing.T) {
+			rng, odds := rand.New(rand.NewPCG(uint64(kind), 1)), [...]int{0, 5, 100}[kind/2]
+			records := &memory{pages: map[uint64]*held{}, shelves: map[format.ShelfNumber]map[string][]byte{}, renumbers: kind%2 == 1}
+			records.loosens = func() bool { return rng.IntN(100) < odds }
+			test(t, records, rng)
+			if len(records.pages) > 0 || len(records.shelves) == 0 != (odds == 0) {
+				t.Errorf("an empty tree keeps %d pages, and has used %d shelves", len(records.pages), len(records.shelves))
+			}
+			for number, shelf := range records.shelves {
+				if len(shelf) > 0 {
+					t.Errorf("an empty tree keeps %d members on shelf %d", len(shelf), number)
+				}
+			}
+		})
+	}
+}
+
+func randomValue(rng *rand.Rand) string {
+	return strings.Repeat(string(rune('a'+rng.IntN(26))), rng.IntN(4)*node.MaxValueBytes/2)
+}
+
+func TestATreeAgreesWithAMapAndFreesItsRecords(t *testing.T) {
+	eachKindOfRecords(t, func(t *testing.T, records *memory, rng *rand.Rand) {
+		tree, want := Sorted(records, 1), map[string]string{}
+		for i := range 12_000 {
+			// The keys drift, so that leaves empty and their neighbours get their keys.
+			key := fmt.Sprintf("%0*d", 40, 3000-i%6000/2+rng.IntN(1+i%6000/2))
+			old, had := want[key]
+			switch choice := rng.IntN(300); {
+			case choice == 0:
+				keys := slices.Sorted(maps.Keys(want))
+				from := rng.IntN(len(keys) + 1)
+				run := keys[from:min(len(keys), from+rng.IntN(150))]
+				tree.RemoveRange(from, len(run))
+				for _, key := range run {
+					delete(want, key)
+				}
+			case choice < 50 && had && len(old) <= node.MaxValueBytes:
 				delete(want, key)
-				if tree.Delete([]byte(key)) != had {
+				tree.Remove([]byte(key))
+			case choice < 100:
+				if delete(want, key); tree.Delete([]byte(key)) != had {
 					t.Fatalf("deleting %s does not report %v", key, had)
 				}
-				continue
-			}
-			want[key] = strings.Repeat(string(rune('a'+rng.IntN(26))), rng.IntN(4)*node.MaxValueBytes/2)
-			if tree.Put([]byte(key), []byte(want[key])) == had {
-				t.Fatalf("putting %s does not report %v", key, !had)
+			case choice < 200 && !had:
+				want[key] = randomValue(rng)
+				tree.Add([]byte(key), []byte(want[key]))
+			default:
+				if want[key] = randomValue(rng); tree.Put([]byte(key), []byte(want[key])) == had {
+					t.Fatalf("putting %s does not report %v", key, !had)
+				}
 			}
 		}
 		if err := tree.Check(true); err != nil || tree.Len() != len(want) {
 			t.Fatalf("it has %d entries, want %d: %v", tree.Len(), len(want), err)
 		}
+		var nearby Cursor
+		nearby.Find(tree, nil)
 		for rank, key := range slices.Sorted(maps.Keys(want)) {
 			if e := tree.At(rank); string(e.Key) != key || string(e.Value()) != want[key] {
 				t.Fatalf("the entry at rank %d is not that of %s", rank, key)
 			}
+			if !nearby.SeekNearby([]byte(key)) || string(nearby.Value()) != want[key] || nearby.SeekNearby([]byte(key+"!")) {
+				t.Fatalf("seeking near %s goes wrong", key)
+			}
 		}
 		tree.RemoveRange(0, len(want))
-		if len(records.pages) > 0 {
-			t.Errorf("an empty tree keeps %d pages", len(records.pages))
+	})
+}
+
+func TestAListAgreesWithASliceAndFreesItsRecords(t *testing.T) {
+	eachKindOfRecords(t, func(t *testing.T, records *memory, rng *rand.Rand) {
+		list, want := Sorted(records, 0), []string(nil)
+		for range 12_000 {
+			pick := func(places int) int { return [...]int{0, places - 1, rng.IntN(places)}[rng.IntN(21)/10] }
+			var c Cursor
+			switch value, choice := randomValue(rng), rng.IntN(300); {
+			case choice < 170 || len(want) == 0:
+				rank := pick(len(want) + 1)
+				list.InsertAt(rank, []byte(value))
+				want = slices.Insert(want, rank, value)
+			case choice == 170:
+				n := rng.IntN(min(60, len(want)))
+				rank := pick(len(want) - n + 1)
+				list.RemoveRange(rank, n)
+				want = slices.Delete(want, rank, rank+n)
+			default:
+				rank := pick(len(want))
+				if c.FindRank(list, rank); string(c.Value()) != want[rank] {
+					t.Fatalf("element %d of %d is wrong", rank, len(want))
+				}
+				if want[rank] = value; choice < 210 {
+					c.Set([]byte(value))
+				} else {
+					c.Remove()
+					want = slices.Delete(want, rank, rank+1)
+				}
+			}
 		}
-	}
+		var got []string
+		for e := range list.Ascend(0) {
+			got = append(got, string(e.Value()))
+		}
+		if err := list.Check(false); err != nil || !slices.Equal(got, want) {
+			t.Fatalf("it has %d elements, want %d others: %v", len(got), len(want), err)
+		}
+		list.RemoveRange(0, len(want))
+	})
 }

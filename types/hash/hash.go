@@ -150,7 +150,7 @@ func (s *fieldSlot) seek(h Hash, field []byte) {
 		h.Persist(field)
 	}
 	types.Ensure(h.key, Type)
-	s.key, s.stored = h.key, s.cursor.Seek(h.table(), field)
+	s.key, s.stored = h.key, s.cursor.Find(h.table(), field)
 	s.found = s.stored && !stale
 }
 

@@ -59,7 +59,7 @@ func (l List) seek(cursor *tree.Cursor, index int64) bool {
 	if index < 0 || index >= length {
 		return false
 	}
-	cursor.SeekRank(l.tree(), int(index))
+	cursor.FindRank(l.tree(), int(index))
 	return true
 }
 
@@ -99,7 +99,7 @@ func (l List) Peek(at ranks.End) []byte { return l.tree().At(at.Rank(0, l.Len())
 func (l List) Pop(from ranks.End, visit func(element []byte)) {
 	var cursor tree.Cursor
 	length := l.Len()
-	cursor.SeekRank(l.tree(), from.Rank(0, length))
+	cursor.FindRank(l.tree(), from.Rank(0, length))
 	visit(cursor.Value())
 	cursor.Remove()
 	if length == 1 {

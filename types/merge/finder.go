@@ -26,7 +26,7 @@ func (f *Finder) Get(key []byte) (value []byte, found bool) {
 		return f.tree.Get(key)
 	default:
 		f.cursor = new(tree.Cursor)
-		found = f.cursor.Seek(f.tree, key)
+		found = f.cursor.Find(f.tree, key)
 	}
 	if found {
 		value = f.cursor.Value()

@@ -48,7 +48,7 @@ func (s Set) Has(member []byte) bool { return s.Table().Has(member) }
 func (s Set) Add(member []byte) bool {
 	types.Ensure(s.key, Type)
 	var cursor tree.Cursor
-	if cursor.Seek(s.Table(), member) {
+	if cursor.Find(s.Table(), member) {
 		return false
 	}
 	cursor.Insert(member, nil)

@@ -96,7 +96,7 @@ func (s Stream) Add(want NewID, fields [][]byte) (ID, error) {
 	}
 	s.Ensure()
 	var room [idBytes]byte
-	s.entries().Put(id.appendKey(room[:0]), value)
+	s.entries().Add(id.appendKey(room[:0]), value)
 	state.LastID = id
 	state.EntriesAdded++
 	s.SetState(state)

@@ -134,7 +134,7 @@ func (z SortedSet) Add(member []byte, score float64, options AddOptions) (float6
 		types.Ensure(z.Key, Type)
 	}
 	var cursor tree.Cursor
-	found := cursor.Seek(z.Members(), member)
+	found := cursor.Find(z.Members(), member)
 	if found && options.OnlyNew || !found && options.OnlyExisting {
 		return 0, MemberRefused, nil
 	}
@@ -160,7 +160,7 @@ func (z SortedSet) Add(member []byte, score float64, options AddOptions) (float6
 	cursor.Set(encoded[:])
 	z.addToIndex(member, score)
 	var room indexKeyRoom
-	z.index().Delete(room.key(old, member))
+	z.index().Remove(room.key(old, member))
 	return score, MemberRescored, nil
 }
 
@@ -171,19 +171,19 @@ func (z SortedSet) addToIndex(member []byte, score float64) {
 		return
 	}
 	var room indexKeyRoom
-	z.index().Put(room.key(score, member), indexValue(score))
+	z.index().Add(room.key(score, member), indexValue(score))
 }
 
 // Delete removes a member, and reports whether it was there.
 func (z SortedSet) Delete(member []byte) bool {
 	var cursor tree.Cursor
-	if !cursor.Seek(z.Members(), member) {
+	if !cursor.Find(z.Members(), member) {
 		return false
 	}
 	var room indexKeyRoom
 	key := room.key(decodeScore(cursor.Value()), member)
 	cursor.Remove()
-	z.index().Delete(key)
+	z.index().Remove(key)
 	collection.DeleteIfEmpty(z.Key)
 	return true
 }

@@ -61,6 +61,7 @@ func debugCommand(c *executor.Call) error {
 		c.Out.Statuses(c.Out.Array, []string{
 			"DEBUG <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
 			"LOG message", "    Writes a message to the server's log.",
+			"LOOSEN <0 | 1>", "    Has edits of collections use a record for each member at random, as if memory were short.",
 			"OBJECT key", "    Gives a value's encoding, and its size in a snapshot.",
 			"SET-ACTIVE-EXPIRE <0 | 1>", "    Stops or starts the deletion of expired keys that nobody reads.",
 			"SLEEP seconds", "    Holds up all access to the data.",
@@ -77,6 +78,9 @@ func debugCommand(c *executor.Call) error {
 	case command.Is(name, "SET-ACTIVE-EXPIRE") && len(args) == 1:
 		on, _ := codec.ParseInt(args[0])
 		c.Executor.Pause.SweeperOff.Store(on == 0)
+	case command.Is(name, "LOOSEN") && len(args) == 1:
+		on, _ := codec.ParseInt(args[0])
+		c.Executor.Store.LoosenAtRandom(on != 0)
 	case command.Is(name, "LOG") && len(args) == 1:
 		c.Executor.Log.Warn("DEBUG LOG", "message", string(args[0]))
 	default:

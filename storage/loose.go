@@ -1,0 +1,174 @@
+package storage
+
+import (
+	"math/rand/v2"
+
+	"cairn/storage/cache"
+	"cairn/storage/fault"
+	"cairn/storage/format"
+	"cairn/storage/members"
+	"cairn/storage/node"
+)
+
+// This file is the part of tree.Records that has to do with loose leaves.
+
+// looseFormat is the first format that has loose leaves.
+const looseFormat = 2
+
+// LoosenAtRandom has half of all edits loosen their leaves, as they otherwise do only in a store
+// far beyond its memory. It is for tests.
+func (s *Store) LoosenAtRandom(on bool) { s.settings.loosensAtRandom.Store(on) }
+
+func (c *collection) MayLoosen() bool {
+	tx, s := c.tx, c.tx.store
+	return (s.checkpoints.pressed.Load() || s.settings.loosensAtRandom.Load()) &&
+		!tx.large.shadowing && !c.draft && !c.absent && !tx.silent && s.Format() >= looseFormat
+}
+
+func (c *collection) IsCold(number uint64) bool {
+	tx, key := c.tx, c.key
+	if number != 0 {
+		key = tx.pageKey(c.page(number))
+	}
+	hash := cache.Hash(key)
+	if e := tx.overlay.find(hash, key); number != 0 && e != nil && e.written || c.isFresh(number) {
+		return false
+	}
+	if tx.store.settings.loosensAtRandom.Load() {
+		return rand.N(2) == 0
+	}
+	return tx.store.cache.IsCold(hash, key)
+}
+
+// isFresh reports whether the current step made the page or the collection. Only pages can be written ahead.
+func (c *collection) isFresh(number uint64) bool { return c.tx.isFresh(c.page(number)) }
+
+func (c *collection) MustPack() bool { return c.tx.large.shadowing }
+
+func (c *collection) NewLoose() uint64 {
+	k := c.asKey()
+	k.id()
+	if h := k.header(); h.Flags&format.FlagLoose == 0 {
+		h.Flags |= format.FlagLoose
+		k.setHeader(h)
+	}
+	c.tx.loose.hasNewLeaves = true
+	return c.tx.newID()
+}
+
+func (c *collection) shelf(l node.Loose) format.Shelf {
+	return format.Shelf{ID: format.RootID(c.value), Number: l.Shelf}
+}
+
+func (c *collection) WriteMember(l node.Loose, change members.Change, item []byte) {
+	c.tx.writeMember(members.Edit{Shelf: c.shelf(l), Leaf: l.Page, Change: change, Item: item})
+}
+
+func (c *collection) DropLoose(l node.Loose) {
+	c.tx.drop(l.Members(format.RootID(c.value)))
+	c.tx.large.pageBytes += entryOverheadBytes + len(l.Low) + len(l.High)
+}
+
+func (c *collection) ReadLoose(l node.Loose) node.Node {
+	return c.tx.readLoose(format.RootID(c.value), l)
+}
+
+func (c *collection) ReadMember(l node.Loose, name []byte) node.Node {
+	tx, shelf := c.tx, c.shelf(l)
+	tx.step()
+	if m, edited := tx.loose.sorted().Get(shelf, name); edited {
+		return tx.leafOf(m.Item, m.Exists)
+	}
+	if leaf := tx.knownLeaf(c.page(l.Page)); leaf != nil {
+		if index, found := leaf.Search(name, 0); found {
+			return tx.leafOf(leaf.Item(index), true)
+		}
+		return node.Empty
+	}
+	return tx.fetchMember(shelf, name)
+}
+
+// leafOf returns a leaf with one item, or with none.
+func (tx *Tx) leafOf(item []byte, exists bool) node.Node {
+	if !exists {
+		return node.Empty
+	}
+	return node.AppendLeaf(tx.room(node.LeafBytes(item)), item)
+}
+
+// fetchMember reads a member as it is committed.
+func (tx *Tx) fetchMember(shelf format.Shelf, name []byte) (leaf node.Node) {
+	s := tx.store
+	take := func(stored []byte, exists bool) {
+		value, external := format.SplitMemberValue(stored)
+		tx.loose.item = node.AppendItem(tx.loose.item[:0], name, value, external)
+		leaf = tx.leafOf(tx.loose.item, exists)
+	}
+	tx.keyRoom = shelf.AppendKey(tx.keyRoom[:0], name)
+	key, hash := tx.keyRoom, cache.Hash(tx.keyRoom)
+	if tx.snapshot != nil {
+		r := tx.fetch(hash, key)
+		take(r.Value(), r.Exists())
+	} else if r := s.cache.Get(hash, key); r != nil {
+		take(r.Value(), true)
+	} else if m, dirty := s.cache.DirtyMember(shelf, name); dirty {
+		return tx.leafOf(m.Item, m.Exists)
+	} else {
+		fault.Must(s.tables.Lend(tx, key, 0, func(stored []byte, exists bool) {
+			if exists && tx.access == Read && s.cache.Welcomes(hash, key) {
+				s.cache.Fill(hash, cache.NewRecord(key, stored, true))
+			}
+			take(stored, exists)
+		}))
+	}
+	return leaf
+}
+
+// knownLeaf returns a loose leaf as it is committed, if that is in memory.
+func (tx *Tx) knownLeaf(id format.PageID) node.Node {
+	if tx.loose.lastID == id {
+		return tx.loose.last
+	}
+	if tx.snapshot != nil {
+		return nil
+	}
+	tx.keyRoom = cache.AppendLeafKey(tx.keyRoom[:0], id)
+	if r := tx.store.cache.Get(cache.Hash(tx.keyRoom), tx.keyRoom); r != nil {
+		return r.Value()
+	}
+	return nil
+}
+
+// readLoose puts a loose leaf of a collection together, as the transaction sees it.
+func (tx *Tx) readLoose(collection uint64, l node.Loose) node.Node {
+	tx.step()
+	s, id := tx.store, format.PageID{ID: collection, Number: l.Page}
+	leaf, edited := tx.knownLeaf(id), tx.loose.hasEdits(format.Shelf{ID: collection, Number: l.Shelf})
+	if leaf != nil && !edited {
+		return leaf
+	}
+	keys := l.Members(collection)
+	merger := members.NewMerger(keys)
+	defer merger.Release()
+	merger.AddTable(tx.loose.sorted())
+	switch {
+	case leaf != nil:
+		merger.AddLeaf(leaf)
+	case tx.snapshot != nil:
+		fault.Must(tx.snapshot.reader.ScanMembers(keys, merger))
+	default:
+		s.cache.MergeDirtyMembers(merger) // Before the tables, which a checkpoint reaches first.
+		fault.Must(s.tables.ScanMembers(tx, keys, merger))
+	}
+	if leaf = merger.Leaf(); leaf.Count() != l.Entries {
+		fault.Must(s.tables.ExplainMissing(keys))
+	}
+	if !edited {
+		tx.loose.last, tx.loose.lastID = leaf, id
+		tx.keyRoom = cache.AppendLeafKey(tx.keyRoom[:0], id)
+		if hash := cache.Hash(tx.keyRoom); tx.snapshot == nil && !tx.loose.hasNewLeaves && s.cache.Welcomes(hash, tx.keyRoom) {
+			s.cache.Fill(hash, cache.NewRecord(tx.keyRoom, leaf, true))
+		}
+	}
+	return leaf
+}
