@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"cairn/storage"
 )
 
 const (
@@ -118,6 +120,9 @@ func (s *source) status(ctx context.Context, subcommand string) (reply status, e
 	}
 	reply.Histories, err = parseHistories(command.Val()["forks"])
 	err = errors.Join(err, command.Scan(&reply), command.Scan(&reply.Place))
+	if err == nil {
+		err = storage.Format(reply.StorageFormat).RefuseUnknown("the data of " + s.address)
+	}
 	if reply.isOfFirstRelease() {
 		reply.Covered, reply.Written, reply.Clock, reply.IsPrimary = reply.Place.Time, reply.Place.Time, reply.Place.Time, true
 	}

@@ -37,6 +37,7 @@ type Config struct {
 	Databases       int
 	MaxMemory       int64
 	ReplBacklogSize int64
+	StorageFormat   int // 0 is auto.
 	ScrubInterval   time.Duration
 	RelaxedSync     bool // Whether appendfsync is everysec or no.
 	Snapshots       Snapshots

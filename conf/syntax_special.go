@@ -181,3 +181,14 @@ var hertz = syntax[int64]{format: formatInt, parse: func(s string) (int64, error
 	n, err := natural.parse(s)
 	return min(max(n, 1), 500), err
 }}
+
+// storageFormats are the values of storage-format, each at the number that it is stored as.
+var storageFormats = []string{"auto", "1", "2"}
+
+var storageFormat = syntax[int]{
+	format: func(number int) string { return storageFormats[number] },
+	parse: func(text string) (int, error) {
+		name, err := oneOf(storageFormats...).parse(text)
+		return slices.Index(storageFormats, name), err
+	},
+}

@@ -51,6 +51,8 @@ var generalSettings = []*setting{
 	effective("repl-backlog-size", "1gb", size(1, maxLong), func(c *Config) *int64 { return &c.ReplBacklogSize },
 		"Log kept on disk from before the last checkpoint."),
 	appendFsync,
+	effective("storage-format", "auto", storageFormat, func(c *Config) *int { return &c.StorageFormat },
+		"`auto` [raises the storage format](upgrading.md) once all nodes are ready, `1` holds it back, and `2` raises it at once."),
 	effective("scrub-interval", "604800", seconds, func(c *Config) *time.Duration { return &c.ScrubInterval },
 		"Seconds from one [check of all stored data](damage.md#finding-damage) to the next. 0 is only on request, and also stops a periodic check that is running."),
 

@@ -20,8 +20,9 @@ type feed struct {
 	beatNow chan struct{}
 
 	// Node.mu guards the rest.
-	streaming bool // It is past any full sync.
-	damaged   bool // It has said so, and has had no copy since.
+	streaming bool    // It is past any full sync.
+	damaged   bool    // It has said so, and has had no copy since.
+	formats   formats // As it last said.
 	ack       ack
 	ackedAt   time.Duration
 	// goal is where the log ended at goalAt. A replica that gets there soon keeps up.
@@ -63,6 +64,7 @@ func (n *Node) Serve(ctx context.Context, conn net.Conn) {
 	defer n.dismiss(f)
 	n.rememberAddresses()
 	n.noteFollower(f.hello.ID)
+	n.noteFormats(f, f.hello.formats)
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	context.AfterFunc(ctx, f.close)
@@ -101,7 +103,7 @@ func (n *Node) admit(f *feed) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	u := n.upstream.Load()
-	switch err := n.identity(n.epoch).mismatch(h.identity); {
+	switch err := cmp.Or(n.identity(n.epoch).mismatch(h.identity), h.requireReadable(n.store.Format())); {
 	case n.term == nil && n.inCluster():
 		return ErrReadOnly
 	case err != nil:
@@ -117,7 +119,7 @@ func (n *Node) admit(f *feed) error {
 	if t := n.term; t != nil && t.members[h.ID] != nil {
 		t.members[h.ID].address = f.address()
 	}
-	n.feeds[h.ID], f.ackedAt, f.damaged = f, n.now(), h.Damaged
+	n.feeds[h.ID], f.ackedAt, f.damaged, f.formats = f, n.now(), h.Damaged, h.formats
 	n.reviewLocked()
 	return nil
 }
@@ -141,6 +143,13 @@ func (n *Node) receiveAcks(f *feed) error {
 		case k == promotedKind:
 			n.notePromotion(f.hello.ID)
 			return errors.New("it is being promoted")
+		case k == acceptsKind:
+			accepts, err := parseNumber[storage.Format](payload)
+			if err != nil {
+				return err
+			}
+			n.noteFormats(f, formats{f.hello.Reads, accepts})
+			continue
 		case k != ackKind:
 			return fmt.Errorf("%w: a message of kind %q from a replica", errProtocol, k)
 		}
@@ -200,7 +209,7 @@ func (n *Node) welcome(f *feed) (*storage.LogReader, error) {
 	if n.StandsIn() && h.Loyalty.Folder != "" {
 		return nil, n.turnAway(f)
 	}
-	w := welcome{identity: h.identity, Folder: n.folder(), Run: n.run(), Start: h.Place.Position, Damaged: n.hasLostData()}
+	w := welcome{identity: h.identity, formats: n.formats(), Folder: n.folder(), Run: n.run(), Start: h.Place.Position, Damaged: n.hasLostData()}
 	log, err := n.resume(h)
 	switch {
 	case err == nil:
@@ -262,6 +271,9 @@ func (n *Node) sendBase(f *feed, w welcome) (*storage.LogReader, error) {
 	base, err := n.store.Base()
 	if err != nil {
 		return nil, f.refuse(err)
+	}
+	if err := f.hello.requireReadable(base.Format); err != nil { // The format has changed since it was admitted.
+		return nil, errors.Join(f.refuse(err), base.Close())
 	}
 	log := base.Log
 	base.Log = nil

@@ -27,6 +27,8 @@ type remembered struct {
 	Followers []string `json:"followers,omitempty"`
 	// Addresses are those under which Sentinel knows the replicas, by their ids.
 	Addresses map[string]string `json:"addresses,omitempty"`
+	// Unready has the addresses of the nodes that hold a primary's storage format back, by their ids or their folders.
+	Unready map[string]string `json:"unready,omitempty"`
 	// Runs name the times, each between a start or a full sync and the next, in which the
 	// folder has fed replicas. Abandoned are those whose data it has since given up.
 	Runs      []string `json:"runs,omitempty"`
@@ -118,6 +120,7 @@ func (m *memory) read() remembered {
 	r := m.remembered
 	// The others are never changed in place.
 	r.InSync, r.Followers, r.Addresses = slices.Clone(r.InSync), slices.Clone(r.Followers), maps.Clone(r.Addresses)
+	r.Unready = maps.Clone(r.Unready)
 	return r
 }
 

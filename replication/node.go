@@ -58,6 +58,7 @@ type Node struct {
 	confirmed atomic.Uint64 // How far all awaited replicas hold the log.
 	leaseEnd  atomic.Int64
 	ticket    atomic.Uint64
+	accepts   atomic.Int64 // See AcceptedFormat.
 
 	upstream   atomic.Pointer[upstream] // Nil unless the node is a replica.
 	heard      atomic.Int64             // When a primary last sent anything.
@@ -79,6 +80,7 @@ type Node struct {
 func New(options Options) (*Node, error) {
 	n := &Node{options: options, store: options.Store, log: options.Log, began: time.Now(), feeds: map[string]*feed{}, unfed: map[string]bool{}}
 	n.setSettings(options.Settings)
+	n.reviewFormats(&options.Settings)
 	n.confirmed.Store(uint64(everything))
 	n.grantedEnd.Store(int64(options.Lease)) // An earlier run may have granted one just now.
 	n.store.LogMessages(false)
@@ -95,7 +97,11 @@ func (n *Node) Configure(settings Settings) {
 	if u := n.upstream.Load(); u != nil && (previous.Async != settings.Async || previous.NeverPromoted != settings.NeverPromoted && !u.isForeign.Load() && !n.inCluster()) {
 		u.disconnect()
 	}
-	n.review()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.reviewLocked(); n.term != nil {
+		signal(n.term.reconfigured)
+	}
 }
 
 func (n *Node) setSettings(settings Settings) (previous *Settings) {

@@ -19,6 +19,8 @@ type Options struct {
 	// Arbiter, if set, puts the node in cluster mode. It then starts Detached, pairs
 	// only with nodes in that mode, and feeds replicas only as a primary.
 	Arbiter Arbiter
+	// UnreadyMembers must be set with an Arbiter. It returns the addresses of the cluster's nodes that hold the storage format back.
+	UnreadyMembers func(context.Context) []string
 	// Primary is the address that a standalone node follows from the start, or "".
 	Primary string
 	// FirstStart says that the store was made for this start, so that what it holds may be replaced.
@@ -45,6 +47,9 @@ type Settings struct {
 	LinkTimeout time.Duration
 	// Async keeps a replica out of the in-sync set, and makes a primary wait for none.
 	Async bool
+
+	// Format is the storage format to stay at, or to raise to without waiting. 0 raises it once all nodes are ready.
+	Format storage.Format
 
 	// MinReplicas with a lag of at most MaxLag are needed for a write. 0 for either is none.
 	MinReplicas int

@@ -21,6 +21,8 @@ type progress struct {
 	wake chan struct{}
 
 	primarySynced atomic.Uint64
+	// hearsFormats is set once the primary proves to know messages of acceptsKind.
+	hearsFormats atomic.Bool
 }
 
 // follow copies a cairn's log until the link ends.
@@ -41,8 +43,8 @@ func (u *upstream) follow(ctx context.Context, l *link, settings *Settings) erro
 	context.AfterFunc(ctx, l.close)
 	p := &progress{wake: make(chan struct{}, 1)}
 	var helpers sync.WaitGroup
-	helpers.Go(func() { cancel(n.acknowledge(ctx, l, p)) })
-	damaged, err := u.begin(ctx, l, h)
+	helpers.Go(func() { cancel(n.acknowledge(ctx, l, p, h.Accepts)) })
+	damaged, err := u.begin(ctx, l, h, p)
 	if err == nil {
 		helpers.Go(func() { n.rememberSynced(ctx, p) })
 		err = u.apply(ctx, l, applier, p, damaged)
@@ -55,7 +57,8 @@ func (u *upstream) follow(ctx context.Context, l *link, settings *Settings) erro
 func (u *upstream) introduce(settings *Settings) (h hello, err error) {
 	n := u.node
 	h = hello{
-		identity: n.identity(u.epoch), ID: n.id(), Host: settings.Host, Port: settings.Port, Async: settings.Async,
+		identity: n.identity(u.epoch), formats: n.formats(), Folder: n.folder(),
+		ID: n.id(), Host: settings.Host, Port: settings.Port, Async: settings.Async,
 		Databases: n.store.Databases(), Handover: u.handover != nil, Loyalty: u.loyalty(),
 		Damaged: u.asksForCopy(), NeverPromoted: settings.NeverPromoted, WantsSynced: !n.inCluster(),
 	}
@@ -84,13 +87,14 @@ func receiveWelcome(l *link, h hello) (welcome, error) {
 
 // begin takes the primary's answer, and the full sync if there is one. It reports
 // whether the primary goes on taking the replica for damaged.
-func (u *upstream) begin(ctx context.Context, l *link, h hello) (damaged bool, err error) {
+func (u *upstream) begin(ctx context.Context, l *link, h hello, p *progress) (damaged bool, err error) {
 	n := u.node
 	w, err := receiveWelcome(l, h)
 	if u.hidesPlace = false; err != nil {
 		return false, err
 	}
 	u.answerHandover(nil)
+	p.hearsFormats.Store(w.Reads != 0)
 	l.heard = &n.heard // Only now: a node that refuses is no sign of a primary's life.
 	n.heard.Store(int64(n.now()))
 	if w.FullSync != "" {
@@ -134,7 +138,7 @@ func (u *upstream) apply(ctx context.Context, l *link, applier *storage.Applier,
 			}
 		case k == syncedKind:
 			var synced storage.Position
-			if synced, err = parseSynced(payload); err == nil {
+			if synced, err = parseNumber[storage.Position](payload); err == nil {
 				p.primarySynced.Store(uint64(synced))
 				continue // There is nothing to acknowledge.
 			}
@@ -170,8 +174,8 @@ func (u *upstream) setPromotable(promotable bool) {
 	}
 }
 
-// acknowledge answers once for each sync, while the next records are applied.
-func (n *Node) acknowledge(ctx context.Context, l *link, p *progress) error {
+// acknowledge answers once for each sync, while the next records are applied. Accepts is what the hello said.
+func (n *Node) acknowledge(ctx context.Context, l *link, p *progress, accepts storage.Format) error {
 	keepAlive := time.NewTicker(min(keepAliveInterval, n.settings.Load().LinkTimeout/4))
 	defer keepAlive.Stop()
 	for {
@@ -188,6 +192,10 @@ func (n *Node) acknowledge(ctx context.Context, l *link, p *progress) error {
 			return err
 		}
 		a.synced = min(a.durable, n.store.LogSynced())
+		if now := n.AcceptedFormat(); now != accepts && p.hearsFormats.Load() {
+			accepts = now
+			_ = l.out.sendNumbers(acceptsKind, uint64(accepts)) // An error comes again.
+		}
 		if err := l.out.sendAck(a); err != nil {
 			return err
 		}

@@ -28,6 +28,8 @@ type Status struct {
 	// GoodReplicas is how many count towards Settings.MinReplicas.
 	GoodReplicas      int
 	Watched, Refusing bool
+	// FormatWaitsFor is what keeps the storage format from being raised: nodes' addresses, a setting's name, or "primary".
+	FormatWaitsFor []string
 
 	// These count what the node has served, and the replicas that have left its set.
 	FullSyncs, Resumes, FailedResumes, Drops int64
@@ -76,7 +78,7 @@ func (n *Node) Status() Status {
 	c := &n.counters
 	s := Status{
 		Role: n.Role(), Epoch: n.epoch, Offset: n.store.LogEnd(), GoodReplicas: n.goodReplicas(n.settings.Load().MaxLag),
-		Watched: n.memory.watched.Load(), Refusing: n.refusing.Load(),
+		Watched: n.memory.watched.Load(), Refusing: n.refusing.Load(), FormatWaitsFor: n.formatWaitsFor(),
 		FullSyncs: c.fullSyncs.Load(), Resumes: c.resumes.Load(), FailedResumes: c.failedResumes.Load(), Drops: c.drops.Load(),
 		BytesIn: c.bytesIn.Load(), BytesOut: c.bytesOut.Load(),
 	}

@@ -24,10 +24,13 @@ type term struct {
 	// yieldedAt is when it last wanted Sentinel to promote a replica, or 0.
 	yieldedAt time.Duration
 	absences  absences
+	// formatHolders is what the raising of the storage format waits for.
+	formatHolders []string
 
-	wake    chan struct{} // Tells arbitrate of work.
-	stop    context.CancelFunc
-	workers sync.WaitGroup
+	wake         chan struct{} // Tells arbitrate of work.
+	reconfigured chan struct{} // Tells raiseFormat of new settings.
+	stop         context.CancelFunc
+	workers      sync.WaitGroup
 }
 
 // member is a replica that the primary waits for.
@@ -56,14 +59,19 @@ func (m *member) isBeingPromoted(settings *Settings, now time.Duration) bool {
 }
 
 func (n *Node) beginTerm(epoch uint64, required []string) {
-	n.memory.update(n.log, (*remembered).forgetPrimary)
+	n.memory.update(n.log, func(m *remembered) {
+		if n.store.Format() < storage.NewestFormat && !n.inCluster() {
+			m.doubtPeers()
+		}
+		m.forgetPrimary()
+	})
 	if n.options.BeforePrimary != nil {
 		n.store.Lead()
 		n.options.BeforePrimary()
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	t := &term{epoch: epoch, start: n.store.LogEnd(), members: map[string]*member{}, wake: make(chan struct{}, 1), stop: stop}
-	t.absences = absences{n.store.Now(), map[string]int64{}}
+	t.absences, t.reconfigured = absences{n.store.Now(), map[string]int64{}}, make(chan struct{}, 1)
 	addresses := n.memory.read().Addresses
 	for _, id := range required {
 		t.members[id] = &member{address: addresses[id], since: n.now(), listed: true, added: true}
@@ -75,6 +83,7 @@ func (n *Node) beginTerm(epoch uint64, required []string) {
 	n.role.Store(int32(Primary))
 	n.mu.Unlock()
 	t.workers.Go(func() { n.arbitrate(ctx, t) })
+	t.workers.Go(func() { n.raiseFormat(ctx, t) })
 	t.workers.Go(func() {
 		for sleep(ctx, n.settings.Load().Heartbeat/2, nil) {
 			n.review()
@@ -146,6 +155,7 @@ func (n *Node) reviewLocked() {
 	if n.holds > 0 {
 		upkeep = storage.NoUpkeep
 	}
+	n.reviewFormats(settings)
 	n.refusing.Store(refusing)
 	n.store.SetUpkeep(upkeep)
 	n.store.LogMessages(len(n.feeds) > 0)

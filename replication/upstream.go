@@ -82,7 +82,7 @@ func (n *Node) beginFollowing(address string, epoch uint64, handover chan<- erro
 		if m.Commanded != address {
 			m.Commanded = ""
 		}
-		m.LeftRedis = ""
+		m.LeftRedis, m.Unready = "", nil
 		u.promotable.Store(m.InSyncWith != "")
 	})
 	n.heard.Store(int64(n.now()))

@@ -27,6 +27,7 @@ type kind byte
 const (
 	helloKind     kind = 'h' // The replica's first.
 	ackKind       kind = 'a' // Its others.
+	acceptsKind   kind = 'v' // It has changed which storage format it accepts.
 	promotedKind  kind = 'p' // Its last, if it is becoming a primary.
 	welcomeKind   kind = 'w' // The primary's first.
 	fileKind      kind = 'f' // A file of a full sync begins.
@@ -49,6 +50,7 @@ var (
 
 // identity is what both sides must agree on.
 type identity struct {
+	// Format is always the first, since the first release takes no other. Later ones go by formats.
 	Protocol, Format int
 	Cluster          bool
 	Epoch            uint64
@@ -56,7 +58,9 @@ type identity struct {
 
 type hello struct {
 	identity
+	formats
 	ID, Host    string
+	Folder      string // The name of its folder, by which its former replicas know it.
 	Port        int
 	Async       bool
 	Databases   int
@@ -74,6 +78,7 @@ type hello struct {
 
 type welcome struct {
 	identity
+	formats
 	Refusal string
 	// Stranger says that a full sync would go against the replica's loyalty.
 	Stranger    bool
@@ -126,7 +131,7 @@ func (primary identity) mismatch(replica identity) error {
 }
 
 func (n *Node) identity(epoch uint64) identity {
-	return identity{protocolVersion, int(storage.NewestFormat), n.store.Mode() == storage.Cluster, epoch}
+	return identity{protocolVersion, int(storage.FirstFormat), n.store.Mode() == storage.Cluster, epoch}
 }
 
 // receiver reads messages. A payload is valid until the next.
@@ -177,11 +182,11 @@ func parseHeartbeat(payload []byte) (heartbeat, error) {
 	return heartbeat{time.Duration(le.Uint64(payload)), time.Duration(le.Uint64(payload[8:])), standing(le.Uint64(payload[16:]))}, nil
 }
 
-func parseSynced(payload []byte) (storage.Position, error) {
+func parseNumber[T storage.Position | storage.Format](payload []byte) (T, error) {
 	if len(payload) != 8 {
-		return 0, fmt.Errorf("%w: a position of %d bytes", errProtocol, len(payload))
+		return 0, fmt.Errorf("%w: a number of %d bytes", errProtocol, len(payload))
 	}
-	return storage.Position(le.Uint64(payload)), nil
+	return T(le.Uint64(payload)), nil
 }
 
 func parseAck(payload []byte) (ack, error) {

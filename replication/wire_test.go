@@ -76,7 +76,7 @@ func FuzzStream(f *testing.F) {
 		framed := func(k kind) []byte { return streamOf(func(s *sender) { _ = s.send(k, input) }) }
 		_, _ = parseHeartbeat(input)
 		_, _ = parseAck(input)
-		_, _ = parseSynced(input)
+		_, _ = parseNumber[storage.Position](input)
 		_, _ = receiveJSON[hello](receiverOf(framed(helloKind)), helloKind)
 		_, _ = readOneFile(append(framed(fileKind), framed(dataKind)...))
 		if w, err := receiveJSON[welcome](receiverOf(framed(welcomeKind)), welcomeKind); err == nil {

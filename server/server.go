@@ -98,8 +98,8 @@ func Start(options Options) (*Server, error) {
 func (s *Server) openStore(options Options) (firstStart bool, err error) {
 	config := s.config.Load()
 	store := storage.Options{
-		Dir: config.Dir, Databases: config.Databases, Mode: StoreMode(config), Settings: storeSettings(config),
-		Upkeep: storage.NoUpkeep, Log: s.log, FS: options.FS, Now: options.Now,
+		Dir: config.Dir, Databases: config.Databases, Mode: StoreMode(config), Format: storage.Format(config.StorageFormat),
+		Settings: storeSettings(config), Upkeep: storage.NoUpkeep, Log: s.log, FS: options.FS, Now: options.Now,
 	}
 	firstStart = !storage.HasData(store)
 	lastUsed := importer.LastUseOf(store)

@@ -83,6 +83,9 @@ func (a *Applier) applyLive(record []byte) error {
 	end, err := tx.store.appendCopy(tx, record, time, nextID)
 	if err == nil {
 		tx.announce(end, tx.effects.events)
+		if tx.effects.format != 0 {
+			tx.store.logRaise()
+		}
 	}
 	tx.unlock(end)
 	return err

@@ -94,7 +94,7 @@ func fillDirectory(dir datadir.Dir, options Options, fill func(*Store) error) er
 	}
 	s.stopWorkers()
 	if err == nil {
-		err = cmp.Or(s.Checkpoint(), s.settleFormatFile())
+		err = cmp.Or(s.Checkpoint(), s.dir.SetFormat(s.Format()))
 	}
 	if err == nil { // A store whose log has no segment counts as damaged.
 		s.wal, err = wal.Open(dir.FS, dir.LogDir(), s.catalog.Position, s.limits().segmentBytes)

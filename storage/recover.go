@@ -43,7 +43,10 @@ func (s *Store) recover() error {
 	}
 	// A replica may hold records that this log lost, at positions about to be used again.
 	s.role.needsHistory = !r.wasClean
-	return s.settleFormatFile()
+	if s.Format() > s.dir.Format { // Someone has written the format file by hand.
+		return s.dir.AllowFormat(s.Format())
+	}
+	return nil
 }
 
 // makeRoom takes a checkpoint during the replay. The budget may be smaller than it was when the log was written.

@@ -65,7 +65,7 @@ func (s *Store) whilePaused(ctx context.Context, refusal error, change func() er
 // Only one goroutine at a time may call it, and not during Close. Positions may go backwards.
 func (s *Store) Replace(ctx context.Context, build func(Options) error) error {
 	side := s.options
-	side.Dir, side.OnCommit = s.dir.SidePath(), nil
+	side.Dir, side.Format, side.OnCommit = s.dir.SidePath(), s.Format(), nil
 	if err := s.dir.FS.RemoveAll(side.Dir); err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (s *Store) moveIn() error {
 	if err != nil { // The old contents can no longer be served. The next start finishes the move.
 		s.fatalf("replacing the data failed: %v", err)
 	}
-	if err := s.settleFormatFile(); err != nil { // The next start tries again.
+	if err := s.dir.SetFormat(s.Format()); err != nil { // It then only keeps out more binaries than it must.
 		s.logFailure("write the format file", err)
 	}
 	if s.onCommit != nil {

@@ -74,12 +74,14 @@ type Mark struct {
 	// Histories are the recent ones that lead to it. If some have been forgotten, Origin is the id of the first.
 	Histories []catalog.History
 	Origin    string
+	// Format allows all that the log holds up to there.
+	Format Format
 }
 
 // markOf needs the contents to stay as they are.
 func (s *Store) markOf(c *catalog.Catalog) (Mark, error) {
 	fingerprint, err := s.Fingerprint(c.Position)
-	return Mark{c.PlaceOf(c.Position), fingerprint, c.Times.Record, slices.Clone(c.Histories), c.Origin}, err
+	return Mark{c.PlaceOf(c.Position), fingerprint, c.Times.Record, slices.Clone(c.Histories), c.Origin, c.Format}, err
 }
 
 // SealLog syncs the log, and marks its end. Records that the store itself writes later get a time after until.

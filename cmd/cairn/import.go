@@ -26,6 +26,7 @@ or the appendonlydir that holds it.`,
 	}
 	storeOptions := storeFlags(command)
 	command.Flags().String("cluster-enabled", "no", "the server's cluster-enabled setting")
+	command.Flags().String("storage-format", "auto", "the server's storage-format setting")
 	loadTruncated := command.Flags().String("aof-load-truncated", "yes", "whether to import an AOF without the unfinished command or transaction at its end")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		options, err := storeOptions()

@@ -19,7 +19,7 @@ func storeFlags(command *cobra.Command) func() (storage.Options, error) {
 	flags.String("databases", "16", "the server's databases setting")
 	return func() (storage.Options, error) {
 		var args []string
-		for _, name := range []string{"dir", "maxmemory", "databases", "cluster-enabled"} {
+		for _, name := range []string{"dir", "maxmemory", "databases", "cluster-enabled", "storage-format"} {
 			if flag := flags.Lookup(name); flag != nil && flag.Changed {
 				args = append(args, "--"+name+"="+flag.Value.String())
 			}
@@ -34,7 +34,7 @@ func storeFlags(command *cobra.Command) func() (storage.Options, error) {
 			mode = server.StoreMode(config)
 		}
 		return storage.Options{
-			Dir: config.Dir, Databases: config.Databases, Mode: mode,
+			Dir: config.Dir, Databases: config.Databases, Mode: mode, Format: storage.Format(config.StorageFormat),
 			Settings: storage.Settings{MemoryBytes: config.MaxMemory, BacklogBytes: config.ReplBacklogSize},
 			Log:      warningLog(command.ErrOrStderr()),
 		}, nil

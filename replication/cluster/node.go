@@ -129,6 +129,7 @@ func (n *Node) serveCalls() {
 	handoverCall.serve(n, n.handOver)
 	placeCall.serve(n, n.answerPlace)
 	holdCall.serve(n, n.answerHold)
+	formatCall.serve(n, n.answerFormat)
 	publishCall.serve(n, n.receiveMail)
 }
 

@@ -24,7 +24,7 @@ func (r *Role) startInCluster(config *conf.Config, options replication.Options) 
 	}
 	node := r.cluster
 	r.executor.Router = &routing.Router{Node: node, Config: r.executor.Config, Stopping: r.executor.Life.Stopping}
-	options.ID, options.Arbiter = node.View().Self.ID, node.Arbiter()
+	options.ID, options.Arbiter, options.UnreadyMembers = node.View().Self.ID, node.Arbiter(), node.UnreadyMembers
 	options.Lease = cluster.MaxLease // That of an earlier run is not known.
 	if err := r.startReplication(options); err != nil {
 		return cmp.Or(err, node.Close())

@@ -86,7 +86,7 @@ func (r *Role) startReplication(options replication.Options) (err error) {
 func replicationSettings(config *conf.Config) replication.Settings {
 	r := config.Replication
 	settings := replication.Settings{
-		AckTimeout: r.AckTimeout, LinkTimeout: r.LinkTimeout, Async: r.Ack == "async",
+		AckTimeout: r.AckTimeout, LinkTimeout: r.LinkTimeout, Async: r.Ack == "async", Format: storage.Format(config.StorageFormat),
 		MinReplicas: r.MinReplicas, MaxLag: r.MaxLag, MayGoAlone: config.MayGoAlone(), NeverPromoted: r.Priority == 0,
 		User: r.User, Password: r.Password, Host: r.AnnounceIP, Port: cmp.Or(r.AnnouncePort, config.Port),
 	}

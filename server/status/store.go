@@ -1,6 +1,8 @@
 package status
 
 import (
+	"strings"
+
 	"cairn/server/metrics"
 	"cairn/storage"
 )
@@ -17,6 +19,8 @@ func persistenceInfo(r *report) {
 
 func storageInfo(r *report) {
 	stats := r.storeStats()
+	r.Number("storage_format", int64(r.Executor.Store.Format()))
+	r.Text("storage_format_waits_for", strings.Join(r.Executor.Node.Status().FormatWaitsFor, ","))
 	r.Number("cache_records", int64(stats.CacheRecords))
 	r.Number("cache_bytes", stats.CacheBytes)
 	r.Number("dirty_bytes", stats.DirtyBytes)

@@ -11,6 +11,7 @@ import (
 
 	"cairn/storage/fault"
 	"cairn/storage/format"
+	"cairn/storage/wal"
 )
 
 // formatPrefix is the format file's text before its number.
@@ -72,12 +73,18 @@ func (d *Dir) AllowFormat(version format.Version) error {
 	if err := version.RefuseUnknown("the data that is to be written"); err != nil {
 		return err
 	}
-	_, said, err := d.readFormat()
-	if err != nil {
-		said = format.Newest
+	switch _, said, err := d.readFormat(); {
+	case err != nil:
+		return d.writeFormat(format.Newest)
+	case said < version:
+		return d.writeFormat(version)
 	}
-	return d.writeFormat(max(said, version)) // Even if it says so already: an attempt that failed may have left it unsynced.
+	return wal.SyncDir(d.FS, d.Root) // An attempt that failed may have left it unsynced.
 }
+
+// AllowDamage keeps out the first release, whatever the data's format. That knows nothing of losses
+// or of data that is set aside, and would serve older values, or an empty store, in their place.
+func (d *Dir) AllowDamage() error { return d.AllowFormat(format.First + 1) }
 
 // allowSideFormat is AllowFormat for the store in SidePath.
 func (d *Dir) allowSideFormat() error {

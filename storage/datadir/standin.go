@@ -37,6 +37,9 @@ func (d *Dir) damagedPath(name string) string {
 
 // SetAside makes way for a stand-in. The notes stay.
 func (d *Dir) SetAside() error {
+	if err := d.AllowDamage(); err != nil {
+		return err
+	}
 	err := d.FS.MkdirAll(d.damagedPath(movingFolder), 0o700)
 	if err = cmp.Or(err, wal.SyncDir(d.FS, d.Path(damagedFolder)), wal.SyncDir(d.FS, d.Root)); err != nil {
 		return err

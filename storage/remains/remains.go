@@ -76,7 +76,9 @@ func Read(ctx context.Context, options Options, notice func(text string)) (*Stor
 		return nil, cmp.Or(err, r.Close())
 	}
 	r.notice, r.catalog.Mode = notice, cmp.Or(r.catalog.Mode, found.Mode, format.Standalone)
-	r.catalog.Format = max(r.catalog.Format, found.Format)
+	if !r.countsHold { // What is lost may have raised the format.
+		r.catalog.Format = max(r.catalog.Format, found.Format)
+	}
 	for _, text := range notices {
 		notice(text)
 	}

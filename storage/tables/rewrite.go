@@ -43,7 +43,7 @@ func (v *Survey) Rewrite(name string, needsCatalog bool, log *slog.Logger) error
 		return ErrCatalogLost
 	}
 	earlier, err := loss.Read(d)
-	if err = cmp.Or(err, loss.MakeFolder(d)); err != nil {
+	if err = cmp.Or(err, d.AllowDamage(), loss.MakeFolder(d)); err != nil {
 		return err
 	}
 	rewritten := loss.Path(d, name+rewrittenSuffix)

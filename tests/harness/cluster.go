@@ -31,7 +31,9 @@ type Cluster struct {
 // Node is one member, through all its processes.
 type Node struct {
 	ID, Dir string
-	Args    []string // For the next start.
+	// Program and Args are for the next start.
+	Program string
+	Args    []string
 	// Client is connected to the running process, past the network.
 	*Client
 
@@ -76,7 +78,7 @@ func (c *Cluster) Form(primaries, replicasEach int) {
 // Add starts a lone node.
 func (c *Cluster) Add(args ...string) *Node {
 	c.t.Helper()
-	n := &Node{Dir: TempDir(c.t), Args: slices.Concat(c.args, args), cluster: c}
+	n := &Node{Dir: TempDir(c.t), Program: c.program, Args: slices.Concat(c.args, args), cluster: c}
 	c.Nodes = append(c.Nodes, n)
 	c.t.Cleanup(func() {
 		if n.Kill(); c.t.Failed() {
@@ -120,7 +122,7 @@ func (n *Node) Start() {
 			continue
 		}
 		own := []string{"--cluster-enabled", "yes", "--maxmemory", "64mb", "--cluster-port", busPort, "--cluster-announce-port", n.client.port, "--cluster-announce-bus-port", n.bus.port}
-		if p, err = Launch(c.program, n.Dir, slices.Concat(own, n.Args)...); err == nil {
+		if p, err = Launch(n.Program, n.Dir, slices.Concat(own, n.Args)...); err == nil {
 			break
 		}
 	}

@@ -51,6 +51,11 @@ func Launch(program, dir string, args ...string) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	return LaunchAt(port, program, dir, args...)
+}
+
+// LaunchAt is Launch on a port that FreePort has given, for a server that is to keep its address.
+func LaunchAt(port, program, dir string, args ...string) (*Process, error) {
 	p := &Process{Address: "127.0.0.1:" + port, LogPath: filepath.Join(dir, "output.log"), exited: make(chan struct{})}
 	log, err := os.Create(p.LogPath)
 	if err != nil {

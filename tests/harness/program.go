@@ -20,7 +20,12 @@ func RestoreAndConnect(t *testing.T, from string, flags ...string) *Client {
 // ExpectExit runs the binary to its end, and requires an exit code and a part of its output.
 func ExpectExit(t *testing.T, code int, want string, args ...string) {
 	t.Helper()
-	binary := Cairn(t)
+	ExpectExitOf(t, Cairn(t), code, want, args...)
+}
+
+// ExpectExitOf is ExpectExit for any binary of cairn.
+func ExpectExitOf(t *testing.T, binary string, code int, want string, args ...string) {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
 	command := exec.CommandContext(ctx, binary, args...)

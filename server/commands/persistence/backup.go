@@ -151,7 +151,7 @@ func describeMark(c *executor.Call, mark storage.Mark, at, now, covered int64) {
 	c.Out.TextField("histories", strings.Join(histories, " "))
 	c.Out.TextField("forks", strings.Join(forks, " "))
 	c.Out.IntField("data-bytes", stats.TableBytes+stats.DirtyBytes)
-	c.Out.IntField("storage-format", int64(storage.NewestFormat))
+	c.Out.IntField("storage-format", int64(mark.Format))
 }
 
 func backupFiles(c *executor.Call) error {
