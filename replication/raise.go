@@ -46,13 +46,16 @@ func (f formats) holdsBack() bool { return f.Accepts < storage.NewestFormat }
 func (n *Node) formats() formats { return formats{storage.NewestFormat, n.AcceptedFormat()} }
 
 // AcceptedFormat is the newest storage format that the node and its connected replicas are ready for.
+// In a cluster each node speaks only for itself.
 func (n *Node) AcceptedFormat() storage.Format { return storage.Format(n.accepts.Load()) }
 
 // reviewFormats needs n.mu.
 func (n *Node) reviewFormats(settings *Settings) {
 	accepts := cmp.Or(settings.Format, storage.NewestFormat)
 	for _, f := range n.feeds {
-		accepts = min(accepts, cmp.Or(f.formats.Accepts, storage.FirstFormat))
+		if !n.inCluster() {
+			accepts = min(accepts, cmp.Or(f.formats.Accepts, storage.FirstFormat))
+		}
 	}
 	n.accepts.Store(int64(accepts))
 }
