@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"path/filepath"
 	"testing"
 
 	"cairn/tests/harness"
@@ -52,4 +53,22 @@ func TestAnExportTakesRaisedDataBack(t *testing.T) {
 	harness.ExpectExitOf(t, release, 0, "imported", "import", "--dir", n.dir, snapshot)
 	n.start(release)
 	l.expectWhole(n.Client)
+}
+
+func TestARepairKeepsTheFormat(t *testing.T) {
+	release, current := binaries(t)
+	n := startNode(t, release)
+	l := startLoad(t, fixed(n.address))
+	l.stop()
+	for _, format := range []string{"1", "2"} {
+		n.restart(current, "--storage-format", format)
+		n.await("storage_format", format)
+		n.process.Kill()
+		repaired := filepath.Join(harness.TempDir(t), "repaired")
+		harness.ExpectExit(t, 0, "", "repair", "--dir", n.dir, "--to", repaired)
+		n.dir = repaired
+		n.start(current, holdBack...)
+		harness.ExpectInfo(t, n.Client, "storage_format", format)
+		l.expectWhole(n.Client)
+	}
 }

@@ -25,7 +25,7 @@ var (
 		for _, args := range [][]string{
 			{"git", "-C", "../..", "archive", "--output", archive, releaseCommit},
 			{"tar", "-C", releaseDir, "-xf", archive},
-			{"go", "build", "-C", releaseDir, "-pgo=off", "-buildvcs=false", "-o", "cairn", "./cmd/cairn"},
+			{"go", "build", "-C", releaseDir, "-pgo=off", "-buildvcs=false", "-ldflags=-s -w", "-o", "cairn", "./cmd/cairn"},
 		} {
 			if output, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
 				return fmt.Errorf("build the first release, which needs the repository's whole history: %q: %w\n%s", args, err, output)

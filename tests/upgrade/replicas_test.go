@@ -57,7 +57,7 @@ func TestAPairIsUpgradedOneNodeAtATime(t *testing.T) {
 	expectRefusal(t, release, b.dir, tooNew)
 }
 
-func TestANewNodeTakesTheFormatOfItsPrimary(t *testing.T) {
+func TestANewNodeTakesTheFormatOfItsPrimaryAndWaitsForThatAfterAPromotion(t *testing.T) {
 	release, current := binaries(t)
 	primary := startNode(t, release)
 	l := startLoad(t, fixed(primary.address))
@@ -65,6 +65,9 @@ func TestANewNodeTakesTheFormatOfItsPrimary(t *testing.T) {
 	replica.awaitInSync()
 	harness.ExpectInfo(t, replica.Client, "storage_format", "1")
 	l.awaitMore()
+	primary.process.Kill()
+	replica.Must("REPLICAOF", "NO", "ONE")
+	expectHeldBack(t, replica.Client, primary.address)
 	l.stop()
 	replica.restart(release)
 	l.expectWhole(replica.Client)
