@@ -51,7 +51,7 @@ func RunWithKeptReport(ctx context.Context, from storage.Options, to string, rep
 		}
 	}()
 	into.Mode, into.Databases = r.remains.Mode(), max(from.Databases, r.remains.Databases())
-	into.Format = r.remains.Format() // Records are copied as they are.
+	into.Format = r.remains.Format()         // Records are copied as they are.
 	into.MemoryBytes -= into.MemoryBytes / 4 // That is for the remains.
 	err = storage.Build(into, func(store *storage.Store) error {
 		r.filler = store.NewFiller()

@@ -65,7 +65,7 @@ func (f *fixture) cutEverywhere(work func()) (survivors []*vfs.MemFS) {
 	survivors = nil // Other tests cut a start.
 	mu.Unlock()
 	work()
-	f.require(f.Store.Close())
+	f.require(f.Close())
 	f.Store = nil
 	return survivors
 }
