@@ -27,7 +27,7 @@ const maxProblems = 20
 
 // Check verifies a store that no process has open, and changes nothing: the
 // checksums of the log and the tables, the key counts, the expiry index, that
-// every page is reached from exactly its root, and the shape of every tree.
+// every page and member is reached from exactly its root, and the shape of every tree.
 // It calls checkKey for each key, to verify what the type requires.
 func Check(options Options, checkKey func(Key) error) (report Report, err error) {
 	options = options.withDefaults()
@@ -51,14 +51,15 @@ func Check(options Options, checkKey func(Key) error) (report Report, err error)
 	}
 	c := checker{
 		store: s, tx: s.NewTx(), checkKey: checkKey, report: Report{Position: s.catalog.Position},
-		counts: map[uint64]format.Counts{}, pages: map[uint64]int{}, doomed: map[uint64]bool{}, flushed: map[uint64]bool{}, slots: map[catalog.Tally]int64{},
+		counts: map[uint64]format.Counts{}, pages: map[uint64]int{}, members: map[uint64]int{},
+		doomed: map[uint64]bool{}, flushed: map[uint64]bool{}, slots: map[catalog.Tally]int64{},
 	}
 	c.walk(format.TagGarbage, c.checkGarbage)
 	c.garbage = format.NewSpanSet(c.garbage)
 	c.walk(format.TagRoot, c.checkRoot)
 	c.walk(format.TagHint, c.checkHint)
 	c.walk(format.TagPage, c.checkPage)
-	c.walk(format.TagMember, c.checkPage)
+	c.walk(format.TagMember, c.checkMember)
 	c.walk(format.TagGlobal, checkGlobal)
 	c.checkTotals()
 	c.checkSlotTotals()
@@ -76,8 +77,9 @@ type checker struct {
 	slots   map[catalog.Tally]int64
 	flushed map[uint64]bool // Namespaces that await the collector.
 	doomed  map[uint64]bool // Their collections.
-	garbage format.SpanSet  // Other pages that await it.
-	pages   map[uint64]int  // By collection: pages and members reached, less those stored.
+	garbage format.SpanSet  // Other pages and members that await it.
+	pages   map[uint64]int  // By collection: pages reached, less those stored.
+	members map[uint64]int  // The same for members.
 }
 
 func (c *checker) note(err error) {
@@ -144,22 +146,41 @@ func (c *checker) checkRoot(key, root []byte) error {
 	k := Key{c.tx, c.tx.overlay.open(key)}
 	k.root.assume(root, true)
 	if h.ID != 0 {
-		if _, shared := c.pages[h.ID]; shared || h.ID >= c.store.nextID.Load() {
-			return fault.Corruptf("its id %d is another key's, or was never given out", h.ID)
-		}
-		c.pages[h.ID] = 0
-		for p := range k.parts {
-			if c.garbage.Contains(c.tx.pageKey(format.PageID{ID: h.ID, Number: p.number})) {
-				return fault.Corruptf("its page %d is in the garbage queue", p.number)
-			}
-			if p.loose == nil {
-				c.pages[h.ID]++
-			} else if c.pages[h.ID] += p.loose.Entries; h.Flags&format.FlagLoose == 0 {
-				return fault.Corruptf("its root does not know of its loose leaves")
-			}
+		if err := c.checkParts(k); err != nil {
+			return err
 		}
 	}
 	return cmp.Or(c.checkSlot(key), c.checkKey(k))
+}
+
+func (c *checker) checkParts(k Key) error {
+	h := k.header()
+	if _, shared := c.pages[h.ID]; shared || h.ID >= c.store.nextID.Load() {
+		return fault.Corruptf("its id %d is another key's, or was never given out", h.ID)
+	}
+	c.pages[h.ID] = 0
+	var reaches []format.Span
+	for p := range k.parts {
+		switch {
+		case c.garbage.Contains(c.tx.pageKey(format.PageID{ID: h.ID, Number: p.number})):
+			return fault.Corruptf("its page %d is in the garbage queue", p.number)
+		case p.loose == nil:
+			c.pages[h.ID]++
+		case h.Flags&format.FlagLoose == 0:
+			return fault.Corruptf("its root does not know of its loose leaves")
+		default:
+			c.members[h.ID] += p.loose.Entries
+			reaches = append(reaches, p.loose.Reach(h.ID))
+		}
+	}
+	// No member is then counted twice, so one that lies outside every leaf shows in the totals.
+	slices.SortFunc(reaches, func(a, b format.Span) int { return bytes.Compare(a.Start, b.Start) })
+	for i := 1; i < len(reaches); i++ {
+		if reaches[i].Overlaps(reaches[i-1]) {
+			return fault.Corruptf("two of its loose leaves overlap at %.100x", reaches[i].Start)
+		}
+	}
+	return nil
 }
 
 func (c *checker) checkHint(key, _ []byte) error {
@@ -179,12 +200,24 @@ func (c *checker) checkPage(key, _ []byte) error {
 	return nil
 }
 
-func (c *checker) checkTotals() {
-	for _, id := range slices.Sorted(maps.Keys(c.pages)) {
-		if stray := -c.pages[id]; stray != 0 {
-			c.note(fault.Corruptf("collection %d stores %d more pages than its root reaches", id, stray))
+func (c *checker) checkMember(key, _ []byte) error {
+	if shelf, _ := format.SplitMemberKey(key); !c.doomed[shelf.ID] && !c.garbage.Contains(key) {
+		c.members[shelf.ID]--
+	}
+	return nil
+}
+
+func (c *checker) checkStrays(kind string, balances map[uint64]int) {
+	for _, id := range slices.Sorted(maps.Keys(balances)) {
+		if stray := -balances[id]; stray != 0 {
+			c.note(fault.Corruptf("collection %d stores %d more %s than its root reaches", id, stray, kind))
 		}
 	}
+}
+
+func (c *checker) checkTotals() {
+	c.checkStrays("pages", c.pages)
+	c.checkStrays("members", c.members)
 	for db, namespace := range c.store.catalog.Namespaces {
 		if want, found := c.store.catalog.Counts(namespace), c.counts[namespace]; want != found {
 			c.note(fault.Corruptf("database %d counts %+v, but holds %+v", db, want, found))

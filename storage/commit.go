@@ -5,6 +5,7 @@ import (
 
 	"cairn/storage/cache"
 	"cairn/storage/format"
+	"cairn/storage/members"
 )
 
 // Commit describes a committed transaction. It is valid only during the call
@@ -99,7 +100,7 @@ func (s *Store) install(tx *Tx, time int64, end Position) {
 		}
 	}
 	for i := range tx.loose.edits {
-		s.cache.WriteMember(s.dirty, &tx.loose.edits[i])
+		s.installMember(&tx.loose.edits[i])
 	}
 	for _, keys := range tx.effects.drops {
 		s.dirty.AddDrop(keys)
@@ -125,4 +126,13 @@ func (s *Store) installRecord(e *entry) {
 	case tag == format.TagGarbage && e.exists:
 		s.collector.Wake()
 	}
+}
+
+func (s *Store) installMember(e *members.Edit) {
+	// The tables may have a version whose removal is lost. It must stay hidden if the member is removed again.
+	if e.Change == members.Added && len(s.losses.Load()) > 0 {
+		e.Change = members.Replaced
+	}
+	s.cache.WriteMember(s.dirty, e)
+	s.memberWrites++
 }

@@ -4,7 +4,6 @@ import (
 	"cairn/storage/cache"
 	"cairn/storage/catalog"
 	"cairn/storage/format"
-	"cairn/storage/node"
 )
 
 // Key is a Redis key within a transaction. It holds no state of its own, so two
@@ -190,7 +189,7 @@ func (k Key) MoveTo(to Key, departure string) {
 
 // CopyTo gives a copy of the value and deadline of a key that exists to another.
 func (k Key) CopyTo(to Key) {
-	h, tx, body := k.header(), k.tx, k.body()
+	h, tx := k.header(), k.tx
 	if h.ID != 0 {
 		h.ID = tx.newID()
 		// Page numbers count within an id, so the copy can keep them.
@@ -204,13 +203,7 @@ func (k Key) CopyTo(to Key) {
 			tx.spillIfLarge()
 		}
 	}
-	if h.Flags&format.FlagLoose != 0 {
-		h.Flags, body = h.Flags&^format.FlagLoose, nil
-		for top := range node.Tops(k.body()) {
-			body = append(body, top.WithoutLoose()...)
-		}
-	}
-	to.replace(h, body)
+	to.replace(withoutLoose(h, k.body()))
 	to.touch()
 }
 

@@ -1,11 +1,13 @@
 package storage
 
 import (
+	"errors"
 	"math/rand/v2"
 
 	"cairn/storage/cache"
 	"cairn/storage/fault"
 	"cairn/storage/format"
+	"cairn/storage/loss"
 	"cairn/storage/members"
 	"cairn/storage/node"
 )
@@ -79,13 +81,19 @@ func (c *collection) ReadMember(l node.Loose, name []byte) node.Node {
 	if m, edited := tx.loose.sorted().Get(shelf, name); edited {
 		return tx.leafOf(m.Item, m.Exists)
 	}
-	if leaf := tx.knownLeaf(c.page(l.Page)); leaf != nil {
-		if index, found := leaf.Search(name, 0); found {
-			return tx.leafOf(leaf.Item(index), true)
+	leaf := tx.knownLeaf(c.page(l.Page))
+	if leaf == nil {
+		only, err := tx.fetchMember(shelf, name)
+		if !errors.Is(err, loss.ErrLost) {
+			fault.Must(err)
+			return only
 		}
-		return node.Empty
+		leaf = c.ReadLoose(l) // If the others make up its count, a member that is in doubt does not exist.
 	}
-	return tx.fetchMember(shelf, name)
+	if index, found := leaf.Search(name, 0); found {
+		return tx.leafOf(leaf.Item(index), true)
+	}
+	return node.Empty
 }
 
 // leafOf returns a leaf with one item, or with none.
@@ -97,7 +105,7 @@ func (tx *Tx) leafOf(item []byte, exists bool) node.Node {
 }
 
 // fetchMember reads a member as it is committed.
-func (tx *Tx) fetchMember(shelf format.Shelf, name []byte) (leaf node.Node) {
+func (tx *Tx) fetchMember(shelf format.Shelf, name []byte) (leaf node.Node, err error) {
 	s := tx.store
 	take := func(stored []byte, exists bool) {
 		value, external := format.SplitMemberValue(stored)
@@ -107,21 +115,23 @@ func (tx *Tx) fetchMember(shelf format.Shelf, name []byte) (leaf node.Node) {
 	tx.keyRoom = shelf.AppendKey(tx.keyRoom[:0], name)
 	key, hash := tx.keyRoom, cache.Hash(tx.keyRoom)
 	if tx.snapshot != nil {
-		r := tx.fetch(hash, key)
-		take(r.Value(), r.Exists())
+		var r *cache.Record
+		if r, err = tx.snapshot.reader.Get(key); err == nil {
+			take(r.Value(), r.Exists())
+		}
 	} else if r := s.cache.Get(hash, key); r != nil {
 		take(r.Value(), true)
 	} else if m, dirty := s.cache.DirtyMember(shelf, name); dirty {
-		return tx.leafOf(m.Item, m.Exists)
+		leaf = tx.leafOf(m.Item, m.Exists)
 	} else {
-		fault.Must(s.tables.Lend(tx, key, 0, func(stored []byte, exists bool) {
+		err = s.tables.Lend(tx, key, 0, func(stored []byte, exists bool) {
 			if exists && tx.access == Read && s.cache.Welcomes(hash, key) {
 				s.cache.Fill(hash, cache.NewRecord(key, stored, true))
 			}
 			take(stored, exists)
-		}))
+		})
 	}
-	return leaf
+	return leaf, err
 }
 
 // knownLeaf returns a loose leaf as it is committed, if that is in memory.

@@ -26,7 +26,7 @@ func (s *Store) loadLosses() error {
 
 // isLost reports whether loading a record would fail with ErrLost.
 func (s *Store) isLost(key []byte) bool {
-	if !s.losses.Load().Cover(key) || s.cache.Get(cache.Hash(key), key) != nil {
+	if !s.losses.Load().Cover(key) || s.isInMemory(key) {
 		return false
 	}
 	err := s.tables.Doubt(key)
@@ -34,6 +34,15 @@ func (s *Store) isLost(key []byte) bool {
 		fault.Must(err)
 	}
 	return err != nil
+}
+
+// isInMemory leaves out a member's clean copy, since a containment does not rescue those.
+func (s *Store) isInMemory(key []byte) bool {
+	if key[0] == format.TagMember {
+		_, dirty := s.cache.DirtyMember(format.SplitMemberKey(key))
+		return dirty
+	}
+	return s.cache.Get(cache.Hash(key), key) != nil
 }
 
 func (s *Store) scrubLosses() error {
@@ -52,7 +61,7 @@ func (s *Store) mendLosses() error {
 // HasLosses is false if Lost has nothing to list.
 func (s *Snapshot) HasLosses() bool { return len(s.reader.Losses()) > 0 }
 
-// Lost visits what is lost, until visit fails. If pages are lost, it reads every root to find their keys.
+// Lost visits what is lost, until visit fails. If pages or members are lost, it reads every root to find their keys.
 func (s *Snapshot) Lost(visit func(loss.Item) error) error {
 	all := s.reader.Losses()
 	if len(all.Within(format.TagSpan(format.TagGlobal))) > 0 {

@@ -107,3 +107,39 @@ func (p part) packed() []byte {
 	}
 	return p.content
 }
+
+// withoutLoose returns a root as it is in a copy whose parts are packed.
+func withoutLoose(h format.RootHeader, body []byte) (format.RootHeader, []byte) {
+	if h.Flags&format.FlagLoose == 0 {
+		return h, body
+	}
+	h.Flags &^= format.FlagLoose
+	var packed []byte
+	for top := range node.Tops(body) {
+		packed = append(packed, top.WithoutLoose()...)
+	}
+	return h, packed
+}
+
+// looseLeaves yields the key's loose leaves. It reads only branches.
+func (k Key) looseLeaves(yield func(node.Loose) bool) {
+	if h := k.header(); h.Flags&format.FlagLoose != 0 {
+		for top := range node.Tops(k.body()) {
+			if !k.tx.looseLeavesUnder(h.ID, top, yield) {
+				return
+			}
+		}
+	}
+}
+
+func (tx *Tx) looseLeavesUnder(id uint64, n node.Node, yield func(node.Loose) bool) bool {
+	more := true
+	for i := 0; i < n.Count() && more; i++ {
+		if n.Height() > 1 {
+			more = tx.looseLeavesUnder(id, tx.readPage(format.PageID{ID: id, Number: n.Child(i).Page}), yield)
+		} else if n.Height() == 1 && n.IsLoose(i) {
+			more = yield(n.Loose(i))
+		}
+	}
+	return more
+}

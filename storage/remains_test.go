@@ -30,6 +30,11 @@ func (f *fixture) remains() *Remains {
 }
 
 func TestTheLeavesOfALostBranchAreFound(t *testing.T) {
+	t.Run("packed", func(t *testing.T) { findLeavesOfALostBranch(t, false) })
+	t.Run("loose", func(t *testing.T) { findLeavesOfALostBranch(t, true) })
+}
+
+func findLeavesOfALostBranch(t *testing.T, loosens bool) {
 	const entries = 3000
 	entry := func(n int) []byte { return fmt.Appendf(nil, "%0200d", n) }
 	f := newFixture(t)
@@ -45,6 +50,10 @@ func TestTheLeavesOfALostBranchAreFound(t *testing.T) {
 			k.Tree(1).InsertAt(n, entry(n))
 		}
 	})
+	f.LoosenAtRandom(loosens)
+	for n := 0; n < entries && loosens; n += 5 {
+		f.write(func(tx *Tx) { tx.Key([]byte("k")).Tree(0).Put(entry(n), nil) })
+	}
 	f.write(func(tx *Tx) {
 		k := tx.Key([]byte("k"))
 		top := node.Node(k.body())

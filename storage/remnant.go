@@ -37,7 +37,7 @@ func (r *Remains) Keys(db int, visit func(*Remnant) error) (remains.Missing, err
 func (k *Remnant) HasExpired(tx *Tx) bool { return tx.expired(k.Header()) }
 
 // CopyTo gives a key that does not exist the records of one that is whole or chunked, and
-// reports whether there was anything to copy. Chunks that are lost read as zeros.
+// reports whether there was anything to copy. Chunks that are lost read as zeros, and loose leaves are packed.
 func (k *Remnant) CopyTo(to Key) bool {
 	h, tx, copied := k.Header(), to.tx, false
 	if h.ID != 0 {
@@ -53,7 +53,8 @@ func (k *Remnant) CopyTo(to Key) bool {
 	if !copied && !k.IsWhole {
 		return false
 	}
-	place(to, h, bytes.Clone(k.Body()))
+	h, body := withoutLoose(h, bytes.Clone(k.Body()))
+	place(to, h, body)
 	return true
 }
 

@@ -7,8 +7,11 @@ import (
 	"slices"
 
 	"cairn/storage/catalog"
+	"cairn/storage/fault"
 	"cairn/storage/format"
 	"cairn/storage/loss"
+	"cairn/storage/members"
+	"cairn/storage/node"
 )
 
 // settle ends a store's losses, once release has seen to it that no key depends on them.
@@ -69,6 +72,7 @@ func (tx *Tx) editUnlogged(edit func(*Tx)) error {
 		s.install(tx, s.catalog.Time, s.catalog.Position)
 		s.dirty.Unlogged = true
 		tx.ops = tx.ops[:0]
+		tx.loose.reset()
 		tx.effects.reset()
 		return nil
 	})
@@ -83,7 +87,7 @@ type settlement struct {
 }
 
 func (m *settlement) run() error {
-	for _, step := range []func() error{m.deleteDoubtful, m.recount, m.mendHints, m.dropUnbound, m.dropOrphans} {
+	for _, step := range []func() error{m.deleteDoubtful, m.recount, m.mendHints, m.dropUnbound, m.dropOrphans, m.dropStrayMembers} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -119,7 +123,12 @@ func (m *settlement) deleteDoubtful() error {
 		err := m.doubtful(keys, func(key []byte) error {
 			key = bytes.Clone(key)
 			return m.edit(func(tx *Tx) {
-				if tx.store.isLost(key) {
+				switch {
+				case !tx.store.isLost(key):
+				case key[0] == format.TagMember:
+					shelf, name := format.SplitMemberKey(key)
+					tx.writeMember(members.Edit{Shelf: shelf, Change: members.Removed, Item: node.AppendItem(nil, name, nil, false)})
+				default:
 					tx.delete(tx.overlay.open(key))
 				}
 			})
@@ -271,4 +280,44 @@ func (m *settlement) findUsed(ids []uint64) (used []bool, err error) {
 		err = cmp.Or(err, m.walk(format.NamespaceSpan(format.TagRoot, namespace), func(_, root []byte) error { return use(format.DecodeRootHeader(root).ID) }))
 	}
 	return used, err
+}
+
+// dropStrayMembers drops the members that no leaf holds, since their root or the order to drop them may be lost.
+func (m *settlement) dropStrayMembers() error {
+	sorting := m.tx.store.NewTx() // The snapshot's own is reset for each key.
+	defer sorting.reset()
+	return sorting.guard(func() error {
+		held := sorting.NewSorter()
+		for db := range m.catalog.Namespaces {
+			fault.Must(m.roots(db, func(_ []byte, k Key) error {
+				for l := range k.looseLeaves {
+					keys := l.Reach(k.header().ID)
+					held.Add(keys.Start, keys.End)
+				}
+				return m.ctx.Err()
+			}))
+		}
+		rest := format.TagSpan(format.TagMember)
+		for start, end := range held.All() {
+			fault.Must(m.dropMembers(rest.Before(start)))
+			rest.Start = bytes.Clone(end)
+		}
+		return m.dropMembers(rest)
+	})
+}
+
+// dropMembers spares the shelves that the snapshot lacks, since they may have been begun after it.
+func (m *settlement) dropMembers(keys format.Span) error {
+	for {
+		key, err := m.firstKey(keys)
+		if err != nil || key == nil {
+			return err
+		}
+		shelf, _ := format.SplitMemberKey(key)
+		stray := format.Span{Start: key, End: bytes.Clone(shelf.Span(nil, nil).Within(keys).End)}
+		if err := m.edit(func(tx *Tx) { tx.drop(stray) }); err != nil {
+			return err
+		}
+		keys.Start = stray.End
+	}
 }

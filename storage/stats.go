@@ -9,6 +9,8 @@ type Stats struct {
 	CacheRecords           int
 	CacheBytes, DirtyBytes int64
 	BlockCacheBytes        int64
+	// MemberWrites counts the elements that were written as records of their own.
+	MemberWrites int64
 
 	LogStart, LogEnd, LogSynced Position
 	LogBytes, LogSyncs          int64
@@ -40,6 +42,7 @@ func (s *Store) Stats() Stats {
 		stats.Databases = append(stats.Databases, s.catalog.Counts(namespace))
 	}
 	stats.LogEnd, stats.Checkpoints, stats.CheckpointErr = s.catalog.Position, s.checkpoints.count, s.checkpoints.err
+	stats.MemberWrites = s.memberWrites
 	for _, p := range s.epochs() {
 		stats.DirtyBytes, stats.CheckpointPosition = stats.DirtyBytes+p.Bytes, p.Start
 	}

@@ -62,6 +62,8 @@ type Store struct {
 	catalog catalog.Catalog
 	dirty   *cache.Epoch
 	gaps    gap.Set
+	// memberWrites counts the edits of loose leaves' members since the start.
+	memberWrites int64
 
 	// The work in the background.
 	workers     worker.Group

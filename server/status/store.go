@@ -25,6 +25,7 @@ func storageInfo(r *report) {
 	r.Number("cache_bytes", stats.CacheBytes)
 	r.Number("dirty_bytes", stats.DirtyBytes)
 	r.Number("block_cache_bytes", stats.BlockCacheBytes)
+	r.Number("loose_member_writes", stats.MemberWrites)
 	r.Number("log_start", int64(stats.LogStart))
 	r.Number("log_end", int64(stats.LogEnd))
 	r.Number("log_synced", int64(stats.LogSynced))

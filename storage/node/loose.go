@@ -60,6 +60,14 @@ func (l Loose) Members(id uint64) format.Span {
 	return format.Shelf{ID: id, Number: l.Shelf}.Span(l.Low, l.High)
 }
 
+// Reach covers all records that the leaf can ever hold. A list's leaf has its shelf to itself.
+func (l Loose) Reach(id uint64) format.Span {
+	if l.IsKeyless() {
+		l.Low = nil
+	}
+	return format.Shelf{ID: id, Number: l.Shelf}.Span(l.Low, l.High)
+}
+
 // Pack returns a leaf with the items of a loose one as a page must have them.
 func (l Loose) Pack(members Node) Node {
 	if !l.IsKeyless() {

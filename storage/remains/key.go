@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"cairn/storage/format"
+	"cairn/storage/node"
 	"cairn/storage/pile"
 )
 
@@ -75,7 +76,7 @@ func (k *Key) page(number uint64) (value []byte, exists bool) {
 			record.Trust = pile.Doubtful
 		}
 	}
-	k.IsWhole = k.IsWhole && k.root.Trust == pile.Sure && record.Trust == pile.Sure && record.Era == k.root.Era
+	k.IsWhole = k.IsWhole && k.isOfRootsMoment(record)
 	if !record.Exists && (known || !k.IsChunked() || record.Trust != pile.Sure) {
 		k.LacksPages, k.IsWhole = true, false
 	} else if !isRight {
@@ -84,7 +85,40 @@ func (k *Key) page(number uint64) (value []byte, exists bool) {
 	return record.Value, record.Exists
 }
 
-// WalkPages visits the pages that the root leads to.
+func (k *Key) isOfRootsMoment(record pile.Record) bool {
+	return k.root.Trust == pile.Sure && record.Trust == pile.Sure && record.Era == k.root.Era
+}
+
+// looseLeaf is like page, but puts a loose leaf together. It takes members that may be out of date
+// only if the others fall short of the leaf's count, since otherwise they were surely removed.
+func (k *Key) looseLeaf(l node.Loose) node.Node {
+	keys, trusted := l.Members(k.header.ID), 0
+	isTrusted := func(member pile.Record) bool { return member.Trust == pile.Sure && member.Era >= k.root.Era }
+	k.remains.walk(k.view, keys, func(_ []byte, member pile.Record) {
+		if member.Exists && isTrusted(member) {
+			trusted++
+		}
+	})
+	var leaf node.Builder
+	k.remains.walk(k.view, keys, func(key []byte, member pile.Record) {
+		if member.Exists && (isTrusted(member) || trusted < l.Entries) {
+			leaf.Add(itemOf(key, member))
+			k.IsWhole, k.IsStale = k.IsWhole && k.isOfRootsMoment(member), k.IsStale || !k.view.IsRight(member)
+		}
+	})
+	k.IsWhole = k.IsWhole && leaf.Count() == l.Entries
+	k.IsStale, k.LacksPages = k.IsStale || leaf.Count() > l.Entries, k.LacksPages || leaf.Count() < l.Entries
+	return l.Pack(leaf.Node(0))
+}
+
+// itemOf returns a member as an item of a leaf.
+func itemOf(key []byte, member pile.Record) []byte {
+	_, name := format.SplitMemberKey(key)
+	value, external := format.SplitMemberValue(member.Value)
+	return node.AppendItem(nil, name, value, external)
+}
+
+// WalkPages visits the pages that the root leads to, as they are once each loose leaf has a page under its number.
 func (k *Key) WalkPages(visit func(number uint64, value []byte)) {
 	switch {
 	case k.IsChunked():

@@ -8,6 +8,7 @@ import (
 	"cairn/storage/catalog"
 	"cairn/storage/fault"
 	"cairn/storage/format"
+	"cairn/storage/members"
 	"cairn/storage/node"
 	"cairn/storage/oplog"
 	"cairn/storage/pile"
@@ -68,6 +69,9 @@ func (r *redo) applyOp(op *oplog.Op, keys [][]byte) {
 		r.edit(keys[op.Target], func(value []byte) []byte { return oplog.SpliceBytes(value, op.At, op.Remove, op.Data) })
 	case oplog.SpliceNode:
 		r.edit(keys[op.Target], func(value []byte) []byte { return node.Splice(value, op.At, op.Index, op.Remove, op.Data) })
+	case oplog.Member:
+		name, value, external := node.SplitItem(op.Member.Item)
+		fault.Must(r.pile.Set(op.Member.AppendKey(nil, name), format.AppendMemberValue(nil, value, external), op.Member.Change != members.Removed))
 	case oplog.Retain:
 		r.remains.countsMayBeHigh = true // The log has no counts for what this deletes.
 		r.remains.walk(r.pile.View, op.Span, func(key []byte, _ pile.Record) {

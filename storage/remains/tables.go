@@ -101,10 +101,10 @@ func (r *Store) readTable(v *tables.Survey, index int, doubtsOrder func(index in
 }
 
 // drop passes over the deletion of whole collections. No root that is right leads to their
-// pages, and one that is out of date is of more use with them.
+// pages and members, and one that is out of date is of more use with them.
 func (r *Store) drop(from *pile.Pile, keys format.Span) {
 	const idEnd = 1 + 8
-	if keys.Start[0] != format.TagPage || len(keys.Start) >= idEnd && bytes.HasPrefix(keys.End, keys.Start[:idEnd]) {
+	if tag := keys.Start[0]; tag != format.TagPage && tag != format.TagMember || len(keys.Start) >= idEnd && bytes.HasPrefix(keys.End, keys.Start[:idEnd]) {
 		fault.Must(from.Drop(keys.Start, keys.End))
 	}
 }

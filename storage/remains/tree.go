@@ -2,11 +2,9 @@ package remains
 
 import (
 	"bytes"
-	"encoding/binary"
 	"iter"
 	"slices"
 
-	"cairn/storage/fault"
 	"cairn/storage/format"
 	"cairn/storage/node"
 	"cairn/storage/pile"
@@ -21,11 +19,13 @@ func (b bounds) contain(key []byte) bool {
 
 // ofChild never widens the bounds, though a node that is out of date may have keys beyond them.
 func (b bounds) ofChild(n node.Node, i int) bounds {
-	if i > 0 && bytes.Compare(n.Key(i), b.low) > 0 {
-		b.low = n.Key(i)
+	if low := n.Separator(i); i > 0 && bytes.Compare(low, b.low) > 0 {
+		b.low = low
 	}
-	if i+1 < n.Count() && len(n.Key(i+1)) > 0 && (len(b.high) == 0 || bytes.Compare(n.Key(i+1), b.high) < 0) {
-		b.high = n.Key(i + 1)
+	if i+1 < n.Count() {
+		if high := n.Separator(i + 1); len(high) > 0 && (len(b.high) == 0 || bytes.Compare(high, b.high) < 0) {
+			b.high = high
+		}
 	}
 	return b
 }
@@ -42,6 +42,7 @@ type treeVisitor struct {
 	page  func(number uint64, value []byte)
 	entry func(key, value []byte)
 	hole  func(hole)
+	loose func(node.Loose)
 }
 
 func (k *Key) tops() []node.Node { return slices.Collect(node.Tops(k.Body())) }
@@ -56,7 +57,17 @@ func (k *Key) walkNode(tree int, n node.Node, within bounds, visit treeVisitor) 
 		exists := true
 		if hasPage {
 			value, exists = k.page(number)
-			if exists && visit.page != nil {
+		} else if n.Height() > 0 {
+			l := n.Loose(i)
+			if visit.loose != nil {
+				visit.loose(l)
+			}
+			number, hasPage, value = l.Page, true, k.looseLeaf(l)
+		}
+		if hasPage && exists && visit.page != nil {
+			if n.Height() == 2 { // Only the lowest branches have loose leaves.
+				visit.page(number, node.Node(value).WithoutLoose())
+			} else {
 				visit.page(number, value)
 			}
 		}
@@ -94,47 +105,4 @@ func (k *Key) Entries(tree int) iter.Seq2[[]byte, []byte] {
 		}
 		k.walkNode(tree, tops[tree], bounds{}, visit)
 	}
-}
-
-// A repair's own notes lie in the pile, after all records.
-const (
-	tagReached = format.TagCount + iota // A page's number.
-	tagAdopted                          // A hole's page number, a leaf's first key and its number: the leaf.
-)
-
-func adoptedPrefix(h hole) []byte { return binary.BigEndian.AppendUint64([]byte{tagAdopted}, h.Page) }
-
-// AdoptLeaves looks for the leaves of lost branches, among the key's pages that nothing leads to, so
-// that Entries has them. Keys put them in order. A list's come in the order in which they were written.
-// It reports whether it found any.
-func (k *Key) AdoptLeaves() (found bool) {
-	r, holes := k.remains, k.holes
-	if len(holes) == 0 {
-		return false
-	}
-	fault.Must(r.pile.Drop([]byte{tagReached}, []byte{tagAdopted + 1}))
-	reached := func(number uint64) []byte { return binary.BigEndian.AppendUint64([]byte{tagReached}, number) }
-	k.WalkPages(func(number uint64, _ []byte) { fault.Must(r.pile.Set(reached(number), nil, true)) })
-	room := make([]int, len(holes))
-	r.walk(k.view, format.CollectionSpan(k.header.ID), func(key []byte, page pile.Record) {
-		number, leaf := format.SplitPageKey(key).Number, node.Node(page.Value)
-		if _, isReached := r.get(r.pile.View, reached(number)); isReached || page.Trust != pile.Sure || !node.IsLeaf(leaf) {
-			return
-		}
-		fits := func(h hole) bool { return h.contain(leaf.Key(0)) && h.contain(leaf.Key(leaf.Count()-1)) }
-		i := slices.IndexFunc(holes, fits)
-		if i < 0 || slices.ContainsFunc(holes, func(h hole) bool { return h.tree != holes[i].tree && fits(h) }) {
-			return
-		}
-		room[i] += leaf.Count()
-		fault.Must(r.pile.Set(binary.BigEndian.AppendUint64(append(append(adoptedPrefix(holes[i]), leaf.Key(0)...), 0), number), leaf, true))
-	})
-	for i, h := range holes {
-		if adopted := format.PrefixSpan(adoptedPrefix(h)); room[i] > h.Entries { // Some of them are garbage, and nothing tells which.
-			fault.Must(r.pile.Drop(adopted.Start, adopted.End))
-		} else {
-			found = found || room[i] > 0
-		}
-	}
-	return found
 }
