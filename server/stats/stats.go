@@ -126,19 +126,21 @@ type Run struct {
 	Failed  bool
 }
 
-// Tally counts consecutive runs of one command, so that a pipeline touches the shared counters once.
+// Tally counts the runs of a few commands, so that a pipeline touches their shared counters once.
 type Tally struct {
+	commands [8]commandTally
+	used     int
+}
+
+type commandTally struct {
 	spec         *command.Spec
 	calls, quick int64 // Quick ones belong in the histogram's first bucket.
 	elapsed      time.Duration
 }
 
 // Count adds a run to a tally. Others see it after Settle.
-func (s *Stats) Count(t *Tally, run Run, config *conf.Config) {
-	if run.Spec != t.spec {
-		s.Settle(t)
-		t.spec = run.Spec
-	}
+func (s *Stats) Count(tally *Tally, run Run, config *conf.Config) {
+	t := s.placeIn(tally, run.Spec)
 	t.calls++
 	t.elapsed += run.Elapsed
 	switch {
@@ -153,16 +155,30 @@ func (s *Stats) Count(t *Tally, run Run, config *conf.Config) {
 	}
 }
 
+// placeIn returns a command's part of a tally. It settles one that has no room.
+func (s *Stats) placeIn(t *Tally, spec *command.Spec) *commandTally {
+	for i := range t.used {
+		if t.commands[i].spec == spec {
+			return &t.commands[i]
+		}
+	}
+	if t.used == len(t.commands) {
+		s.Settle(t)
+	}
+	t.commands[t.used] = commandTally{spec: spec}
+	t.used++
+	return &t.commands[t.used-1]
+}
+
 // Settle moves what a tally holds to the shared counters.
-func (s *Stats) Settle(t *Tally) {
-	if t.spec == nil {
-		return
+func (s *Stats) Settle(tally *Tally) {
+	for _, t := range tally.commands[:tally.used] {
+		counters := s.Of(t.spec)
+		counters.Calls.Add(t.calls)
+		counters.Nanoseconds.Add(int64(t.elapsed))
+		if t.quick > 0 {
+			counters.Durations[0].Add(t.quick)
+		}
 	}
-	counters := s.Of(t.spec)
-	counters.Calls.Add(t.calls)
-	counters.Nanoseconds.Add(int64(t.elapsed))
-	if t.quick > 0 {
-		counters.Durations[0].Add(t.quick)
-	}
-	*t = Tally{}
+	tally.used = 0
 }
