@@ -2,6 +2,7 @@
 package watch
 
 import (
+	"hash/maphash"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,17 +12,25 @@ import (
 	"cairn/types/kinds"
 )
 
+const (
+	shardCount = 64
+	// keptWatches is the longest list of watches that a client keeps for its next ones.
+	keptWatches = 8
+)
+
+var hashSeed = maphash.MakeSeed()
+
 // Table is a server's watches. A watch is added, touched and checked only under
 // its key's lock, so no write can slip between those. The zero value is ready for use.
 type Table struct {
 	watchers atomic.Int64
-	mu       sync.Mutex
-	byKey    map[dbKey]map[*Watcher]*watch
+	shards   [shardCount]shard
 }
 
-type dbKey struct {
-	db   int
-	name string
+type shard struct {
+	_      [48]byte // One shard to a cache line.
+	mu     sync.Mutex
+	byHash map[uint64]*watch // The first of a list.
 }
 
 // Watcher is one client's watches.
@@ -32,37 +41,72 @@ type Watcher struct {
 }
 
 type watch struct {
-	key     dbKey
+	watcher *Watcher
+	db      int
+	name    string
+	hash    uint64
 	existed bool
 	rebound atomic.Bool // Its database was flushed or swapped.
+
+	previous, next *watch // Among those with its hash. They need the shard's lock.
+}
+
+func (w *watch) isOf(db int, name []byte) bool { return w.db == db && w.name == string(name) }
+
+func hashOf(db int, name []byte) uint64 { return maphash.Bytes(hashSeed, name) + uint64(db) }
+
+// lock returns the shard of a hash, which the caller must unlock.
+func (t *Table) lock(hash uint64) *shard {
+	s := &t.shards[hash%shardCount]
+	s.mu.Lock()
+	return s
 }
 
 // Sizes counts the clients that watch, and the keys that they watch.
 func (t *Table) Sizes() (watchers, keys int64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.watchers.Load(), int64(len(t.byKey))
+	for i := range uint64(shardCount) {
+		s := t.lock(i)
+		keys += int64(len(s.byHash))
+		s.mu.Unlock()
+	}
+	return t.watchers.Load(), keys
 }
 
 // Add needs the key's lock.
 func (t *Table) Add(w *Watcher, db int, name []byte, exists bool) {
-	key := dbKey{db, string(name)}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.byKey == nil {
-		t.byKey = map[dbKey]map[*Watcher]*watch{}
-	}
-	if t.byKey[key] == nil {
-		t.byKey[key] = map[*Watcher]*watch{}
-	} else if t.byKey[key][w] != nil {
+	added := &watch{watcher: w, db: db, name: string(name), hash: hashOf(db, name), existed: exists}
+	s := t.lock(added.hash)
+	defer s.mu.Unlock()
+	first := s.byHash[added.hash]
+	if w.isAmong(first, db, name) {
 		return
+	}
+	if s.byHash == nil {
+		s.byHash = map[uint64]*watch{}
+	}
+	if first != nil {
+		added.next, first.previous = first, added
 	}
 	if len(w.watches) == 0 {
 		t.watchers.Add(1)
 	}
-	added := &watch{key: key, existed: exists}
-	t.byKey[key][w], w.watches = added, append(w.watches, added)
+	s.byHash[added.hash], w.watches = added, append(w.watches, added)
 	w.nameBytes += int64(len(name))
+}
+
+// isAmong reports whether the client watches a key, given the first of that key's list.
+// Such a watch is in the client's list too, so the search ends with the shorter one.
+func (w *Watcher) isAmong(listed *watch, db int, name []byte) bool {
+	for _, own := range w.watches {
+		if listed == nil {
+			break
+		}
+		if own.isOf(db, name) || listed.watcher == w && listed.isOf(db, name) {
+			return true
+		}
+		listed = listed.next
+	}
+	return false
 }
 
 // Forget ends all of a client's watches.
@@ -70,17 +114,31 @@ func (t *Table) Forget(w *Watcher) {
 	if len(w.watches) == 0 {
 		return
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	for _, watch := range w.watches {
-		delete(t.byKey[watch.key], w)
-		if len(t.byKey[watch.key]) == 0 {
-			delete(t.byKey, watch.key)
-		}
+		t.remove(watch)
 	}
 	t.watchers.Add(-1)
-	w.watches, w.nameBytes = nil, 0
+	clear(w.watches)
+	if w.watches, w.nameBytes = w.watches[:0], 0; cap(w.watches) > keptWatches {
+		w.watches = nil
+	}
 	w.changed.Store(false)
+}
+
+func (t *Table) remove(w *watch) {
+	s := t.lock(w.hash)
+	defer s.mu.Unlock()
+	if w.next != nil {
+		w.next.previous = w.previous
+	}
+	switch {
+	case w.previous != nil:
+		w.previous.next = w.next
+	case w.next != nil:
+		s.byHash[w.hash] = w.next
+	default:
+		delete(s.byHash, w.hash)
+	}
 }
 
 // Touch follows a commit, whose keys are locked.
@@ -88,29 +146,39 @@ func (t *Table) Touch(commit storage.Commit) {
 	if t.watchers.Load() == 0 {
 		return
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	for _, e := range commit.Events {
-		kind := kinds.OfEvent(e)
-		if kind.Is(event.Unwatched) {
-			continue
-		}
-		for w, watch := range t.byKey[dbKey{e.DB, string(e.Key())}] {
-			// A key that had expired before it was watched was missing already.
-			if watch.existed || !kind.Is(event.KeyExpiry) {
-				w.changed.Store(true)
-			}
+		if kind := kinds.OfEvent(e); !kind.Is(event.Unwatched) {
+			t.touchKey(e.DB, e.Key(), kind.Is(event.KeyExpiry))
 		}
 	}
-	if len(commit.Rebound) == 0 {
-		return
+	if len(commit.Rebound) > 0 {
+		t.touchDatabases(commit.Rebound)
 	}
-	for key, watches := range t.byKey {
-		if slices.Contains(commit.Rebound, key.db) {
-			for _, watch := range watches {
-				watch.rebound.Store(true)
+}
+
+func (t *Table) touchKey(db int, name []byte, expired bool) {
+	hash := hashOf(db, name)
+	s := t.lock(hash)
+	defer s.mu.Unlock()
+	for w := s.byHash[hash]; w != nil; w = w.next {
+		// A key that had expired before it was watched was missing already.
+		if w.isOf(db, name) && (w.existed || !expired) {
+			w.watcher.changed.Store(true)
+		}
+	}
+}
+
+func (t *Table) touchDatabases(rebound []int) {
+	for i := range uint64(shardCount) {
+		s := t.lock(i)
+		for _, first := range s.byHash {
+			for w := first; w != nil; w = w.next {
+				if slices.Contains(rebound, w.db) {
+					w.rebound.Store(true)
+				}
 			}
 		}
+		s.mu.Unlock()
 	}
 }
 
@@ -123,7 +191,7 @@ func (w *Watcher) Touched() bool { return w.changed.Load() }
 // AppendKeys appends the names of the watched keys.
 func (w *Watcher) AppendKeys(keys [][]byte) [][]byte {
 	for _, watch := range w.watches {
-		keys = append(keys, []byte(watch.key.name))
+		keys = append(keys, []byte(watch.name))
 	}
 	return keys
 }
@@ -131,7 +199,7 @@ func (w *Watcher) AppendKeys(keys [][]byte) [][]byte {
 // SawChange also counts expiry and flushes. It needs a transaction that has declared the watched keys.
 func (w *Watcher) SawChange(tx *storage.Tx) bool {
 	return w.Touched() || slices.ContainsFunc(w.watches, func(watch *watch) bool {
-		exists := tx.KeyIn(watch.key.db, []byte(watch.key.name)).Exists()
+		exists := tx.KeyIn(watch.db, []byte(watch.name)).Exists()
 		return exists != watch.existed || exists && watch.rebound.Load()
 	})
 }
