@@ -5,6 +5,7 @@ import (
 	"crypto/sha1"
 	"encoding/hex"
 	"sync"
+	"sync/atomic"
 
 	luavm "cairn/server/script/lua"
 )
@@ -42,6 +43,8 @@ type Cache struct {
 	// Each queue has its least recently used script in front.
 	evaluated, loaded list.List
 	stats             CacheStats
+	// latest is at the back of its queue, so using it again changes nothing and needs no lock. It may be nil.
+	latest atomic.Pointer[Script]
 }
 
 // CacheStats is for INFO.
@@ -60,9 +63,13 @@ func (c *Cache) Find(sha []byte) *Script {
 }
 
 func (c *Cache) use(sum digest, loaded bool) *Script {
+	if s := c.latest.Load(); s != nil && s.sum == sum && !loaded {
+		return s
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s := c.scripts[sum]
+	c.latest.Store(s)
 	switch {
 	case s == nil:
 	case loaded && s.queue != &c.loaded:
@@ -102,6 +109,7 @@ func (c *Cache) Add(source []byte, loaded bool, limitBytes int64) (*Script, erro
 	}
 	c.scripts[sum], s.place = s, s.queue.PushBack(s)
 	c.stats.Bytes += s.bytes
+	c.latest.Store(s)
 	return s, nil
 }
 
@@ -140,6 +148,7 @@ func (c *Cache) Flush() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.scripts, c.stats.Bytes = nil, 0
+	c.latest.Store(nil)
 	c.evaluated.Init()
 	c.loaded.Init()
 }

@@ -80,9 +80,9 @@ type activity struct {
 	stopped    error // Why the run was told to end.
 }
 
-// run lends body a machine. Name and command are for whoever asks what is running.
-func (e *Engine) run(kind Kind, name string, command [][]byte, body func(*machine) error) (err error) {
-	m := e.acquire(kind, name, command)
+// run lends body a machine. The name is for whoever asks what is running.
+func (e *Engine) run(kind Kind, name string, r *Request, body func(*machine) error) (err error) {
+	m := e.acquire(kind, name, r)
 	defer func() {
 		cause := recover()
 		stopped := e.release(m)
@@ -100,36 +100,49 @@ func (e *Engine) run(kind Kind, name string, command [][]byte, body func(*machin
 	return body(m)
 }
 
-func (e *Engine) acquire(kind Kind, name string, command [][]byte) *machine {
+func (e *Engine) acquire(kind Kind, name string, r *Request) *machine {
 	config, now := e.Options.Config(), time.Now()
 	threshold := time.Duration(min(config.BusyReplyMillis, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 	memoryBytes := max(minMemoryBytes, config.MaxMemory/2)
 
 	e.mu.Lock()
-	m := e.takeIdle(kind, memoryBytes)
+	m := e.takeIdle(kind, r.Host, memoryBytes)
 	if m == nil {
 		e.mu.Unlock()
 		m = newMachine(e, kind, memoryBytes)
 		e.mu.Lock()
 		e.machines = append(e.machines, m)
 	}
-	m.activity = activity{running: true, name: name, command: command, started: now, threshold: threshold}
+	m.activity = activity{running: true, name: name, command: r.Command, started: now, threshold: threshold}
 	if e.closed {
 		e.stop(m, errStopping)
 	}
+	m.lastHost = r.Host
+	m.setAlarm()
 	e.mu.Unlock()
-
-	if threshold > 0 {
-		m.alarm.Reset(threshold)
-	}
 	return m
 }
 
-// takeIdle returns the machine that was used last, or nil.
-func (e *Engine) takeIdle(kind Kind, memoryBytes int64) *machine {
+// setAlarm has the alarm go off no later than when the run is overdue. One that is set early
+// enough is left alone, so that quick runs do not touch the timer. It needs Engine.mu.
+func (m *machine) setAlarm() {
+	if due := m.started.Add(m.threshold); m.threshold > 0 && (m.alarmDue.IsZero() || due.Before(m.alarmDue)) {
+		m.alarmDue = due
+		m.alarm.Reset(time.Until(due))
+	}
+}
+
+// takeIdle returns the machine that was used last, or nil. A script prefers the one that its
+// host used, whose memory is likely in this core's cache. A function does not, so that calls
+// which follow each other find the same variables in their library.
+func (e *Engine) takeIdle(kind Kind, host Host, memoryBytes int64) *machine {
 	for idle := e.idle[kind]; len(idle) > 0; idle = e.idle[kind] {
-		m := idle[len(idle)-1]
-		e.idle[kind] = slices.Delete(idle, len(idle)-1, len(idle))
+		at := slices.IndexFunc(idle, func(m *machine) bool { return m.lastHost == host })
+		if at < 0 || kind == KindFunction {
+			at = len(idle) - 1
+		}
+		m := idle[at]
+		e.idle[kind] = slices.Delete(idle, at, at+1)
 		if m.memoryBytes == memoryBytes {
 			return m
 		}
@@ -139,11 +152,11 @@ func (e *Engine) takeIdle(kind Kind, memoryBytes int64) *machine {
 }
 
 func (e *Engine) discard(m *machine) {
+	m.alarm.Stop()
 	e.machines = slices.DeleteFunc(e.machines, func(other *machine) bool { return other == m })
 }
 
 func (e *Engine) release(m *machine) (stopped error) {
-	m.alarm.Stop()
 	m.reset()
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -163,7 +176,12 @@ func (e *Engine) release(m *machine) (stopped error) {
 func (e *Engine) noteOverdue(m *machine) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if m.threshold > 0 && !m.busy && m.stopped == nil && m.waitsSince.IsZero() && time.Since(m.started) >= m.threshold {
+	m.alarmDue = time.Time{}
+	switch {
+	case m.threshold <= 0 || m.busy || m.stopped != nil || !m.waitsSince.IsZero():
+	case time.Since(m.started) < m.threshold:
+		m.setAlarm()
+	default:
 		m.busy = true
 		e.busy[m.kind].Add(1)
 		e.Options.Log.Warn("a script has passed busy-reply-threshold, and can be killed", "script", m.name)
@@ -179,9 +197,7 @@ func (e *Engine) noteWait(m *machine, waits bool) {
 		return
 	}
 	m.started, m.waitsSince = m.started.Add(time.Since(m.waitsSince)), time.Time{}
-	if m.threshold > 0 {
-		m.alarm.Reset(m.threshold - time.Since(m.started))
-	}
+	m.setAlarm()
 }
 
 func (e *Engine) clearBusy(m *machine) {
@@ -250,6 +266,7 @@ func (e *Engine) Close() {
 	defer e.mu.Unlock()
 	e.closed = true
 	for _, m := range e.machines {
+		m.alarm.Stop()
 		if m.running {
 			e.stop(m, errStopping)
 		}

@@ -86,7 +86,7 @@ func (e *Engine) NewLibrary(source string, timeout time.Duration) (*Library, err
 	if library.chunk, err = luavm.Compile(code, "@user_function"); err != nil {
 		return nil, errorf("ERR Error compiling function: %v", err)
 	}
-	err = e.run(KindFunction, name, nil, func(m *machine) error {
+	err = e.run(KindFunction, name, &Request{}, func(m *machine) error {
 		if timeout > 0 {
 			defer e.stopAfter(m, timeout, errLoadTimeout)()
 		}
@@ -126,7 +126,7 @@ func (e *Engine) Call(registry *Registry, f *Function, r *Request) error {
 	if err := f.Flags.admit(r); err != nil {
 		return err
 	}
-	return e.run(KindFunction, f.Name, r.Command, func(m *machine) error {
+	return e.run(KindFunction, f.Name, r, func(m *machine) error {
 		callback, err := m.callback(registry, f)
 		if err != nil {
 			return err

@@ -16,7 +16,7 @@ import (
 	"cairn/types"
 )
 
-// Host runs a script's commands.
+// Host runs a script's commands. Its values must be comparable.
 type Host interface {
 	// Call runs a command, and writes its reply or its error to out. An error that it
 	// returns aborts the script.
@@ -68,6 +68,10 @@ type machine struct {
 	onWait      func(waits bool)
 	overgrown   bool // A run has met the memory limit, perhaps for what a library keeps in its variables.
 	activity
+
+	// These need Engine.mu.
+	alarmDue time.Time // Zero unless the alarm is set.
+	lastHost Host
 
 	host     Host
 	readOnly bool
@@ -129,7 +133,7 @@ func (e *Engine) Eval(s *Script, r *Request) error {
 	if err := s.Flags.admit(r); err != nil {
 		return err
 	}
-	return e.run(KindScript, s.SHA, r.Command, func(m *machine) error {
+	return e.run(KindScript, s.SHA, r, func(m *machine) error {
 		m.setList(&m.keys, r.Keys)
 		m.setList(&m.argv, r.Args)
 		return m.answer(r, s.SHA, s.Flags, m.vm.Load(s.chunk))
