@@ -139,6 +139,9 @@ func (b Bytes) spread() {
 // writeChunks knows that no chunk exists past oldLength, and spares the look-up.
 func (b Bytes) writeChunks(offset int, data []byte, oldLength int) {
 	tx, id := b.key.tx, b.key.header().ID
+	if len(data) > format.ChunkBytes && !b.key.root.draft {
+		tx.reserveForChunks(len(data))
+	}
 	for len(data) > 0 {
 		start := offset % format.ChunkBytes
 		part := data[:min(len(data), format.ChunkBytes-start)]
@@ -155,6 +158,14 @@ func (b Bytes) writeChunks(offset int, data []byte, oldLength int) {
 		offset, data = offset+len(part), data[len(part):]
 		tx.spillIfLarge()
 	}
+}
+
+// reserveForChunks grows the log record at once, where it would double again and again.
+// It reserves no more than a transaction may hold without asking.
+func (tx *Tx) reserveForChunks(bytes int) {
+	bytes = min(bytes, tx.store.limits().ownPageBytes)
+	bytes += (bytes/format.ChunkBytes + 2) * (format.PageKeyBytes + maxOpOverheadBytes)
+	tx.ops = slices.Grow(tx.ops, bytes)
 }
 
 // Splice replaces remove bytes from an offset on, which must lie within the
