@@ -21,21 +21,38 @@ type KeyVisitor func(name []byte, kind format.Type)
 // Scan looks at about count keys of the current database, in the store's order, and
 // visits those that begin with prefix and have not expired. It returns the place to go
 // on from, and false when there is none. From is such a place, or nil for the start.
+//
+// What it visits is of one moment. It locks the store for that only if a write comes between.
 func (tx *Tx) Scan(prefix, from []byte, count int, visit KeyVisitor) (next []byte, more bool) {
 	keys, namespace := tx.rootSpan(prefix), format.AppendNamespace(nil, format.TagRoot, tx.namespace(tx.db))
 	if start := slices.Concat(namespace, from); bytes.Compare(start, keys.Start) > 0 {
 		keys.Start = start
 	}
-	page := ScanPage{Left: count}
+	page, before := ScanPage{Left: count}, tx.store.lastInstalled()
+	undisturbed := func() bool { return tx.held.Exclusive || tx.store.LastChange() == before }
 	tx.walkRoots(keys, count, func(key, root []byte) bool {
-		if !page.Takes(key[len(namespace):]) {
+		if !undisturbed() || !page.Takes(key[len(namespace):]) {
 			return false
 		}
 		tx.visitRoot(key, root, prefix, visit)
 		return true
 	})
+	if !undisturbed() {
+		tx.LockStore()
+	}
 	return page.Next()
 }
+
+// lastInstalled is LastChange, but waits until readers can see all of that change.
+func (s *Store) lastInstalled() Position {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.LastChange()
+}
+
+// KeysToScan is how many keys the current database holds just now. Unlike Count it does
+// not belong to the transaction's one moment, so it serves only to pace a scan.
+func (tx *Tx) KeysToScan() int { return int(tx.countIn(tx.namespace(tx.db)).Keys) }
 
 // maxPlaceBytes bounds what a server must remember of a scan between two calls.
 const maxPlaceBytes = 128 << 10

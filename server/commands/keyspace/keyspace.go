@@ -101,7 +101,7 @@ func scanKeys(c *command.Call) error {
 	if err := s.ParseOptions(c.Args[2:], collection.TakesType); err != nil {
 		return err
 	}
-	count := s.Pace(int(c.Tx.Count(c.Tx.DB()).Keys))
+	count := s.Pace(c.Tx.KeysToScan())
 	return s.Finish(c.Tx.Scan(s.Prefix(), s.From, count, func(name []byte, kind storage.Type) {
 		if s.TypeName == nil || bytes.EqualFold(s.TypeName, []byte(kinds.Name(kind))) {
 			s.Offer(name)
