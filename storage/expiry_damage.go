@@ -1,6 +1,9 @@
 package storage
 
-import "cairn/storage/format"
+import (
+	"cairn/storage/cache"
+	"cairn/storage/format"
+)
 
 // PassOverDue makes DueKeys go on after the key that it last gave first, which cannot be read.
 // The key comes up again after a restart.
@@ -33,7 +36,7 @@ func (s *Store) isStrayHint(namespace uint64, at int64, name []byte) bool {
 	if !all.Cover(key) {
 		return false
 	}
-	root := s.cache.Peek(key, format.MaxRootHeaderBytes)
+	root := s.cache.Peek(key, format.MaxRootHeaderBytes, new(cache.Copies))
 	if root == nil {
 		root, _ = s.tables.Get(key) // The sweeper could not read it either.
 	}

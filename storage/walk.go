@@ -3,12 +3,16 @@ package storage
 import (
 	"bytes"
 	"slices"
+	"sync"
 	"time"
 
 	"cairn/storage/cache"
 	"cairn/storage/format"
 	"cairn/storage/tables"
 )
+
+// spareCopies passes the memory for dirty records from one walk to the next.
+var spareCopies = sync.Pool{New: func() any { return new(cache.Copies) }}
 
 // walkLive visits the records within keys, which must all have one tag, while
 // writers go on. It sees each record that exists throughout. Values may be cut
@@ -18,9 +22,12 @@ import (
 // last walk. Expected is about how many records the visitor wants.
 func (s *Store) walkLive(keys format.Span, own []*cache.Record, expected int, visit tables.Visitor) error {
 	const maxBatch = 1024
+	copies := spareCopies.Get().(*cache.Copies)
+	defer spareCopies.Put(copies)
 	for batch := min(expected+1, maxBatch); ; batch = min(2*batch, maxBatch) {
+		copies.Reset()
 		// Dirty records come first: one that leaves them meanwhile is then in Pebble.
-		dirty, part, err := s.peekDirty(keys, batch)
+		dirty, part, err := s.peekDirty(keys, batch, copies)
 		if err != nil {
 			return err
 		}
@@ -38,18 +45,19 @@ func (s *Store) walkLive(keys format.Span, own []*cache.Record, expected int, vi
 
 // peekDirty copies about limit dirty records from the start of keys, and returns
 // the part of keys that has no others.
-func (s *Store) peekDirty(keys format.Span, limit int) (records []*cache.Record, part format.Span, err error) {
+func (s *Store) peekDirty(keys format.Span, limit int, copies *cache.Copies) (records []*cache.Record, part format.Span, err error) {
 	s.mu.Lock()
 	epochs := s.epochs()
 	s.mu.Unlock()
+	var room [16][]byte
 	for _, p := range epochs {
-		found := p.Keys(&s.mu, keys, limit)
+		found := p.Keys(&s.mu, keys, limit, room[:])
 		if len(found) == limit {
 			keys.End = format.KeyAfter(found[limit-1])
 		}
 		older := make([]*cache.Record, len(found))
 		for i, key := range found {
-			older[i] = s.cache.Peek(key, format.MaxRootHeaderBytes)
+			older[i] = s.cache.Peek(key, format.MaxRootHeaderBytes, copies)
 			if older[i] != nil {
 				continue
 			}

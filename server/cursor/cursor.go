@@ -89,8 +89,12 @@ func (t *Table) Load(scope, cursor uint64) State {
 }
 
 func (s *cursorSet) add(cursor uint64, state State, generationBytes int) {
-	if s.recent == nil || s.recentBytes >= generationBytes {
-		s.older, s.recent, s.recentBytes = s.recent, map[uint64]State{}, 0
+	if s.recentBytes >= generationBytes {
+		clear(s.older)
+		s.older, s.recent, s.recentBytes = s.recent, s.older, 0
+	}
+	if s.recent == nil {
+		s.recent = map[uint64]State{}
 	}
 	s.recent[cursor] = state
 	s.recentBytes += scanStateBytes + len(state.From)

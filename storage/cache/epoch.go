@@ -100,8 +100,8 @@ func (p *Epoch) AddDrop(keys format.Span) {
 
 // Keys returns the first limit keys that an epoch has written within keys,
 // which must all have one tag. The keys must not be changed. Guard is the
-// mutex that guards the epoch, which the caller must not hold.
-func (p *Epoch) Keys(guard *sync.Mutex, keys format.Span, limit int) [][]byte {
+// mutex that guards the epoch, which the caller must not hold. The list is built in room, if it fits.
+func (p *Epoch) Keys(guard *sync.Mutex, keys format.Span, limit int, room [][]byte) [][]byte {
 	const batch = 4096 // Keeps the hold on guard short.
 	tag := keys.Start[0]
 	index := &p.index[tag]
@@ -118,7 +118,7 @@ func (p *Epoch) Keys(guard *sync.Mutex, keys format.Span, limit int) [][]byte {
 		}
 		index.indexed += len(added)
 	}
-	found := make([][]byte, 0, min(limit, index.keys.Len()))
+	found := slices.Grow(room[:0], min(limit, index.keys.Len()))
 	end := string(keys.End)
 	index.keys.Ascend(string(keys.Start), func(key string) bool {
 		if key < end {

@@ -36,8 +36,14 @@ func NewRecord(key, value []byte, exists bool) *Record { return newRoomyRecord(k
 
 // newRoomyRecord leaves room for the value to grow by at least spare bytes.
 func newRoomyRecord(key, value []byte, exists bool, spare int) *Record {
-	// A multiple of eight makes the allocator align the header.
-	memory := slices.Grow([]byte(nil), (recordHeaderBytes+len(key)+len(value)+spare+8)&^7)
+	return recordIn(slices.Grow([]byte(nil), recordBytes(len(key)+len(value)+spare)), key, value, exists)
+}
+
+// recordBytes is the memory for a record with so much content. A multiple of eight aligns the header.
+func recordBytes(contentBytes int) int { return (recordHeaderBytes + contentBytes + 8) &^ 7 }
+
+// recordIn makes a record of all the capacity of memory, which must be zeros.
+func recordIn(memory, key, value []byte, exists bool) *Record {
 	r := (*Record)(unsafe.Pointer(unsafe.SliceData(memory)))
 	r.keyBytes = uint32(len(key))
 	// One byte stays unused, so that no slice points past the allocation.
