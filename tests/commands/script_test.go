@@ -49,6 +49,19 @@ func TestKilledScriptLeavesNothing(t *testing.T) {
 	}
 }
 
+func TestScriptBecomesBusyWhateverTheThresholdOfAnEarlierOne(t *testing.T) {
+	for _, earlier := range []string{"50", "3600000"} {
+		cairn := harness.StartEmbedded(t)
+		runner, other := cairn.Connect(), cairn.Connect()
+		harness.DoAll(runner, [][]string{
+			{"CONFIG", "SET", "busy-reply-threshold", earlier}, {"EVAL", "return 1", "0"}, {"CONFIG", "SET", "busy-reply-threshold", "100"},
+		})
+		runner.Send("EVAL", "while true do end", "0")
+		awaitBusy(t, other)
+		other.Expect("+OK", "SCRIPT", "KILL")
+	}
+}
+
 func TestKilledScriptFailsItsWholeExec(t *testing.T) {
 	_, runner, other := startImpatient(t)
 	for _, args := range [][]string{{"MULTI"}, {"SET", "before", "1"}, {"EVAL", runaway, "0"}, {"SET", "after", "1"}} {

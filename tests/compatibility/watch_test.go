@@ -40,3 +40,31 @@ func TestWatchersSeeTheSameChanges(t *testing.T) {
 		p.CompareReplies(args, got, want)
 	}
 }
+
+func TestManyWatchersOfFewKeysAreToldAsInRedis(t *testing.T) {
+	const clients, steps = 6, 2000
+	random := rand.New(rand.NewPCG(*workload.Seed, 3))
+	cairn := harness.StartEmbedded(t, func(o *server.Options) { o.Config.RelaxedSync = true })
+	redis := harness.StartRedis(t).Address
+	var ours, theirs [clients]*harness.Client
+	for i := range clients {
+		ours[i], theirs[i] = cairn.Connect(), harness.Connect(t, redis)
+	}
+	key := func() string { return fmt.Sprint("k", random.IntN(4)) }
+	for step := range steps {
+		choices := [][][]string{
+			{{"WATCH", key()}}, {{"WATCH", key(), key(), key()}}, {{"UNWATCH"}}, {{"MULTI"}, {"EXEC"}},
+			{{"SET", key(), "v"}}, {{"SELECT", fmt.Sprint(random.IntN(2))}},
+		}
+		i, commands := random.IntN(clients), choices[random.IntN(len(choices))]
+		got, want := harness.DoAll(ours[i], commands), harness.DoAll(theirs[i], commands)
+		if last := len(commands) - 1; got[last].Null != want[last].Null {
+			t.Fatalf("step %d: EXEC was aborted in cairn: %v", step, got[last].Null)
+		}
+	}
+	for _, client := range ours {
+		client.Must("UNWATCH")
+	}
+	harness.ExpectInfo(t, ours[0], "watching_clients", "0")
+	harness.ExpectInfo(t, ours[0], "total_watched_keys", "0")
+}
