@@ -2,6 +2,7 @@ package backup
 
 import (
 	"errors"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,7 +11,9 @@ import (
 
 	"cairn/server"
 	"cairn/storage"
+	"cairn/tests/contents"
 	"cairn/tests/harness"
+	"cairn/tests/workload"
 )
 
 func TestEveryMomentOfAChainIsRestored(t *testing.T) {
@@ -34,6 +37,24 @@ func TestEveryMomentOfAChainIsRestored(t *testing.T) {
 			expectError(t, err, at.String()+" cannot be restored", Span{early + 1000, Time(f.clock.Load())}.String())
 		}
 	})
+}
+
+func TestLooseLeavesAreRestoredFromABaseAndItsLog(t *testing.T) {
+	f, rng := newFixture(t, harness.AllowDebug), rand.New(rand.NewPCG(*workload.Seed, 0))
+	f.fill("more", 1000)
+	harness.Loosen(f.Client)
+	for _, step := range []string{"base", "log"} {
+		before := harness.MemberWrites(f.Client)
+		workload.EditCollections(t, f.Client, rng)
+		harness.RequireLoosened(t, harness.MemberWrites(f.Client)-before)
+		f.clock.Add(1000)
+		f.backUp(f.job(), step)
+	}
+	dir, err := f.restore(Latest)
+	must(t, err)
+	if difference := contents.Difference(contents.Read(harness.StartIn(t, dir)), contents.Read(f.Client)); difference != "" {
+		t.Error(difference)
+	}
 }
 
 func TestASmallChangeAddsLittle(t *testing.T) {

@@ -17,12 +17,10 @@ import (
 	"cairn/server"
 	"cairn/storage"
 	"cairn/tests/harness"
+	"cairn/tests/workload"
 )
 
-var (
-	rounds = flag.Int("backup-rounds", 2, "how many rounds TestEveryCoveredTimeRestoresExactly plays")
-	seed   = flag.Uint64("seed", 1, "the seed of its first round")
-)
+var rounds = flag.Int("backup-rounds", 2, "how many rounds TestEveryCoveredTimeRestoresExactly plays, each with the next seed")
 
 const eventsPerRound = 16
 
@@ -57,8 +55,8 @@ func TestEveryCoveredTimeRestoresExactly(t *testing.T) {
 	logging.Disable() // The client would log each failure to reach a stopped node.
 	restores := 0
 	for round := range uint64(*rounds) {
-		t.Run(fmt.Sprint("seed ", *seed+round), func(t *testing.T) {
-			w := newWorld(t, *seed+round)
+		t.Run(fmt.Sprint("seed ", *workload.Seed+round), func(t *testing.T) {
+			w := newWorld(t, *workload.Seed+round)
 			events := []func(){
 				w.writeSome, w.writeSome, w.idle, w.backUpOnce, w.toggleFollowing, w.toggleFollowing, w.restart,
 				w.loseThePrimary, w.splitTheBrain, w.promoteByMistake, w.restoreAndGoOn, w.outrunTheBacklog,

@@ -72,15 +72,19 @@ func (w *timedWriter) expectAt(t *testing.T, client *harness.Client, at int64) {
 func TestBackupsUnderLoadRestoreAChosenMoment(t *testing.T) {
 	for kind, root := range map[string]func(*testing.T) string{"directory": (*testing.T).TempDir, "s3": s3test.Start} {
 		t.Run(kind, func(t *testing.T) {
-			dest, address := root(t)+"/backups", harness.StartBinary(t, harness.TempDir(t)).Address
+			dest, address := root(t)+"/backups", harness.StartBinary(t, harness.TempDir(t), harness.WithDebug()...).Address
 			client := harness.Connect(t, address)
 			addBackupFiller(client, 5000)
+			harness.Loosen(client)
 			writers := []*timedWriter{{name: "a"}, {name: "b"}, {name: "c"}}
 			var stop atomic.Bool
 			var running sync.WaitGroup
 			finish := func() { stop.Store(true); running.Wait() }
 			defer finish()
 			for _, w := range writers {
+				for i := range 30 { // Only a hash that has left its root has loose leaves.
+					client.Must("HSET", w.name+":hash", fmt.Sprint("filler:", i), strings.Repeat("v", 100))
+				}
 				conn := harness.Connect(t, address).Conn
 				running.Go(func() {
 					if err := w.run(conn, &stop); err != nil {
@@ -99,6 +103,7 @@ func TestBackupsUnderLoadRestoreAChosenMoment(t *testing.T) {
 			harness.ExpectExit(t, 0, "log up to", "backup", "--addr", address, "--to", dest)
 			moments = append(moments, letWrite())
 			finish()
+			harness.RequireLoosened(t, harness.MemberWrites(client))
 			moments = append(moments, time.Now().UnixMilli())
 			time.Sleep(2 * time.Millisecond)
 			client.Must("FLUSHALL")

@@ -25,12 +25,16 @@ func TestDifferential(t *testing.T) {
 			p := &differential.Pair{T: t, Protocol: run.protocol, DB: "0", Random: rand.New(rand.NewPCG(*workload.Seed, uint64(i)))}
 			p.Redis = harness.Connect(t, harness.StartRedis(t, "--slowlog-log-slower-than", "-1").Address)
 			p.Redis.Must("HELLO", p.Protocol)
-			p.Server = harness.StartEmbedded(t, func(o *server.Options) {
+			p.Loosens = run.memory == harness.TinyMemory
+			p.Server = harness.StartEmbedded(t, harness.AllowDebug, func(o *server.Options) {
 				o.Config.MaxMemory, o.Config.ReplBacklogSize, o.Config.RelaxedSync = run.memory, 0, true
 				o.Config.SlowLogMicroseconds = -1
 			})
 			p.Connect()
 			p.Run(workload.NewGenerator(t, p.Random, *workload.OnlyGrammars, workload.ModuleGroup))
+			if p.Loosens && *workload.OnlyGrammars == "" {
+				harness.RequireLoosened(t, p.MemberWrites)
+			}
 		})
 	}
 }

@@ -33,7 +33,7 @@ func newPowerCuts(t *testing.T, adjust func(*server.Options, *harness.Disk)) *po
 	p.clock.Store(time.Now().UnixMilli())
 	now := func() time.Time { return time.UnixMilli(p.clock.Load()) }
 	p.load = newCrashWorkload(t, now)
-	p.server = harness.StartEmbedded(t, func(o *server.Options) {
+	p.server = harness.StartEmbedded(t, harness.AllowDebug, func(o *server.Options) {
 		p.disk = harness.NewDisk(t, o.Config.Dir)
 		o.FS, o.Now = p.disk, now
 		adjust(o, p.disk)
@@ -90,6 +90,7 @@ func TestPowerCuts(t *testing.T) {
 		p.clock.Add(rng.Int64N(24 * time.Hour.Milliseconds())) // The next cut may hit the sweeper.
 		p.load.deleteExpiredParts(p.server.Address())
 	}
+	harness.RequireLoosened(t, p.load.membersReplayed)
 	t.Logf("%d commands survived %d cuts under load and %d in recovery", p.load.commandsKept(), *cutCount, inRecovery)
 }
 
@@ -145,7 +146,7 @@ func TestKills(t *testing.T) {
 	load := newCrashWorkload(t, nil)
 	for kill := 0; ; kill++ {
 		policy := []string{"always", "everysec"}[kill%2]
-		p := harness.StartBinary(t, dir, "--maxmemory", "32mb", "--repl-backlog-size", "8mb", "--appendfsync", policy)
+		p := harness.StartBinary(t, dir, harness.WithDebug("--maxmemory", "32mb", "--repl-backlog-size", "8mb", "--appendfsync", policy)...)
 		if err := load.verify(p.Address); err != nil {
 			t.Fatal(err)
 		}

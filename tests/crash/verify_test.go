@@ -18,6 +18,7 @@ var errLostWrite = errors.New("a write that a client was told of is lost")
 func (load *crashWorkload) verify(address string) error {
 	recovered := harness.Connect(load.t, address)
 	defer func() { _ = recovered.Conn.Close() }()
+	load.membersReplayed += harness.MemberWrites(recovered)
 	for _, w := range load.writers {
 		if err := w.verify(recovered); err != nil {
 			return fmt.Errorf("seed %d, crash %d, database %s: %w", *workload.Seed, load.runs, w.db, err)

@@ -128,6 +128,8 @@ type crashWorkload struct {
 	t       *testing.T
 	writers []*crashWriter
 	runs    int
+	// membersReplayed counts the members of loose leaves that recoveries took from the log.
+	membersReplayed int
 }
 
 // newCrashWorkload takes the stopped clock of the server under test, or nil if it has the real one.
@@ -154,7 +156,11 @@ func (load *crashWorkload) run(address string, crash func(), crashed func() bool
 			_ = conn.Close() // The server may be gone.
 		})
 	}
-	load.runs++
+	if load.runs++; load.runs%2 == 1 {
+		operator := harness.Connect(load.t, address)
+		harness.Loosen(operator)
+		_ = operator.Conn.Close() // It has had its reply.
+	}
 	start(load.writers[load.runs%crashWriters].watch)
 	for _, w := range load.writers {
 		start(w.write)

@@ -32,7 +32,7 @@ func dealRandomDamage(t *testing.T, dir string, random *rand.Rand) (name string)
 func TestRandomDamageToALoneServerGivesNoWrongReply(t *testing.T) {
 	t.Parallel()
 	random, original, backups := rand.New(rand.NewPCG(*workload.Seed, 13)), harness.TempDir(t), harness.TempDir(t)
-	sample, process := newDamageSample(random), harness.StartBinary(t, original, "--maxmemory", "64mb")
+	sample, process := newDamageSample(random), harness.StartBinary(t, original, harness.WithDebug("--maxmemory", "64mb")...)
 	sample.write(t, harness.Connect(t, process.Address), 4, 1500)
 	harness.ExpectExit(t, 0, "", "backup", "--addr", process.Address, "--to", backups)
 	process.Kill()
@@ -110,7 +110,7 @@ func startHealingPair(t *testing.T) (pair healingPair) {
 	for i := range pair {
 		pair[i] = &peers.WatchedNode{Dir: harness.TempDir(t), Proxy: harness.StartProxy(t, "")}
 		_, port, _ := net.SplitHostPort(pair[i].Proxy.Address)
-		settings := "maxmemory 64mb\nscrub-interval 1\nrepl-backlog-size 1mb\nreplica-ack-timeout 60000\nreplica-announce-port " + port + "\n"
+		settings := "maxmemory 64mb\nenable-debug-command yes\nscrub-interval 1\nrepl-backlog-size 1mb\nreplica-ack-timeout 60000\nreplica-announce-port " + port + "\n"
 		if i > 0 {
 			settings += "replicaof " + strings.Replace(pair[0].Proxy.Address, ":", " ", 1) + "\n"
 		}

@@ -78,7 +78,7 @@ const repairLibrary = "#!lua name=kept\nredis.register_function('answer', functi
 func newRepairModel(t *testing.T, random *rand.Rand, killed bool, backlog string) *repairModel {
 	m := &repairModel{dir: harness.TempDir(t), values: map[[2]string]bool{}, elements: map[string]bool{}}
 	for run := range 2 {
-		p := harness.StartBinary(t, m.dir, "--repl-backlog-size", backlog, "--save", "", "--appendfsync", []string{"everysec", "always"}[run])
+		p := harness.StartBinary(t, m.dir, harness.WithDebug("--repl-backlog-size", backlog, "--save", "", "--appendfsync", []string{"everysec", "always"}[run])...)
 		client := harness.Connect(t, p.Address)
 		client.Must("FUNCTION", "LOAD", "REPLACE", repairLibrary)
 		for round := range 3 {
@@ -92,6 +92,7 @@ func newRepairModel(t *testing.T, random *rand.Rand, killed bool, backlog string
 				m.write(client, random)
 			}
 		}
+		harness.RequireLoosened(t, harness.MemberWrites(client))
 		if m.final = readRepairState(client); killed && run == 1 {
 			p.Kill()
 		} else {
@@ -137,8 +138,10 @@ func (m *repairModel) write(client *harness.Client, random *rand.Rand) {
 		command = [][]string{{"APPEND", name, "more"}, {"APPEND", name, "more"}, {"LPOP", name, "20"}, {"SPOP", name, "20"},
 			{"HDEL", name, member()}, {"ZPOPMIN", name, "20"}, {"XTRIM", name, "MAXLEN", "5"}}[kind]
 	}
-	client.Must("SELECT", strconv.Itoa(random.IntN(repairDatabases)))
-	client.Do(command...) // A key to rename may be missing.
+	db := strconv.Itoa(random.IntN(repairDatabases))
+	client.Must("SELECT", db)
+	client.Must("DEBUG", "LOOSEN", db) // Database 0 keeps its leaves packed.
+	client.Do(command...)              // A key to rename may be missing.
 	for _, name := range []string{name, other} {
 		value := readRepairValue(client, name)
 		m.values[[2]string{name, strings.Join(value, "\n")}] = true

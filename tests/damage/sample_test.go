@@ -63,7 +63,8 @@ func (s *damageSample) command() []string {
 	return []string{"DEL", name("list", 5)}
 }
 
-// write leaves a checkpoint after each batch but the last, which only the log holds.
+// write leaves a checkpoint after each batch but the last, which only the log holds. The server
+// must allow DEBUG. It loosens leaves for only a part of the last two batches, so that both forms are stored.
 func (s *damageSample) write(t *testing.T, client *harness.Client, batches, commands int) {
 	t.Helper()
 	for batch := range batches {
@@ -75,12 +76,16 @@ func (s *damageSample) write(t *testing.T, client *harness.Client, batches, comm
 			writes = append(writes, s.command())
 			s.want[writes[len(writes)-1][1]] = ""
 		}
+		if batch >= batches-2 {
+			writes = slices.Concat(writes[commands/5:], [][]string{{"DEBUG", "LOOSEN", "1"}}, writes[:commands/5], [][]string{{"DEBUG", "LOOSEN", "0"}})
+		}
 		for _, reply := range harness.DoAll(client, writes) {
 			if reply.IsError() {
 				t.Fatal(reply.Text)
 			}
 		}
 	}
+	harness.RequireLoosened(t, harness.MemberWrites(client))
 	for name, reply := range s.read(client) {
 		s.want[name] = reply.String()
 	}

@@ -27,6 +27,9 @@ type Pair struct {
 	// Sent counts the random commands, and Recent has the last few, for the message of a failure.
 	Sent   int
 	Recent [][]string
+	// Loosens has cairn, which must allow DEBUG, loosen leaves at random. MemberWrites counts what Run has written of those.
+	Loosens      bool
+	MemberWrites int
 	// Replayed says that cairn got its data by running what Redis logged or sent.
 	Replayed bool
 	// EventsDiffer is set by a comparer if the servers may rightly have announced different changes.
@@ -38,6 +41,9 @@ func (p *Pair) Connect() {
 	p.Cairn = p.Server.Connect()
 	p.Cairn.Must("HELLO", p.Protocol)
 	p.Cairn.Must("SELECT", p.DB)
+	if p.Loosens {
+		harness.Loosen(p.Cairn)
+	}
 }
 
 // Run compares as many of g's commands as -commands says. Now and then it compares all data, and restarts cairn.
@@ -49,6 +55,7 @@ func (p *Pair) Run(g *workload.Generator) {
 		p.Compare(args...)
 		if p.Sent%restartEvery == 0 {
 			p.Redis.Must("UNWATCH")
+			p.MemberWrites += harness.MemberWrites(p.Server.Connect())
 			p.Server.Restart()
 			p.Connect()
 		}
@@ -56,6 +63,7 @@ func (p *Pair) Run(g *workload.Generator) {
 			p.CompareData()
 		}
 	}
+	p.MemberWrites += harness.MemberWrites(p.Server.Connect())
 }
 
 // Both runs a command on both servers, and compares nothing.

@@ -53,7 +53,7 @@ func TestReplicasConvergeThroughFaults(t *testing.T) {
 	g.countFullSyncs()
 	faults := []func() (diverged int){g.restartReplica, g.restartPrimary, g.cutLink, g.chain, g.promoteAfterKill, g.promoteBehindACut, g.failOver}
 	var deck []int
-	total := 0
+	total, memberWrites := 0, 0
 	for round := range *replicationRounds {
 		if len(deck) == 0 {
 			deck = g.rng.Perm(len(faults))
@@ -71,8 +71,9 @@ func TestReplicasConvergeThroughFaults(t *testing.T) {
 		if fullSyncs := g.countFullSyncs(); fullSyncs != diverged {
 			t.Fatalf("seed %d, round %d, fault %d: %d full syncs for %d nodes that diverged", *workload.Seed, round, fault, fullSyncs, diverged)
 		}
-		total += diverged
+		total, memberWrites = total+diverged, max(memberWrites, harness.MemberWrites(g.nodes[1].Client))
 	}
+	harness.RequireLoosened(t, memberWrites)
 	t.Logf("%d rounds, %d acknowledged additions, %d full syncs", *replicationRounds, g.ledger.Count(), total)
 	for _, n := range g.nodes {
 		n.process.Kill()
@@ -102,13 +103,14 @@ func (g *replicaGroup) progress() {
 
 // start makes n a primary if it follows none.
 func (g *replicaGroup) start(n, follows *chaosNode) {
-	args := []string{"--maxmemory", "32mb", "--replica-ack-timeout", "60000"}
+	args := harness.WithDebug("--maxmemory", "32mb", "--replica-ack-timeout", "60000")
 	if follows != nil {
 		host, port, _ := net.SplitHostPort(follows.entrances[n].Address)
 		args = append(args, "--replicaof", host, port)
 	}
 	n.process = harness.StartBinary(g.t, n.dir, args...)
 	n.Client, n.fullSyncs = harness.Connect(g.t, n.process.Address), 0
+	harness.Loosen(n.Client)
 	for _, entrance := range n.entrances {
 		entrance.SetTarget(n.process.Address)
 	}

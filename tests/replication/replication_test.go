@@ -23,9 +23,10 @@ func TestAReplicaEndsEqualToItsPrimary(t *testing.T) {
 	tiny := func(o *server.Options) {
 		o.Config.MaxMemory, o.Config.RelaxedSync, o.Now = harness.TinyMemory, true, func() time.Time { return now }
 	}
-	primary, replica, distant := peers.StartPeer(t, tiny), peers.StartPeer(t, tiny), peers.StartPeer(t, tiny)
+	primary, replica, distant := peers.StartPeer(t, tiny, harness.AllowDebug), peers.StartPeer(t, tiny), peers.StartPeer(t, tiny)
 	load := workload.NewRandomLoad(t, rand.New(rand.NewPCG(*workload.Seed, 7)))
 	writer := primary.Connect()
+	harness.Loosen(writer)
 	write := func() {
 		for range *workload.CommandCount / 20 {
 			if args := load.Next(); workload.CommandName(args) != "quit" {
@@ -43,6 +44,7 @@ func TestAReplicaEndsEqualToItsPrimary(t *testing.T) {
 	replica.RestartAndConnect()
 	write()
 	peers.AwaitEqual(t, primary.Client, distant.Client, 16)
+	harness.RequireLoosened(t, harness.MemberWrites(distant.Client))
 	harness.ExpectInfo(t, primary.Client, "sync_full", "1")
 	harness.ExpectInfo(t, replica.Client, "sync_full", "0")
 	primary.Must("CONFIG", "RESETSTAT")
