@@ -137,14 +137,15 @@ func (s *Store) updatePressure() {
 	limits := s.limits()
 	logBytes := int64(s.catalog.Position - s.dirty.Start)
 	weight := s.dirty.Bytes + s.dirty.LargeBytes // Writing a large record to a table takes copies of it.
-	held := weight
-	if frozen := s.checkpoints.frozen; frozen != nil {
-		held += frozen.Bytes
+	fullAt, overfullAt := limits.epochBytes, limits.epochBytes*3/2
+	if s.dirty.Members.Bytes() > weight/4 { // The more members a checkpoint has, the less often they are merged.
+		fullAt, overfullAt = limits.memberEpochBytes, limits.memberEpochBytes*4/3
 	}
-	weight -= s.dirty.Members.Bytes() / 2 // The more members a checkpoint has, the less often they are merged.
-	full := weight > limits.epochBytes || logBytes > limits.epochLogBytes
-	overfull := weight > limits.epochBytes*3/2 || logBytes > limits.epochLogBytes*3/2 ||
-		held > limits.cacheBytes && s.checkpoints.frozen != nil && !s.checkpoints.frozen.Members.IsEmpty()
+	full := weight > fullAt || logBytes > limits.epochLogBytes
+	overfull := weight > overfullAt || logBytes > limits.epochLogBytes*3/2
+	if frozen := s.checkpoints.frozen; frozen != nil && !frozen.Members.IsEmpty() {
+		overfull = overfull || weight+frozen.Bytes > limits.cacheBytes
+	}
 	if full != s.checkpoints.full {
 		s.checkpoints.full = full
 		if full {

@@ -75,6 +75,23 @@ func (c *collection) ReadLoose(l node.Loose) node.Node {
 	return c.tx.readLoose(format.RootID(c.value), l)
 }
 
+// wholeReadOdds lets a leaf of which parts are often read get into a full cache.
+const wholeReadOdds = 128
+
+func (c *collection) ReadPart(l node.Loose, part members.Part) node.Node {
+	tx, s, id := c.tx, c.tx.store, c.page(l.Page)
+	// Only a whole leaf can be checked against its count, which damage calls for.
+	if tx.snapshot != nil || s.tables.HasLosses() || tx.knownLeaf(id) != nil || !s.cache.IsFull() || rand.N(wholeReadOdds) == 0 {
+		return tx.readAndKeep(id.ID, l, true)
+	}
+	tx.step()
+	leaf := tx.merge(id.ID, l, part, nil, tx.room)
+	if (len(part.From) == 0 || l.IsKeyless()) && leaf.Count() != part.Count {
+		fault.Must(s.tables.ExplainMissing(l.Members(id.ID)))
+	}
+	return leaf
+}
+
 func (c *collection) ReadMember(l node.Loose, name []byte) node.Node {
 	tx, shelf := c.tx, c.shelf(l)
 	tx.step()
@@ -101,7 +118,7 @@ func (tx *Tx) leafOf(item []byte, exists bool) node.Node {
 	if !exists {
 		return node.Empty
 	}
-	return node.AppendLeaf(tx.room(node.LeafBytes(item)), item)
+	return node.BuildIn(tx.room, 0, 1, func(int) []byte { return item })
 }
 
 // fetchMember reads a member as it is committed.
@@ -151,34 +168,44 @@ func (tx *Tx) knownLeaf(id format.PageID) node.Node {
 
 // readLoose puts a loose leaf of a collection together, as the transaction sees it.
 func (tx *Tx) readLoose(collection uint64, l node.Loose) node.Node {
+	return tx.readAndKeep(collection, l, false)
+}
+
+// readAndKeep is readLoose. The cache takes the leaf if it is welcome, or else by its usual rule.
+func (tx *Tx) readAndKeep(collection uint64, l node.Loose, isWelcome bool) node.Node {
 	tx.step()
 	s, id := tx.store, format.PageID{ID: collection, Number: l.Page}
 	leaf, edited := tx.knownLeaf(id), tx.loose.hasEdits(format.Shelf{ID: collection, Number: l.Shelf})
 	if leaf != nil && !edited {
 		return leaf
 	}
-	keys := l.Members(collection)
-	merger := members.NewMerger(keys)
-	defer merger.Release()
-	merger.AddTable(tx.loose.sorted())
-	switch {
-	case leaf != nil:
-		merger.AddLeaf(leaf)
-	case tx.snapshot != nil:
-		fault.Must(tx.snapshot.reader.ScanMembers(keys, merger))
-	default:
-		s.cache.MergeDirtyMembers(merger) // Before the tables, which a checkpoint reaches first.
-		fault.Must(s.tables.ScanMembers(tx, keys, merger))
-	}
-	if leaf = merger.Leaf(); leaf.Count() != l.Entries {
-		fault.Must(s.tables.ExplainMissing(keys))
+	leaf = tx.merge(collection, l, members.Part{Count: l.Entries + 1}, leaf, node.Allocate)
+	if leaf.Count() != l.Entries {
+		fault.Must(s.tables.ExplainMissing(l.Members(collection)))
 	}
 	if !edited {
 		tx.loose.last, tx.loose.lastID = leaf, id
 		tx.keyRoom = cache.AppendLeafKey(tx.keyRoom[:0], id)
-		if hash := cache.Hash(tx.keyRoom); tx.snapshot == nil && !tx.loose.hasNewLeaves && s.cache.Welcomes(hash, tx.keyRoom) {
+		if hash := cache.Hash(tx.keyRoom); tx.snapshot == nil && !tx.loose.hasNewLeaves && (isWelcome || s.cache.Welcomes(hash, tx.keyRoom)) {
 			s.cache.Fill(hash, cache.NewRecord(tx.keyRoom, leaf, true))
 		}
 	}
 	return leaf
+}
+
+// merge reads a part of a loose leaf from all layers. Known is the whole leaf as it is committed, or nil.
+func (tx *Tx) merge(collection uint64, l node.Loose, part members.Part, known node.Node, room func(int) []byte) node.Node {
+	merger := members.NewMerger(collection, l, part)
+	defer merger.Release()
+	merger.AddTable(tx.loose.sorted())
+	switch s := tx.store; {
+	case known != nil:
+		merger.AddLeaf(known)
+	case tx.snapshot != nil:
+		fault.Must(tx.snapshot.reader.ScanMembers(merger))
+	default:
+		s.cache.MergeDirtyMembers(merger) // Before the tables, which a checkpoint reaches first.
+		fault.Must(s.tables.ScanMembers(tx, merger))
+	}
+	return merger.Leaf(room)
 }

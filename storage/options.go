@@ -75,6 +75,7 @@ type limits struct {
 	// An epoch is checkpointed when its records or its log reach these sizes.
 	// Their ceilings bound the time that a restart spends replaying.
 	epochBytes, epochLogBytes int64
+	memberEpochBytes          int64 // In place of epochBytes, for an epoch with many members.
 	// A command spills once its pages take more than its own share and what it
 	// can borrow from the shared one.
 	ownPageBytes    int
@@ -87,17 +88,18 @@ type limits struct {
 
 func limitsFor(memoryBytes int64) *limits {
 	return &limits{
-		cacheBytes:      memoryBytes * 3 / 8,
-		indexBytes:      max(memoryBytes/7, 1<<20),
-		blockCacheBytes: BlockCacheBytes(memoryBytes),
-		epochBytes:      min(memoryBytes/8, 192<<20),
-		epochLogBytes:   min(memoryBytes/2, 128<<20),
-		ownPageBytes:    int(min(memoryBytes/512, 1<<20)),
-		sharedPageBytes: min(memoryBytes/16, 128<<20),
-		sortBytes:       int(min(memoryBytes/32, 32<<20)),
-		workBytes:       memoryBytes / 8,
-		mergeBytes:      memoryBytes / 16,
-		segmentBytes:    min(memoryBytes/8, 32<<20),
+		cacheBytes:       memoryBytes * 3 / 8,
+		indexBytes:       max(memoryBytes/7, 1<<20),
+		blockCacheBytes:  BlockCacheBytes(memoryBytes),
+		epochBytes:       min(memoryBytes/8, 192<<20),
+		epochLogBytes:    min(memoryBytes/2, 128<<20),
+		memberEpochBytes: min(memoryBytes*9/32, 192<<20),
+		ownPageBytes:     int(min(memoryBytes/512, 1<<20)),
+		sharedPageBytes:  min(memoryBytes/16, 128<<20),
+		sortBytes:        int(min(memoryBytes/32, 32<<20)),
+		workBytes:        memoryBytes / 8,
+		mergeBytes:       memoryBytes / 16,
+		segmentBytes:     min(memoryBytes/8, 32<<20),
 	}
 }
 

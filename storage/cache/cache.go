@@ -104,6 +104,9 @@ func (s *shard) search(hash uint64, key []byte) (index uint32) {
 	}
 }
 
+// IsFull reports whether records push each other out. It asks one shard, since all fill alike.
+func (c *Cache) IsFull() bool { return c.shards[0].full.Load() }
+
 // IsCold reports whether the cache is full, and a write of the record would probably be alone in making a checkpoint store it.
 func (c *Cache) IsCold(hash uint64, key []byte) bool {
 	s := c.shard(hash)

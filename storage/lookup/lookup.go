@@ -42,6 +42,7 @@ type Reader struct {
 	searches      sync.Pool // Of *search.
 	view          atomic.Pointer[view]
 	refreshDue    atomic.Bool
+	unmergedReads atomic.Int64
 
 	mu     sync.Mutex // Orders refreshes.
 	tables map[uint64]*table
@@ -56,6 +57,7 @@ type run []placedTable
 
 type placedTable struct {
 	first, last []byte
+	isUnmerged  bool
 	*table
 }
 
@@ -184,8 +186,8 @@ func (r *Reader) Refresh() error {
 	}
 	var next view
 	tables := make(map[uint64]*table, len(r.tables))
-	for _, level := range levels {
-		for _, run := range slices.Backward(r.runsOf(level, tables)) {
+	for depth, level := range levels {
+		for _, run := range slices.Backward(r.runsOf(level, depth == 0, tables)) {
 			next = append(next, run)
 		}
 	}
@@ -206,7 +208,7 @@ func (r *Reader) RefreshSoon() {
 
 // runsOf returns a level's runs from the oldest to the newest, and enters their
 // tables in kept. Only level 0, which is listed by age, has more than one.
-func (r *Reader) runsOf(level []pebble.SSTableInfo, kept map[uint64]*table) []run {
+func (r *Reader) runsOf(level []pebble.SSTableInfo, isUnmerged bool, kept map[uint64]*table) []run {
 	var runs []run
 	for i, info := range level {
 		number := uint64(info.BackingSSTNum)
@@ -218,7 +220,7 @@ func (r *Reader) runsOf(level []pebble.SSTableInfo, kept map[uint64]*table) []ru
 		if i == 0 || !precedes(level[i-1].Largest, info.Smallest) {
 			runs = append(runs, nil)
 		}
-		runs[len(runs)-1] = append(runs[len(runs)-1], placedTable{info.Smallest.UserKey, info.Largest.UserKey, kept[number]})
+		runs[len(runs)-1] = append(runs[len(runs)-1], placedTable{info.Smallest.UserKey, info.Largest.UserKey, isUnmerged, kept[number]})
 	}
 	return runs
 }

@@ -83,14 +83,12 @@ func (t *table) randomKey(s *search, l *layout, at block.Handle) (key []byte, er
 	if err := t.decodeBlock(s, l, at); err != nil {
 		return nil, err
 	}
-	if err := s.rows.Init(&s.decoder, block.NoTransforms); err != nil {
-		return nil, err
-	}
 	total := 0
-	for row := s.rows.First(); row != nil; row = s.rows.Next() {
-		size := len(row.K.UserKey) + len(row.InPlaceValue())
+	for row := range s.rows.keys.Rows() {
+		candidate := s.rows.keyAt(row)
+		size := len(candidate) + len(s.rows.values.At(row))
 		if total += size; rand.N(total) < size {
-			key = bytes.Clone(row.K.UserKey)
+			key = bytes.Clone(candidate)
 		}
 	}
 	return key, nil

@@ -4,84 +4,121 @@ import (
 	"bytes"
 	"sort"
 
-	"github.com/cockroachdb/pebble/v2/sstable/block"
-
 	"cairn/storage/format"
 )
 
 // Layers takes the records of a span from one sorted run after another, the newest first.
 type Layers interface {
-	// AddRecord's bytes are valid only during the call. A record that does not exist is a deletion.
-	AddRecord(key, value []byte, exists bool)
+	// Keys is the span, which lies on one shelf, and whether its records are wanted from the last to the first.
+	Keys() (keys format.Span, backward bool)
+	// AddRecord reports whether it wants more of the layer. The bytes are valid only during the call.
+	// A record that does not exist is a deletion.
+	AddRecord(key, value []byte, exists bool) (more bool)
 	EndLayer()
 }
 
-// Scan reads a short span of members, which lie on one shelf. It skips the tables whose filters
-// lack the shelf. If a compaction disturbs it, it gives all layers again, as older ones.
-func (r *Reader) Scan(budget Budget, keys format.Span, into Layers) error {
-	return r.read(budget, 0, func(v *view, s *search) error {
-		s.probe.init(keys.Start[:format.ShelfKeyBytes])
+// Scan reads a short span of members. It skips the tables whose filters lack the shelf.
+// If a compaction disturbs it, it gives all layers again, as older ones.
+func (r *Reader) Scan(budget Budget, into Layers) error {
+	return r.read(budget, 0, func(v *view, s *search) (err error) {
+		scan := scan{search: s, into: into}
+		scan.keys, scan.backward = into.Keys()
+		s.probe.init(scan.keys.Start[:format.ShelfKeyBytes])
 		for _, tables := range *v {
-			err := tables.scan(s, keys, into)
+			err = scan.run(tables)
 			if into.EndLayer(); err != nil {
-				return err
+				break
 			}
 		}
-		return nil
+		r.unmergedReads.Add(scan.unmergedReads)
+		return err
 	})
 }
 
-func (r run) scan(s *search, keys format.Span, into Layers) error {
-	first := sort.Search(len(r), func(i int) bool { return bytes.Compare(r[i].last, keys.Start) >= 0 })
-	for _, t := range r[first:] {
-		if bytes.Compare(t.first, keys.End) >= 0 {
-			break
+// TakeUnmergedReads returns how often scans have read a table that awaits its first merge, since the last call.
+func (r *Reader) TakeUnmergedReads() int64 { return r.unmergedReads.Swap(0) }
+
+type scan struct {
+	*search
+	into          Layers
+	keys          format.Span
+	backward      bool
+	unmergedReads int64
+}
+
+func (s *scan) run(tables run) (err error) {
+	tables = tables[sort.Search(len(tables), func(i int) bool { return bytes.Compare(tables[i].last, s.keys.Start) >= 0 }):]
+	overlapping := 0
+	for overlapping < len(tables) && bytes.Compare(tables[overlapping].first, s.keys.End) < 0 {
+		overlapping++
+	}
+	for i, more := 0, true; i < overlapping && more; i++ {
+		t := &tables[i]
+		if s.backward {
+			t = &tables[overlapping-1-i]
 		}
 		if filter := t.filter.get(); filter != nil && !s.probe.isIn(s.probe.line(*filter)) {
 			continue
 		}
-		if err := t.scan(s, keys, into); err != nil {
+		if t.isUnmerged {
+			s.unmergedReads++
+		}
+		if more, err = s.table(t.table); err != nil {
 			return &Error{t.path, err, t.table}
 		}
 	}
 	return nil
 }
 
-func (t *table) scan(s *search, keys format.Span, into Layers) error {
+// table reports whether the layer may go on in the next table.
+func (s *scan) table(t *table) (more bool, err error) {
 	l, err := t.loadLayout()
 	if err != nil {
-		return err
+		return false, err
 	}
-	taken := 0
-	for from := keys.Start; bytes.Compare(from, keys.End) < 0; from = s.resume {
-		at, within, err := t.locate(s, l, from)
+	from, taken := s.keys.Start, 0
+	if s.backward {
+		from = s.keys.End
+	}
+	for more = true; more; from = s.resume {
+		at, within, err := t.locate(s.search, l, from, s.backward)
 		if err != nil {
-			return err
+			return false, err
 		} else if !within {
 			break
 		}
-		s.resume = append(append(s.resume[:0], s.index.Separator()...), 0)
-		if err := t.decodeBlock(s, l, at); err != nil {
-			return err
+		if s.resume = append(s.resume[:0], s.previous...); !s.backward {
+			s.resume = append(append(s.resume[:0], s.index.Separator()...), 0)
 		}
-		if err := s.rows.Init(&s.decoder, block.NoTransforms); err != nil {
-			return err
+		if err := t.decodeBlock(s.search, l, at); err != nil {
+			return false, err
 		}
-		row := s.rows.SeekGE(keys.Start, 0)
-		for ; row != nil && bytes.Compare(row.K.UserKey, keys.End) < 0; row = s.rows.Next() {
-			a, err := answerOf(row.Kind())
-			if err != nil {
-				return err
-			}
-			into.AddRecord(row.K.UserKey, row.InPlaceValue(), a == present)
-			taken++
-		}
-		if row != nil {
+		if more, err = s.block(&taken); err != nil {
+			return false, err
+		} else if !s.keys.Contains(s.resume) {
 			break
 		}
 	}
 	if taken == 0 && t.filter.get() == nil {
-		return t.noteWastedRead(l)
+		err = t.noteWastedRead(l)
 	}
-	return nil
+	return more, err
+}
+
+// block reports whether the layer is wanted beyond the decoded block.
+func (s *scan) block(taken *int) (more bool, err error) {
+	rows := &s.rows
+	from, _ := rows.keys.Search(s.keys.Start)
+	to, _ := rows.keys.Search(s.keys.End)
+	for i := range to - from {
+		row := from + i
+		if s.backward {
+			row = to - 1 - i
+		}
+		value, a, err := rows.answerAt(row)
+		if *taken++; err != nil || !s.into.AddRecord(rows.keyAt(row), value, a == present) {
+			return false, err
+		}
+	}
+	return s.backward && from == 0 || !s.backward && to == rows.keys.Rows(), nil
 }

@@ -1,8 +1,6 @@
 package lookup
 
 import (
-	"bytes"
-	"fmt"
 	"sync/atomic"
 	"unsafe"
 
@@ -55,11 +53,12 @@ type search struct {
 	candidates []candidate
 	fetched    byte // Keeps the compiler from dropping loads that are only to warm the cache.
 
-	resume  []byte // The key from which a scan goes on.
 	buffers blockBuffers
 	index   colblk.IndexIter
-	decoder colblk.DataBlockDecoder
-	rows    colblk.DataBlockIter
+	rows    rows
+	// resume is the key from which a scan goes on. Previous is the index's key for the block before
+	// the one that was located going backward, or empty.
+	resume, previous []byte
 	// decoded is the block in the buffers. A key's pages often share one.
 	decoded blockID
 }
@@ -70,15 +69,12 @@ type blockID struct {
 }
 
 func newSearch(options *pebble.Options) *search {
-	s := &search{comparer: options.Comparer, schema: options.KeySchemas[options.KeySchema]}
-	s.rows.InitOnce(s.schema, s.comparer, nil)
-	return s
+	return &search{comparer: options.Comparer, schema: options.KeySchemas[options.KeySchema]}
 }
 
 func (s *search) shrink() {
 	if cap(s.buffers.stored)+cap(s.buffers.expanded) > keptBufferBytes {
 		*s = search{comparer: s.comparer, schema: s.schema}
-		s.rows.InitOnce(s.schema, s.comparer, nil)
 	}
 }
 
@@ -91,7 +87,7 @@ func (t *table) loadLayout() (l *layout, err error) {
 	return l, err
 }
 
-// decodeBlock leaves a data block in the search's decoder.
+// decodeBlock leaves a data block in the search's rows.
 func (t *table) decodeBlock(s *search, l *layout, at block.Handle) error {
 	if block := (blockID{t, at.Offset}); block != s.decoded {
 		s.decoded = blockID{}
@@ -99,7 +95,7 @@ func (t *table) decodeBlock(s *search, l *layout, at block.Handle) error {
 		if err != nil {
 			return err
 		}
-		s.decoder.Init(s.schema, data)
+		s.rows.init(s.schema, data)
 		s.decoded = block
 	}
 	return nil
@@ -110,22 +106,23 @@ func (t *table) find(s *search, key []byte) (value []byte, a answer, err error) 
 	if err != nil {
 		return nil, unknown, err
 	}
-	at, within, err := t.locate(s, l, key)
+	at, within, err := t.locate(s, l, key, false)
 	if err != nil || !within {
 		return nil, unknown, err
 	}
 	if err := t.decodeBlock(s, l, at); err != nil {
 		return nil, unknown, err
 	}
-	if value, a, err = s.findInBlock(key); err == nil && a == unknown && t.filter.get() == nil {
+	if value, a, err = s.rows.find(key); err == nil && a == unknown && t.filter.get() == nil {
 		err = t.noteWastedRead(l)
 	}
 	return value, a, err
 }
 
-// locate returns the data block that would hold key, unless it lies past them all.
-func (t *table) locate(s *search, l *layout, key []byte) (at block.Handle, within bool, err error) {
+// locate returns the data block that would hold key, unless it lies past them all. Going backward, that gives the last.
+func (t *table) locate(s *search, l *layout, key []byte, backward bool) (at block.Handle, within bool, err error) {
 	place, partitions := &t.index, l.partitions
+	s.previous = s.previous[:0]
 	for at = l.index; ; partitions = 0 {
 		index := place.get()
 		if index == nil {
@@ -134,8 +131,13 @@ func (t *table) locate(s *search, l *layout, key []byte) (at block.Handle, withi
 			}
 		}
 		s.index.InitWithDecoder(s.comparer, &index.decoder, block.NoTransforms)
-		if !s.index.SeekGE(key) {
+		if !s.index.SeekGE(key) && (!backward || !s.index.Last()) {
 			return at, false, nil
+		}
+		if backward && s.index.RowIndex() > 0 {
+			s.index.Prev()
+			s.previous = append(s.previous[:0], s.index.Separator()...)
+			s.index.Next()
 		}
 		next, err := s.index.BlockHandleWithProperties()
 		if at = next.Handle; err != nil || partitions == 0 {
@@ -154,29 +156,6 @@ func (t *table) loadIndex(l *layout, at block.Handle, partitions int, place *cac
 	index.decoder.Init(data)
 	place.put(index, cap(data)+int(unsafe.Sizeof(*index))+partitions*int(unsafe.Sizeof(*place)), t)
 	return index, nil
-}
-
-func (s *search) findInBlock(key []byte) ([]byte, answer, error) {
-	if err := s.rows.Init(&s.decoder, block.NoTransforms); err != nil {
-		return nil, unknown, err
-	}
-	row := s.rows.SeekGE(key, 0)
-	if row == nil || !bytes.Equal(row.K.UserKey, key) {
-		return nil, unknown, nil
-	}
-	a, err := answerOf(row.Kind())
-	return row.InPlaceValue(), a, err
-}
-
-func answerOf(kind pebble.InternalKeyKind) (answer, error) {
-	switch kind {
-	case pebble.InternalKeyKindSet, pebble.InternalKeyKindSetWithDelete:
-		return present, nil
-	case pebble.InternalKeyKindDelete, pebble.InternalKeyKindDeleteSized:
-		return deleted, nil
-	default:
-		return unknown, fmt.Errorf("%w: a key of kind %s", pebble.ErrCorruption, kind)
-	}
 }
 
 func (t *table) noteWastedRead(l *layout) error {

@@ -146,15 +146,30 @@ func (t *Table) Get(shelf format.Shelf, name []byte) (m Member, found bool) {
 
 // From yields the edits in order, from a name on a shelf to the end of the table.
 func (t *Table) From(shelf format.Shelf, name []byte) iter.Seq[Member] {
+	return t.walk(shelf, name, false)
+}
+
+// walk is From, or else yields the edits before the name, backward.
+func (t *Table) walk(shelf format.Shelf, name []byte, backward bool) iter.Seq[Member] {
 	return func(yield func(Member) bool) {
 		if t.IsEmpty() {
 			return
 		}
-		for run, index, _ := t.locate(shelf, name); run < len(t.runs); run, index = run+1, 0 {
-			for ; index < len(t.runs[run]); index++ {
+		run, index, _ := t.locate(shelf, name)
+		step := 1
+		if backward {
+			index, step = index-1, -1
+		}
+		for {
+			for ; uint(index) < uint(len(t.runs[run])); index += step {
 				if !yield(t.member(&t.runs[run][index])) {
 					return
 				}
+			}
+			if run, index = run+step, 0; uint(run) >= uint(len(t.runs)) {
+				return
+			} else if backward {
+				index = len(t.runs[run]) - 1
 			}
 		}
 	}

@@ -172,28 +172,26 @@ func (n Node) Items(from, to int) [][]byte {
 
 // Build returns a new node of encoded items.
 func Build(height int, items ...[]byte) Node {
-	size := 0
-	for _, item := range items {
-		size += ItemEndBytes + len(item)
-	}
-	n := le.AppendUint16(append(make([]byte, 0, headerBytes+size), byte(height)), uint16(len(items)))
-	end := 0
-	for _, item := range items {
-		end += len(item)
-		n = le.AppendUint32(n, uint32(end))
-	}
-	for _, item := range items {
-		n = append(n, item...)
-	}
-	return n
+	return BuildIn(Allocate, height, len(items), func(i int) []byte { return items[i] })
 }
 
-// LeafBytes is the size of a leaf with one item.
-func LeafBytes(item []byte) int { return headerBytes + ItemEndBytes + len(item) }
+// Allocate is the room of a node that has memory of its own.
+func Allocate(bytes int) []byte { return make([]byte, 0, bytes) }
 
-// AppendLeaf appends a leaf with one item.
-func AppendLeaf(dst, item []byte) Node {
-	return append(le.AppendUint32(append(dst, 0, 1, 0), uint32(len(item))), item...)
+// BuildIn is Build for so many items, in the empty buffer that room returns.
+func BuildIn(room func(bytes int) []byte, height, count int, item func(i int) []byte) Node {
+	size := headerBytes + ItemEndBytes*count
+	for i := range count {
+		size += len(item(i))
+	}
+	n := le.AppendUint16(append(room(size), byte(height)), uint16(count))
+	first := headerBytes + ItemEndBytes*count
+	n = n[:first]
+	for i := range count {
+		n = append(n, item(i)...)
+		le.PutUint32(n[headerBytes+ItemEndBytes*i:], uint32(len(n)-first))
+	}
+	return n
 }
 
 // Splice edits the node at offset at of value in place: it replaces remove

@@ -6,10 +6,15 @@ import (
 	"cairn/storage/lookup"
 )
 
+// HasLosses reports whether some records may be in doubt.
+func (t *Tables) HasLosses() bool { return len(t.losses.Load()) > 0 }
+
 // ScanMembers gives the records of one loose leaf, as layers. It leaves out those that are in doubt.
-func (t *Tables) ScanMembers(budget lookup.Budget, keys format.Span, into lookup.Layers) error {
+// Only tables without losses can be read backward.
+func (t *Tables) ScanMembers(budget lookup.Budget, into lookup.Layers) error {
+	keys, _ := into.Keys()
 	if len(t.losses.Load().Within(keys)) == 0 {
-		return t.explain(t.points.Scan(budget, keys, into))
+		return t.explain(t.points.Scan(budget, into))
 	}
 	w, err := t.Iterate(keys)
 	if err != nil {
@@ -19,7 +24,8 @@ func (t *Tables) ScanMembers(budget lookup.Budget, keys format.Span, into lookup
 }
 
 // ScanMembers is Tables.ScanMembers at the walk's moment.
-func (w *Walk) ScanMembers(keys format.Span, into lookup.Layers) error {
+func (w *Walk) ScanMembers(into lookup.Layers) error {
+	keys, _ := into.Keys()
 	narrow, err := w.Narrow(keys)
 	if err != nil {
 		return err
@@ -29,10 +35,7 @@ func (w *Walk) ScanMembers(keys format.Span, into lookup.Layers) error {
 
 func (w *Walk) asLayer(into lookup.Layers) error {
 	defer into.EndLayer()
-	_, err := w.VisitUnder(nil, func(key, value []byte) bool {
-		into.AddRecord(key, value, true)
-		return true
-	})
+	_, err := w.VisitUnder(nil, func(key, value []byte) bool { return into.AddRecord(key, value, true) })
 	return err
 }
 

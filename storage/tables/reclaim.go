@@ -35,6 +35,9 @@ type Reclaimer struct {
 	survey   staleSurvey
 	surveyed atomic.Bool // Little has become stale since the last survey began.
 
+	// unmergedReads counts those since the last merge, and unmergedBytes is the size of the checkpoints at the last count.
+	unmergedReads, unmergedBytes int64
+
 	lastEnd      wal.Position // Of the log, at the last look.
 	unsizedLooks int          // How many looks in a row have found a deletion of unknown size among the dirty records.
 	inherited    bool         // It knows of the deletions from before the start.
@@ -141,10 +144,26 @@ func (r *Reclaimer) Run(ctx context.Context, t *Tables, quiet bool) error {
 	if len(spans) > 0 {
 		r.freedBefore = t.freedBytes()
 	}
-	if err := r.reclaimSurveyed(ctx, t, quiet); err != nil || !quiet || t.depth() <= quietDepth {
+	if err := r.reclaimSurveyed(ctx, t, quiet); err != nil {
 		return err
 	}
-	return t.mergeCheckpoints(ctx)
+	if r.scansOutweighMerge(t) || quiet && t.depth() > quietDepth {
+		r.unmergedReads = 0
+		return t.mergeCheckpoints(ctx)
+	}
+	return nil
+}
+
+// scansOutweighMerge reports whether reading unmerged checkpoints has cost scans of members as much as a merge would.
+func (r *Reclaimer) scansOutweighMerge(t *Tables) bool {
+	// mergedBytesPerRead is how much a merge rewrites in the time that a scan reads one more block.
+	const mergedBytesPerRead = 1 << 10
+	m := t.db.Metrics()
+	if m.Levels[0].TablesSize < r.unmergedBytes { // Pebble has merged them.
+		r.unmergedReads = 0
+	}
+	r.unmergedReads, r.unmergedBytes = r.unmergedReads+t.points.TakeUnmergedReads(), m.Levels[0].TablesSize
+	return r.unmergedReads*mergedBytesPerRead > r.unmergedBytes+min(BaseLevelBytes, t.DiskBytes(format.TagSpan(format.TagMember)))
 }
 
 // reclaimSurveyed compacts what the estimates have missed.

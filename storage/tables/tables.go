@@ -29,8 +29,8 @@ const (
 	tableBytes, bottomTableBytes = 16 << 20, 64 << 20
 	// MergedCheckpoints is how many overlapping checkpoints are merged at once. Each costs a read a probe
 	// of its filter, and spares compactions a share of their rewriting.
-	MergedCheckpoints = 16
-	// BaseLevelBytes is about three such merges.
+	MergedCheckpoints = 32
+	// BaseLevelBytes bounds the level into which they are merged.
 	BaseLevelBytes = 1 << 30
 )
 
@@ -76,7 +76,7 @@ func pebbleOptions(files vfs.FS, blockCacheBytes int64, log *slog.Logger) *pebbl
 		DisableConsistencyCheck: true,
 	}
 	options.L0CompactionThreshold = 2 * MergedCheckpoints // Pebble acts at half its threshold.
-	options.L0StopWritesThreshold = 3 * MergedCheckpoints
+	options.L0StopWritesThreshold = 2 * MergedCheckpoints
 	options.Experimental.SpanPolicyFunc = splitByKind
 	options.Experimental.ReadSamplingMultiplier = -1
 	lookup.Require(options)

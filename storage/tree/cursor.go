@@ -23,6 +23,10 @@ type Cursor struct {
 	place           int
 	// byKey is false after a seek by rank, and blind says that the seek's result was known beforehand.
 	byKey, blind bool
+	// wanted is the length of a run, negative if that goes back, or 0. The node of a glimpsed leaf
+	// is then a part of it, and cut says that the leaf may have more in that direction.
+	wanted int
+	cut    bool
 }
 
 type level struct {
@@ -37,6 +41,7 @@ func (c *Cursor) start(t Tree, byKey bool) {
 	top, _ := t.top()
 	c.tree, c.depth, c.path[0] = t, top.Height(), level{node: top}
 	c.loose, c.glimpsed, c.byKey, c.blind = false, false, byKey, false
+	c.wanted, c.cut = 0, false
 }
 
 // descend reads the child that the branch at depth points to, unless that is a loose leaf.
@@ -46,7 +51,7 @@ func (c *Cursor) descend(depth int) *level {
 	if c.loose = parent.node.IsLoose(parent.index); c.loose {
 		next.node, next.index, c.glimpsed = node.Empty, 0, true
 	} else {
-		next.node = c.tree.records.ReadPage(next.page)
+		next.node, c.glimpsed = c.tree.records.ReadPage(next.page), false
 	}
 	return next
 }
@@ -120,13 +125,16 @@ func (c *Cursor) SeekRank(t Tree, rank int) {
 
 // FindRank is to SeekRank what Find is to Seek. The entry must exist.
 func (c *Cursor) FindRank(t Tree, rank int) {
-	if c.approachRank(t, rank); !c.loose {
-		return
-	}
-	var room [8]byte
-	if l := c.looseLeaf(); !l.IsKeyless() || !c.glimpse(l.AppendName(room[:0], c.place)) {
+	c.approachRank(t, rank)
+	if c.loose && !c.glimpseInList() {
 		c.widen(nil)
 	}
+}
+
+func (c *Cursor) glimpseInList() (found bool) {
+	var room [8]byte
+	l := c.looseLeaf()
+	return l.IsKeyless() && c.glimpse(l.AppendName(room[:0], c.place))
 }
 
 // approachRank is SeekRank, but stops before a loose leaf.
@@ -178,6 +186,9 @@ func (c *Cursor) Prev() {
 
 // changeLeaf moves to the near end of the next or previous leaf, if there is one.
 func (c *Cursor) changeLeaf(direction int) bool {
+	if c.cut && c.passCut(direction) {
+		return true
+	}
 	depth := c.depth - 1
 	for depth >= 0 && uint(c.path[depth].index+direction) >= uint(c.path[depth].node.Count()) {
 		depth--
@@ -188,7 +199,9 @@ func (c *Cursor) changeLeaf(direction int) bool {
 	c.path[depth].index += direction
 	for ; depth < c.depth; depth++ {
 		next := c.descend(depth)
-		c.widen(nil)
+		if c.loose {
+			c.enterLoose(direction)
+		}
 		next.index = 0
 		if direction < 0 {
 			next.index = next.node.Count() - 1

@@ -56,6 +56,8 @@ type Records interface {
 
 	// ReadLoose puts a loose leaf together. The items of a list's have their names as keys.
 	ReadLoose(l node.Loose) node.Node
+	// ReadPart is ReadLoose for only a part of the leaf. It may return the whole instead.
+	ReadPart(l node.Loose, part members.Part) node.Node
 	// ReadMember returns a leaf with only that member of a loose one, or an empty leaf.
 	ReadMember(l node.Loose, name []byte) node.Node
 	// WriteMember adds, replaces or removes a member of a loose leaf.

@@ -157,7 +157,7 @@ func (t Tree) Ascend(rank int) iter.Seq[Entry] {
 // At returns the entry at rank, which must exist.
 func (t Tree) At(rank int) Entry {
 	var c Cursor
-	c.FindRank(t, rank)
+	c.SeekRankRun(t, rank, 1)
 	return c.Entry()
 }
 

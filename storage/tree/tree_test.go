@@ -98,6 +98,17 @@ func (m *memory) ReadLoose(l node.Loose) node.Node {
 	return leaf.Node(0)
 }
 
+func (m *memory) ReadPart(l node.Loose, part members.Part) node.Node {
+	var table members.Table
+	for _, item := range m.shelves[l.Shelf] {
+		table.Apply(&members.Edit{Shelf: format.Shelf{ID: 1, Number: l.Shelf}, Item: item})
+	}
+	merger := members.NewMerger(1, l, part)
+	defer merger.Release()
+	merger.AddTable(&table)
+	return merger.Leaf(node.Allocate)
+}
+
 func (m *memory) ReadMember(l node.Loose, name []byte) node.Node {
 	if item := m.shelves[l.Shelf][string(name)]; item != nil {
 		return node.Build(0, item)
@@ -195,6 +206,18 @@ func TestATreeAgreesWithAMapAndFreesItsRecords(t *testing.T) {
 				t.Fatalf("seeking near %s goes wrong", key)
 			}
 		}
+		keys := slices.Sorted(maps.Keys(want))
+		checkRuns(t, rng, keys, func(c *Cursor) []byte { return c.Key() }, func(c *Cursor, rank, n int) {
+			switch key := []byte(keys[rank]); {
+			case rng.IntN(2) == 0:
+				c.SeekRankRun(tree, rank, n)
+			case n < 0 && rng.IntN(2) == 0:
+				c.SeekRun(tree, append(key, '!'), n)
+				c.Prev()
+			case !c.SeekRun(tree, key, n):
+				t.Fatalf("a run does not find %s", key)
+			}
+		})
 		tree.RemoveRange(0, len(want))
 	})
 }
@@ -235,6 +258,28 @@ func TestAListAgreesWithASliceAndFreesItsRecords(t *testing.T) {
 		if err := list.Check(false); err != nil || !slices.Equal(got, want) {
 			t.Fatalf("it has %d elements, want %d others: %v", len(got), len(want), err)
 		}
+		checkRuns(t, rng, want, (*Cursor).Value, func(c *Cursor, rank, n int) { c.SeekRankRun(list, rank, n) })
 		list.RemoveRange(0, len(want))
 	})
+}
+
+// checkRuns reads runs in both directions, and goes on beyond the length that it announced.
+func checkRuns(t *testing.T, rng *rand.Rand, want []string, read func(*Cursor) []byte, seek func(c *Cursor, rank, n int)) {
+	for range 500 {
+		var c Cursor
+		rank, step := rng.IntN(len(want)), 1-2*rng.IntN(2)
+		seek(&c, rank, step*(1+rng.IntN(30)))
+		for range 60 {
+			if valid := c.Valid(); valid != (uint(rank) < uint(len(want))) || valid && string(read(&c)) != want[rank] {
+				t.Fatalf("a run with step %d is wrong at rank %d of %d", step, rank, len(want))
+			} else if !valid {
+				break
+			}
+			if rank += step; step > 0 {
+				c.Next()
+			} else {
+				c.Prev()
+			}
+		}
+	}
 }

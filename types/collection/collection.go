@@ -59,7 +59,7 @@ func Scan(table tree.Tree, prefix, from []byte, count int, visit func(tree.Entry
 	}
 	var cursor tree.Cursor
 	page := storage.ScanPage{Left: count}
-	for cursor.Seek(table, from); cursor.Valid() && bytes.HasPrefix(cursor.Key(), prefix) && page.Takes(cursor.Key()); cursor.Next() {
+	for cursor.SeekRun(table, from, min(count, table.Len())+1); cursor.Valid() && bytes.HasPrefix(cursor.Key(), prefix) && page.Takes(cursor.Key()); cursor.Next() {
 		visit(cursor.Entry())
 	}
 	return page.Next()

@@ -25,6 +25,14 @@ func (e End) Rank(distance, length int) int {
 	return distance
 }
 
+// Run is the length of a tree's run of n entries that are read from this end on.
+func (e End) Run(n int) int {
+	if e == Back {
+		return -n
+	}
+	return n
+}
+
 // Interval is the ranks from From up to, but without, To. From is never above To.
 type Interval struct{ From, To int }
 
@@ -71,7 +79,7 @@ func Walk(table tree.Tree, within Interval, from End) iter.Seq[tree.Entry] {
 			return
 		}
 		var cursor tree.Cursor
-		cursor.SeekRank(table, within.From+from.Rank(0, within.Len()))
+		cursor.SeekRankRun(table, within.From+from.Rank(0, within.Len()), from.Run(within.Len()))
 		for left := within.Len() - 1; cursor.Valid() && yield(cursor.Entry()) && left > 0; left-- {
 			if from == Back {
 				cursor.Prev()

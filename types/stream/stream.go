@@ -149,12 +149,10 @@ func (s Stream) FirstID() ID { return s.idAt(0) }
 func (s Stream) TopID() ID { return s.idAt(max(0, s.Len()-1)) }
 
 func (s Stream) idAt(rank int) ID {
-	var cursor tree.Cursor
-	cursor.SeekRank(s.entries(), rank)
-	if !cursor.Valid() {
+	if rank >= s.Len() {
 		return ID{}
 	}
-	return trailingID(cursor.Key())
+	return trailingID(s.entries().At(rank).Key)
 }
 
 // Range visits up to limit entries from low to high, both included, and returns
@@ -162,9 +160,12 @@ func (s Stream) idAt(rank int) ID {
 func (s Stream) Range(low, high ID, reverse bool, limit int, visit func(Entry)) (n int) {
 	var room [idBytes]byte
 	var cursor tree.Cursor
-	if !reverse {
-		cursor.Seek(s.entries(), low.appendKey(room[:0]))
-	} else if !cursor.Seek(s.entries(), high.appendKey(room[:0])) {
+	if low == high {
+		limit = min(limit, 1)
+	}
+	if run := max(1, limit); !reverse {
+		cursor.SeekRun(s.entries(), low.appendKey(room[:0]), run)
+	} else if !cursor.SeekRun(s.entries(), high.appendKey(room[:0]), -run) {
 		cursor.Prev()
 	}
 	for ; n < limit && cursor.Valid(); n++ {
@@ -173,7 +174,9 @@ func (s Stream) Range(low, high ID, reverse bool, limit int, visit func(Entry)) 
 			break
 		}
 		visit(decodeEntry(entry))
-		if reverse {
+		if n+1 == limit { // Moving on may read another leaf.
+			return limit
+		} else if reverse {
 			cursor.Prev()
 		} else {
 			cursor.Next()

@@ -1,6 +1,7 @@
 package zset
 
 import (
+	"bytes"
 	"encoding/binary"
 	"iter"
 
@@ -61,14 +62,44 @@ func (z SortedSet) Locate(r Range, offset, count int64) ranks.Interval {
 }
 
 func (z SortedSet) scoresBelow(score float64, orEqual bool) int {
-	bits := codec.OrderedBits(number.UnsignedZero(score))
-	if orEqual {
-		bits++
-	}
-	var key [scoreBytes]byte
-	binary.BigEndian.PutUint64(key[:], bits)
+	key := scoreBound(score, orEqual)
 	rank, _ := z.index().Rank(key[:])
 	return rank
+}
+
+// scoreBound is the key of the index that lies just before the members with a score, or just after them.
+func scoreBound(score float64, after bool) (key [scoreBytes]byte) {
+	bits := codec.OrderedBits(number.UnsignedZero(score))
+	if after {
+		bits++
+	}
+	binary.BigEndian.PutUint64(key[:], bits)
+	return key
+}
+
+// FirstByScore yields the first members of a range of scores, up to a count that is above 0.
+// It reads less than Locate does, since it needs no ranks.
+func (z SortedSet) FirstByScore(r Range, count int) iter.Seq2[[]byte, float64] {
+	return func(yield func([]byte, float64) bool) {
+		low, high := scoreBound(r.Min.Score, r.Min.Exclusive), scoreBound(r.Max.Score, !r.Max.Exclusive)
+		var cursor tree.Cursor
+		if r.From == ranks.Front {
+			cursor.SeekRun(z.index(), low[:], count)
+		} else {
+			cursor.SeekRun(z.index(), high[:], -count)
+			cursor.Prev()
+		}
+		for left := count - 1; cursor.Valid(); left-- {
+			entry := cursor.Entry()
+			if bytes.Compare(entry.Key, low[:]) < 0 || bytes.Compare(entry.Key, high[:]) >= 0 || !yield(entry.Key[scoreBytes:], indexedScore(entry)) || left == 0 {
+				return
+			} else if r.From == ranks.Back {
+				cursor.Prev()
+			} else {
+				cursor.Next()
+			}
+		}
+	}
 }
 
 // membersBelow counts in the tree of members. Where all scores are equal, both trees have the same order.

@@ -50,37 +50,29 @@ type rangeForm struct {
 	stores bool
 }
 
-// rangeRequest is a form with its options.
+// rangeRequest is a form with its arguments.
 type rangeRequest struct {
 	rangeForm
+	set           zset.SortedSet
+	bounds        zset.Range
 	offset, limit int64
 	layout        scoreLayout
 }
 
-// memberSelection is the members that a range picks, and how to show them.
-type memberSelection struct {
-	set    zset.SortedSet
-	within ranks.Interval
-	from   ranks.End
-	layout scoreLayout
+// parse reads "key bound bound [option ...]".
+func (f rangeForm) parse(c *command.Call, args [][]byte) (r rangeRequest, err error) {
+	r = rangeRequest{rangeForm: f, limit: -1}
+	if err = r.parseOptions(c, args[3:]); err == nil {
+		r.bounds, err = parseBounds(r.kind, r.from, args[1], args[2])
+	}
+	if err == nil {
+		r.set, err = zset.Open(c.Tx, args[0])
+	}
+	return r, err
 }
 
-// locate reads "key bound bound [option ...]".
-func (f rangeForm) locate(c *command.Call, args [][]byte) (memberSelection, error) {
-	r := rangeRequest{rangeForm: f, limit: -1}
-	if err := r.parseOptions(c, args[3:]); err != nil {
-		return memberSelection{}, err
-	}
-	bounds, err := parseBounds(r.kind, r.from, args[1], args[2])
-	if err != nil {
-		return memberSelection{}, err
-	}
-	set, err := zset.Open(c.Tx, args[0])
-	if err != nil {
-		return memberSelection{}, err
-	}
-	return memberSelection{set, set.Locate(bounds, r.offset, r.limit), r.from, r.layout}, nil
-}
+// within is the ranks of the members that the request picks.
+func (r *rangeRequest) within() ranks.Interval { return r.set.Locate(r.bounds, r.offset, r.limit) }
 
 func (r *rangeRequest) parseOptions(c *command.Call, args [][]byte) error {
 	for ; len(args) > 0; args = args[1:] {
@@ -165,43 +157,58 @@ func parseLexBound(arg []byte) (zset.Bound, error) {
 	return zset.Bound{}, command.Error("ERR min or max not valid string range item")
 }
 
+// maxShortRange is the longest reply whose length is not worth finding out beforehand.
+const maxShortRange = 128
+
 func (f rangeForm) reply(c *command.Call) error {
-	picked, err := f.locate(c, c.Args[1:])
+	r, err := f.parse(c, c.Args[1:])
 	if err != nil {
 		return err
 	}
-	beginMembers(c, picked.layout, picked.within.Len())
-	for member, score := range picked.set.Entries(picked.within, picked.from) {
-		replyMember(c, picked.layout, member, score)
+	if r.kind == zset.ByScore && r.offset == 0 && r.limit > 0 && r.limit <= maxShortRange {
+		start, n := c.Out.Mark(), 0
+		for member, score := range r.set.FirstByScore(r.bounds, int(r.limit)) {
+			replyMember(c, r.layout, member, score)
+			n++
+		}
+		c.Out.Enclose(start, codec.Array, r.layout.elements(n))
+		return nil
+	}
+	within := r.within()
+	beginMembers(c, r.layout, within.Len())
+	for member, score := range r.set.Entries(within, r.from) {
+		replyMember(c, r.layout, member, score)
 	}
 	return nil
 }
 
 func (f rangeForm) count(c *command.Call) error {
-	picked, err := f.locate(c, c.Args[1:])
+	r, err := f.parse(c, c.Args[1:])
 	if err != nil {
 		return err
 	}
-	c.Out.Int(picked.within.Len())
+	c.Out.Int(r.within().Len())
 	return nil
 }
 
 func (f rangeForm) remove(c *command.Call) error {
-	picked, err := f.locate(c, c.Args[1:])
+	r, err := f.parse(c, c.Args[1:])
 	if err != nil {
 		return err
 	}
-	picked.set.Remove(picked.within)
-	c.Out.Int(picked.within.Len())
+	within := r.within()
+	r.set.Remove(within)
+	c.Out.Int(within.Len())
 	return nil
 }
 
 func zrangestore(c *command.Call) error {
-	picked, err := rangeForm{open: true, stores: true}.locate(c, c.Args[2:])
+	r, err := rangeForm{open: true, stores: true}.parse(c, c.Args[2:])
 	if err != nil {
 		return err
 	}
-	picked.set.Extract(picked.within).StoreAt(c.Tx.Key(c.Args[1]))
-	c.Out.Int(picked.within.Len())
+	within := r.within()
+	r.set.Extract(within).StoreAt(c.Tx.Key(c.Args[1]))
+	c.Out.Int(within.Len())
 	return nil
 }

@@ -20,11 +20,14 @@ func withScores(c *command.Call) scoreLayout {
 }
 
 // beginMembers begins an array for n calls of replyMember.
-func beginMembers(c *command.Call, layout scoreLayout, n int) {
-	if layout == scoresFlat {
-		n *= 2
+func beginMembers(c *command.Call, layout scoreLayout, n int) { c.Out.Array(layout.elements(n)) }
+
+// elements is the length of the reply for so many members.
+func (l scoreLayout) elements(members int) int {
+	if l == scoresFlat {
+		return 2 * members
 	}
-	c.Out.Array(n)
+	return members
 }
 
 func replyMember(c *command.Call, layout scoreLayout, member []byte, score float64) {
