@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cairn/storage/arena"
 	"cairn/storage/format"
 	"cairn/storage/tree"
 )
@@ -116,9 +117,13 @@ func (c *collection) AddValuePage(bytes int) (number uint64, room []byte) {
 
 func (c *collection) HasValuePages() bool { return c.value[1]&format.FlagExternal != 0 }
 
-func (c *collection) Scratch() []byte {
-	if c.tx.treeRoom == nil {
-		c.tx.treeRoom = make([]byte, 0, tree.ScratchBytes)
+func (c *collection) Scratch(bytes int) []byte {
+	// usualBytes holds the longest value that lies in a page's leaf, with a key of a usual length.
+	const usualBytes, headerBytes = 1 << 10, 16
+	if bytes += headerBytes; bytes > usualBytes && bytes <= arena.MaxBytes {
+		return c.tx.arena.Room(bytes)
+	} else if c.tx.treeRoom == nil {
+		c.tx.treeRoom = make([]byte, 0, usualBytes)
 	}
 	return c.tx.treeRoom
 }

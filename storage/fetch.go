@@ -36,6 +36,28 @@ func (tx *Tx) fetchLive(hash uint64, key []byte) *cache.Record {
 	return r
 }
 
+// fetchBriefly is fetch for a value that need not outlast the transaction. One that is not to be cached costs Go's collector nothing.
+func (tx *Tx) fetchBriefly(hash uint64, key []byte) (value []byte, exists bool) {
+	var r *cache.Record
+	if s := tx.store; tx.snapshot != nil || tx.large.aside != nil {
+		r = tx.fetch(hash, key)
+	} else if r = s.cache.Get(hash, key); r == nil {
+		fault.Must(s.tables.Lend(tx, key, 0, func(stored []byte, found bool) {
+			if (found || tx.access == Read) && s.cache.Welcomes(hash, key) {
+				r = cache.NewRecord(key, stored, found)
+				s.cache.Fill(hash, r)
+			} else if exists = found; found {
+				value = tx.Clone(stored)
+			}
+		}))
+	}
+	if r != nil {
+		value, exists = r.Value(), r.Exists()
+	}
+	tx.NeedRecord(len(value))
+	return value, exists
+}
+
 // lend is like read, but the value is valid only while use runs. So one that
 // is not to be cached is never copied. Wanted is as for Tables.Lend.
 func (tx *Tx) lend(key []byte, wanted int, use func(value []byte)) {

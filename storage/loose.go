@@ -81,11 +81,11 @@ const wholeReadOdds = 128
 func (c *collection) ReadPart(l node.Loose, part members.Part) node.Node {
 	tx, s, id := c.tx, c.tx.store, c.page(l.Page)
 	// Only a whole leaf can be checked against its count, which damage calls for.
-	if tx.snapshot != nil || s.tables.HasLosses() || tx.knownLeaf(id) != nil || !s.cache.IsFull() || rand.N(wholeReadOdds) == 0 {
+	if tx.snapshot != nil || s.tables.HasLosses() || tx.knownLeaf(id) != nil || !s.cache.HasEvicted() || rand.N(wholeReadOdds) == 0 {
 		return tx.readAndKeep(id.ID, l, true)
 	}
 	tx.step()
-	leaf := tx.merge(id.ID, l, part, nil, tx.room)
+	leaf := tx.merge(id.ID, l, part, nil)
 	if (len(part.From) == 0 || l.IsKeyless()) && leaf.Count() != part.Count {
 		fault.Must(s.tables.ExplainMissing(l.Members(id.ID)))
 	}
@@ -118,7 +118,7 @@ func (tx *Tx) leafOf(item []byte, exists bool) node.Node {
 	if !exists {
 		return node.Empty
 	}
-	return node.BuildIn(tx.room, 0, 1, func(int) []byte { return item })
+	return node.BuildIn(tx.arena.Room, 0, 1, func(int) []byte { return item })
 }
 
 // fetchMember reads a member as it is committed.
@@ -179,7 +179,7 @@ func (tx *Tx) readAndKeep(collection uint64, l node.Loose, isWelcome bool) node.
 	if leaf != nil && !edited {
 		return leaf
 	}
-	leaf = tx.merge(collection, l, members.Part{Count: l.Entries + 1}, leaf, node.Allocate)
+	leaf = tx.merge(collection, l, members.Part{Count: l.Entries + 1}, leaf)
 	if leaf.Count() != l.Entries {
 		fault.Must(s.tables.ExplainMissing(l.Members(collection)))
 	}
@@ -194,7 +194,7 @@ func (tx *Tx) readAndKeep(collection uint64, l node.Loose, isWelcome bool) node.
 }
 
 // merge reads a part of a loose leaf from all layers. Known is the whole leaf as it is committed, or nil.
-func (tx *Tx) merge(collection uint64, l node.Loose, part members.Part, known node.Node, room func(int) []byte) node.Node {
+func (tx *Tx) merge(collection uint64, l node.Loose, part members.Part, known node.Node) node.Node {
 	merger := members.NewMerger(collection, l, part)
 	defer merger.Release()
 	merger.AddTable(tx.loose.sorted())
@@ -207,5 +207,8 @@ func (tx *Tx) merge(collection uint64, l node.Loose, part members.Part, known no
 		s.cache.MergeDirtyMembers(merger) // Before the tables, which a checkpoint reaches first.
 		fault.Must(s.tables.ScanMembers(tx, merger))
 	}
-	return merger.Leaf(room)
+	return merger.Leaf(func(bytes int) []byte {
+		tx.NeedRecord(bytes)
+		return tx.arena.Room(bytes)
+	})
 }

@@ -226,9 +226,7 @@ func (tx *Tx) read(key []byte) (value []byte, exists bool) {
 	if e := tx.overlay.find(hash, key); e != nil && e.loaded {
 		return e.value, e.exists
 	}
-	r := tx.fetch(hash, key)
-	tx.NeedRecord(len(r.Value()))
-	return r.Value(), r.Exists()
+	return tx.fetchBriefly(hash, key)
 }
 
 func (tx *Tx) pageKey(p format.PageID) []byte {

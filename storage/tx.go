@@ -3,6 +3,7 @@ package storage
 import (
 	"bytes"
 
+	"cairn/storage/arena"
 	"cairn/storage/disk"
 	"cairn/storage/fault"
 	"cairn/storage/format"
@@ -49,7 +50,7 @@ type Tx struct {
 	scratchFiles []*disk.Temporary
 	keyRoom      []byte
 	treeRoom     []byte // What trees get as their scratch buffer.
-	arena        []byte
+	arena        arena.Arena
 }
 
 type lapsedKey struct {
@@ -152,7 +153,8 @@ func (tx *Tx) reset() {
 	tx.overlay.truncate(0)
 	tx.loose.reset()
 	tx.effects.reset()
-	tx.ops, tx.arena, tx.keyRoom = recycle(tx.ops), recycle(tx.arena), recycle(tx.keyRoom)
+	tx.arena.Reset()
+	tx.ops, tx.keyRoom = recycle(tx.ops), recycle(tx.keyRoom)
 	tx.refs, tx.copiedBytes, tx.now, tx.event, tx.afterCommit = 0, 0, 0, "", nil
 	tx.mark = savepoint{undo: tx.mark.undo[:0], drafts: tx.mark.drafts[:0]}
 }
@@ -252,17 +254,7 @@ func (tx *Tx) DB() int { return tx.db }
 func (tx *Tx) Select(db int) { tx.db = db }
 
 // Clone returns a copy of b that lasts until the transaction ends, whatever it writes.
-func (tx *Tx) Clone(b []byte) []byte { return append(tx.room(len(b)), b...) }
-
-// room returns an empty buffer of this capacity, which lasts until the transaction ends.
-func (tx *Tx) room(size int) []byte {
-	if size > cap(tx.arena)-len(tx.arena) {
-		tx.arena = make([]byte, 0, max(size, min(2*cap(tx.arena), 16<<10), 4096))
-	}
-	at := len(tx.arena)
-	tx.arena = tx.arena[:at+size]
-	return tx.arena[at : at : at+size]
-}
+func (tx *Tx) Clone(b []byte) []byte { return append(tx.arena.Room(len(b)), b...) }
 
 // expired follows Redis: a key lives through the millisecond of its deadline.
 func (tx *Tx) expired(h format.RootHeader) bool {

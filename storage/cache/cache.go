@@ -38,6 +38,7 @@ type Cache struct {
 	shardLimit      atomic.Int64
 	shardLoan       atomic.Int64 // What each shard does without for now.
 	cleanGeneration atomic.Uint64
+	hasEvicted      atomic.Bool
 	members         dirtyMembers
 	memberBytes     atomic.Int64 // What those take of the limit.
 }
@@ -79,7 +80,10 @@ func New() *Cache {
 }
 
 // SetLimit sets how much memory the records may take. A lower limit takes full effect with Shrink.
-func (c *Cache) SetLimit(limitBytes int64) { c.shardLimit.Store(limitBytes / shardCount) }
+func (c *Cache) SetLimit(limitBytes int64) {
+	c.shardLimit.Store(limitBytes / shardCount)
+	c.hasEvicted.Store(false)
+}
 
 // Lend makes room for memory that is needed elsewhere, in place of the last loan.
 // It goes by eighths of the cache, and leaves two.
@@ -104,8 +108,8 @@ func (s *shard) search(hash uint64, key []byte) (index uint32) {
 	}
 }
 
-// IsFull reports whether records push each other out. It asks one shard, since all fill alike.
-func (c *Cache) IsFull() bool { return c.shards[0].full.Load() }
+// HasEvicted reports whether records have pushed each other out since the limit was set.
+func (c *Cache) HasEvicted() bool { return c.hasEvicted.Load() }
 
 // IsCold reports whether the cache is full, and a write of the record would probably be alone in making a checkpoint store it.
 func (c *Cache) IsCold(hash uint64, key []byte) bool {
@@ -189,7 +193,9 @@ func (c *Cache) evict(s *shard, steps int) {
 		case at.referenced:
 			at.referenced = false
 		case at.record != nil && !at.seemsDirty(clean) && at.record.generation <= clean:
-			s.remove(i)
+			if s.remove(i); !c.hasEvicted.Load() {
+				c.hasEvicted.Store(true)
+			}
 		}
 	}
 	if full := s.bytes > limit-2*format.ChunkBytes; full != s.full.Load() {

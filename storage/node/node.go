@@ -172,11 +172,8 @@ func (n Node) Items(from, to int) [][]byte {
 
 // Build returns a new node of encoded items.
 func Build(height int, items ...[]byte) Node {
-	return BuildIn(Allocate, height, len(items), func(i int) []byte { return items[i] })
+	return BuildIn(func(bytes int) []byte { return make([]byte, 0, bytes) }, height, len(items), func(i int) []byte { return items[i] })
 }
-
-// Allocate is the room of a node that has memory of its own.
-func Allocate(bytes int) []byte { return make([]byte, 0, bytes) }
 
 // BuildIn is Build for so many items, in the empty buffer that room returns.
 func BuildIn(room func(bytes int) []byte, height, count int, item func(i int) []byte) Node {

@@ -33,7 +33,7 @@ func (t Tree) Appender() *Appender {
 
 // Add appends an entry. Its key must be above the last one, or all must be empty.
 func (a *Appender) Add(key, value []byte) {
-	a.item = a.cursor.appendLeafItem(a.item[:0], key, value)
+	a.item = a.cursor.appendLeafItem(a.item[:0], key, value, node.MaxValueBytes)
 	if leaf := &a.levels[0]; leaf.Count() > 0 && !leaf.Fits(a.item) {
 		separator := bytes.Clone(shortestAbove(leaf.LastKey(), key))
 		a.closeNode(0)

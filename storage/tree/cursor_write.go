@@ -21,7 +21,7 @@ func (c *Cursor) Insert(key, value []byte) {
 		return
 	}
 	c.prepare()
-	item := c.appendLeafItem(c.tree.records.Scratch(), key, value)
+	item := c.leafItem(key, value, node.MaxValueBytes)
 	if leaf := c.leaf(); len(item) > node.MaxBytes/2 && c.depth > 0 && (leaf.index == 0 || leaf.index == leaf.node.Count()) {
 		low, _, _ := node.SplitItem(item)
 		high := leaf.node.Key(0)
@@ -60,12 +60,12 @@ func (c *Cursor) setPacked(value []byte) {
 	c.prepare()
 	if records := c.tree.records; !external && len(old) == len(value) {
 		holder, at := c.holder(c.depth)
-		holder.Overwrite(at+leaf.node.Offset(leaf.index+1)-len(value), append(records.Scratch(), value...))
+		holder.Overwrite(at+leaf.node.Offset(leaf.index+1)-len(value), append(records.Scratch(len(value)), value...))
 		records.EndEdit()
 		return
 	}
 	c.freeValues(1)
-	c.spliceLeaf(1, c.appendLeafItem(c.tree.records.Scratch(), key, value))
+	c.spliceLeaf(1, c.leafItem(key, value, node.MaxValueBytes))
 }
 
 // Remove removes the entry that the cursor is on.
@@ -131,14 +131,23 @@ func (c *Cursor) splice(depth, index, remove int, item []byte) node.Node {
 func (c *Cursor) setChild(depth, index int, to node.Child) {
 	holder, at := c.holder(depth)
 	value := to.Encode()
-	holder.Overwrite(at+node.Node(holder.Bytes()[at:]).Offset(index+1)-node.ChildBytes, append(c.tree.records.Scratch(), value[:]...))
+	holder.Overwrite(at+node.Node(holder.Bytes()[at:]).Offset(index+1)-node.ChildBytes, append(c.tree.records.Scratch(0), value[:]...))
+}
+
+// leafItem is appendLeafItem in the scratch buffer.
+func (c *Cursor) leafItem(key, value []byte, maxValueBytes int) []byte {
+	bytes := len(key)
+	if len(value) <= maxValueBytes {
+		bytes += len(value)
+	}
+	return c.appendLeafItem(c.tree.records.Scratch(bytes), key, value, maxValueBytes)
 }
 
 // appendLeafItem gives a long value a page of its own, so that its neighbours
 // are read and written without it.
-func (c *Cursor) appendLeafItem(dst, key, value []byte) []byte {
+func (c *Cursor) appendLeafItem(dst, key, value []byte, maxValueBytes int) []byte {
 	c.tree.records.NeedRecord(len(key) + len(value))
-	if len(value) <= node.MaxValueBytes {
+	if len(value) <= maxValueBytes {
 		return node.AppendItem(dst, key, value, false)
 	}
 	dst = node.AppendItem(dst, key, nil, true) // Before the root changes, which key may point into.
@@ -185,6 +194,6 @@ func (c *Cursor) recount(levels, growth int) {
 		holder, at := c.holder(depth)
 		n := node.Node(holder.Bytes()[at:])
 		end := n.Offset(c.path[depth].index+1) - 8
-		holder.Overwrite(at+end, le.AppendUint64(c.tree.records.Scratch(), le.Uint64(n[end:])+uint64(growth)))
+		holder.Overwrite(at+end, le.AppendUint64(c.tree.records.Scratch(0), le.Uint64(n[end:])+uint64(growth)))
 	}
 }

@@ -17,7 +17,9 @@ const (
 	// A loose leaf splits at so many members, or once it would take so many bytes if all were like the
 	// newest. It is larger than a page so that branches, whose counts change with every insertion, are few.
 	maxLooseEntries, maxLooseBytes = 512, 16 << 10
-	minLooseSplit                  = 8
+	minLooseSplit                  = 32
+	// maxRemovedOneByOne is the largest leaf whose members are deleted singly. Pebble slows down among many range deletions.
+	maxRemovedOneByOne = 8
 	// minLooseTopBytes leaves a tree in its root while rewriting that costs little.
 	minLooseTopBytes = 512
 	// packingOdds is how many removals a loose leaf sees, on average, before it is packed. That
@@ -25,8 +27,8 @@ const (
 	packingOdds = 1024
 	// firstListName leaves a list room to grow at both ends.
 	firstListName = 1 << 63
-	// itemOverheadBytes is the most that an item takes besides its key and a value that is not external.
-	itemOverheadBytes = 2 + node.MaxValueBytes
+	// maxLooseKeyBytes leaves room for the item's header, and for the number of a value's page.
+	maxLooseKeyBytes = members.MaxItemBytes - 16
 )
 
 // looseLeaf returns the cursor's leaf as the branch above had it at the seek.
@@ -40,7 +42,7 @@ func (c *Cursor) glimpse(name []byte) (found bool) {
 	leaf, records := c.leaf(), c.tree.records
 	leaf.node, leaf.index, c.glimpsed = node.Empty, 0, true
 	if l := c.looseLeaf(); l.IsKeyless() || l.Admits(name) {
-		leaf.node = records.ReadMember(l, append(records.Scratch(), name...))
+		leaf.node = records.ReadMember(l, append(records.Scratch(len(name)), name...))
 	}
 	return leaf.node.Count() > 0
 }
@@ -68,7 +70,7 @@ func (c *Cursor) index() int {
 // needsOtherForm reports whether the leaf must be packed or loosened before an edit. Suits says that the
 // edit can be made loosely, and worthLoosening that it is a reason to loosen.
 func (c *Cursor) needsOtherForm(key []byte, suits, worthLoosening bool) bool {
-	suits = suits && len(key)+itemOverheadBytes <= members.MaxItemBytes
+	suits = suits && len(key) <= maxLooseKeyBytes
 	if c.loose {
 		return !suits || c.tree.records.MustPack()
 	}
@@ -77,7 +79,7 @@ func (c *Cursor) needsOtherForm(key []byte, suits, worthLoosening bool) bool {
 
 // changeForm returns a key and a value that outlast it, since those given may point into the root.
 func (c *Cursor) changeForm(key, value []byte) (keptKey, keptValue []byte) {
-	if key = bytes.Clone(key); len(value) <= node.MaxValueBytes {
+	if key = bytes.Clone(key); len(value) <= members.MaxItemBytes {
 		value = bytes.Clone(value)
 	}
 	if c.loose {
@@ -90,11 +92,11 @@ func (c *Cursor) changeForm(key, value []byte) (keptKey, keptValue []byte) {
 
 func (c *Cursor) isWorthLoosening() bool {
 	leaf := c.leaf()
-	if c.depth == 0 && (c.tree.arrival || leaf.node.Size() < minLooseTopBytes) || leaf.node.Size() > 2*maxLooseBytes {
+	if c.depth == 0 && (c.tree.arrival || leaf.node.Size() < minLooseTopBytes) {
 		return false
 	}
 	for i := range leaf.node.Count() {
-		if len(leaf.node.Key(i))+itemOverheadBytes > members.MaxItemBytes {
+		if len(leaf.node.Key(i)) > maxLooseKeyBytes || len(leaf.node.Item(i)) > members.MaxItemBytes {
 			return false
 		}
 	}
@@ -124,7 +126,7 @@ func (c *Cursor) loosen() {
 		if l.IsKeyless() {
 			key = l.AppendName(room[:0], i)
 		}
-		records.WriteMember(l, members.Added, node.AppendItem(records.Scratch(), key, value, external))
+		records.WriteMember(l, members.Added, node.AppendItem(records.Scratch(len(key)+len(value)), key, value, external))
 	}
 	if c.depth == 0 {
 		c.replaceTop(node.Build(1, l.Item()))
@@ -157,7 +159,7 @@ func (c *Cursor) replaceLeafItem(item []byte) {
 func (c *Cursor) moveListStart(by int) {
 	holder, at := c.holder(c.depth - 1)
 	at += node.Node(holder.Bytes()[at:]).Offset(c.path[c.depth-1].index) + 1
-	holder.Overwrite(at, c.currentLoose().AppendName(c.tree.records.Scratch(), by))
+	holder.Overwrite(at, c.currentLoose().AppendName(c.tree.records.Scratch(0), by))
 }
 
 // currentLoose is looseLeaf with the edits made since the seek.
@@ -169,8 +171,11 @@ func isFull(l node.Loose, itemBytes int) bool {
 	return l.Entries >= maxLooseEntries || l.Entries >= minLooseSplit && l.Entries*(node.ItemEndBytes+itemBytes) > maxLooseBytes
 }
 
+// maxMemberValueBytes is the longest value that lies in a member with this key, where one read finds both.
+func maxMemberValueBytes(key []byte) int { return max(0, maxLooseKeyBytes-len(key)) }
+
 func itemBytes(key, value []byte) int {
-	if len(value) > node.MaxValueBytes {
+	if len(value) > maxMemberValueBytes(key) {
 		return len(key) + 8
 	}
 	return len(key) + len(value)
@@ -190,19 +195,12 @@ func (c *Cursor) insertMember(key, value []byte) {
 			separator = l.Low
 		}
 	case full:
-		c.widen(key)
-		leaf := c.leaf()
-		// A leaf that grows at an end of the tree stays full. The new one is packed, as it may well be hot.
-		if atFront = c.atStart(c.depth); atFront {
-			separator = shortestAbove(key, leaf.node.Key(0))
-		} else if beside = leaf.index == l.Entries && c.inLastLeaf(); beside {
-			separator = shortestAbove(leaf.node.Key(l.Entries-1), key)
-		}
+		beside, atFront, separator = c.extendsTree(l, key)
 	}
 	if beside {
 		separator = append([]byte(nil), separator...)
 		c.prepare()
-		c.addLeaf(c.appendLeafItem(records.Scratch(), key, value), atFront, separator)
+		c.addLeaf(c.leafItem(key, value, node.MaxValueBytes), atFront, separator)
 		return
 	}
 	c.prepare()
@@ -213,13 +211,30 @@ func (c *Cursor) insertMember(key, value []byte) {
 		}
 		key = c.currentLoose().AppendName(room[:0], c.index())
 	}
-	item := c.appendLeafItem(records.Scratch(), key, value)
+	item := c.leafItem(key, value, maxMemberValueBytes(key))
 	records.WriteMember(c.currentLoose(), members.Added, item)
 	c.recount(c.depth, 1)
 	if full {
-		c.splitLoose(1)
+		c.splitLoose()
 	}
 	records.EndEdit()
+}
+
+// extendsTree reports whether a new key lies before or after all others, and what then parts it from the cursor's leaf.
+// A leaf that grows at an end of the tree stays full. The new one is packed, as it may well be hot.
+func (c *Cursor) extendsTree(l node.Loose, key []byte) (extends, atFront bool, separator []byte) {
+	if c.inLastLeaf() {
+		part := c.tree.records.ReadPart(l, members.Part{Count: 1, Backward: true})
+		if last := part.Key(part.Count() - 1); bytes.Compare(last, key) < 0 {
+			return true, false, shortestAbove(last, key)
+		}
+	}
+	if c.inFirstLeaf() {
+		if first := c.tree.records.ReadPart(l, members.Part{Count: 1}).Key(0); bytes.Compare(key, first) < 0 {
+			return true, true, shortestAbove(key, first)
+		}
+	}
+	return false, false, nil
 }
 
 // setMember is Set for a loose leaf.
@@ -233,32 +248,25 @@ func (c *Cursor) setMember(value []byte) {
 	}
 	splits := grows && isFull(l, itemBytes(key, value))
 	if splits {
-		c.widen(key)
 		c.prepare()
 	} else {
 		records.BeginEdit(0) // No branch changes, so none needs a new number.
 	}
 	c.freeValues(1)
-	item := c.appendLeafItem(records.Scratch(), key, value)
+	item := c.leafItem(key, value, maxMemberValueBytes(key))
 	records.WriteMember(l, members.Replaced, item)
 	if splits {
-		c.splitLoose(0)
+		c.splitLoose()
 	}
 	records.EndEdit()
 }
 
-// splitLoose halves the cursor's leaf, which has grown at the cursor since it was read. Its members stay where they are.
-func (c *Cursor) splitLoose(growth int) {
-	records, before, above := c.tree.records, c.leaf().node, c.depth-1
-	left := c.currentLoose()
-	right, at := left, before.Count()/2
-	if at == c.leaf().index { // The new member could lie on either side of the separator.
-		at--
-	}
-	separator := shortestAbove(before.Key(at-1), before.Key(at))
-	if c.leaf().index < at {
-		at += growth
-	}
+// splitLoose halves the cursor's leaf. Its members stay where they are.
+func (c *Cursor) splitLoose() {
+	records, above, left := c.tree.records, c.depth-1, c.currentLoose()
+	right, at := left, left.Entries/2
+	lower := records.ReadPart(left, members.Part{Count: at + 1})
+	separator := shortestAbove(lower.Key(at-1), lower.Key(at))
 	left.Child, left.High = node.Child{Entries: at}, separator
 	right.Child, right.Low = node.Child{Entries: right.Entries - at}, separator
 	left.Page, right.Page = records.NewLoose(), records.NewLoose()
@@ -282,7 +290,7 @@ func (c *Cursor) renew(key []byte) {
 }
 
 // isDropped reports whether removing n of a leaf's members deletes their span, and not each one.
-func isDropped(l node.Loose, n int) bool { return n == l.Entries && n > minLooseSplit }
+func isDropped(l node.Loose, n int) bool { return n == l.Entries && n > maxRemovedOneByOne }
 
 // removeMembers is removeRun for a loose leaf. In a list, the run must reach one of the leaf's ends.
 // Key is that of a member that was removed blindly.
@@ -300,7 +308,7 @@ func (c *Cursor) removeMembers(key []byte, n int) {
 			} else if leaf.node.Count() > 0 {
 				key = leaf.node.Key(leaf.index + i)
 			}
-			records.WriteMember(l, members.Removed, node.AppendItem(records.Scratch(), key, nil, false))
+			records.WriteMember(l, members.Removed, node.AppendItem(records.Scratch(len(key)), key, nil, false))
 		}
 	}
 	if l.IsKeyless() && first == 0 {

@@ -91,7 +91,7 @@ func (c *Cursor) splitPoint(depth int, n node.Node) int {
 	switch {
 	case n.Height() > 0:
 		return n.Count() / 2
-	case n.Size() > 2*node.MaxBytes && n.Count() > minLooseSplit: // It was loose.
+	case n.Size() > 2*node.MaxBytes && n.Count() > 2: // It was loose, or has large keys.
 	case c.atStart(depth):
 		return 1
 	case c.atEnd(depth, 1):

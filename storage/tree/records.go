@@ -73,11 +73,9 @@ type Records interface {
 	// MustPack reports whether the edit is part of one too large to keep its members in memory.
 	MustPack() bool
 
-	// Scratch returns an empty buffer, the same each time, with a capacity of ScratchBytes.
-	Scratch() []byte
+	// Scratch returns an empty buffer that is valid until the next call. It has room for an item
+	// with so many bytes of key and value, unless that is huge.
+	Scratch(bytes int) []byte
 	// NeedRecord comes before an entry of so many bytes is copied, and may wait for the memory.
 	NeedRecord(bytes int)
 }
-
-// ScratchBytes holds the longest value that lies in a leaf, with a key of a usual length.
-const ScratchBytes = 1 << 10

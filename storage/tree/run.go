@@ -14,7 +14,7 @@ func (c *Cursor) SeekRun(t Tree, key []byte, n int) (found bool) {
 		return found
 	}
 	// One more allows for the key itself.
-	c.readPart(members.Part{From: append(t.records.Scratch(), key...), Count: min(max(n, -n), maxLooseEntries) + 1, Backward: n < 0})
+	c.readPart(members.Part{From: append(t.records.Scratch(len(key)), key...), Count: min(max(n, -n), maxLooseEntries) + 1, Backward: n < 0})
 	leaf := c.leaf()
 	leaf.index, found = leaf.node.Search(key, 0)
 	return found
@@ -34,7 +34,7 @@ func (c *Cursor) SeekRankRun(t Tree, rank, n int) {
 	skipped := 0
 	switch {
 	case l.IsKeyless():
-		if c.readPart(members.Part{From: l.AppendName(t.records.Scratch(), from), Count: to - from}) {
+		if c.readPart(members.Part{From: l.AppendName(t.records.Scratch(0), from), Count: to - from}) {
 			skipped = from
 		}
 	case to <= l.Entries-from:

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"cairn/storage/arena"
 	"cairn/storage/format"
 	"cairn/storage/members"
 	"cairn/storage/node"
@@ -23,7 +24,7 @@ type memory struct {
 	last      uint64
 	hasValues bool
 	renumbers bool // Every edit moves the pages on its path.
-	scratch   [ScratchBytes]byte
+	scratch   [1 << 10]byte
 }
 
 type held struct{ content []byte }
@@ -49,7 +50,7 @@ func (m *memory) ReplacePage(number uint64, content []byte) {
 }
 func (m *memory) DeletePage(number uint64) { delete(m.pages, number) }
 func (m *memory) HasValuePages() bool      { return m.hasValues }
-func (m *memory) Scratch() []byte          { return m.scratch[:0] }
+func (m *memory) Scratch(int) []byte       { return m.scratch[:0] }
 func (m *memory) NeedRecord(int)           {}
 
 func (m *memory) Renumber(number uint64, _ []byte) uint64 {
@@ -106,7 +107,7 @@ func (m *memory) ReadPart(l node.Loose, part members.Part) node.Node {
 	merger := members.NewMerger(1, l, part)
 	defer merger.Release()
 	merger.AddTable(&table)
-	return merger.Leaf(node.Allocate)
+	return merger.Leaf(new(arena.Arena).Room)
 }
 
 func (m *memory) ReadMember(l node.Loose, name []byte) node.Node {

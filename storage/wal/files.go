@@ -16,14 +16,16 @@ const (
 	// firstSegmentBytes keeps a quiet server small: sizes double from here.
 	firstSegmentBytes = 256 << 10
 	pageBytes         = 4 << 10
+	// largeFrameBytes is the mean size of frames from which writing zeros first costs more than it saves.
+	largeFrameBytes = 64 << 10
 )
 
 // Optional marks the writing of a file that the log can do without, which need not wait for space.
 const Optional vfs.DiskWriteCategory = "optional"
 
 // files owns the segment files. It keeps a spare one ready, with its blocks
-// already written, because a sync that must also record new blocks costs twice
-// as much.
+// already written, because a small sync that must also record new blocks costs
+// twice as much.
 type files struct {
 	fs       vfs.FS
 	dir      string
@@ -33,6 +35,7 @@ type files struct {
 	file    vfs.File
 	current segment
 	offset  int64
+	frames  int64 // In the current segment.
 	witness witness
 	spare   chan spareFile // Receives the one spare that is being made.
 
@@ -63,7 +66,7 @@ func openFiles(fs vfs.FS, dir string, end Position, maxBytes int64) (*files, err
 		used--
 	}
 	f := &files{fs: fs, dir: dir, maxBytes: maxBytes, segments: segments[:used:used], spare: make(chan spareFile, 1)}
-	f.makeSpare(f.smallestBytes())
+	f.makeSpare(f.smallestBytes(), false)
 	err = f.rotate(end)
 	// Empty segments go only now, so that no crash leaves a log without any.
 	for _, empty := range segments[used:] {
@@ -99,7 +102,7 @@ func (f *files) write(frame []byte) error {
 		frame = append(frame, zeros[:padding]...)
 	}
 	_, err := f.file.WriteAt(frame, start)
-	f.offset = end
+	f.offset, f.frames = end, f.frames+1
 	f.unused.Store(f.current.bytes - f.offset)
 	return err
 }
@@ -111,7 +114,7 @@ func (f *files) rotate(start Position) error {
 		spare.err = f.checkSpare(spare.bytes)
 	}
 	if spare.err != nil { // That may be long ago, when the disk was full.
-		spare = spareFile{f.smallestBytes(), f.writeZeros(f.smallestBytes(), vfs.WriteCategoryUnspecified)}
+		spare = spareFile{f.smallestBytes(), f.writeZeros(f.smallestBytes(), vfs.WriteCategoryUnspecified, false)}
 	}
 	next := newSegment(start, spare.bytes)
 	file, err := f.adoptSpare(spare, next)
@@ -119,14 +122,14 @@ func (f *files) rotate(start Position) error {
 		f.spare <- spare
 		return err
 	}
-	finished := f.file
+	finished, hadLargeFrames := f.file, f.offset > f.frames*largeFrameBytes
 	f.mu.Lock()
 	if finished != nil { // One large frame may have grown the file.
 		f.segments[len(f.segments)-1].bytes = max(f.current.bytes, f.offset)
 	}
 	f.segments = append(f.segments, next)
 	f.mu.Unlock()
-	f.file, f.current, f.offset = file, next, 0
+	f.file, f.current, f.offset, f.frames = file, next, 0, 0
 	f.unused.Store(next.bytes)
 	f.spareBytes.Store(0)
 	go func() {
@@ -134,7 +137,7 @@ func (f *files) rotate(start Position) error {
 			Uncache(finished)
 			_ = finished.Close() // It was synced.
 		}
-		f.makeSpare(min(2*spare.bytes, f.maxBytes))
+		f.makeSpare(min(2*spare.bytes, f.maxBytes), hadLargeFrames)
 	}()
 	return nil
 }
@@ -164,13 +167,13 @@ func (f *files) adoptSpare(spare spareFile, s segment) (vfs.File, error) {
 	return f.fs.OpenReadWrite(f.path(s.name()), vfs.WriteCategoryUnspecified)
 }
 
-func (f *files) makeSpare(bytes int64) {
+func (f *files) makeSpare(bytes int64, onlyReserve bool) {
 	spare, reused := f.reuseRetired()
 	if !reused {
 		if usage, err := f.fs.GetDiskUsage(f.dir); err == nil { // A small volume gets small segments.
 			bytes = max(f.smallestBytes(), int64(min(uint64(bytes), usage.AvailBytes/32)))
 		}
-		spare = spareFile{bytes, f.writeZeros(bytes, Optional)}
+		spare = spareFile{bytes, f.writeZeros(bytes, Optional, onlyReserve)}
 	}
 	if spare.err == nil {
 		f.spareBytes.Store(spare.bytes)
@@ -196,12 +199,17 @@ func (f *files) reuseRetired() (spare spareFile, reused bool) {
 
 var zeros [256 << 10]byte
 
-func (f *files) writeZeros(bytes int64, category vfs.DiskWriteCategory) error {
+// writeZeros makes the spare. With onlyReserve, most of its blocks are set aside and not written.
+func (f *files) writeZeros(bytes int64, category vfs.DiskWriteCategory, onlyReserve bool) error {
 	file, err := f.fs.Create(f.path(spareName), category)
 	if err != nil {
 		return err
 	}
-	for left := bytes; left > 0 && err == nil; left -= int64(len(zeros)) {
+	left := bytes
+	if onlyReserve && file.Preallocate(0, bytes) == nil {
+		left = min(left, pageBytes) // This gives the file its size.
+	}
+	for ; left > 0 && err == nil; left -= int64(len(zeros)) {
 		_, err = file.WriteAt(zeros[:min(left, int64(len(zeros)))], bytes-left)
 	}
 	err = cmp.Or(err, file.Sync())
