@@ -8,7 +8,8 @@ const (
 	MaxBytes = chunkBytes / 2
 
 	chunkBytes = 64 << 10
-	// maxHeldChunks bounds what a long transaction holds. Later chunks are left to Go's collector as they fall out of use.
+	// maxHeldChunks bounds what a long transaction holds. Each later buffer is left to Go's collector by itself,
+	// since one that stays in use would keep all others of its chunk.
 	maxHeldChunks = 3
 )
 
@@ -26,16 +27,12 @@ type Arena struct {
 // Room returns an empty buffer of this capacity, which is valid until Reset.
 func (a *Arena) Room(bytes int) []byte {
 	if bytes > len(a.free) || a.free == nil {
-		switch {
-		case bytes > MaxBytes:
+		if bytes > MaxBytes || a.taken == maxHeldChunks {
 			return make([]byte, 0, bytes)
-		case a.taken == maxHeldChunks:
-			a.free = make([]byte, max(bytes, chunkBytes/4))
-		default:
-			a.held[a.taken] = chunks.Get().(*chunk)
-			a.free = a.held[a.taken][:]
-			a.taken++
 		}
+		a.held[a.taken] = chunks.Get().(*chunk)
+		a.free = a.held[a.taken][:]
+		a.taken++
 	}
 	room := a.free[:0:bytes]
 	a.free = a.free[bytes:]
