@@ -68,6 +68,9 @@ type blockedClient struct {
 func (b blockedClient) Wake() { b.session.Conn.Wake() }
 
 func (b blockedClient) Retry(w *waiting.Waiter, key string) (waiting.Outcome, error) {
+	if b.session.Login.Account().Deleted() { // Its connection is about to end, and as in Redis it hears nothing more.
+		return waiting.Outcome{}, waiting.ErrStillBlocked
+	}
 	e, c := b.executor, b.executor.Begin(b.session)
 	defer c.End()
 	c.Frame, c.woken, c.wokenBy = command.Frame{Spec: w.Spec, Args: w.Args, Woken: true}, &w.Wait, key

@@ -94,6 +94,24 @@ func TestACLDeletingAUserDisconnectsItsClients(t *testing.T) {
 	admin.Expect("1", "LLEN", "l")
 }
 
+func TestACLADeletedUsersBlockedCommandIsNotTriedAgain(t *testing.T) {
+	e := harness.StartEmbedded(t)
+	admin := e.Connect()
+	for range 10 { // The push must come before the client's connection has noticed its end.
+		admin.Must("ACL", "SETUSER", "u", "on", "nopass", "+@all", "~*")
+		blocked := connectAs(e, "u")
+		blocked.Send("BLPOP", "l", "0")
+		harness.AwaitInfo(t, admin, "blocked_clients", "1")
+		admin.Must("MULTI")
+		admin.Must("RPUSH", "l", "x")
+		admin.Must("ACL", "DELUSER", "u")
+		admin.Must("EXEC")
+		harness.ExpectDisconnected(t, blocked)
+		admin.Expect("1", "DEL", "l")
+		admin.Expect("[]", "ACL", "LOG")
+	}
+}
+
 func TestACLLosingAChannelDisconnectsItsSubscribers(t *testing.T) {
 	e := harness.StartEmbedded(t)
 	admin := e.Connect()
