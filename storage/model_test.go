@@ -38,7 +38,7 @@ func (m model) clone() model {
 }
 
 // TestRandomTransactionsMatchAModel mixes every kind of write with failed steps,
-// failed transactions, spills, loose leaves and power cuts.
+// failed transactions, spills, loose leaves, reads of their parts and power cuts.
 func TestRandomTransactionsMatchAModel(t *testing.T) {
 	errUndone := errors.New("undone")
 	for seed := range uint64(6) {
@@ -66,6 +66,10 @@ func TestRandomTransactionsMatchAModel(t *testing.T) {
 			transaction := func(body func() error) error { return f.tx.Run(Write, 0, nil, body) }
 			for i := range 700 {
 				f.LoosenAtRandom(seed >= 3)
+				if seed >= 3 && i%200 == 0 { // Until the next crash, no leaf stays cached, so runs read only parts.
+					f.cache.SetLimit(0)
+					f.cache.Shrink()
+				}
 				sometimesFailing(transaction, func() {
 					if w.rng.IntN(2) == 0 {
 						w.write(f.tx, m)
@@ -132,8 +136,12 @@ func (w randomWriter) write(tx *Tx, m model) {
 		copy(v.bytes[offset:], data)
 	case choice < 40:
 		w.writeList(k.Tree(2), v)
+		w.compareRunsByRank(k.Tree(2), v.list, (*tree.Cursor).Value)
 	case choice < 70:
 		w.writeMap(k.Tree(0), v.maps[0])
+		keys := slices.Sorted(maps.Keys(v.maps[0]))
+		w.compareRunsByRank(k.Tree(0), keys, (*tree.Cursor).Key)
+		w.compareRunsByKey(k.Tree(0), keys)
 	default:
 		w.writeMap(k.Table(1), v.maps[1])
 	}
@@ -234,6 +242,13 @@ func (w randomWriter) compare(tx *Tx, m model) {
 }
 
 func (w randomWriter) compareMap(tree tree.Tree, want map[string]string) {
+	for n := 0; n < 3000; n += 30 { // The same each time, so that the cache has members that are later written.
+		key := fmt.Sprint(w.prefix, n)
+		wanted, exists := want[key]
+		if value, found := tree.Get([]byte(key)); found != exists || string(value) != wanted {
+			w.t.Fatalf("key %q is wrong", key)
+		}
+	}
 	rank := 0
 	for entry := range tree.Ascend(0) {
 		value, ok := want[string(entry.Key)]
@@ -244,5 +259,55 @@ func (w randomWriter) compareMap(tree tree.Tree, want map[string]string) {
 	}
 	if rank != len(want) || tree.Len() != rank {
 		w.t.Fatalf("a map yields %d entries and counts %d, want %d", rank, tree.Len(), len(want))
+	}
+}
+
+// runsCompared is how many runs of each kind are read after a write, within its transaction.
+const runsCompared = 4
+
+func (w randomWriter) run() int { return (1 + w.rng.IntN(1+w.rng.IntN(30))) * (1 - 2*w.rng.IntN(2)) }
+
+func (w randomWriter) compareRunsByRank(t tree.Tree, all []string, read func(*tree.Cursor) []byte) {
+	for range min(runsCompared, len(all)) {
+		var c tree.Cursor
+		rank, n := w.rng.IntN(len(all)), w.run()
+		c.SeekRankRun(t, rank, n)
+		w.compareRun(&c, all, rank, n, read)
+	}
+}
+
+func (w randomWriter) compareRunsByKey(t tree.Tree, keys []string) {
+	for range runsCompared {
+		var c tree.Cursor
+		key, n := fmt.Sprint(w.prefix, w.rng.IntN(3000)), w.run()
+		rank, found := slices.BinarySearch(keys, key)
+		if c.SeekRun(t, []byte(key), n) != found {
+			w.t.Fatalf("a run from %q: found is %v", key, !found)
+		}
+		if n < 0 && !found {
+			c.Prev()
+			rank--
+		}
+		w.compareRun(&c, keys, rank, n, (*tree.Cursor).Key)
+	}
+}
+
+// compareRun reads twice as far as the cursor was told, or to the tree's end.
+func (w randomWriter) compareRun(c *tree.Cursor, all []string, rank, n int, read func(*tree.Cursor) []byte) {
+	for range 2 * max(n, -n) {
+		exists := rank >= 0 && rank < len(all)
+		if c.Valid() != exists || exists && string(read(c)) != all[rank] {
+			w.t.Fatalf("a run of %d is wrong at rank %d of %d", n, rank, len(all))
+		}
+		switch {
+		case !exists:
+			return
+		case n < 0:
+			c.Prev()
+			rank--
+		default:
+			c.Next()
+			rank++
+		}
 	}
 }

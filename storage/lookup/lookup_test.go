@@ -24,16 +24,22 @@ func require(t *testing.T, err error) {
 
 // ingest deletes the keys whose value is nil.
 func ingest(t *testing.T, db *pebble.DB, options *pebble.Options, changes map[string][]byte) {
+	ingestWith(t, db, options, func(w *sstable.Writer) {
+		for _, key := range slices.Sorted(maps.Keys(changes)) {
+			if changes[key] == nil {
+				require(t, w.Delete([]byte(key)))
+			} else {
+				require(t, w.Set([]byte(key), changes[key]))
+			}
+		}
+	})
+}
+
+func ingestWith(t *testing.T, db *pebble.DB, options *pebble.Options, fill func(*sstable.Writer)) {
 	file, err := options.FS.Create("new.sst", vfs.WriteCategoryUnspecified)
 	require(t, err)
 	w := sstable.NewWriter(objstorageprovider.NewFileWritable(file), options.MakeWriterOptions(0, db.TableFormat()))
-	for _, key := range slices.Sorted(maps.Keys(changes)) {
-		if changes[key] == nil {
-			require(t, w.Delete([]byte(key)))
-		} else {
-			require(t, w.Set([]byte(key), changes[key]))
-		}
-	}
+	fill(w)
 	require(t, w.Close())
 	require(t, db.Ingest(context.Background(), []string{"new.sst"}))
 }

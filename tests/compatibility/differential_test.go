@@ -1,6 +1,7 @@
 package compatibility
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"testing"
 
@@ -37,4 +38,35 @@ func TestDifferential(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A short range reads only parts of loose leaves, and only once the data has outgrown the cache.
+func TestShortRangesOfScoresOnLooseLeaves(t *testing.T) {
+	t.Parallel()
+	const members, scores = 6000, 1000
+	random := rand.New(rand.NewPCG(*workload.Seed, 0))
+	p := &differential.Pair{T: t, Protocol: "2", DB: "0", Random: random, Loosens: true}
+	p.Redis = harness.Connect(t, harness.StartRedis(t).Address)
+	p.Server = harness.StartEmbedded(t, harness.AllowDebug, func(o *server.Options) {
+		o.Config.MaxMemory, o.Config.RelaxedSync = harness.TinyMemory, true
+	})
+	p.Connect()
+	member := func() string { return fmt.Sprintf("%060d", random.IntN(members)) }
+	bound := func(score int) string { return []string{"", "("}[random.IntN(2)] + fmt.Sprint(score) }
+	for round := range 1200 {
+		add := []string{"ZADD", "z"}
+		for range 5 {
+			add = append(add, fmt.Sprint(random.IntN(scores)), member())
+		}
+		p.Compare(add...)
+		p.Compare("ZREM", "z", member())
+		from := random.IntN(scores+20) - 10
+		low, high, count := bound(from), bound(from+random.IntN(30)-1), fmt.Sprint(1+random.IntN(1+random.IntN(130)))
+		if round%10 == 0 {
+			low, high = "-inf", "+inf"
+		}
+		p.Compare("ZRANGEBYSCORE", "z", low, high, "LIMIT", "0", count)
+		p.Compare("ZREVRANGEBYSCORE", "z", high, low, "WITHSCORES", "LIMIT", "0", count)
+	}
+	harness.RequireLoosened(t, harness.MemberWrites(p.Cairn))
 }
