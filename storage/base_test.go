@@ -8,9 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
 	"cairn/storage/catalog"
+	"cairn/storage/crashfs"
 	"cairn/storage/datadir"
 	"cairn/storage/fault"
 	"cairn/storage/tables"
@@ -63,7 +62,7 @@ func TestADamagedTableIsNeitherCopiedNorRestored(t *testing.T) {
 		}
 	}
 	files[largest][len(files[largest])/3] ^= 4
-	into := (&fixture{t: t, fs: vfs.NewCrashableMem()}).options()
+	into := (&fixture{t: t, fs: crashfs.New()}).options()
 	from := Restoration{Base: files.addEach, Log: func(*Replay) error { return nil }}
 	for _, err := range []error{Copy(into, files.addEach), Restore(into, from)} {
 		if !errors.Is(err, fault.ErrCorrupt) || !strings.Contains(err.Error(), largest) || HasData(into) {

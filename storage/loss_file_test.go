@@ -10,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"cairn/storage/crashfs"
 	"cairn/storage/datadir"
 	"cairn/storage/fault"
 	"cairn/storage/format"
@@ -106,7 +107,7 @@ func TestARunningStoreOutlastsTheRemovalOfItsLossFiles(t *testing.T) {
 }
 
 func TestAPowerCutAsALossBeginsOrEndsNeitherStopsAStartNorHidesTheLoss(t *testing.T) {
-	f, cuts := damagedOverOlderValues(t), make(chan *vfs.MemFS, 1000)
+	f, cuts := damagedOverOlderValues(t), make(chan *crashfs.FS, 1000)
 	options := f.options()
 	options.FS = errorfs.Wrap(f.fs, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		concernsLosses := strings.Contains(op.Path, loss.Folder) || strings.Contains(op.Path, loss.ListFile) || strings.HasSuffix(op.Path, datadir.TablesFolder)

@@ -10,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"cairn/storage/crashfs"
 	"cairn/storage/datadir"
 	"cairn/storage/format"
 )
@@ -18,7 +19,7 @@ import (
 const openToAll, closedToFirstRelease = "cairn standalone 1\n", "cairn standalone 2\n"
 
 func newFirstFormatFixture(t *testing.T) *fixture {
-	f := &fixture{t: t, fs: vfs.NewCrashableMem()}
+	f := &fixture{t: t, fs: crashfs.New()}
 	options := f.options()
 	options.Format = format.First
 	store, err := Open(options)
@@ -45,7 +46,7 @@ func (f *fixture) setDurably(text string) {
 
 // cutEverywhere runs work and a clean stop. It returns what a power cut before each write to the disk
 // would have left, with none, some and all of what was not synced.
-func (f *fixture) cutEverywhere(work func()) (survivors []*vfs.MemFS) {
+func (f *fixture) cutEverywhere(work func()) (survivors []*crashfs.FS) {
 	f.close()
 	var mu sync.Mutex
 	rng, options := rand.New(rand.NewPCG(1, 2)), f.options()
@@ -78,7 +79,7 @@ type state struct {
 }
 
 // expectStates requires that the cuts leave each of the states, and no other.
-func expectStates(t *testing.T, survivors []*vfs.MemFS, want ...state) {
+func expectStates(t *testing.T, survivors []*crashfs.FS, want ...state) {
 	t.Helper()
 	found := map[state]bool{}
 	for _, survivor := range survivors {
@@ -128,7 +129,7 @@ func TestAPowerCutInAFollowersRaiseLosesNothing(t *testing.T) {
 }
 
 func TestAPowerCutInAFullSyncNeverShowsTheFirstReleaseANewerFormat(t *testing.T) {
-	replace := func(f *fixture, base *Base) []*vfs.MemFS {
+	replace := func(f *fixture, base *Base) []*crashfs.FS {
 		f.setDurably("old")
 		return f.cutEverywhere(func() {
 			f.Follow()

@@ -12,6 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"cairn/storage/crashfs"
 	"cairn/storage/format"
 	"cairn/storage/oplog"
 )
@@ -49,7 +50,7 @@ func TestAPowerCutInAReplacementLeavesEitherStoreWhole(t *testing.T) {
 	f.close()
 
 	var mu sync.Mutex
-	var survivors []*vfs.MemFS
+	var survivors []*crashfs.FS
 	rng := rand.New(rand.NewPCG(1, 2))
 	options := f.options()
 	options.FS = errorfs.Wrap(f.fs, errorfs.InjectorFunc(func(op errorfs.Op) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"cairn/storage/crashfs"
 	"cairn/storage/datadir"
 )
 
@@ -59,7 +60,7 @@ func TestABaseAndItsLogRestoreAnyMoment(t *testing.T) {
 	log, err := io.ReadAll(base.Log)
 	f.require(err)
 	for moment := range int64(4) {
-		restored := &fixture{t: t, fs: vfs.NewCrashableMem()}
+		restored := &fixture{t: t, fs: crashfs.New()}
 		f.require(Restore(restored.options(), Restoration{
 			Log: func(replay *Replay) error {
 				_, err := replay.Apply(bytes.NewReader(log), base.Time+moment)
@@ -92,8 +93,8 @@ func TestABaseAndItsLogRestoreAnyMoment(t *testing.T) {
 }
 
 func TestAnUnfinishedBuildLeavesNoStore(t *testing.T) {
-	f := &fixture{t: t, fs: vfs.NewCrashableMem()}
-	var cutMidway *vfs.MemFS
+	f := &fixture{t: t, fs: crashfs.New()}
+	var cutMidway *crashfs.FS
 	failed := errors.New("failed")
 	buildAnd := func(outcome error) error {
 		return Build(f.options(), func(s *Store) error {

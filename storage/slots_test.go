@@ -7,14 +7,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
 	"cairn/codec"
+	"cairn/storage/crashfs"
 	"cairn/storage/format"
 )
 
 func newClusterFixture(t *testing.T) *fixture {
-	f := &fixture{t: t, fs: vfs.NewCrashableMem()}
+	f := &fixture{t: t, fs: crashfs.New()}
 	options := f.options()
 	options.Mode = format.Cluster
 	f.require(Build(options, func(*Store) error { return nil }))
@@ -75,7 +74,7 @@ func TestADirectoryAndItsBasesKeepTheirMode(t *testing.T) {
 	base, err := f.Base()
 	f.require(err)
 	defer func() { f.require(base.Close()) }()
-	restored := &fixture{t: t, fs: vfs.NewCrashableMem()}
+	restored := &fixture{t: t, fs: crashfs.New()}
 	from := Restoration{Log: func(*Replay) error { return nil }, Base: func(add func(string, io.Reader) error) error {
 		for _, file := range base.Files {
 			content, err := base.Open(file.Name)

@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"cairn/storage/crashfs"
 	"cairn/storage/datadir"
 	"cairn/storage/fault"
 	"cairn/storage/wal"
@@ -108,7 +109,7 @@ func TestAStandInLastsThroughPowerCutsUntilACopyIsIn(t *testing.T) {
 	base := newFixture(t).baseWith("new")
 	f, tables := unstartable(t)
 	var mu sync.Mutex
-	var survivors []*vfs.MemFS
+	var survivors []*crashfs.FS
 	rng := rand.New(rand.NewPCG(1, 2))
 	store := f.openWithCopyElsewhere(errorfs.Wrap(f.fs, errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && op.Kind != errorfs.OpLink {

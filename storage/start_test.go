@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"cairn/storage/crashfs"
 	"cairn/storage/datadir"
 	"cairn/storage/fault"
 )
@@ -20,7 +21,7 @@ const sampleKeys = 12
 
 // sampleStore returns a store as a clean stop and as kill -9 leave it. It has several
 // checkpoints, whose log is gone, and then a key that after kill -9 is only in the log.
-func sampleStore(t *testing.T) (stopped, killed *vfs.MemFS) {
+func sampleStore(t *testing.T) (stopped, killed *crashfs.FS) {
 	f := newFixture(t)
 	for n := range sampleKeys {
 		f.write(func(tx *Tx) { tx.Key(fmt.Append(nil, n)).setText(strings.Repeat("v", n+1)) })
@@ -38,8 +39,8 @@ func sampleStore(t *testing.T) (stopped, killed *vfs.MemFS) {
 }
 
 // cloneOf has all that the operating system has, and no open store.
-func cloneOf(t *testing.T, disk *vfs.MemFS) *fixture {
-	f := &fixture{t: t, fs: vfs.NewCrashableMem()}
+func cloneOf(t *testing.T, disk *crashfs.FS) *fixture {
+	f := &fixture{t: t, fs: crashfs.New()}
 	_, err := vfs.Clone(disk, f.fs, datadir.Folder, datadir.Folder, vfs.CloneSync, vfs.CloneSkip(func(name string) bool {
 		return strings.Contains(name, "BALLAST") || path.Base(name) == "spare"
 	}))
@@ -111,7 +112,7 @@ func (f *fixture) startsOrBlames(name string) (started bool) {
 
 func TestAStartMendsTheManifestFromItsCopy(t *testing.T) {
 	stopped, killed := sampleStore(t)
-	for _, disk := range []*vfs.MemFS{stopped, killed} {
+	for _, disk := range []*crashfs.FS{stopped, killed} {
 		for _, pattern := range []string{"tables/MANIFEST-*", "tables/copy.*", "tables/OPTIONS-*", "tables/*.log", "tables/marker.manifest.*", "tables/marker.format*"} {
 			f := cloneOf(t, disk)
 			name, content := f.newest(pattern)
@@ -131,7 +132,7 @@ func TestAStartMendsTheManifestFromItsCopy(t *testing.T) {
 // That is how a release before the copy leaves it.
 func TestAManifestWithoutACopyIsNeverTakenForAnOlderState(t *testing.T) {
 	stopped, killed := sampleStore(t)
-	for _, disk := range []*vfs.MemFS{stopped, killed} {
+	for _, disk := range []*crashfs.FS{stopped, killed} {
 		alone := cloneOf(t, disk)
 		alone.removeAll("tables/copy.*")
 		alone.removeAll("log/END")
@@ -158,7 +159,7 @@ func TestAManifestWithoutACopyIsNeverTakenForAnOlderState(t *testing.T) {
 func TestLogThatACheckpointCoversIsNotNeeded(t *testing.T) {
 	stopped, killed := sampleStore(t)
 	name, content := cloneOf(t, killed).newest("log/*.log")
-	for _, disk := range []*vfs.MemFS{stopped, killed} {
+	for _, disk := range []*crashfs.FS{stopped, killed} {
 		f := cloneOf(t, disk)
 		f.replaceFile(name, flipped(content, 50))
 		f.requireStart()

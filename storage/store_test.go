@@ -9,6 +9,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"cairn/storage/crashfs"
 	"cairn/storage/format"
 )
 
@@ -23,13 +24,13 @@ const (
 type fixture struct {
 	*Store
 	t     testing.TB
-	fs    *vfs.MemFS
+	fs    *crashfs.FS
 	tx    *Tx
 	clock atomic.Int64
 }
 
 func newFixture(t testing.TB) *fixture {
-	f := &fixture{t: t, fs: vfs.NewCrashableMem()}
+	f := &fixture{t: t, fs: crashfs.New()}
 	f.clock.Store(1_000_000)
 	f.open()
 	t.Cleanup(f.close)

@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"cairn/storage"
+	"cairn/storage/crashfs"
 	"cairn/storage/wal"
 )
 
@@ -24,11 +25,11 @@ const replyGrace = time.Millisecond
 // would have survived. The server never notices, and is stopped in the usual way.
 type Disk struct {
 	storage.FS
-	memory *memoryFS
+	memory *crashfs.FS
 
 	mu        sync.Mutex // Held during a cut, which stops all writing.
 	plan      *Cut
-	survivor  *vfs.MemFS
+	survivor  *crashfs.FS
 	partner   *Disk
 	hasFailed atomic.Bool
 }
@@ -48,7 +49,7 @@ type Cut struct {
 // NewDisk returns an empty disk for a server whose directory is dir.
 func NewDisk(t testing.TB, dir string) *Disk {
 	t.Helper()
-	memory := vfs.NewCrashableMem()
+	memory := crashfs.New()
 	// Long replies spill to the real disk, whatever the store's file system.
 	if err := os.MkdirAll(path.Join(dir, storage.Folder, "scratch"), 0o700); err != nil {
 		t.Fatal(err)
@@ -65,8 +66,8 @@ func NewDisk(t testing.TB, dir string) *Disk {
 	return newDisk(memory)
 }
 
-func newDisk(memory *vfs.MemFS) *Disk {
-	d := &Disk{memory: &memoryFS{MemFS: memory}}
+func newDisk(memory *crashfs.FS) *Disk {
+	d := &Disk{memory: memory}
 	d.FS = errorfs.Wrap(d.memory, errorfs.InjectorFunc(d.before))
 	return d
 }
@@ -122,8 +123,6 @@ func (d *Disk) before(op errorfs.Op) error {
 // fail needs d.mu. Disks that fail together draw from different streams of the seed.
 func (d *Disk) fail(cut *Cut, stream uint64) {
 	d.hasFailed.Store(true)
-	d.memory.linking.Lock()
-	defer d.memory.linking.Unlock()
 	d.survivor = d.memory.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: cut.KeptPercent, RNG: rand.New(rand.NewPCG(cut.Seed, stream))})
 }
 
@@ -132,16 +131,3 @@ func isLogGroup(op errorfs.Op) bool {
 }
 
 func inLogFolder(name string) bool { return strings.Contains(name, storage.Folder+"/log") }
-
-type memoryFS struct {
-	*vfs.MemFS
-	// linking keeps Link and CrashClone apart: Link takes a read lock twice, and
-	// deadlocks if CrashClone comes between.
-	linking sync.Mutex
-}
-
-func (m *memoryFS) Link(from, to string) error {
-	m.linking.Lock()
-	defer m.linking.Unlock()
-	return m.MemFS.Link(from, to)
-}
