@@ -16,6 +16,7 @@ type dirtyMembers struct {
 	tables []*members.Table // The newest first.
 	// These are for WriteMember alone.
 	key, value []byte
+	nextShard  uint8
 }
 
 // AppendLeafKey appends the key under which a loose leaf is cached once it has been put together. No stored record has such a key.
@@ -39,7 +40,7 @@ func (c *Cache) WriteMember(p *Epoch, e *members.Edit) {
 	d.mu.Unlock()
 	grown := p.Members.Bytes() - before
 	p.Bytes += grown
-	c.memberBytes.Add(grown)
+	c.makeRoomForMembers(grown)
 
 	name, value, external := node.SplitItem(e.Item)
 	if hides {
@@ -61,6 +62,19 @@ func (c *Cache) WriteMember(p *Epoch, e *members.Edit) {
 		}
 		return node.Splice(leaf, 0, index, remove, item), true
 	})
+}
+
+// makeRoomForMembers has the shards evict in turn, since they would otherwise do so only when given a record.
+func (c *Cache) makeRoomForMembers(grown int64) {
+	const bytesPerTurn = 4 << 10
+	total := c.memberBytes.Add(grown)
+	for range total/bytesPerTurn - (total-grown)/bytesPerTurn {
+		c.members.nextShard++
+		s := &c.shards[c.members.nextShard]
+		s.mu.Lock()
+		c.evict(s, evictionSteps)
+		s.mu.Unlock()
+	}
 }
 
 // edit changes a clean record in place, if it is cached, or else evicts it. Change may lengthen the value by growth.

@@ -16,7 +16,7 @@ import (
 const (
 	// A loose leaf splits at so many members, or once it would take so many bytes if all were like the
 	// newest. It is larger than a page so that branches, whose counts change with every insertion, are few.
-	maxLooseEntries, maxLooseBytes = 512, 16 << 10
+	maxLooseEntries, maxLooseBytes = 512, 32 << 10
 	minLooseSplit                  = 32
 	// maxRemovedOneByOne is the largest leaf whose members are deleted singly. Pebble slows down among many range deletions.
 	maxRemovedOneByOne = 8

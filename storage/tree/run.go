@@ -17,6 +17,7 @@ func (c *Cursor) SeekRun(t Tree, key []byte, n int) (found bool) {
 	c.readPart(members.Part{From: append(t.records.Scratch(len(key)), key...), Count: min(max(n, -n), maxLooseEntries) + 1, Backward: n < 0})
 	leaf := c.leaf()
 	leaf.index, found = leaf.node.Search(key, 0)
+	c.countRead()
 	return found
 }
 
@@ -43,7 +44,19 @@ func (c *Cursor) SeekRankRun(t Tree, rank, n int) {
 		skipped = from
 	}
 	leaf.index = c.place - skipped
+	c.countRead()
 	c.cut = c.glimpsed && (n < 0 && skipped > 0 || n > 0 && skipped+leaf.node.Count() < l.Entries)
+}
+
+// seekToRank is Seek for a cursor that will only tell its rank. It reads a loose leaf only as far as the key.
+func (c *Cursor) seekToRank(t Tree, key []byte) (found bool) {
+	if found = c.approach(t, key); !c.loose {
+		return found
+	}
+	c.readPart(members.Part{From: append(t.records.Scratch(len(key)), key...), Count: c.looseLeaf().Entries + 1, Backward: true})
+	leaf := c.leaf()
+	leaf.index, found = leaf.node.Search(key, 0)
+	return found
 }
 
 // readPart reads some of the cursor's loose leaf, and reports false if it got all.
@@ -77,7 +90,20 @@ func (c *Cursor) passCut(direction int) bool {
 func (c *Cursor) enterLoose(direction int) {
 	if c.wanted == 0 {
 		c.widen(nil)
+		return
+	}
+	c.readPart(members.Part{Count: min(c.wanted*direction, maxLooseEntries), Backward: direction < 0})
+	if leaf := c.leaf(); direction < 0 {
+		leaf.index = leaf.node.Count() - 1
+	}
+	c.countRead()
+}
+
+// countRead takes the entries that lie ahead in the cursor's node off those that are wanted. It leaves at least one.
+func (c *Cursor) countRead() {
+	if leaf := c.leaf(); c.wanted > 0 {
+		c.wanted = max(1, c.wanted-(leaf.node.Count()-leaf.index))
 	} else {
-		c.readPart(members.Part{Count: min(c.wanted*direction, maxLooseEntries), Backward: direction < 0})
+		c.wanted = min(-1, c.wanted+leaf.index)
 	}
 }

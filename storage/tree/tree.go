@@ -76,7 +76,7 @@ func (t Tree) Has(key []byte) bool {
 // Rank counts the entries below key, and reports whether key is there.
 func (t Tree) Rank(key []byte) (rank int, found bool) {
 	var c Cursor
-	found = c.Seek(t, key)
+	found = c.seekToRank(t, key)
 	return c.Rank(), found
 }
 

@@ -17,7 +17,7 @@ const (
 	firstSegmentBytes = 256 << 10
 	pageBytes         = 4 << 10
 	// largeFrameBytes is the mean size of frames from which writing zeros first costs more than it saves.
-	largeFrameBytes = 64 << 10
+	largeFrameBytes = 32 << 10
 )
 
 // Optional marks the writing of a file that the log can do without, which need not wait for space.

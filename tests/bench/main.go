@@ -80,7 +80,7 @@ func run() (err error) {
 	flag.IntVar(&b.defaults.connections, "connections", usualConnections, "connections")
 	flag.IntVar(&b.defaults.pipeline, "pipeline", 32, "operations that a connection sends at once")
 	flag.IntVar(&b.megabytes, "megabytes", 2500, "size of the data that does not fit in memory, except in the shapes and starved suites")
-	flag.IntVar(&b.shapesMegabytes, "shapes-megabytes", 320, "size of the items' names and values in the shapes suite; maxmemory is a fifth of it, and at least 32mb")
+	flag.IntVar(&b.shapesMegabytes, "shapes-megabytes", 640, "size of the items' names and values in the shapes suite; maxmemory is a fifth of it, and at least 32mb")
 	flag.IntVar(&b.starved.data, "starved-megabytes", 1500, "size of the items' names and values in the starved suite")
 	flag.IntVar(&b.starved.left, "starved-left", 500, "megabytes of the machine's memory that the starved suite leaves to the server and the page cache")
 	flag.IntVar(&b.starved.budget, "starved-maxmemory", 128, "cairn's maxmemory in the starved suite, in megabytes")
