@@ -27,11 +27,13 @@ type checkpoints struct {
 	nextID   atomic.Uint64 // What Store.nextID was at the last.
 
 	// Store.mu guards the rest.
-	frozen   *frozenEpoch // Changed only with mu held as well.
-	full     bool         // The current epoch calls for one.
-	count    int64
-	err      error     // Of the last attempt.
-	roomMade sync.Cond // Writers wait on it while overfull is set.
+	frozen *frozenEpoch // Changed only with mu held as well.
+	full   bool         // The current epoch calls for one.
+	count  int64
+	// indexLoan is what the tables' indexes and filters take of the cache's share.
+	indexLoan int64
+	err       error     // Of the last attempt.
+	roomMade  sync.Cond // Writers wait on it while overfull is set.
 }
 
 // frozenEpoch is an epoch on its way to Pebble.
@@ -138,13 +140,15 @@ func (s *Store) updatePressure() {
 	logBytes := int64(s.catalog.Position - s.dirty.Start)
 	weight := s.dirty.Bytes + s.dirty.LargeBytes // Writing a large record to a table takes copies of it.
 	fullAt, overfullAt := limits.epochBytes, limits.epochBytes*3/2
+	cacheBytes := limits.cacheBytes - s.checkpoints.indexLoan
 	if s.dirty.Members.Bytes() > weight/4 { // The more members a checkpoint has, the less often they are merged.
-		fullAt, overfullAt = limits.memberEpochBytes, limits.memberEpochBytes*4/3
+		fullAt = max(fullAt, min(cacheBytes*3/4, maxEpochBytes))
+		overfullAt = max(overfullAt, fullAt*4/3)
 	}
 	full := weight > fullAt || logBytes > limits.epochLogBytes
 	overfull := weight > overfullAt || logBytes > limits.epochLogBytes*3/2
 	if frozen := s.checkpoints.frozen; frozen != nil && !frozen.Members.IsEmpty() {
-		overfull = overfull || weight+frozen.Bytes > limits.cacheBytes
+		overfull = overfull || weight+frozen.Bytes > cacheBytes
 	}
 	if full != s.checkpoints.full {
 		s.checkpoints.full = full
@@ -196,9 +200,12 @@ func (s *Store) checkpointIfDue() error {
 	if err != nil && s.workers.Context().Err() == nil { // Writers may be waiting for the checkpoint, so it goes ahead.
 		s.logFailure("merge", err)
 	}
+	loan := s.tables.IndexBytes() - s.limits().indexBytes
 	s.mu.Lock()
+	s.checkpoints.indexLoan = max(0, min(loan, s.limits().cacheBytes/2)) // The budget may have shrunk since the tables were opened.
 	due := s.checkpoints.full || s.checkpoints.err != nil
 	s.mu.Unlock()
+	s.lendCache()
 	if !due {
 		return nil
 	}

@@ -69,13 +69,13 @@ type liveSettings struct {
 // limits are the shares of the memory budget. What they leave is for
 // connections, and for the headroom that Go's collector needs.
 type limits struct {
-	cacheBytes      int64 // Records, dirty ones included.
-	indexBytes      int64 // The tables' indexes and filters.
-	blockCacheBytes int64 // Pebble's blocks, for scans.
+	cacheBytes int64 // Records, dirty ones included.
+	// The tables' indexes and filters have indexBytes, and may borrow from the cache up to maxIndexBytes.
+	indexBytes, maxIndexBytes int64
+	blockCacheBytes           int64 // Pebble's blocks, for scans.
 	// An epoch is checkpointed when its records or its log reach these sizes.
 	// Their ceilings bound the time that a restart spends replaying.
 	epochBytes, epochLogBytes int64
-	memberEpochBytes          int64 // In place of epochBytes, for an epoch with many members.
 	// A command spills once its pages take more than its own share and what it
 	// can borrow from the shared one.
 	ownPageBytes    int
@@ -86,20 +86,22 @@ type limits struct {
 	segmentBytes    int64
 }
 
+const maxEpochBytes = 192 << 20
+
 func limitsFor(memoryBytes int64) *limits {
 	return &limits{
-		cacheBytes:       memoryBytes * 3 / 8,
-		indexBytes:       max(memoryBytes/7, 1<<20),
-		blockCacheBytes:  BlockCacheBytes(memoryBytes),
-		epochBytes:       min(memoryBytes/8, 192<<20),
-		epochLogBytes:    min(memoryBytes/2, 128<<20),
-		memberEpochBytes: min(memoryBytes*9/32, 192<<20),
-		ownPageBytes:     int(min(memoryBytes/512, 1<<20)),
-		sharedPageBytes:  min(memoryBytes/16, 128<<20),
-		sortBytes:        int(min(memoryBytes/32, 32<<20)),
-		workBytes:        memoryBytes / 8,
-		mergeBytes:       memoryBytes / 16,
-		segmentBytes:     min(memoryBytes/8, 32<<20),
+		cacheBytes:      memoryBytes * 3 / 8,
+		indexBytes:      max(memoryBytes/7, 1<<20),
+		maxIndexBytes:   max(memoryBytes*9/32, 1<<20),
+		blockCacheBytes: BlockCacheBytes(memoryBytes),
+		epochBytes:      min(memoryBytes/8, maxEpochBytes),
+		epochLogBytes:   min(memoryBytes/2, 128<<20),
+		ownPageBytes:    int(min(memoryBytes/512, 1<<20)),
+		sharedPageBytes: min(memoryBytes/16, 128<<20),
+		sortBytes:       int(min(memoryBytes/32, 32<<20)),
+		workBytes:       memoryBytes / 8,
+		mergeBytes:      memoryBytes / 16,
+		segmentBytes:    min(memoryBytes/8, 32<<20),
 	}
 }
 

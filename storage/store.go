@@ -212,7 +212,7 @@ func (s *Store) Mode() format.Mode { return s.dir.Mode }
 func (s *Store) tableConfig() tables.Config {
 	limits := s.limits()
 	return tables.Config{
-		Dir: s.dir, BlockCacheBytes: limits.blockCacheBytes, IndexBytes: limits.indexBytes,
+		Dir: s.dir, BlockCacheBytes: limits.blockCacheBytes, IndexBytes: limits.maxIndexBytes,
 		Log: s.log, Losses: &s.losses, NoteDamage: s.NoteDamage,
 	}
 }

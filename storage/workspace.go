@@ -138,11 +138,12 @@ func (tx *Tx) closeWorkspace() {
 	tx.work = workspace{}
 }
 
-// lendCache has the cache make room for what is claimed, and for large dirty
+// lendCache has the cache make room for what is claimed, for the tables' filters, and for large dirty
 // records, which pass the limits of their own shards.
 func (s *Store) lendCache() {
 	bytes := s.allowance.ClaimedBytes()
 	s.mu.Lock()
+	bytes += s.checkpoints.indexLoan
 	for _, p := range s.epochs() {
 		bytes += 2 * p.LargeBytes
 	}

@@ -34,22 +34,40 @@ func (m *mark) touch() {
 }
 
 func (c *clock) admit(m member) {
-	var evicted []member
 	c.mu.Lock()
 	// The steps are bounded because readers may set marks as fast as they are cleared.
-	for steps := 0; c.weight+m.weight > c.limit && len(c.members) > 0; steps++ {
-		c.hand = (c.hand + 1) % len(c.members)
-		if victim := c.members[c.hand]; !victim.used.Swap(false) || steps > len(c.members) {
-			last := len(c.members) - 1
-			c.members[c.hand], c.members[last] = c.members[last], member{}
-			c.members, c.weight, evicted = c.members[:last], c.weight-victim.weight, append(evicted, victim)
-		}
-	}
+	evicted := c.sweep(m.weight, false, nil)
+	evicted = c.sweep(m.weight, true, evicted)
 	c.members, c.weight = append(c.members, m), c.weight+m.weight
 	c.mu.Unlock()
 	for _, victim := range evicted {
 		victim.evict()
 	}
+}
+
+// makeRoom evicts only what has not been used since the hand last passed it, and reports whether that is enough.
+func (c *clock) makeRoom(weight int64) bool {
+	c.mu.Lock()
+	evicted := c.sweep(weight, false, nil)
+	fits := c.weight+weight <= c.limit
+	c.mu.Unlock()
+	for _, victim := range evicted {
+		victim.evict()
+	}
+	return fits
+}
+
+// sweep moves the hand for at most one round, until there is room. It needs c.mu, and adds the members that it removes to evicted.
+func (c *clock) sweep(room int64, evenIfUsed bool, evicted []member) []member {
+	for steps := len(c.members); steps > 0 && c.weight+room > c.limit; steps-- {
+		c.hand = (c.hand + 1) % len(c.members)
+		if victim := c.members[c.hand]; !victim.used.Swap(false) || evenIfUsed {
+			last := len(c.members) - 1
+			c.members[c.hand], c.members[last] = c.members[last], member{}
+			c.members, c.weight, evicted = c.members[:last], c.weight-victim.weight, append(evicted, victim)
+		}
+	}
+	return evicted
 }
 
 // forgetRetired makes room at once, and lets Go free what the members refer to.

@@ -57,7 +57,6 @@ type run []placedTable
 
 type placedTable struct {
 	first, last []byte
-	isUnmerged  bool
 	*table
 }
 
@@ -217,10 +216,11 @@ func (r *Reader) runsOf(level []pebble.SSTableInfo, isUnmerged bool, kept map[ui
 				kept[number] = &table{reader: r, path: r.options.FS.PathJoin(r.dir, info.BackingSSTNum.String()+".sst")}
 			}
 		}
+		kept[number].isUnmerged.Store(isUnmerged)
 		if i == 0 || !precedes(level[i-1].Largest, info.Smallest) {
 			runs = append(runs, nil)
 		}
-		runs[len(runs)-1] = append(runs[len(runs)-1], placedTable{info.Smallest.UserKey, info.Largest.UserKey, isUnmerged, kept[number]})
+		runs[len(runs)-1] = append(runs[len(runs)-1], placedTable{info.Smallest.UserKey, info.Largest.UserKey, kept[number]})
 	}
 	return runs
 }

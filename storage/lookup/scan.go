@@ -60,7 +60,7 @@ func (s *scan) run(tables run) (err error) {
 		if filter := t.filter.get(); filter != nil && !s.probe.isIn(s.probe.line(*filter)) {
 			continue
 		}
-		if t.isUnmerged {
+		if t.isUnmerged.Load() {
 			s.unmergedReads++
 		}
 		if more, err = s.table(t.table); err != nil {

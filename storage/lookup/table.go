@@ -28,6 +28,8 @@ type table struct {
 	// only once they have cost as much as loading it. So a table that has the keys
 	// asked for takes no memory for one, and a lack of memory at most doubles the cost.
 	wastedReads atomic.Uint64
+	// isUnmerged says that it is a checkpoint's. Such a table spans many keys, so its filter is asked most.
+	isUnmerged atomic.Bool
 }
 
 type indexBlock struct {
@@ -163,6 +165,10 @@ func (t *table) noteWastedRead(l *layout) error {
 		return nil
 	}
 	defer t.wastedReads.Store(0)
+	// Where the filters do not all fit, pushing out one that is in use would only add the cost of loading them in turn.
+	if !t.isUnmerged.Load() && !t.reader.blocks.makeRoom(int64(l.filter.Length)) {
+		return nil
+	}
 	filter, err := t.readBlock(l, l.filter, new(blockBuffers))
 	if err == nil {
 		t.filter.put(&filter, cap(filter), t)

@@ -22,6 +22,9 @@ func (t *Tables) Usage(isStalled bool) Usage {
 	return usage
 }
 
+// IndexBytes is the memory that the tables' indexes and filters take.
+func (t *Tables) IndexBytes() int64 { return t.points.MemoryBytes() }
+
 // LongestBound is the length of the longest key with which a table begins or ends.
 func (t *Tables) LongestBound() (bytes int) {
 	levels, _ := t.shape() // It fails only when asked for more than the bounds.
