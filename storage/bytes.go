@@ -26,6 +26,9 @@ func (k Key) Bytes() Bytes { return Bytes{k} }
 func (k Key) SetBytes(kind format.Type, value []byte, deadline int64) {
 	h := format.RootHeader{Type: kind, Deadline: deadline, Filed: deadline}
 	if len(value) <= maxInlineBytes {
+		if deadline == 0 {
+			h.Filed = k.tx.plainHint(kind, len(value))
+		}
 		k.replace(h, value)
 		k.touch()
 		return
@@ -129,6 +132,10 @@ func (b Bytes) setLength(length int) {
 func (b Bytes) spread() {
 	k, tx := b.key, b.key.tx
 	h, inline := k.header(), tx.Clone(k.body())
+	if h.Filed < 0 { // It is plain no more.
+		h.Filed = 0
+		k.setHeader(h)
+	}
 	h.Flags, h.ID = h.Flags|format.FlagChunked, tx.newID()
 	var room [format.MaxRootHeaderBytes]byte
 	tx.put(k.root, h.Encode(&room), zeroChunk[:8])

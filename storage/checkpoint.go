@@ -23,17 +23,18 @@ type checkpoints struct {
 	mu       sync.Mutex    // Held for taking one, or to keep the next from beginning.
 	due      worker.Signal // Wakes the task that takes them.
 	overfull atomic.Bool   // Writers must wait for one.
-	pressed  atomic.Bool   // Dirty records, and not time or the log, called for the last.
 	nextID   atomic.Uint64 // What Store.nextID was at the last.
+	// beyondMemory says that the cache has had to evict, and that dirty records called for the last checkpoint.
+	beyondMemory atomic.Bool
+	// indexLoan is what the tables' indexes and filters take of the cache's share.
+	indexLoan atomic.Int64
 
 	// Store.mu guards the rest.
-	frozen *frozenEpoch // Changed only with mu held as well.
-	full   bool         // The current epoch calls for one.
-	count  int64
-	// indexLoan is what the tables' indexes and filters take of the cache's share.
-	indexLoan int64
-	err       error     // Of the last attempt.
-	roomMade  sync.Cond // Writers wait on it while overfull is set.
+	frozen   *frozenEpoch // Changed only with mu held as well.
+	full     bool         // The current epoch calls for one.
+	count    int64
+	err      error     // Of the last attempt.
+	roomMade sync.Cond // Writers wait on it while overfull is set.
 }
 
 // frozenEpoch is an epoch on its way to Pebble.
@@ -71,7 +72,7 @@ func (s *Store) freeze() bool {
 	}
 	s.catalog.NextID = s.nextID.Load()
 	s.checkpoints.nextID.Store(s.catalog.NextID)
-	s.checkpoints.pressed.Store(s.dirty.Bytes > s.limits().epochBytes)
+	s.checkpoints.beyondMemory.Store(s.dirty.Bytes > s.limits().epochBytes && s.cache.HasEvicted())
 	s.checkpoints.frozen = &frozenEpoch{s.dirty, s.catalog.Position, s.catalog.Encode()}
 	s.dirty = s.dirty.Next(s.catalog.Position)
 	s.updatePressure()
@@ -133,22 +134,30 @@ func (s *Store) ingest(frozen *frozenEpoch) error {
 	return nil
 }
 
+// epochBytes is the size of the dirty records that calls for a checkpoint. Beyond memory it is most of
+// the cache, since larger checkpoints are merged less often.
+func (s *Store) epochBytes() int64 {
+	limits := s.limits()
+	if !s.checkpoints.beyondMemory.Load() {
+		return limits.epochBytes
+	}
+	return max(limits.epochBytes, min((limits.cacheBytes-s.checkpoints.indexLoan.Load())*3/4, maxEpochBytes))
+}
+
 // updatePressure asks for a checkpoint once the epoch is full, and holds writers
 // back once it is overfull. It needs s.mu.
 func (s *Store) updatePressure() {
 	limits := s.limits()
 	logBytes := int64(s.catalog.Position - s.dirty.Start)
 	weight := s.dirty.Bytes + s.dirty.LargeBytes // Writing a large record to a table takes copies of it.
-	fullAt, overfullAt := limits.epochBytes, limits.epochBytes*3/2
-	cacheBytes := limits.cacheBytes - s.checkpoints.indexLoan
-	if s.dirty.Members.Bytes() > weight/4 { // The more members a checkpoint has, the less often they are merged.
-		fullAt = max(fullAt, min(cacheBytes*3/4, maxEpochBytes))
-		overfullAt = max(overfullAt, fullAt*4/3)
-	}
+	fullAt := s.epochBytes()
 	full := weight > fullAt || logBytes > limits.epochLogBytes
-	overfull := weight > overfullAt || logBytes > limits.epochLogBytes*3/2
-	if frozen := s.checkpoints.frozen; frozen != nil && !frozen.Members.IsEmpty() {
-		overfull = overfull || weight+frozen.Bytes > cacheBytes
+	overfull := weight > fullAt*3/2 || logBytes > limits.epochLogBytes*3/2
+	if fullAt > limits.epochBytes { // Two such epochs do not fit in the cache.
+		if frozen := s.checkpoints.frozen; frozen != nil {
+			weight += frozen.Bytes
+		}
+		overfull = overfull || weight > max(fullAt*4/3, limits.cacheBytes-s.checkpoints.indexLoan.Load())
 	}
 	if full != s.checkpoints.full {
 		s.checkpoints.full = full
@@ -201,8 +210,8 @@ func (s *Store) checkpointIfDue() error {
 		s.logFailure("merge", err)
 	}
 	loan := s.tables.IndexBytes() - s.limits().indexBytes
+	s.checkpoints.indexLoan.Store(max(0, min(loan, s.limits().cacheBytes/2))) // The budget may have shrunk since the tables were opened.
 	s.mu.Lock()
-	s.checkpoints.indexLoan = max(0, min(loan, s.limits().cacheBytes/2)) // The budget may have shrunk since the tables were opened.
 	due := s.checkpoints.full || s.checkpoints.err != nil
 	s.mu.Unlock()
 	s.lendCache()

@@ -40,10 +40,10 @@ func (k Key) Refile(reminder int64) {
 	}
 }
 
-// earliest takes 0 for never.
+// earliest takes 0, and what a plain hint is filed under, for never.
 func earliest(a, b int64) int64 {
-	if a == 0 || b == 0 {
-		return max(a, b)
+	if a <= 0 || b <= 0 {
+		return max(a, b, 0)
 	}
 	return min(a, b)
 }

@@ -22,6 +22,7 @@ func (s *Store) SampleHints(ctx context.Context, db int, visit func(SampledKey))
 	s.mu.Lock()
 	namespace := s.catalog.Namespaces[db]
 	sampler := hintSampler{rest: format.NamespaceSpan(format.TagHint, namespace)}
+	sampler.rest.End = format.AppendHintKey(nil, namespace, format.PlainFiled(0), nil)
 	if due := s.catalog.Due(namespace); due != nil {
 		// Only tombstones lie before it. But while the sweeper looks ahead, it stands in the future.
 		_, at, _ := format.SplitHintKey(due)

@@ -136,7 +136,7 @@ func (k Key) replace(h format.RootHeader, body []byte) {
 		k.checkNewName()
 		k.Raise("new")
 	}
-	if old.Filed != 0 && old.Filed <= h.Filed {
+	if old.Filed > 0 && old.Filed <= h.Filed {
 		h.Filed = old.Filed // An early hint will do: the sweeper files it again.
 	}
 	k.tx.effects.replaced, k.tx.effects.replacedType = k.root, old.Type

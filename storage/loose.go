@@ -22,9 +22,13 @@ const looseFormat = 2
 func (s *Store) LoosenAtRandom(on bool) { s.settings.loosensAtRandom.Store(on) }
 
 func (c *collection) MayLoosen() bool {
-	tx, s := c.tx, c.tx.store
-	return (s.checkpoints.pressed.Load() || s.settings.loosensAtRandom.Load()) &&
-		!tx.large.shadowing && !c.draft && !c.absent && !tx.silent && s.Format() >= looseFormat
+	tx := c.tx
+	return tx.store.savesWrites() && !tx.large.shadowing && !c.draft && !c.absent && !tx.silent
+}
+
+// savesWrites reports whether the store is to use the records that make writes cheaper beyond memory.
+func (s *Store) savesWrites() bool {
+	return (s.checkpoints.beyondMemory.Load() || s.settings.loosensAtRandom.Load()) && s.Format() >= looseFormat
 }
 
 func (c *collection) IsCold(number uint64) bool {

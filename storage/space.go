@@ -12,7 +12,7 @@ import (
 // watchSpace ends a store's start. From here on, its essential writes wait for space.
 func (s *Store) watchSpace() {
 	if first := s.disk.Start(); first {
-		s.space.HoldBallast(s.space.Measure(), s.limits().epochBytes)
+		s.space.HoldBallast(s.space.Measure(), s.epochBytes())
 	}
 	s.workers.Repeat("keep space free", s.space.LogTooLarge, space.Interval, s.keepSpaceFree)
 	var notBefore time.Time
@@ -55,7 +55,7 @@ func (s *Store) AwaitRoom(ctx context.Context, bytes int) error {
 }
 
 func (s *Store) spaceUse() space.Use {
-	use := space.Use{LogEnd: s.end(), EpochBytes: s.limits().epochBytes}
+	use := space.Use{LogEnd: s.end(), EpochBytes: s.epochBytes()}
 	s.role.contents.RLock()
 	use.Tables = s.tables.Usage(s.disk.IsStalled())
 	s.role.contents.RUnlock()
@@ -71,7 +71,7 @@ func (s *Store) keepSpaceFree() error {
 	if state.ReserveBytes == 0 {
 		return nil
 	}
-	s.space.HoldBallast(state, s.limits().epochBytes)
+	s.space.HoldBallast(state, s.epochBytes())
 	_, logBytes := s.wal.Extent()
 	spare := state.FreeBytes - state.ReserveBytes
 	if logBytes <= spare && !state.Low {

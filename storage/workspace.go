@@ -141,9 +141,8 @@ func (tx *Tx) closeWorkspace() {
 // lendCache has the cache make room for what is claimed, for the tables' filters, and for large dirty
 // records, which pass the limits of their own shards.
 func (s *Store) lendCache() {
-	bytes := s.allowance.ClaimedBytes()
+	bytes := s.allowance.ClaimedBytes() + s.checkpoints.indexLoan.Load()
 	s.mu.Lock()
-	bytes += s.checkpoints.indexLoan
 	for _, p := range s.epochs() {
 		bytes += 2 * p.LargeBytes
 	}

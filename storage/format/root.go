@@ -1,5 +1,7 @@
 package format
 
+import "math"
+
 // Counts is the size of a database.
 type Counts struct {
 	Keys     int64
@@ -39,9 +41,13 @@ type RootHeader struct {
 	Type     Type
 	Flags    byte  // Without FlagTimed and FlagPaged, which follow from the fields.
 	Deadline int64 // Unix milliseconds, or 0.
-	Filed    int64 // The time of the key's hint in the expiry index, or 0. Never after a deadline.
+	Filed    int64 // The time of the key's hint in the expiry index, or 0. Never after a deadline. See also PlainFiled.
 	ID       uint64
 }
+
+// PlainFiled stands for a time in the hint of a key that has a value of this type, and neither pages nor
+// a deadline. It is negative, so that such hints sort after all times and never come due.
+func PlainFiled(kind Type) int64 { return math.MinInt64 + int64(kind) }
 
 // BodyOffset is where the body begins in a root's value.
 func BodyOffset(root []byte) int {

@@ -15,12 +15,15 @@ import (
 // It is a split-block Bloom filter: a key sets one bit in each of the eight words
 // of one 64-byte line. Unlike Pebble's own, it lets a key be hashed once for all
 // tables, and their lines be fetched from memory together.
-type FilterPolicy struct{}
+type FilterPolicy struct {
+	// Fine makes filters that are half as large again, and wrong a seventh as often. All are read alike.
+	Fine bool
+}
 
 const (
 	lineWords, lineBytes = 8, 64
 	// bitsPerKey gives about 0.7% of false positives.
-	bitsPerKey = 11
+	bitsPerKey, fineBitsPerKey = 11, 16
 )
 
 // probe is what a key sets in a filter.
@@ -63,11 +66,17 @@ func (FilterPolicy) MayContain(_ pebble.FilterType, filter, key []byte) bool {
 }
 
 // NewWriter begins a table's filter.
-func (FilterPolicy) NewWriter(pebble.FilterType) pebble.FilterWriter { return new(filterWriter) }
+func (p FilterPolicy) NewWriter(pebble.FilterType) pebble.FilterWriter {
+	if p.Fine {
+		return &filterWriter{bitsPerKey: fineBitsPerKey}
+	}
+	return &filterWriter{bitsPerKey: bitsPerKey}
+}
 
 type filterWriter struct {
-	hashes []uint64
-	shelf  []byte // What the last member's key began with.
+	bitsPerKey int
+	hashes     []uint64
+	shelf      []byte // What the last member's key began with.
 }
 
 // AddKey also enters the shelf of each member, for scans.
@@ -85,7 +94,7 @@ func (w *filterWriter) AddKey(key []byte) {
 
 func (w *filterWriter) Finish(dst []byte) []byte {
 	start := len(dst)
-	dst = append(dst, make([]byte, (len(w.hashes)*bitsPerKey/(8*lineBytes)+1)*lineBytes)...)
+	dst = append(dst, make([]byte, (len(w.hashes)*w.bitsPerKey/(8*lineBytes)+1)*lineBytes)...)
 	var p probe
 	for _, hash := range w.hashes {
 		p.initHashed(hash)

@@ -66,7 +66,7 @@ func Require(options *pebble.Options) {
 	options.Experimental.EnableValueBlocks = func() bool { return false }
 	options.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy { return pebble.ValueSeparationPolicy{Enabled: false} }
 	for level := range options.Levels {
-		options.Levels[level].FilterPolicy = FilterPolicy{}
+		options.Levels[level].FilterPolicy = FilterPolicy{Fine: level == 0} // A read asks the filter of every unmerged checkpoint.
 	}
 }
 

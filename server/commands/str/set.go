@@ -105,8 +105,12 @@ func (o *setOptions) parse(c *command.Call, args [][]byte, forOneKey bool) (err 
 }
 
 // open opens a key to be set. One that damage has cost will do, unless an option asks what it holds.
-func (o *setOptions) open(c *command.Call, name []byte) storage.Key {
-	return c.OpenTarget(c.Tx.DB(), name, !o.nx && !o.xx && o.test.option == "" && !o.expiry.Timeless)
+func (o *setOptions) open(c *command.Call, name, value []byte) storage.Key {
+	replaced := !o.nx && !o.xx && o.test.option == "" && !o.expiry.Timeless
+	if replaced {
+		c.Tx.WillReplace(name, str.Type, len(value))
+	}
+	return c.OpenTarget(c.Tx.DB(), name, replaced)
 }
 
 // admits applies NX and XX.
@@ -138,7 +142,7 @@ func set(c *command.Call) (err error) {
 			return err
 		}
 	}
-	key := options.open(c, c.Args[1])
+	key := options.open(c, c.Args[1], c.Args[2])
 	allowed := options.admits(key)
 	if allowed {
 		if allowed, err = options.passes(key); err != nil {
@@ -220,7 +224,7 @@ func setPairs(c *command.Call, pairs [][]byte, options *setOptions) bool {
 		}
 	}
 	for i := 0; i < len(pairs); i += 2 {
-		switch key, value := options.open(c, pairs[i]), pairs[i+1]; {
+		switch key, value := options.open(c, pairs[i], pairs[i+1]), pairs[i+1]; {
 		case options.expiry.Timeless:
 			str.Replace(key, value)
 		case options.deadline == 0:
