@@ -141,7 +141,10 @@ func (tx *Tx) closeWorkspace() {
 // lendCache has the cache make room for what is claimed, for the tables' filters, and for large dirty
 // records, which pass the limits of their own shards.
 func (s *Store) lendCache() {
-	bytes := s.allowance.ClaimedBytes() + s.checkpoints.indexLoan.Load()
+	bytes := s.allowance.ClaimedBytes()
+	if loan := s.checkpoints.indexLoan.Load(); loan > 0 {
+		bytes += loan + s.limits().cacheBytes/8 // The cache rounds down, which only a passing need can afford.
+	}
 	s.mu.Lock()
 	for _, p := range s.epochs() {
 		bytes += 2 * p.LargeBytes

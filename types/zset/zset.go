@@ -59,7 +59,7 @@ func ScoreOf(entry tree.Entry) float64 { return decodeScore(entry.Value()) }
 const scoreBytes = 8
 
 // indexKeyRoom holds the index key of a usual member on the stack.
-type indexKeyRoom [128]byte
+type indexKeyRoom [256]byte
 
 func encodeScore(score float64) (encoded [scoreBytes]byte) {
 	binary.BigEndian.PutUint64(encoded[:], codec.OrderedBits(score))
