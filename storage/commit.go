@@ -6,6 +6,7 @@ import (
 	"cairn/storage/cache"
 	"cairn/storage/format"
 	"cairn/storage/members"
+	"cairn/storage/oplog"
 )
 
 // Commit describes a committed transaction. It is valid only during the call
@@ -26,7 +27,7 @@ type Commit struct {
 func (tx *Tx) commit() (Position, error) {
 	tx.discardDrafts()
 	tx.fulfilIntents()
-	tx.logMembers()
+	tx.ops = oplog.AppendMembers(tx.ops, tx.loose.edits)
 	tx.logEffects()
 	changes := len(tx.ops) > 0
 	var end Position

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"cairn/storage/fault"
@@ -78,13 +77,5 @@ func (w *looseWork) reset() {
 	w.truncate(0)
 	if w.bytes, w.hasNewLeaves = 0, false; cap(w.edits) > keptEntries {
 		w.edits = nil
-	}
-}
-
-func (tx *Tx) logMembers() {
-	for i := range tx.loose.edits {
-		e := &tx.loose.edits[i]
-		tx.ops = binary.AppendUvarint(append(tx.ops, oplog.Member, byte(e.Change)), e.ID)
-		tx.ops = format.AppendBytes(binary.AppendUvarint(binary.AppendUvarint(tx.ops, uint64(e.Number)), e.Leaf), e.Item)
 	}
 }

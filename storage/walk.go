@@ -31,7 +31,7 @@ func (s *Store) walkLive(keys format.Span, own []*cache.Record, expected int, vi
 		if err != nil {
 			return err
 		}
-		stored, err := s.tables.Iterate(part)
+		stored, err := s.tables.IterateBriefly(part)
 		if err != nil {
 			return err
 		}

@@ -5,7 +5,6 @@ import (
 	"cairn/storage/fault"
 	"cairn/storage/format"
 	"cairn/storage/members"
-	"cairn/storage/node"
 )
 
 // Op is one operation of a record. Only the fields that its code names are set; the others are
@@ -43,11 +42,13 @@ type Reader struct {
 	rest format.Decoder
 	keys [][]byte
 	op   Op
+	// memberKey is that of the record's last Member.
+	memberKey []byte
 }
 
 // Reset begins a record, and returns its time in Unix milliseconds and the next id that was unused then.
 func (r *Reader) Reset(record []byte) (time int64, nextID uint64) {
-	r.rest, r.keys = record, r.keys[:0]
+	r.rest, r.keys, r.memberKey = record, r.keys[:0], nil
 	return int64(r.rest.Uint()), r.rest.Uint()
 }
 
@@ -75,10 +76,7 @@ func (r *Reader) Next() *Op {
 	case Retain:
 		op.Span, op.List = format.Span{Start: d.Bytes(), End: d.Bytes()}, r.list()
 	case Member:
-		op.Member = members.Edit{Change: members.Change(d.Uint()), Shelf: format.Shelf{ID: d.Uint(), Number: format.ShelfNumber(d.Uint())}, Leaf: d.Uint(), Item: d.Bytes()}
-		if e := &op.Member; e.Change > members.Removed || len(e.Item) > members.MaxItemBytes || !node.IsLeafItem(e.Item) {
-			fault.Must(fault.Corruptf("a log record has a bad member"))
-		}
+		op.Member = r.member()
 	case Drop:
 		op.Span = format.Span{Start: d.Bytes(), End: d.Bytes()}
 	case Count:

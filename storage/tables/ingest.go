@@ -36,6 +36,7 @@ func (t *Tables) Ingest(records []*cache.Record, loose *members.Table, drops for
 	if err != nil {
 		return err
 	}
+	defer t.spares.discard()
 	if err := t.db.Ingest(context.Background(), paths); err != nil {
 		return t.explain(err)
 	}

@@ -57,6 +57,7 @@ type Tables struct {
 	losses     *loss.Book
 	noteDamage func(error)
 	width      mergeWidth
+	spares     spareIterators
 	lastUsage  atomic.Pointer[Usage]
 }
 
@@ -190,6 +191,7 @@ func (t *Tables) Names() (names []string, err error) {
 
 // Close closes Pebble. No walk may be open.
 func (t *Tables) Close() error {
+	t.spares.discard()
 	t.points.Close()
 	return t.db.Close()
 }

@@ -20,6 +20,9 @@ type Walk struct {
 	// onlyDoubtful turns the choice around.
 	onlyDoubtful bool
 	err          error
+	// isBrief lets the next brief walk have the iterator, if the spares are still in this era.
+	isBrief bool
+	era     uint64
 }
 
 // Iterate returns a walk over the records within keys as they are now. The zero span covers all.
@@ -81,6 +84,9 @@ func (w *Walk) Get(key []byte) (r *cache.Record, err error) {
 func (w *Walk) Close() error {
 	if w.marks != nil {
 		w.err = cmp.Or(w.err, w.marks.Close())
+	}
+	if w.isBrief && cmp.Or(w.err, w.iter.Error()) == nil && w.tables.spares.keep(w.iter, w.era) {
+		return nil
 	}
 	return w.tables.explain(cmp.Or(w.err, w.iter.Close()))
 }

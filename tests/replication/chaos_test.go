@@ -51,9 +51,12 @@ func TestReplicasConvergeThroughFaults(t *testing.T) {
 	}
 	g.settle()
 	g.countFullSyncs()
+	workload.EditCollections(t, g.nodes[0].Client, rand.New(rand.NewPCG(*workload.Seed, 3)))
+	g.awaitEqual()
+	harness.RequireLoosened(t, harness.MemberWrites(g.nodes[1].Client))
 	faults := []func() (diverged int){g.restartReplica, g.restartPrimary, g.cutLink, g.chain, g.promoteAfterKill, g.promoteBehindACut, g.failOver}
 	var deck []int
-	total, memberWrites := 0, 0
+	total := 0
 	for round := range *replicationRounds {
 		if len(deck) == 0 {
 			deck = g.rng.Perm(len(faults))
@@ -71,9 +74,8 @@ func TestReplicasConvergeThroughFaults(t *testing.T) {
 		if fullSyncs := g.countFullSyncs(); fullSyncs != diverged {
 			t.Fatalf("seed %d, round %d, fault %d: %d full syncs for %d nodes that diverged", *workload.Seed, round, fault, fullSyncs, diverged)
 		}
-		total, memberWrites = total+diverged, max(memberWrites, harness.MemberWrites(g.nodes[1].Client))
+		total += diverged
 	}
-	harness.RequireLoosened(t, memberWrites)
 	t.Logf("%d rounds, %d acknowledged additions, %d full syncs", *replicationRounds, g.ledger.Count(), total)
 	for _, n := range g.nodes {
 		n.process.Kill()

@@ -43,6 +43,7 @@ func TestAReplicaEndsEqualToItsPrimary(t *testing.T) {
 	replica.Options.Config = replica.Options.Config.WithPrimary(primary.TCPAddress)
 	replica.RestartAndConnect()
 	write()
+	workload.EditCollections(t, primary.Client, rand.New(rand.NewPCG(*workload.Seed, 8)))
 	peers.AwaitEqual(t, primary.Client, distant.Client, 16)
 	harness.RequireLoosened(t, harness.MemberWrites(distant.Client))
 	harness.ExpectInfo(t, primary.Client, "sync_full", "1")
