@@ -80,6 +80,8 @@ func pebbleOptions(files vfs.FS, blockCacheBytes int64, log *slog.Logger) *pebbl
 	options.L0StopWritesThreshold = 2 * MergedCheckpoints
 	options.Experimental.SpanPolicyFunc = splitByKind
 	options.Experimental.ReadSamplingMultiplier = -1
+	// Pebble would merge each checkpoint with many deletions at once, and all below it. The Reclaimer weighs that against the gain.
+	options.Experimental.TombstoneDenseCompactionThreshold = -1
 	lookup.Require(options)
 	for level := range options.Levels {
 		options.TargetFileSizes[level] = min(int64(tableBytes)<<max(0, level-1), bottomTableBytes)
