@@ -27,10 +27,7 @@ func (s *Store) walkLive(keys format.Span, own []*cache.Record, expected int, vi
 	for batch := min(expected+1, maxBatch); ; batch = min(2*batch, maxBatch) {
 		copies.Reset()
 		// Dirty records come first: one that leaves them meanwhile is then in Pebble.
-		dirty, part, err := s.peekDirty(keys, batch, copies)
-		if err != nil {
-			return err
-		}
+		dirty, part := s.peekDirty(keys, batch, copies)
 		stored, err := s.tables.IterateBriefly(part)
 		if err != nil {
 			return err
@@ -45,29 +42,18 @@ func (s *Store) walkLive(keys format.Span, own []*cache.Record, expected int, vi
 
 // peekDirty copies about limit dirty records from the start of keys, and returns
 // the part of keys that has no others.
-func (s *Store) peekDirty(keys format.Span, limit int, copies *cache.Copies) (records []*cache.Record, part format.Span, err error) {
+func (s *Store) peekDirty(keys format.Span, limit int, copies *cache.Copies) (records []*cache.Record, part format.Span) {
 	s.mu.Lock()
 	epochs := s.epochs()
 	s.mu.Unlock()
-	var room [16][]byte
 	for _, p := range epochs {
-		found := p.Keys(&s.mu, keys, limit, room[:])
-		if len(found) == limit {
-			keys.End = format.KeyAfter(found[limit-1])
-		}
-		older := make([]*cache.Record, len(found))
-		for i, key := range found {
-			older[i] = s.cache.Peek(key, format.MaxRootHeaderBytes, copies)
-			if older[i] != nil {
-				continue
-			}
-			if older[i], err = s.tables.Get(key); err != nil {
-				return nil, keys, err
-			}
+		older := p.CopyFirst(&s.mu, keys, limit, format.MaxRootHeaderBytes, copies)
+		if len(older) == limit {
+			keys.End = format.KeyAfter(older[limit-1].Key())
 		}
 		records = cache.Merge(records, older)
 	}
-	return records[:cache.CountBefore(records, keys.End)], keys, nil
+	return records[:cache.CountBefore(records, keys.End)], keys
 }
 
 // walkView visits the records within keys, which must all have one tag, as they

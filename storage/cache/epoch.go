@@ -3,7 +3,6 @@ package cache
 import (
 	"slices"
 	"sync"
-	"unsafe"
 
 	"github.com/tidwall/btree"
 
@@ -62,12 +61,12 @@ func (p *Epoch) Pin() { p.generation++ }
 // writers do not pay for an order that nobody asks for.
 type dirtyIndex struct {
 	mu      sync.Mutex
-	keys    btree.Set[string]
+	places  btree.Map[string, int] // In the epoch's list.
 	indexed int
 }
 
 // dirtyOverheadBytes is a record's share of the list and the index.
-const dirtyOverheadBytes = 48
+const dirtyOverheadBytes = 56
 
 // add lists r in the place of old, the cached record that it replaces, if any.
 func (p *Epoch) add(r, old *Record, knownAbsent bool) {
@@ -98,33 +97,38 @@ func (p *Epoch) AddDrop(keys format.Span) {
 	p.Bytes += int64(len(keys.Start)+len(keys.End)) + dirtyOverheadBytes
 }
 
-// Keys returns the first limit keys that an epoch has written within keys,
-// which must all have one tag. The keys must not be changed. Guard is the
-// mutex that guards the epoch, which the caller must not hold. The list is built in room, if it fits.
-func (p *Epoch) Keys(guard *sync.Mutex, keys format.Span, limit int, room [][]byte) [][]byte {
-	const batch = 4096 // Keeps the hold on guard short.
-	tag := keys.Start[0]
-	index := &p.index[tag]
+// CopyFirst copies the first limit records that an epoch has written within keys, which must all
+// have one tag. Their values are cut after valueBytes. Guard is the mutex that guards the epoch,
+// which the caller must not hold.
+func (p *Epoch) CopyFirst(guard *sync.Mutex, keys format.Span, limit, valueBytes int, into *Copies) []*Record {
+	const batch, few = 4096, 64 // These keep the hold on guard short.
+	list, index := &p.records[keys.Start[0]], &p.index[keys.Start[0]]
 	index.mu.Lock()
 	defer index.mu.Unlock()
-	for more := true; more; {
-		guard.Lock()
-		added := p.records[tag][index.indexed:]
-		more = len(added) > batch
-		added = slices.Clone(added[:min(batch, len(added))])
+	guard.Lock()
+	defer guard.Unlock()
+	for len(*list)-index.indexed > few {
+		added := slices.Clone((*list)[index.indexed:min(index.indexed+batch, len(*list))])
 		guard.Unlock()
-		for _, r := range added {
-			index.keys.Insert(string(r.Key()))
-		}
-		index.indexed += len(added)
+		index.add(added)
+		guard.Lock()
 	}
-	found := slices.Grow(room[:0], min(limit, index.keys.Len()))
-	end := string(keys.End)
-	index.keys.Ascend(string(keys.Start), func(key string) bool {
-		if key < end {
-			found = append(found, unsafe.Slice(unsafe.StringData(key), len(key)))
+	index.add((*list)[index.indexed:])
+	found, end := make([]*Record, 0, min(limit, index.places.Len())), string(keys.End)
+	index.places.Ascend(string(keys.Start), func(key string, place int) bool {
+		if key >= end {
+			return false
 		}
-		return key < end && len(found) < limit
+		r := (*list)[place]
+		found = append(found, into.add(r.Key(), r.Value()[:min(valueBytes, len(r.Value()))], r.Exists()))
+		return len(found) < limit
 	})
 	return found
+}
+
+func (x *dirtyIndex) add(records []*Record) {
+	for _, r := range records {
+		x.places.Set(string(r.Key()), x.indexed)
+		x.indexed++
+	}
 }
