@@ -92,9 +92,12 @@ func (s *Store) walkAroundGaps(keys format.Span, own []*cache.Record, expected i
 		return more
 	}
 	for more && err == nil && !keys.IsEmpty() {
-		s.mu.Lock()
-		part, empty := s.gaps.NextPart(keys)
-		s.mu.Unlock()
+		part, empty := keys, false
+		if !s.gaps.IsEmpty() {
+			s.mu.Lock()
+			part, empty = s.gaps.NextPart(keys)
+			s.mu.Unlock()
+		}
 		keys.Start = part.End
 		if !empty {
 			err = s.walkLive(part, own, expected, next)

@@ -2,6 +2,7 @@
 package cursor
 
 import (
+	"bytes"
 	"math/bits"
 	"math/rand/v2"
 	"sync"
@@ -38,6 +39,7 @@ type Table struct {
 	mu                     sync.Mutex
 	first, underWay, spent cursorSet
 	generationBytes        int
+	lastFirst              uint64 // Scans whose first pages end alike share a cursor.
 }
 
 // cursorSet holds two generations, and forgets the older when the recent one is full.
@@ -61,15 +63,22 @@ func doublingsOf(cursor uint64) int {
 
 // Save returns the cursor that follows a scan's first page, or a later one.
 func (t *Table) Save(state State, firstPage bool, maxMemory int64) uint64 {
-	cursor, set := newCursor(state.Doublings), &t.underWay
-	if firstPage {
-		set = &t.first
-	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if last, ok := t.first.recent[t.lastFirst]; firstPage && ok && last.equals(state) {
+		return t.lastFirst
+	}
+	cursor, set := newCursor(state.Doublings), &t.underWay
+	if firstPage {
+		set, t.lastFirst = &t.first, cursor
+	}
 	t.generationBytes = int(min(max(maxMemory/256, 256<<10), 4<<20))
 	set.add(cursor, state, t.generationBytes)
 	return cursor
+}
+
+func (s State) equals(other State) bool {
+	return s.scope == other.scope && bytes.Equal(s.From, other.From) && s.Doublings == other.Doublings && s.Looked == other.Looked && s.LargestSize == other.LargestSize
 }
 
 // Load returns where to go on, which for 0 and for a cursor of another scan is the start.
@@ -79,7 +88,12 @@ func (t *Table) Load(scope, cursor uint64) State {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, set := range []*cursorSet{&t.underWay, &t.first, &t.spent} {
+	for _, states := range []map[uint64]State{t.first.recent, t.first.older} { // These stay, for the others who share them.
+		if state, ok := states[cursor]; ok && state.scope == scope {
+			return state
+		}
+	}
+	for _, set := range []*cursorSet{&t.underWay, &t.spent} {
 		if state, ok := set.take(scope, cursor); ok {
 			t.spent.add(cursor, state, t.generationBytes)
 			return state

@@ -4,6 +4,7 @@ package gap
 import (
 	"bytes"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"cairn/storage/format"
@@ -24,8 +25,14 @@ type gap struct {
 	proven time.Time // Zero while it is being surveyed.
 }
 
-// Set is the gaps of a store. The zero Set has none. It is not safe for concurrent use.
-type Set struct{ gaps []*gap }
+// Set is the gaps of a store. The zero Set has none. Only IsEmpty is safe for concurrent use.
+type Set struct {
+	gaps      []*gap
+	hasProven atomic.Bool
+}
+
+// IsEmpty reports whether NextPart would find no gap.
+func (s *Set) IsEmpty() bool { return !s.hasProven.Load() }
 
 // RootCreated ends the gaps before a new root. It must hear of every one.
 func (s *Set) RootCreated(key []byte) {
@@ -76,11 +83,13 @@ func (s *Set) EndSurvey(survey Survey, end []byte, took time.Duration) {
 		s.gaps = slices.Delete(s.gaps, oldest, oldest+1)
 	}
 	s.gaps = append(s.gaps, g)
+	s.hasProven.Store(true)
 }
 
 // ForgetOld drops the gaps that were proven long ago.
 func (s *Set) ForgetOld() {
 	s.gaps = slices.DeleteFunc(s.gaps, func(g *gap) bool { return !g.proven.IsZero() && time.Since(g.proven) > gapLifetime })
+	s.hasProven.Store(len(s.gaps) > 0)
 }
 
 // crossings finds the slowest stretch between two keys of a walk. Time stands in
