@@ -77,3 +77,32 @@ func TestAPlainHintStandsForARootOnlyWhileItIsTrue(t *testing.T) {
 		})
 	}
 }
+
+func TestThePlainHintOfALostKeyGoesWithItsSuccessor(t *testing.T) {
+	f, name := newFixture(t), lossyName(lossyKeys/2)
+	set := func(tx *Tx, n int) {
+		tx.Key(lossyName(n)).SetBytes(typeBytes, []byte(lossyText(n, 0)+lossyText(n, 1)+lossyText(n, 2)), 0)
+	}
+	f.LoosenAtRandom(true)
+	for n := range lossyKeys {
+		f.write(func(tx *Tx) { set(tx, n) })
+	}
+	f.close()
+	f.damageTablesAt(lossyText(lossyKeys/2, 1))
+	f.open()
+	f.require(f.Scrub(t.Context()))
+	f.LoosenAtRandom(true)
+	f.write(func(tx *Tx) {
+		if !tx.DiscardIfLost(0, name) {
+			t.Error("the key is not lost")
+		}
+		set(tx, lossyKeys/2)
+	})
+	f.write(func(tx *Tx) { tx.Key(name).Delete() })
+	f.require(f.Checkpoint())
+	hint, err := f.tables.Get(format.AppendHintKey(nil, 0, format.PlainFiled(typeBytes), name))
+	if f.require(err); hint.Exists() {
+		t.Error("the tables still say that the key exists")
+	}
+	f.stop()
+}

@@ -138,6 +138,9 @@ func (c *checker) checkRoot(key, root []byte) error {
 	if h.Deadline != 0 && h.Filed > h.Deadline {
 		return fault.Corruptf("it is filed after its deadline")
 	}
+	if h.Filed < 0 && h != (format.RootHeader{Type: h.Type, Filed: format.PlainFiled(h.Type), Flags: h.Flags}) {
+		return fault.Corruptf("it is not as plain as its hint says")
+	}
 	if h.Filed != 0 {
 		if _, filed := c.tx.read(format.AppendHintKey(nil, namespace, h.Filed, name)); !filed {
 			return fault.Corruptf("it is missing from the expiry index")

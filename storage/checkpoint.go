@@ -121,7 +121,9 @@ func (s *Store) ingest(frozen *frozenEpoch) error {
 		list, sorted := frozen.Records(tag), len(records)
 		records = slices.Grow(records, len(list))
 		for _, r := range list {
-			if (r.Exists() || r.ShadowsTables() || lost.Cover(r.Key())) && !drops.Contains(r.Key()) {
+			// A lost root leaves its hint in the tables, unknown to the key's next writer.
+			mayShadow := r.ShadowsTables() || lost.Cover(r.Key()) || tag == format.TagHint && len(lost) > 0
+			if (r.Exists() || mayShadow) && !drops.Contains(r.Key()) {
 				records = append(records, r)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 
 // The expiry index holds one hint for each key that needs the sweeper. A hint
 // may be early, so that moving a deadline later writes nothing but the root.
+// It also holds plain hints, which never come due.
 
 // SetDeadline makes a key that exists expire after a Unix millisecond in the
 // future, or never if that is 0.

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"cairn/storage/cache"
 	"cairn/storage/format"
 )
 
@@ -36,7 +35,7 @@ func (s *Store) isStrayHint(namespace uint64, at int64, name []byte) bool {
 	if !all.Cover(key) {
 		return false
 	}
-	root := s.cache.Peek(key, format.MaxRootHeaderBytes, new(cache.Copies))
+	root := s.cache.Peek(key, format.MaxRootHeaderBytes)
 	if root == nil {
 		root, _ = s.tables.Get(key) // The sweeper could not read it either.
 	}

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"cairn/storage/datadir"
 	"cairn/storage/format"
 	"cairn/storage/loss"
 	"cairn/storage/members"
@@ -71,11 +70,7 @@ func withLostMembers(t *testing.T, shape looseShape) *fixture {
 	f := withLooseLeaves(t, shape)
 	f.replaceEntries(shape)
 	f.close()
-	for name, content := range f.filesUnder(datadir.Folder) {
-		if at := strings.Index(content, lossyText(lossyKeys/2, 1)[50:70]); datadir.IsTable(name) && at >= 0 {
-			f.overwrite(name, int64(at))
-		}
-	}
+	f.damageTablesAt(lossyText(lossyKeys/2, 1))
 	return f
 }
 
@@ -271,6 +266,35 @@ func TestARepairTellsOfMembersThatAreOutOfDate(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A root that is out of date may have one leaf whose bounds hold all that came later.
+func TestARepairTakesMoreMembersThanANodeCanCount(t *testing.T) {
+	const extra = 1 << 16
+	f := withLooseLeaves(t, looseShapes[0])
+	var leaf node.Loose
+	f.read(func(tx *Tx) {
+		for p := range tx.Key(looseName).parts {
+			if p.loose != nil && p.loose.Admits([]byte("k100+")) {
+				leaf = node.Loose{Child: p.loose.Child, Shelf: p.loose.Shelf}
+			}
+		}
+	})
+	f.write(func(tx *Tx) {
+		for n := range extra {
+			tx.Key(looseName).collection().WriteMember(leaf, members.Added, node.AppendItem(nil, fmt.Appendf(nil, "k100+%05d", n), nil, false))
+		}
+	})
+	f.stop()
+	f.remnant(func(k *Remnant) {
+		var names []string
+		for name := range k.Entries(0) {
+			names = append(names, string(name))
+		}
+		if len(names) != lossyKeys+extra || !slices.IsSorted(names) || k.IsWhole {
+			t.Errorf("got %d entries of %+v", len(names), k.Key)
+		}
+	})
 }
 
 func TestCheckFindsMisplacedMembers(t *testing.T) {

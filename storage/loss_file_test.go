@@ -55,12 +55,17 @@ func damagedOverOlderValues(t *testing.T) *fixture {
 		f.open()
 	}
 	f.close()
+	f.damageTablesAt(lossyText(lossyKeys/2, 1))
+	return f
+}
+
+// damageTablesAt damages the blocks of a stopped store that hold a lossyText.
+func (f *fixture) damageTablesAt(text string) {
 	for name, content := range f.filesUnder(datadir.Folder) {
-		if at := strings.Index(content, lossyText(lossyKeys/2, 1)[50:70]); datadir.IsTable(name) && at >= 0 {
+		if at := strings.Index(content, text[50:70]); datadir.IsTable(name) && at >= 0 {
 			f.overwrite(name, int64(at))
 		}
 	}
-	return f
 }
 
 // withLoss returns an open store that has lost keys.

@@ -254,7 +254,10 @@ func (tx *Tx) DB() int { return tx.db }
 func (tx *Tx) Select(db int) { tx.db = db }
 
 // Clone returns a copy of b that lasts until the transaction ends, whatever it writes.
-func (tx *Tx) Clone(b []byte) []byte { return append(tx.arena.Room(len(b)), b...) }
+func (tx *Tx) Clone(b []byte) []byte { return append(tx.Room(len(b)), b...) }
+
+// Room returns an empty buffer of this capacity, which lasts as long as the transaction.
+func (tx *Tx) Room(bytes int) []byte { return tx.arena.Room(bytes) }
 
 // expired follows Redis: a key lives through the millisecond of its deadline.
 func (tx *Tx) expired(h format.RootHeader) bool {

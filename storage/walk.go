@@ -47,9 +47,9 @@ func (s *Store) peekDirty(keys format.Span, limit int, copies *cache.Copies) (re
 	epochs := s.epochs()
 	s.mu.Unlock()
 	for _, p := range epochs {
-		older := p.CopyFirst(&s.mu, keys, limit, format.MaxRootHeaderBytes, copies)
-		if len(older) == limit {
-			keys.End = format.KeyAfter(older[limit-1].Key())
+		older, more := p.CopyFirst(&s.mu, keys, limit, format.MaxRootHeaderBytes, copies)
+		if more {
+			keys.End = format.KeyAfter(older[len(older)-1].Key())
 		}
 		records = cache.Merge(records, older)
 	}

@@ -15,6 +15,8 @@ const (
 	freeBytes = 64 << 10
 	// maxHeldBytes keeps one writer from taking the whole budget.
 	maxHeldBytes = 16 << 20
+	// maxPassedBytes is the largest buffer that one large reply leaves to the next.
+	maxPassedBytes = 2 << 20
 )
 
 // Budget is the memory that all writers share, and where they put the rest.
@@ -23,7 +25,8 @@ type Budget struct {
 	Limit, Used atomic.Int64
 	FileBudget
 
-	spares sync.Pool // Of *Writer.
+	spares  sync.Pool // Of *Writer.
+	buffers sync.Pool // Of *[]byte, which large replies have left.
 }
 
 // Mark is a place in a writer's output.
@@ -33,7 +36,8 @@ type Mark int64
 type spool struct {
 	budget    *Budget
 	buffer    []byte
-	allowance int // What buffer may hold: freeBytes and what the budget granted.
+	own       []byte // The writer's usual buffer, while it uses a large one.
+	allowance int    // What buffer may hold: freeBytes and what the budget granted.
 
 	file         *os.File
 	fileBytes    Mark
@@ -67,16 +71,39 @@ func (s *spool) makeRoom() {
 
 // reserve makes room for a buffer of this size in one step, if the budget allows it.
 func (s *spool) reserve(size int) bool {
-	if more := int64(size - s.allowance); more > 0 {
-		if size > maxHeldBytes {
-			return false
-		}
-		if s.budget.Used.Add(more) > s.budget.Limit.Load() {
-			s.budget.Used.Add(-more)
-			return false
-		}
-		s.allowance, s.buffer = size, slices.Grow(s.buffer, size-len(s.buffer))
+	if size <= s.allowance {
+		return true
 	}
+	if !s.allow(size) {
+		return false
+	}
+	if size > cap(s.buffer) {
+		if s.own == nil {
+			s.own = s.buffer
+		}
+		s.buffer = append(s.largeBuffer(size), s.buffer...)
+	}
+	return true
+}
+
+func (s *spool) largeBuffer(size int) []byte {
+	if left, ok := s.budget.buffers.Get().(*[]byte); ok && cap(*left) >= size && s.allow(cap(*left)) {
+		return *left
+	}
+	return make([]byte, 0, size)
+}
+
+// allow raises the allowance to a size, if the budget has room.
+func (s *spool) allow(size int) bool {
+	if size > maxHeldBytes {
+		return false
+	}
+	more := int64(size - s.allowance)
+	if s.budget.Used.Add(more) > s.budget.Limit.Load() {
+		s.budget.Used.Add(-more)
+		return false
+	}
+	s.allowance = size
 	return true
 }
 
@@ -151,6 +178,11 @@ func (s *spool) Reset() {
 	}
 	s.budget.Used.Add(int64(freeBytes - s.allowance))
 	s.closeFile()
+	if large := s.buffer; s.own != nil {
+		if s.buffer = s.own[:0]; cap(large) <= maxPassedBytes {
+			s.budget.buffers.Put(&large)
+		}
+	}
 	if cap(s.buffer) > 8*freeBytes {
 		s.buffer = nil
 	}

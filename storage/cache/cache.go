@@ -139,7 +139,7 @@ func (c *Cache) Get(hash uint64, key []byte) *Record {
 
 // Peek copies up to limit bytes of a value, for readers that do not hold its key's lock.
 // It returns nil if the key is not cached.
-func (c *Cache) Peek(key []byte, limit int, into *Copies) *Record {
+func (c *Cache) Peek(key []byte, limit int) *Record {
 	hash := Hash(key)
 	s := c.shard(hash)
 	s.mu.Lock()
@@ -149,7 +149,7 @@ func (c *Cache) Peek(key []byte, limit int, into *Copies) *Record {
 		return nil
 	}
 	value := r.Value()
-	return into.add(key, value[:min(limit, len(value))], r.Exists())
+	return NewRecord(key, value[:min(limit, len(value))], r.Exists())
 }
 
 // Welcomes reports whether a record read from Pebble should be kept. Once the cache

@@ -100,8 +100,9 @@ func (p *Epoch) AddDrop(keys format.Span) {
 // CopyFirst copies the first limit records that an epoch has written within keys, which must all
 // have one tag. Their values are cut after valueBytes. Guard is the mutex that guards the epoch,
 // which the caller must not hold.
-func (p *Epoch) CopyFirst(guard *sync.Mutex, keys format.Span, limit, valueBytes int, into *Copies) []*Record {
-	const batch, few = 4096, 64 // These keep the hold on guard short.
+// It stops early among long keys, and reports whether there may be more.
+func (p *Epoch) CopyFirst(guard *sync.Mutex, keys format.Span, limit, valueBytes int, into *Copies) (found []*Record, more bool) {
+	const batch, few, maxKeyBytes = 4096, 64, 256 << 10 // These keep the hold on guard short.
 	list, index := &p.records[keys.Start[0]], &p.index[keys.Start[0]]
 	index.mu.Lock()
 	defer index.mu.Unlock()
@@ -114,16 +115,19 @@ func (p *Epoch) CopyFirst(guard *sync.Mutex, keys format.Span, limit, valueBytes
 		guard.Lock()
 	}
 	index.add((*list)[index.indexed:])
-	found, end := make([]*Record, 0, min(limit, index.places.Len())), string(keys.End)
+	found = make([]*Record, 0, min(limit, index.places.Len()))
+	end, keyBytes := string(keys.End), 0
 	index.places.Ascend(string(keys.Start), func(key string, place int) bool {
 		if key >= end {
 			return false
 		}
 		r := (*list)[place]
 		found = append(found, into.add(r.Key(), r.Value()[:min(valueBytes, len(r.Value()))], r.Exists()))
-		return len(found) < limit
+		keyBytes += len(key)
+		more = len(found) == limit || keyBytes > maxKeyBytes
+		return !more
 	})
-	return found
+	return found, more
 }
 
 func (x *dirtyIndex) add(records []*Record) {

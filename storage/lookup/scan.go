@@ -80,7 +80,7 @@ func (s *scan) table(t *table) (more bool, err error) {
 	if s.backward {
 		from = s.keys.End
 	}
-	for more = true; more; from = s.resume {
+	for more, s.buffers.wanted = true, 0; more; from, s.buffers.wanted = s.resume, s.readAhead() {
 		at, within, err := t.locate(s.search, l, from, s.backward)
 		if err != nil {
 			return false, err
@@ -103,6 +103,14 @@ func (s *scan) table(t *table) (more bool, err error) {
 		err = t.noteWastedRead(l)
 	}
 	return more, err
+}
+
+// readAhead is how much to ask of the disk at once, when a span has turned out to have several blocks.
+func (s *scan) readAhead() int {
+	if s.backward {
+		return 0
+	}
+	return 32 << 10
 }
 
 // block reports whether the layer is wanted beyond the decoded block.

@@ -91,7 +91,9 @@ func (k *Key) isOfRootsMoment(record pile.Record) bool {
 
 // looseLeaf is like page, but puts a loose leaf together. It takes members that may be out of date
 // only if the others fall short of the leaf's count, since otherwise they were surely removed.
-func (k *Key) looseLeaf(l node.Loose) node.Node {
+// The bounds of a leaf that is itself out of date may hold any number, so it comes in pieces. A whole one is one piece.
+func (k *Key) looseLeaf(l node.Loose, visit func(piece node.Node)) {
+	const pieceItems = 512
 	keys, trusted := l.Members(k.header.ID), 0
 	isTrusted := func(member pile.Record) bool { return member.Trust == pile.Sure && member.Era >= k.root.Era }
 	k.remains.walk(k.view, keys, func(_ []byte, member pile.Record) {
@@ -100,15 +102,21 @@ func (k *Key) looseLeaf(l node.Loose) node.Node {
 		}
 	})
 	var leaf node.Builder
+	count := 0
 	k.remains.walk(k.view, keys, func(key []byte, member pile.Record) {
 		if member.Exists && (isTrusted(member) || trusted < l.Entries) {
+			if leaf.Count() == max(pieceItems, l.Entries) {
+				visit(l.Pack(leaf.Node(0)))
+				leaf.Reset()
+			}
 			leaf.Add(itemOf(key, member))
+			count++
 			k.IsWhole, k.IsStale = k.IsWhole && k.isOfRootsMoment(member), k.IsStale || !k.view.IsRight(member)
 		}
 	})
-	k.IsWhole = k.IsWhole && leaf.Count() == l.Entries
-	k.IsStale, k.LacksPages = k.IsStale || leaf.Count() > l.Entries, k.LacksPages || leaf.Count() < l.Entries
-	return l.Pack(leaf.Node(0))
+	k.IsWhole = k.IsWhole && count == l.Entries
+	k.IsStale, k.LacksPages = k.IsStale || count > l.Entries, k.LacksPages || count < l.Entries
+	visit(l.Pack(leaf.Node(0)))
 }
 
 // itemOf returns a member as an item of a leaf.

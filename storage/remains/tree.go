@@ -58,11 +58,8 @@ func (k *Key) walkNode(tree int, n node.Node, within bounds, visit treeVisitor) 
 		if hasPage {
 			value, exists = k.page(number)
 		} else if n.Height() > 0 {
-			l := n.Loose(i)
-			if visit.loose != nil {
-				visit.loose(l)
-			}
-			number, hasPage, value = l.Page, true, k.looseLeaf(l)
+			k.walkLoose(tree, n.Loose(i), within.ofChild(n, i), visit)
+			continue
 		}
 		if hasPage && exists && visit.page != nil {
 			if n.Height() == 2 { // Only the lowest branches have loose leaves.
@@ -80,6 +77,18 @@ func (k *Key) walkNode(tree int, n node.Node, within bounds, visit treeVisitor) 
 			visit.hole(hole{tree, n.Child(i), within.ofChild(n, i)})
 		}
 	}
+}
+
+func (k *Key) walkLoose(tree int, l node.Loose, within bounds, visit treeVisitor) {
+	if visit.loose != nil {
+		visit.loose(l)
+	}
+	k.looseLeaf(l, func(piece node.Node) {
+		if visit.page != nil {
+			visit.page(l.Page, piece)
+		}
+		k.walkNode(tree, piece, within, visit)
+	})
 }
 
 // Len is how many entries a tree should have.

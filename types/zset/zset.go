@@ -71,8 +71,20 @@ func decodeScore(encoded []byte) float64 {
 }
 
 func (room *indexKeyRoom) key(score float64, member []byte) []byte {
+	return appendIndexKey(room[:0], score, member)
+}
+
+func appendIndexKey(dst []byte, score float64, member []byte) []byte {
 	encoded := encodeScore(number.UnsignedZero(score))
-	return append(append(room[:0], encoded[:]...), member...)
+	return append(append(dst, encoded[:]...), member...)
+}
+
+// indexKey leaves no garbage for a long member either.
+func (z SortedSet) indexKey(room *indexKeyRoom, score float64, member []byte) []byte {
+	if size := scoreBytes + len(member); size > len(room) {
+		return appendIndexKey(z.Key.Tx().Room(size), score, member)
+	}
+	return room.key(score, member)
 }
 
 // Len is the number of members.
@@ -160,7 +172,7 @@ func (z SortedSet) Add(member []byte, score float64, options AddOptions) (float6
 	cursor.Set(encoded[:])
 	z.addToIndex(member, score)
 	var room indexKeyRoom
-	z.index().Remove(room.key(old, member))
+	z.index().Remove(z.indexKey(&room, old, member))
 	return score, MemberRescored, nil
 }
 
@@ -171,7 +183,7 @@ func (z SortedSet) addToIndex(member []byte, score float64) {
 		return
 	}
 	var room indexKeyRoom
-	z.index().Add(room.key(score, member), indexValue(score))
+	z.index().Add(z.indexKey(&room, score, member), indexValue(score))
 }
 
 // Delete removes a member, and reports whether it was there.
@@ -181,7 +193,7 @@ func (z SortedSet) Delete(member []byte) bool {
 		return false
 	}
 	var room indexKeyRoom
-	key := room.key(decodeScore(cursor.Value()), member)
+	key := z.indexKey(&room, decodeScore(cursor.Value()), member)
 	cursor.Remove()
 	z.index().Remove(key)
 	collection.DeleteIfEmpty(z.Key)
