@@ -24,6 +24,11 @@ var rounds = flag.Int("backup-rounds", 2, "how many rounds TestEveryCoveredTimeR
 
 const eventsPerRound = 16
 
+// rankedMembers give a sorted set several leaves, which its writes turn loose.
+const rankedMembers = 200
+
+func rankedMember(i int) string { return fmt.Sprintf("%040d", i) }
+
 // era is the time from one write to the next.
 type era struct {
 	from Time
@@ -82,6 +87,9 @@ func newWorld(t *testing.T, seed uint64) *world {
 	}
 	w.startNodes(func(*server.Options) {})
 	w.fill("filler", 20)
+	for i := range rankedMembers {
+		w.Must("ZADD", "ranked", "0", rankedMember(i))
+	}
 	w.eras = []era{{0, []string{stateOf(w.Client)}}}
 	w.replica.catchUp(w.primary)
 	w.backUpOnce()
@@ -101,6 +109,7 @@ func quiet(o *server.Options) { o.Log = slog.New(slog.DiscardHandler) }
 func (w *world) startNodes(first func(*server.Options)) {
 	small := func(o *server.Options) {
 		o.Config.MaxMemory, o.Config.ReplBacklogSize, o.Config.Replication.AckTimeout = harness.TinyMemory, 200<<10, 100*time.Millisecond
+		harness.AllowDebug(o)
 		if w.async {
 			o.Config.Replication.Ack = "async"
 		}
@@ -129,7 +138,8 @@ func (w *world) job() Job {
 }
 
 func stateOf(c *harness.Client) string {
-	return fmt.Sprint(c.Must("GET", "text").Text, c.Must("LRANGE", "list", "0", "-1").Texts(), c.Must("HGETALL", "hash").Texts(), c.Must("DBSIZE").Int())
+	return fmt.Sprint(c.Must("GET", "text").Text, c.Must("LRANGE", "list", "0", "-1").Texts(), c.Must("HGETALL", "hash").Texts(),
+		c.Must("ZRANGE", "ranked", "(0", "+inf", "BYSCORE", "WITHSCORES").Texts(), c.Must("DBSIZE").Int())
 }
 
 // pass moves the clock, and gives a follower a chance to see it.
@@ -144,8 +154,10 @@ func (w *world) pass(atMost time.Duration) {
 func (w *world) writeTo(n *node) (at Time, state string) {
 	w.pass(8 * time.Second)
 	w.writes++
+	harness.Loosen(n.Client)
 	for _, command := range [][]string{
-		{"MULTI"}, {"APPEND", "text", fmt.Sprint(w.writes, " ")}, {"RPUSH", "list", strings.Repeat("x", w.random.IntN(3))},
+		{"MULTI"}, {"ZINCRBY", "ranked", "1", rankedMember(w.random.IntN(rankedMembers))},
+		{"APPEND", "text", fmt.Sprint(w.writes, " ")}, {"RPUSH", "list", strings.Repeat("x", w.random.IntN(3))},
 		{"HINCRBY", "hash", fmt.Sprint(w.random.IntN(3)), "1"}, {"SET", fmt.Sprint("key", w.writes), strings.Repeat("v", w.random.IntN(600))}, {"EXEC"},
 	} {
 		n.Must(command...)
@@ -182,7 +194,16 @@ func (w *world) idle() {
 func (w *world) backUpOnce() {
 	if w.stopFollowing == nil {
 		w.note("a backup")
-		must(w.t, w.job().Run(w.t.Context(), &record{}))
+		var r record
+		must(w.t, w.job().Run(w.t.Context(), &r))
+		w.requireNoDamage(&r)
+	}
+}
+
+// requireNoDamage is needed since a backup that takes a sound log for damaged goes on with a new base.
+func (w *world) requireNoDamage(r *record) {
+	if strings.Contains(r.warnings, storage.ErrCorrupt.Error()) {
+		w.t.Errorf("sound data was taken for damaged:\n%s", r.warnings)
 	}
 }
 
@@ -190,6 +211,7 @@ func (w *world) toggleFollowing() {
 	if w.stopFollowing != nil {
 		r := w.stopFollowing()
 		w.note("following has ended:\n%s", r.warnings)
+		w.requireNoDamage(r)
 		w.stopFollowing = nil
 		return
 	}

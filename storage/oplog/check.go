@@ -15,7 +15,7 @@ import (
 var opFields = [...]string{
 	Put: "rb", Delete: "rb", Create: "rb", Move: "rbr", Splice: "rnnb", SpliceNode: "rnnnb", Drop: "bb",
 	Count: "nnnn", Bind: "nn", History: "b", Event: "rnb", Detail: "nnl", Message: "nbb", Retain: "bbl", Raise: "n",
-	Member: "nnnnb",
+	Member: "nnnnbn",
 }
 
 // maxHistoryIDBytes bounds the one field that a LogCheck keeps.

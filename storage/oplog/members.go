@@ -10,12 +10,9 @@ import (
 	"cairn/storage/node"
 )
 
-// One change of a sorted set names its member in two or three keys. So a key may leave out
-// its end, where that is also the end of the key before it.
-const (
-	sharesEnd      = 4 // A flag beside the members.Change.
-	minSharedBytes = 16
-)
+// One change of a sorted set names its member in two or three keys. So a key leaves out
+// its end, where at least minSharedBytes of that are also the end of the key before it.
+const minSharedBytes = 16
 
 // AppendMembers appends a Member operation for each edit.
 func AppendMembers(dst []byte, edits []members.Edit) []byte {
@@ -23,21 +20,18 @@ func AppendMembers(dst []byte, edits []members.Edit) []byte {
 	for i := range edits {
 		e := &edits[i]
 		key, value, external := node.SplitItem(e.Item)
+		dst = binary.AppendUvarint(append(dst, Member, byte(e.Change)), e.ID)
+		dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(e.Number)), e.Leaf)
 		if shared := sharedEnd(previous, key); shared < minSharedBytes {
-			dst = format.AppendBytes(appendMemberHead(dst, e, 0), e.Item)
+			dst = append(format.AppendBytes(dst, e.Item), 0)
 		} else {
 			var room [64]byte
-			dst = format.AppendBytes(appendMemberHead(dst, e, sharesEnd), node.AppendItem(room[:0], key[:len(key)-shared], value, external))
+			dst = format.AppendBytes(dst, node.AppendItem(room[:0], key[:len(key)-shared], value, external))
 			dst = binary.AppendUvarint(dst, uint64(shared))
 		}
 		previous = key
 	}
 	return dst
-}
-
-func appendMemberHead(dst []byte, e *members.Edit, flags byte) []byte {
-	dst = binary.AppendUvarint(append(dst, Member, byte(e.Change)|flags), e.ID)
-	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(e.Number)), e.Leaf)
 }
 
 // sharedEnd is how many whole words of 8 bytes are equal at the ends of a and b, in bytes.
@@ -52,11 +46,11 @@ func sharedEnd(a, b []byte) (shared int) {
 // member reads what follows the code of a Member. The item stays valid as long as the record does.
 func (r *Reader) member() members.Edit {
 	d := &r.rest
-	flags := d.Uint()
+	change := d.Uint()
 	e := members.Edit{Shelf: format.Shelf{ID: d.Uint(), Number: format.ShelfNumber(d.Uint())}, Leaf: d.Uint(), Item: d.Bytes()}
-	requireMember(flags&^sharesEnd <= uint64(members.Removed) && node.IsLeafItem(e.Item))
-	if e.Change = members.Change(flags &^ sharesEnd); flags&sharesEnd != 0 {
-		shared := d.Uint()
+	requireMember(change <= uint64(members.Removed) && node.IsLeafItem(e.Item))
+	e.Change = members.Change(change)
+	if shared := d.Uint(); shared > 0 {
 		requireMember(shared <= uint64(len(r.memberKey)))
 		start, value, external := node.SplitItem(e.Item)
 		e.Item = node.AppendItem(nil, slices.Concat(start, r.memberKey[len(r.memberKey)-int(shared):]), value, external)

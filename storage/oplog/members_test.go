@@ -56,7 +56,7 @@ func TestANameInSeveralKeysIsLoggedOnce(t *testing.T) {
 
 func FuzzReader(f *testing.F) {
 	f.Add(AppendMembers(bytes.Clone(recordHead), rescoring([]byte("a name that is long enough"))))
-	f.Add(append(bytes.Clone(recordHead), Member, sharesEnd, 0, 0, 0, 1, 0, 16))
+	f.Add(append(bytes.Clone(recordHead), Member, 0, 0, 0, 0, 1, 0, 16))
 	f.Fuzz(func(t *testing.T, record []byte) {
 		_ = fault.Catch(func() error {
 			for _, e := range readMembers(record) {
