@@ -164,5 +164,9 @@ func (w *Writer) appendHeader(dst []byte, kind byte, n int) []byte {
 	return codec.AppendHeader(dst, kind, n)
 }
 
-// InsertBulk writes a string before everything written since from.
-func (w *Writer) InsertBulk(from Mark, s string) { w.insert(from, redcon.AppendBulkString(nil, s)) }
+// EncloseWithCursor makes an array of n elements of everything written since from. It puts a cursor
+// before that, and before both the header of an array of so many parts. The output is moved only once.
+func (w *Writer) EncloseWithCursor(from Mark, parts int, cursor string, n int) {
+	var room [64]byte
+	w.insert(from, codec.AppendHeader(redcon.AppendBulkString(codec.AppendHeader(room[:0], codec.Array, parts), cursor), codec.Array, n))
+}

@@ -68,9 +68,8 @@ func (m *modelled) reply(depth int) {
 		m.w.Truncate(mark)
 		m.plain = m.plain[:at]
 	case 1:
-		m.w.InsertBulk(mark, "0")
-		m.plain = slices.Insert(m.plain, at, []byte("$1\r\n0\r\n")...)
-		fallthrough
+		m.w.EncloseWithCursor(mark, 2, "0", n)
+		m.plain = slices.Insert(m.plain, at, fmt.Appendf(nil, "*2\r\n$1\r\n0\r\n*%d\r\n", n)...)
 	default:
 		m.w.Enclose(mark, codec.Array, n)
 		m.plain = slices.Insert(m.plain, at, fmt.Appendf(nil, "*%d\r\n", n)...)

@@ -66,6 +66,32 @@ type blockBuffers struct {
 	stored, expanded []byte
 	wanted           int // How much of the file will be read from this block on.
 	budget           Budget
+
+	// batch holds the file from batchStart on. A long scan fills it, since one read of several blocks costs less than one of each.
+	batch      []byte
+	batchStart blockID
+	fillsBatch bool
+}
+
+// batchBytes is read at once by a long scan.
+const batchBytes = 32 << 10
+
+// readStored fills the buffer for a stored block, which begins at an offset.
+func (b *blockBuffers) readStored(t *table, l *layout, offset uint64) error {
+	end := offset + uint64(len(b.stored))
+	if b.batchStart.table != t || offset < b.batchStart.offset || end > b.batchStart.offset+uint64(len(b.batch)) {
+		batchEnd := min(offset+batchBytes, l.index.Offset)
+		if !b.fillsBatch || 2*len(b.stored) > batchBytes || end > batchEnd {
+			return t.readAt(b.stored, int64(offset), b.wanted)
+		}
+		b.batch, b.batchStart = resize(b.batch, int(batchEnd-offset)), blockID{}
+		if err := t.readAt(b.batch, int64(offset), b.wanted); err != nil {
+			return err
+		}
+		b.batchStart = blockID{t, offset}
+	}
+	copy(b.stored, b.batch[offset-b.batchStart.offset:]) // The decoder needs its block aligned.
+	return nil
 }
 
 // need comes before a buffer is sized.
@@ -79,10 +105,11 @@ func (b *blockBuffers) need(bytes int) {
 func (t *table) readBlock(l *layout, at block.Handle, into *blockBuffers) ([]byte, error) {
 	into.need(int(at.Length))
 	into.stored = resize(into.stored, int(at.Length)+block.TrailerLen)
-	if err := t.readAt(into.stored, int64(at.Offset), into.wanted); err != nil {
+	if err := into.readStored(t, l, at.Offset); err != nil {
 		return nil, err
 	}
 	if err := block.ValidateChecksum(l.checksum, into.stored, at); err != nil {
+		into.batchStart = blockID{} // Another try must ask the disk again.
 		return nil, err
 	}
 	content, compression := into.stored[:at.Length], block.CompressionIndicator(into.stored[at.Length])

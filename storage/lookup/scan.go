@@ -38,6 +38,9 @@ func (r *Reader) Scan(budget Budget, into Layers) error {
 // TakeUnmergedReads returns how often scans have read a table that awaits its first merge, since the last call.
 func (r *Reader) TakeUnmergedReads() int64 { return r.unmergedReads.Swap(0) }
 
+// blocksReadSingly is how many of a table's blocks a short span can touch.
+const blocksReadSingly = 2
+
 type scan struct {
 	*search
 	into          Layers
@@ -76,7 +79,7 @@ func (s *scan) table(t *table) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	from, taken := s.keys.Start, 0
+	from, taken, blocks := s.keys.Start, 0, 0
 	if s.backward {
 		from = s.keys.End
 	}
@@ -90,6 +93,8 @@ func (s *scan) table(t *table) (more bool, err error) {
 		if s.resume = append(s.resume[:0], s.previous...); !s.backward {
 			s.resume = append(append(s.resume[:0], s.index.Separator()...), 0)
 		}
+		blocks++
+		s.buffers.fillsBatch = !s.backward && blocks > blocksReadSingly
 		if err := t.decodeBlock(s.search, l, at); err != nil {
 			return false, err
 		}

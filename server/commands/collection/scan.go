@@ -135,10 +135,7 @@ func (s *Scan) Finish(next []byte, more bool) error {
 		s.From = next
 		cursor = s.call.Cursors.Save(s.State, first, s.call.Config().MaxMemory)
 	}
-	out, number := s.call.Out, strconv.FormatUint(cursor, 10)
-	out.Enclose(s.start, codec.Array, s.elements)
-	out.InsertBulk(s.start, number)
-	out.Enclose(s.start, codec.Array, 2)
+	s.call.Out.EncloseWithCursor(s.start, 2, strconv.FormatUint(cursor, 10), s.elements)
 	return nil
 }
 

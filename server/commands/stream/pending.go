@@ -294,14 +294,12 @@ func xautoclaim(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	c.Out.Array(3)
 	delivery, start, n := group.DeliverTo(c.Args[3]), c.Out.Mark(), 0
 	next, deleted := delivery.ClaimFrom(from, count, terms, func(id stream.ID) {
 		replyClaimed(c, group.Stream, id, terms)
 		n++
 	})
-	c.Out.Enclose(start, codec.Array, n)
-	c.Out.InsertBulk(start, next.String())
+	c.Out.EncloseWithCursor(start, 3, next.String(), n)
 	c.Out.Array(deleted)
 	delivery.DropDeleted(from, deleted, func(id stream.ID) { replyID(c, id) })
 	delivery.End()
