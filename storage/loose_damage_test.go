@@ -28,7 +28,7 @@ func findLossyName(c *tree.Cursor, t tree.Tree, n int) { c.Find(t, lossyName(n))
 
 var looseShapes = []looseShape{
 	{"a filtered shelf", 0, func(t tree.Tree, n int, value []byte) { t.Put(lossyName(n), value) }, findLossyName},
-	{"an unfiltered shelf", 0, func(t tree.Tree, n int, value []byte) { t.Add(lossyName(n), value) }, findLossyName},
+	{"an unfiltered shelf", 0, func(t tree.Tree, n int, value []byte) { t.AddToIndex(lossyName(n), value) }, findLossyName},
 	{"a list", 2, func(t tree.Tree, n int, value []byte) { t.InsertAt(n, value) }, (*tree.Cursor).FindRank},
 }
 
@@ -138,8 +138,8 @@ func TestBlindWritesOfLostMembersAreReplayed(t *testing.T) {
 	f.require(f.Scrub(t.Context()))
 	for _, n := range f.failingEntries(shape) {
 		rewrite := func() error {
-			f.tx.Key(looseName).Tree(0).Remove(lossyName(n))
-			f.tx.Key(looseName).Tree(0).Add(lossyName(n), []byte(lossyText(n, 1)))
+			f.tx.Key(looseName).Tree(0).RemoveFromIndex(lossyName(n))
+			f.tx.Key(looseName).Tree(0).AddToIndex(lossyName(n), []byte(lossyText(n, 1)))
 			return nil
 		}
 		for errors.Is(f.tx.Run(Write, 0, nil, rewrite), loss.ErrLost) { // A removal now and then reads its leaf, to pack it.

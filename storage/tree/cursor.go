@@ -21,8 +21,8 @@ type Cursor struct {
 	// sought, and in a list place is that member's index.
 	loose, glimpsed bool
 	place           int
-	// byKey is false after a seek by rank, and blind says that the seek's result was known beforehand.
-	byKey, blind bool
+	// byKey is false after a seek by rank, and inIndex says that the tree is not read by key.
+	byKey, inIndex bool
 	// wanted is the length of a run, negative if that goes back, or 0. The node of a glimpsed leaf
 	// is then a part of it, and cut says that the leaf may have more in that direction.
 	wanted int
@@ -40,7 +40,7 @@ func (c *Cursor) leaf() *level { return &c.path[c.depth] }
 func (c *Cursor) start(t Tree, byKey bool) {
 	top, _ := t.top()
 	c.tree, c.depth, c.path[0] = t, top.Height(), level{node: top}
-	c.loose, c.glimpsed, c.byKey, c.blind = false, false, byKey, false
+	c.loose, c.glimpsed, c.byKey, c.inIndex = false, false, byKey, false
 	c.wanted, c.cut = 0, false
 }
 

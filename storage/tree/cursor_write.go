@@ -165,7 +165,7 @@ func (c *Cursor) freeValues(n int) {
 	if !c.loose {
 		leaf = c.current(c.depth)
 	}
-	for i := first; i < min(first+n, leaf.Count()); i++ { // A member that is removed blindly has no page.
+	for i := first; i < min(first+n, leaf.Count()); i++ { // A member that is removed unread has no page.
 		if number, ok := leaf.Page(i); ok {
 			c.tree.records.DeletePage(number)
 		}

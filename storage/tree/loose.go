@@ -117,7 +117,7 @@ func (c *Cursor) loosen() {
 	case c.depth > 0 && c.path[c.depth-1].index > 0:
 		l.Low = c.path[c.depth-1].node.Key(c.path[c.depth-1].index)
 	}
-	if c.blind {
+	if c.inIndex {
 		l.Shelf |= format.ShelfUnfiltered
 	}
 	for i := range packed.node.Count() {
@@ -293,7 +293,7 @@ func (c *Cursor) renew(key []byte) {
 func isDropped(l node.Loose, n int) bool { return n == l.Entries && n > maxRemovedOneByOne }
 
 // removeMembers is removeRun for a loose leaf. In a list, the run must reach one of the leaf's ends.
-// Key is that of a member that was removed blindly.
+// Key is that of a member that was removed from an index, unread.
 func (c *Cursor) removeMembers(key []byte, n int) {
 	c.prepare()
 	c.freeValues(n)

@@ -105,17 +105,24 @@ func (t Tree) Delete(key []byte) bool {
 func (t Tree) Add(key, value []byte) {
 	var c Cursor
 	c.approach(t, key)
-	c.blind = true
 	c.Insert(key, value)
 }
 
-// Remove is Delete for a key that is known to be there, with a value of at most node.MaxValueBytes. It reads less.
-func (t Tree) Remove(key []byte) {
+// AddToIndex is Add for a tree that is read by ranges and not by key. The tables' filters can then leave its keys out.
+func (t Tree) AddToIndex(key, value []byte) {
+	var c Cursor
+	c.approach(t, key)
+	c.inIndex = true
+	c.Insert(key, value)
+}
+
+// RemoveFromIndex is Delete for a key that is known to be in such a tree, with a value of at most node.MaxValueBytes. It reads less.
+func (t Tree) RemoveFromIndex(key []byte) {
 	var c Cursor
 	if !c.approach(t, key) && !c.loose {
 		fault.Must(fault.Corruptf("a tree lacks %.100q", string(key)))
 	}
-	c.blind = true
+	c.inIndex = true
 	c.removeRun(key, 1)
 }
 

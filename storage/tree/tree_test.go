@@ -180,11 +180,14 @@ func TestATreeAgreesWithAMapAndFreesItsRecords(t *testing.T) {
 				}
 			case choice < 50 && had && len(old) <= node.MaxValueBytes:
 				delete(want, key)
-				tree.Remove([]byte(key))
+				tree.RemoveFromIndex([]byte(key))
 			case choice < 100:
 				if delete(want, key); tree.Delete([]byte(key)) != had {
 					t.Fatalf("deleting %s does not report %v", key, had)
 				}
+			case choice < 150 && !had:
+				want[key] = randomValue(rng)
+				tree.AddToIndex([]byte(key), []byte(want[key]))
 			case choice < 200 && !had:
 				want[key] = randomValue(rng)
 				tree.Add([]byte(key), []byte(want[key]))

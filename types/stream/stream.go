@@ -158,11 +158,16 @@ func (s Stream) idAt(rank int) ID {
 // Range visits up to limit entries from low to high, both included, and returns
 // how many. The stream must not change meanwhile.
 func (s Stream) Range(low, high ID, reverse bool, limit int, visit func(Entry)) (n int) {
+	if low == high && limit > 0 { // The tables' filters spare a lookup most of what a range reads.
+		entry, found := s.Get(low)
+		if !found {
+			return 0
+		}
+		visit(entry)
+		return 1
+	}
 	var room [idBytes]byte
 	var cursor tree.Cursor
-	if low == high {
-		limit = min(limit, 1)
-	}
 	if run := max(1, limit); !reverse {
 		cursor.SeekRun(s.entries(), low.appendKey(room[:0]), run)
 	} else if !cursor.SeekRun(s.entries(), high.appendKey(room[:0]), -run) {

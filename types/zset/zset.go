@@ -172,7 +172,7 @@ func (z SortedSet) Add(member []byte, score float64, options AddOptions) (float6
 	cursor.Set(encoded[:])
 	z.addToIndex(member, score)
 	var room indexKeyRoom
-	z.index().Remove(z.indexKey(&room, old, member))
+	z.index().RemoveFromIndex(z.indexKey(&room, old, member))
 	return score, MemberRescored, nil
 }
 
@@ -183,7 +183,7 @@ func (z SortedSet) addToIndex(member []byte, score float64) {
 		return
 	}
 	var room indexKeyRoom
-	z.index().Add(z.indexKey(&room, score, member), indexValue(score))
+	z.index().AddToIndex(z.indexKey(&room, score, member), indexValue(score))
 }
 
 // Delete removes a member, and reports whether it was there.
@@ -195,7 +195,7 @@ func (z SortedSet) Delete(member []byte) bool {
 	var room indexKeyRoom
 	key := z.indexKey(&room, decodeScore(cursor.Value()), member)
 	cursor.Remove()
-	z.index().Remove(key)
+	z.index().RemoveFromIndex(key)
 	collection.DeleteIfEmpty(z.Key)
 	return true
 }
