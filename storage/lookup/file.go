@@ -70,18 +70,18 @@ type blockBuffers struct {
 	// batch holds the file from batchStart on. A long scan fills it, since one read of several blocks costs less than one of each.
 	batch      []byte
 	batchStart blockID
-	fillsBatch bool
+	batchLimit uint64 // Where the scan's last block ends in the file, or 0 to read blocks singly.
 }
 
 // batchBytes is read at once by a long scan.
-const batchBytes = 32 << 10
+const batchBytes = 64 << 10
 
 // readStored fills the buffer for a stored block, which begins at an offset.
-func (b *blockBuffers) readStored(t *table, l *layout, offset uint64) error {
+func (b *blockBuffers) readStored(t *table, offset uint64) error {
 	end := offset + uint64(len(b.stored))
 	if b.batchStart.table != t || offset < b.batchStart.offset || end > b.batchStart.offset+uint64(len(b.batch)) {
-		batchEnd := min(offset+batchBytes, l.index.Offset)
-		if !b.fillsBatch || 2*len(b.stored) > batchBytes || end > batchEnd {
+		batchEnd := min(offset+batchBytes, b.batchLimit)
+		if 2*len(b.stored) > batchBytes || end > batchEnd {
 			return t.readAt(b.stored, int64(offset), b.wanted)
 		}
 		b.batch, b.batchStart = resize(b.batch, int(batchEnd-offset)), blockID{}
@@ -105,7 +105,7 @@ func (b *blockBuffers) need(bytes int) {
 func (t *table) readBlock(l *layout, at block.Handle, into *blockBuffers) ([]byte, error) {
 	into.need(int(at.Length))
 	into.stored = resize(into.stored, int(at.Length)+block.TrailerLen)
-	if err := into.readStored(t, l, at.Offset); err != nil {
+	if err := into.readStored(t, at.Offset); err != nil {
 		return nil, err
 	}
 	if err := block.ValidateChecksum(l.checksum, into.stored, at); err != nil {

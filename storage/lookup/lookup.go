@@ -100,7 +100,7 @@ func (r *Reader) Get(budget Budget, key []byte, wanted int, use func(value []byt
 // read calls try with the current tables, and again if one of them has gone meanwhile.
 func (r *Reader) read(budget Budget, wanted int, try func(*view, *search) error) error {
 	s := r.searches.Get().(*search)
-	s.buffers.wanted, s.buffers.budget, s.buffers.fillsBatch = wanted, budget, false
+	s.buffers.wanted, s.buffers.budget, s.buffers.batchLimit = wanted, budget, 0
 	defer r.searches.Put(s)
 	defer s.shrink()
 	for {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"sort"
 
+	"github.com/cockroachdb/pebble/v2/sstable/block"
+
 	"cairn/storage/format"
 )
 
@@ -83,7 +85,14 @@ func (s *scan) table(t *table) (more bool, err error) {
 	if s.backward {
 		from = s.keys.End
 	}
-	for more, s.buffers.wanted = true, 0; more; from, s.buffers.wanted = s.resume, s.readAhead() {
+	for more, s.buffers.wanted, s.buffers.batchLimit = true, 0, 0; more; from, s.buffers.wanted = s.resume, s.readAhead() {
+		if blocks == blocksReadSingly && !s.backward {
+			last, _, err := t.locate(s.search, l, s.keys.End, true)
+			if err != nil {
+				return false, err
+			}
+			s.buffers.batchLimit = last.Offset + last.Length + block.TrailerLen
+		}
 		at, within, err := t.locate(s.search, l, from, s.backward)
 		if err != nil {
 			return false, err
@@ -94,7 +103,6 @@ func (s *scan) table(t *table) (more bool, err error) {
 			s.resume = append(append(s.resume[:0], s.index.Separator()...), 0)
 		}
 		blocks++
-		s.buffers.fillsBatch = !s.backward && blocks > blocksReadSingly
 		if err := t.decodeBlock(s.search, l, at); err != nil {
 			return false, err
 		}
