@@ -22,6 +22,7 @@ func loggedBytes(t *testing.T, client *harness.Client, work func()) int {
 }
 
 func TestSparseBitmapsWriteLittle(t *testing.T) {
+	harness.SkipUnderRace(t, "one client computes at length")
 	server := harness.StartEmbedded(t)
 	client := server.Connect()
 	written := loggedBytes(t, client, func() {

@@ -10,6 +10,7 @@ import (
 )
 
 func TestDistinctPicksComeInRandomOrder(t *testing.T) {
+	harness.SkipUnderRace(t, "one client computes at length")
 	t.Parallel()
 	const rounds = 300
 	c := harness.StartEmbedded(t, func(o *server.Options) { o.Config.RelaxedSync = true }).Connect()
@@ -38,6 +39,7 @@ func TestDistinctPicksComeInRandomOrder(t *testing.T) {
 
 // The order of so many picks does not fit in the memory of a sort.
 func TestManyPicksAreShuffledAndDistinct(t *testing.T) {
+	harness.SkipUnderRace(t, "one client computes at length")
 	t.Parallel()
 	const size = 30_000
 	c := harness.StartEmbedded(t, func(o *server.Options) { o.Config.MaxMemory = harness.TinyMemory }).Connect()

@@ -90,6 +90,7 @@ func startForScans(t *testing.T) *harness.Embedded {
 }
 
 func TestAScanEndsWhileNamesAreAddedAheadOfIt(t *testing.T) {
+	harness.SkipUnderRace(t, "one client computes at length")
 	const size, churn, maxCalls = 2000, 120, 45
 	chase := func(t *testing.T, c *harness.Client, kind scanned, tag string, options ...string) {
 		t.Helper()
@@ -148,6 +149,7 @@ func TestAnUndisturbedScanKeepsToItsCount(t *testing.T) {
 }
 
 func TestInterleavedScansOfLongNamesEnd(t *testing.T) {
+	harness.SkipUnderRace(t, "one client computes at length")
 	c, set := startForScans(t).Connect(), scannedKinds["SSCAN"]
 	var distinct []string
 	for n := range 6 {
