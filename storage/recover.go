@@ -142,13 +142,9 @@ func (s *Store) replayAround(afterEach func() error) (harmless []*wal.Gap, err e
 	if err := s.loadCatalog(); err != nil {
 		return nil, err
 	}
-	r := replayer{tx: s.NewTx()}
-	return s.readLog(func(record []byte, end Position) error {
-		if err := r.apply(record, end); err != nil {
-			return err
-		}
-		return afterEach()
-	})
+	batch := replayBatch{replayer: replayer{tx: s.NewTx()}, afterEach: afterEach}
+	harmless, err = s.readLog(batch.add)
+	return harmless, cmp.Or(batch.apply(), err) // What precedes a gap is applied too.
 }
 
 // readLog visits the records that the store has yet to apply. It fails if any are lost.
