@@ -144,7 +144,7 @@ func (s *Store) replayAround(afterEach func() error) (harmless []*wal.Gap, err e
 	}
 	batch := replayBatch{replayer: replayer{tx: s.NewTx()}, afterEach: afterEach}
 	harmless, err = s.readLog(batch.add)
-	return harmless, cmp.Or(batch.apply(), err) // What precedes a gap is applied too.
+	return harmless, cmp.Or(batch.err, batch.apply(), err) // What precedes a gap is applied too.
 }
 
 // readLog visits the records that the store has yet to apply. It fails if any are lost.

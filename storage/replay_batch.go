@@ -29,6 +29,8 @@ type replayBatch struct {
 	afterEach func() error
 	records   []loggedRecord
 	bytes     int
+	// err is that of a batch that filled. The log's reader would blame it on the segment that it has reached since.
+	err error
 }
 
 type loggedRecord struct {
@@ -44,7 +46,8 @@ func (b *replayBatch) add(record []byte, end Position) error {
 		return nil
 	}
 	b.records = append(b.records, loggedRecord{record, end})
-	return b.apply()
+	b.err = b.apply()
+	return b.err
 }
 
 // apply redoes the records, and empties the batch even if one fails.
