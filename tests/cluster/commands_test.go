@@ -41,7 +41,7 @@ const clusterScript = `
 	C setslot 1 stable | forget $A | addslots 1 | flushslots | replicate $A | DBSIZE
 	C CONFIG SET cluster-replica-no-failover yes
 	A AWAIT slave,nofailover | replicas $A
-	B forget $C
+	B AWAIT slave | forget $C
 	A forget $C
 	C reset | DBSIZE | slots | ROLE_ONLY`
 
