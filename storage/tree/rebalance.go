@@ -195,7 +195,8 @@ func (c *Cursor) raiseTop() {
 			c.replaceTop(node.Empty)
 			return
 		}
-		if top.IsLoose(0) {
+		// A loose leaf cannot rise. So no leaf of a table does, or the order of its later entries would depend on the cache.
+		if top.IsLoose(0) || c.tree.arrival && top.Height() == 1 {
 			return
 		}
 		page := top.Child(0).Page

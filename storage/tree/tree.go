@@ -26,7 +26,7 @@ type Tree struct {
 // Sorted returns a collection's tree that is sorted by key. Used only by rank, with empty keys, it is a list.
 func Sorted(records Records, index int) Tree { return Tree{records: records, index: index} }
 
-// Table returns a tree that keeps its entries in order of arrival while it is one node, and sorted after that.
+// Table returns a tree that keeps its entries in order of arrival until it outgrows one node, and sorted from then on.
 func Table(records Records, index int) Tree {
 	return Tree{records: records, index: index, arrival: true}
 }

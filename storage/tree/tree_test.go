@@ -226,6 +226,35 @@ func TestATreeAgreesWithAMapAndFreesItsRecords(t *testing.T) {
 	})
 }
 
+// Which leaves are loose depends on the cache, so clients must not be able to tell.
+func TestATableKeepsTheOrderOfArrivalUntilItFirstOutgrowsItsRoot(t *testing.T) {
+	eachKindOfRecords(t, func(t *testing.T, records *memory, rng *rand.Rand) {
+		table, want, outgrown := Table(records, 0), []string(nil), false
+		for i := range 3000 {
+			key := fmt.Sprintf("%020d", rng.Uint64())
+			if shrinks := i%600 >= 300; shrinks == (rng.IntN(10) > 0) && len(want) > 3 {
+				at := rng.IntN(len(want))
+				table.Delete([]byte(want[at]))
+				want = slices.Delete(want, at, at+1)
+			} else {
+				table.Add([]byte(key), nil)
+				want = append(want, key)
+			}
+			if outgrown = outgrown || !table.Small(); outgrown {
+				slices.Sort(want)
+			}
+			var got []string
+			for e := range table.Ascend(0) {
+				got = append(got, string(e.Key))
+			}
+			if !slices.Equal(got, want) {
+				t.Fatalf("after %d edits it has %q, want %q", i+1, got, want)
+			}
+		}
+		table.RemoveRange(0, len(want))
+	})
+}
+
 func TestAListAgreesWithASliceAndFreesItsRecords(t *testing.T) {
 	eachKindOfRecords(t, func(t *testing.T, records *memory, rng *rand.Rand) {
 		list, want := Sorted(records, 0), []string(nil)
