@@ -39,6 +39,8 @@ type Summary struct {
 	Aux map[string]string
 	// SkippedModules had data outside any key, such as the definitions of search indexes.
 	SkippedModules []string
+	// ImportsSlots says that a Valkey saved the file while it received slots, whose keys may be incomplete.
+	ImportsSlots bool
 }
 
 var keptAux = []string{"redis-ver", "valkey-ver", "ctime", "aof-base", "aof-preamble", "repl-id", "repl-offset", "repl-stream-db"}
@@ -151,9 +153,10 @@ func (l *fileLoader) record() {
 		l.Fail(UnsupportedError("the functions of Redis 7.0's release candidates"))
 	case rdb.OpKeyMetadata:
 		if l.Valkey {
-			l.Fail(UnsupportedError("a file saved during an import of slots"))
+			l.skipSlotImport()
+		} else {
+			l.Fail(errKeyMetadata)
 		}
-		l.Fail(errKeyMetadata)
 	default:
 		l.key(opcode)
 	}
@@ -173,6 +176,15 @@ func (l *fileLoader) skipModule() {
 		l.SkippedModules = append(l.SkippedModules, name)
 	}
 	l.SkipModuleData()
+}
+
+// skipSlotImport passes over Valkey's note that it was receiving some slots. Their keys so far are among the others.
+func (l *fileLoader) skipSlotImport() {
+	l.SkipString()
+	for range l.Counted {
+		_, _ = l.Length(), l.Length()
+	}
+	l.ImportsSlots = true
 }
 
 func (l *fileLoader) key(valueType byte) {

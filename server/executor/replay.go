@@ -33,6 +33,12 @@ func (r Replayer) Select(db int) { r.call.Session.DB = db }
 // Run runs a command in a transaction of its own.
 func (r Replayer) Run(args [][]byte) error { return r.replay(args, r.call.execute) }
 
+// RunsAlone reports whether a command may be too large for one transaction, so that Run is better for it than Step.
+func (r Replayer) RunsAlone(args [][]byte) bool {
+	spec, err := r.call.Table.FindReplayed(args)
+	return err == nil && spec.OwnsTransactions
+}
+
 // Step runs a command within a transaction of Tx, which must have locked the store.
 func (r Replayer) Step(args [][]byte) error {
 	return r.replay(args, func() error { return r.call.Tx.Step(r.call.runHandler) })

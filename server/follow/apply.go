@@ -68,14 +68,22 @@ func (a *redisApplier) Apply(id string, commands []psync.Command) error {
 // them, and returns how many. After an error it has written nothing, and returns how
 // many could be committed.
 func (a *redisApplier) commit(id string, commands []psync.Command) (whole int, err error) {
+	if first := commands[0]; a.runsAlone(first) {
+		if err := a.replayer.Run(first.Args); err != nil {
+			return 0, a.failure(first, err)
+		}
+		commands = []psync.Command{{Offset: first.Offset}} // Only its place is left to record.
+	}
 	next, tx := a.place, a.replayer.Tx()
 	err = tx.Run(storage.Write, a.place.db, nil, func() error {
 		tx.LockStore() // From here on the body is never run again.
 		a.replayer.Select(a.place.db)
 		for i, sent := range commands {
+			if a.runsAlone(sent) {
+				break
+			}
 			if err := a.step(sent.Args); err != nil {
-				name := sent.Args[:min(2, len(sent.Args))]
-				return fmt.Errorf("%.80q in database %d, before offset %d: %w", name, a.replayer.DB(), sent.Offset, err)
+				return a.failure(sent, err)
 			}
 			if !sent.Unfinished {
 				if whole = i + 1; tx.PendingBytes() > appliedBytes {
@@ -93,6 +101,15 @@ func (a *redisApplier) commit(id string, commands []psync.Command) (whole int, e
 		whole = 0
 	}
 	return whole, err
+}
+
+func (a *redisApplier) runsAlone(sent psync.Command) bool {
+	return sent.Args != nil && !sent.Unfinished && a.replayer.RunsAlone(sent.Args)
+}
+
+func (a *redisApplier) failure(sent psync.Command, err error) error {
+	name := sent.Args[:min(2, len(sent.Args))]
+	return fmt.Errorf("%.80q in database %d, before offset %d: %w", name, a.replayer.DB(), sent.Offset, err)
 }
 
 func (a *redisApplier) step(args [][]byte) error {

@@ -79,6 +79,9 @@ func (im *importer) loadRDB(in *bufio.Reader) error {
 	for _, module := range summary.SkippedModules {
 		im.Store.Log.Warn("a module's data outside the keys was left out", "module", module)
 	}
+	if summary.ImportsSlots {
+		im.Store.Log.Warn("Valkey saved this file while it received slots from another node, so it may have only some of their keys")
+	}
 	if err == nil && summary.Aux["aof-base"] == "1" && len(im.files) == 1 && filepath.Ext(im.files[0].Name()) == ".rdb" {
 		im.Store.Log.Warn("this file is the base of an AOF; later writes would be in the files beside it", "file", im.files[0].Name())
 	}

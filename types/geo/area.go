@@ -46,7 +46,7 @@ func (o origin) distanceTo(p codec.GeoPoint) float64 {
 	return 2 * earthRadiusMeters * math.Atan(sine/math.Sqrt((1-sine)*(1+sine)))
 }
 
-// Area is a circle or a box around a position.
+// Area is a circle or a box around a position, or what PolygonArea returns.
 type Area struct {
 	Center codec.GeoPoint
 	Box    bool
@@ -54,10 +54,15 @@ type Area struct {
 	HalfWidth, HalfHeight float64
 	// Unit is in meters.
 	Unit float64
+	// polygon, if set, is the area itself. The circle then only encloses it.
+	polygon polygon
 }
 
 // measure returns a position's distance from the center in meters, if it lies within the area.
 func (a *Area) measure(center origin, p codec.GeoPoint) (meters float64, within bool) {
+	if a.polygon != nil {
+		return center.distanceTo(p), a.polygon.contains(p)
+	}
 	width, height := a.HalfWidth*a.Unit, a.HalfHeight*a.Unit
 	if !a.Box {
 		// This spares most misses the trigonometry, with a margin for its rounding.
@@ -75,6 +80,9 @@ func (a *Area) measure(center origin, p codec.GeoPoint) (meters float64, within 
 
 // bounds returns the south-western and north-eastern corners of a box around the area.
 func (a *Area) bounds() (low, high codec.GeoPoint) {
+	if a.polygon != nil {
+		return a.polygon.bounds()
+	}
 	p := a.Center
 	north := a.HalfHeight * a.Unit / earthRadiusMeters / radiansPerDegree
 	poleward := p.Latitude + north

@@ -56,6 +56,9 @@ func Search(z zset.SortedSet, q *Query, visit func(Match)) {
 
 // scanArea reads only the scores of the cells that cover the area.
 func scanArea(z zset.SortedSet, q *Query, visit func(found zset.Scored, meters float64)) {
+	if q.polygon != nil && !q.Center.Valid() { // It lies beyond the grid, near a pole. Valkey then finds nothing.
+		return
+	}
 	var room [len(directions)]codec.GeoCell
 	center, found := newOrigin(q.Center), int64(0)
 	for _, cell := range q.appendCells(room[:0]) {

@@ -47,9 +47,9 @@ func searchRows() []command.Spec {
 type searchRequest struct {
 	geo.Query
 	set zset.SortedSet
-	// namedArea is set for GEOSEARCH(STORE), where options give the area. The other four say which did.
-	namedArea                                 bool
-	fromMember, fromPosition, byRadius, byBox bool
+	// namedArea is set for GEOSEARCH(STORE), where options give the area. The others say which did.
+	namedArea                                            bool
+	fromMember, fromPosition, byRadius, byBox, byPolygon bool
 
 	withDistance, withScore, withPosition bool
 	stores, storesDistance                bool
@@ -152,6 +152,8 @@ func (r *searchRequest) take(c *command.Call, args [][]byte) (used int, err erro
 		return 2, err
 	case r.namedArea && r.stores && command.Is(word, "STOREDIST"):
 		r.storesDistance = true
+	case r.namedArea && c.Within == command.WithinReplay && command.Is(word, "BYPOLYGON") && len(args) > 1:
+		return r.takePolygon(args)
 	case r.namedArea:
 		return r.takeArea(args)
 	case (command.Is(word, "STORE") || command.Is(word, "STOREDIST")) && len(args) > 1 && c.Spec.Has(command.Write):
@@ -182,6 +184,22 @@ func (r *searchRequest) takeArea(args [][]byte) (used int, err error) {
 	return 0, command.ErrSyntax
 }
 
+// takePolygon reads an option that Valkey has and Redis lacks. So cairn accepts it from a Valkey, but not from a client.
+func (r *searchRequest) takePolygon(args [][]byte) (used int, err error) {
+	count, err := command.ParseIntBetween(args[1], 3, int64(len(args)-2)/2, command.ErrSyntax)
+	if err != nil {
+		return 0, err
+	}
+	vertices := make([]codec.GeoPoint, count)
+	for i := range vertices {
+		if vertices[i], err = parsePosition(args[2+2*i:]); err != nil {
+			return 0, err
+		}
+	}
+	r.byPolygon, r.Area = true, geo.PolygonArea(vertices)
+	return 2 + 2*len(vertices), nil
+}
+
 func (r *searchRequest) parse(c *command.Call, options [][]byte) error {
 	for len(options) > 0 {
 		used, err := r.take(c, options)
@@ -196,9 +214,9 @@ func (r *searchRequest) parse(c *command.Call, options [][]byte) error {
 		return command.Error("ERR GEOSEARCHSTORE" + noDetails)
 	case r.stores && r.details() > 0:
 		return command.Error("ERR STORE option in GEORADIUS" + noDetails)
-	case r.namedArea && !r.fromMember && !r.fromPosition:
+	case r.namedArea && !r.byPolygon && !r.fromMember && !r.fromPosition:
 		return command.Errorf("ERR exactly one of FROMMEMBER or FROMLONLAT can be specified for %s", c.Args[0])
-	case r.namedArea && !r.byRadius && !r.byBox:
+	case r.namedArea && !r.byPolygon && !r.byRadius && !r.byBox:
 		return command.Errorf("ERR exactly one of BYRADIUS and BYBOX can be specified for %s", c.Args[0])
 	case r.Any && r.Count == 0:
 		return command.Error("ERR the ANY argument requires COUNT argument")

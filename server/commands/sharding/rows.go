@@ -8,4 +8,4 @@ import (
 )
 
 // Rows returns the family's part of the command table.
-func Rows() []command.Spec { return slices.Concat(shardingRows(), slotsRows()) }
+func Rows() []command.Spec { return slices.Concat(shardingRows(), slotsRows(), replayRows()) }
