@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"cairn/remote"
 	"cairn/storage"
 )
 
@@ -27,7 +28,7 @@ var (
 
 // Job is a backup to take.
 type Job struct {
-	Server Server
+	Server remote.Server
 	To     Destination
 	// Full takes a new base that reuses nothing.
 	Full bool

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"cairn/remote"
 	"cairn/server"
 	"cairn/storage"
 	"cairn/tests/harness"
@@ -64,7 +65,9 @@ func (f *fixture) set(value string) Time {
 	return Time(at)
 }
 
-func (f *fixture) job() Job { return Job{Server: Server{Address: f.server.Address()}, To: f.dest} }
+func (f *fixture) job() Job {
+	return Job{Server: remote.Server{Address: f.server.Address()}, To: f.dest}
+}
 
 // backUp runs the job, and requires its steps to be of these kinds.
 func (f *fixture) backUp(job Job, kinds string) *record {

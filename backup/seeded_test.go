@@ -14,6 +14,7 @@ import (
 
 	"github.com/redis/go-redis/v9/logging"
 
+	"cairn/remote"
 	"cairn/server"
 	"cairn/storage"
 	"cairn/tests/harness"
@@ -132,7 +133,7 @@ func (w *world) aimAt(n *node) {
 func (w *world) job() Job {
 	w.aimAt([]*node{w.primary, w.primary, w.replica}[w.random.IntN(3)])
 	keep := []Retention{{}, {}, {Bases: 1}, {Bases: 3}, {Age: time.Minute}}[w.random.IntN(5)]
-	job := Job{Server: Server{Address: w.socket}, To: w.dest, Full: w.oneIn(4), Keep: keep}
+	job := Job{Server: remote.Server{Address: w.socket}, To: w.dest, Full: w.oneIn(4), Keep: keep}
 	w.note("of the primary: %v, full: %v, keeping %+v", w.target == w.primary, job.Full, keep)
 	return job
 }
@@ -256,7 +257,7 @@ func (w *world) restart() {
 func (w *world) backUpUnaware(n *node) {
 	if w.idle(); w.stopFollowing == nil {
 		w.aimAt(n)
-		must(w.t, Job{Server: Server{Address: w.socket}, To: w.dest}.Run(w.t.Context(), &record{}))
+		must(w.t, Job{Server: remote.Server{Address: w.socket}, To: w.dest}.Run(w.t.Context(), &record{}))
 	}
 }
 
@@ -406,7 +407,7 @@ func (w *world) finish() {
 	w.clock.Add(2 * int64(w.maxSkew))
 	w.primary.Must("CONFIG", "SET", "replica-ack-timeout", "60000")
 	w.aimAt(w.primary)
-	must(w.t, Job{Server: Server{Address: w.socket}, To: w.dest}.Run(w.t.Context(), &record{}))
+	must(w.t, Job{Server: remote.Server{Address: w.socket}, To: w.dest}.Run(w.t.Context(), &record{}))
 	present := w.now() + Time(w.primary.skew.Load())
 	for _, at := range []Time{present, Latest} {
 		if got, want := w.stateAt(w.frozen(), at), stateOf(w.primary.Client); got != want {

@@ -2,26 +2,21 @@ package backup
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"cairn/remote"
 	"cairn/storage"
 )
 
-const (
-	// readBytes is the most that the server gives at once.
-	readBytes = 1 << 20
-	// replyTimeout allows for a checkpoint on a busy disk.
-	replyTimeout = 5 * time.Minute
-)
+// readBytes is the most that the server gives at once.
+const readBytes = 1 << 20
 
 var (
 	// errNoLog says that the server cannot continue the log from where a backup ended.
@@ -30,14 +25,6 @@ var (
 	errTableDamaged = errors.New("the server has found damage")
 	errNoBase       = errors.New("no new base was taken")
 )
-
-// Server says how to reach the server to back up.
-type Server struct {
-	// Address is host:port, or the path of a Unix socket.
-	Address        string
-	User, Password string
-	TLS            *tls.Config // Nil for none.
-}
 
 // source is one connection, which holds the base and the log that are being read.
 type source struct {
@@ -63,15 +50,8 @@ type status struct {
 }
 
 // connect dials with the first command. The end of ctx breaks the connection.
-func connect(ctx context.Context, server Server) *source {
-	network := "tcp"
-	if strings.Contains(server.Address, "/") {
-		network = "unix"
-	}
-	client := redis.NewClient(&redis.Options{
-		Network: network, Addr: server.Address, Username: server.User, Password: server.Password, TLSConfig: server.TLS,
-		Protocol: 2, DisableIdentity: true, MaxRetries: -1, DialerRetries: 1, ReadTimeout: replyTimeout,
-	})
+func connect(ctx context.Context, server remote.Server) *source {
+	client := server.Client()
 	hangUp := func() { _ = client.Close() } // Nothing is left to send.
 	stop := context.AfterFunc(ctx, hangUp)
 	return &source{address: server.Address, conn: client.Conn(), close: func() { stop(); hangUp() }}

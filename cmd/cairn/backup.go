@@ -9,15 +9,16 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 
 	"cairn/backup"
+	"cairn/remote"
 )
 
 func backupCommand() *cobra.Command {
 	var (
-		server   serverFlags
+		address  string
+		login    remote.Flags
 		to       destinationFlags
 		job      backup.Job
 		keep     string
@@ -29,7 +30,12 @@ func backupCommand() *cobra.Command {
 		Short: "Take an incremental backup of a running server",
 		Example: `  cairn backup --addr 127.0.0.1:6379 --to /backups/cairn
   cairn backup --addr /run/cairn.sock --to s3://bucket/cairn --follow --keep 7d`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 { // It is not quoted, since it may be a URL with a password.
+				return errors.New("backup takes no argument but list or verify: give the server with --addr, and the destination with --to")
+			}
+			return nil
+		},
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if interval <= 0 {
 				return errors.New("--interval must be above 0")
@@ -39,13 +45,12 @@ func backupCommand() *cobra.Command {
 					return fmt.Errorf("--keep: %w", err)
 				}
 			}
-			if job.Server, err = server.resolve(); err != nil {
-				return err
+			if job.Server, err = login.Server(address); err != nil {
+				return fmt.Errorf("--addr: %w", err)
 			}
 			if job.To, err = to.open(); err != nil {
 				return err
 			}
-			logging.Disable() // The client would log each error that it also returns.
 			ctx, stop := untilSignalled(command)
 			defer stop()
 			report := &backupReport{command: command}
@@ -57,9 +62,11 @@ func backupCommand() *cobra.Command {
 			return job.Follow(ctx, interval, report)
 		},
 	}
-	server.addTo(command)
 	to.addTo(command, "to")
 	flags := command.Flags()
+	flags.StringVar(&address, "addr", "", "the server's host:port, the path of its Unix socket, or a redis:// or rediss:// URL")
+	command.MarkFlagsOneRequired("addr")
+	login = remote.AddFlags(flags)
 	flags.BoolVar(&follow, "follow", false, "go on shipping the log until SIGTERM")
 	flags.DurationVar(&interval, "interval", time.Second, "how often --follow ships the log")
 	flags.BoolVar(&job.Full, "full", false, "take a new base that reuses nothing")

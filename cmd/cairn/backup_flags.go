@@ -1,67 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
-	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"cairn/backup"
 )
-
-// serverFlags have the names that redis-cli gives them.
-type serverFlags struct {
-	backup.Server
-	useTLS                          bool
-	caFile, certFile, keyFile, name string
-}
-
-func (f *serverFlags) addTo(command *cobra.Command) {
-	flags := command.Flags()
-	flags.StringVar(&f.Address, "addr", "", "the server's host:port, or the path of its Unix socket")
-	flags.StringVar(&f.User, "user", "", "the ACL user")
-	flags.StringVar(&f.Password, "password", "", "its password; the variable REDISCLI_AUTH keeps it out of the process list")
-	flags.BoolVar(&f.useTLS, "tls", false, "connect with TLS, which the other TLS flags imply")
-	flags.StringVar(&f.caFile, "cacert", "", "the TLS authorities to trust, in place of the system's")
-	flags.StringVar(&f.certFile, "cert", "", "the TLS client certificate")
-	flags.StringVar(&f.keyFile, "key", "", "the TLS client certificate's private key")
-	flags.StringVar(&f.name, "sni", "", "the name in the server's TLS certificate, if not the host of --addr")
-	command.MarkFlagsOneRequired("addr")
-	command.MarkFlagsRequiredTogether("cert", "key")
-}
-
-func (f *serverFlags) resolve() (backup.Server, error) {
-	server := f.Server
-	server.Password = cmp.Or(server.Password, os.Getenv("REDISCLI_AUTH"))
-	switch {
-	case server.Address == "":
-		return server, errors.New("--addr is empty")
-	case server.User != "" && server.Password == "":
-		return server, fmt.Errorf("--user %s needs --password or REDISCLI_AUTH", server.User)
-	case !f.useTLS && f.caFile+f.certFile+f.name == "":
-		return server, nil
-	}
-	server.TLS = &tls.Config{ServerName: f.name}
-	if f.caFile != "" {
-		authorities, err := os.ReadFile(f.caFile)
-		if server.TLS.RootCAs = x509.NewCertPool(); !server.TLS.RootCAs.AppendCertsFromPEM(authorities) {
-			return server, fmt.Errorf("--cacert: %w", cmp.Or(err, fmt.Errorf("%s holds no certificate", f.caFile)))
-		}
-	}
-	if f.certFile != "" {
-		pair, err := tls.LoadX509KeyPair(f.certFile, f.keyFile)
-		if err != nil {
-			return server, fmt.Errorf("--cert and --key: %w", err)
-		}
-		server.TLS.Certificates = []tls.Certificate{pair}
-	}
-	return server, nil
-}
 
 type destinationFlags struct {
 	location string
