@@ -19,6 +19,8 @@ type Snapshots struct {
 	AppendDirname    string
 	AppendFilename   string
 	AOFLoadTruncated bool
+	// LeaveOutUnsupported applies to following a Redis too.
+	LeaveOutUnsupported bool
 }
 
 var snapshotSettings = []*setting{
@@ -36,6 +38,8 @@ var snapshotSettings = []*setting{
 		"Name of that AOF.").immutable(),
 	effective("aof-load-truncated", "yes", yesNo, func(c *Config) *bool { return &c.Snapshots.AOFLoadTruncated },
 		"Whether an AOF that ends within a command or a transaction is imported without that part."),
+	effective("leave-out-unsupported", "no", yesNo, func(c *Config) *bool { return &c.Snapshots.LeaveOutUnsupported },
+		"Whether an import, or the following of a Redis, [leaves out](snapshots.md#leaving-keys-out) what cairn cannot hold, instead of stopping."),
 }
 
 func filename(complaint string) syntax[string] {

@@ -15,7 +15,13 @@ type UnsupportedError string
 // Error names what is not supported.
 func (e UnsupportedError) Error() string { return "cairn does not support " + string(e) }
 
-const errKeyMetadata UnsupportedError = "a module's metadata on a key"
+const (
+	errKeyMetadata UnsupportedError = "a module's metadata on a key"
+	// ErrLongName is for a name beyond storage.MaxNameBytes.
+	ErrLongName UnsupportedError = "a key's name of more than 1 MB"
+	// ErrLongElement is for a string within a collection that is beyond MaxElementBytes.
+	ErrLongElement UnsupportedError = "an element of more than 1 GB"
+)
 
 // readValue fills a key that does not exist, unless it reports a collection without elements.
 func readValue(d *types.Decoder, valueType byte, key storage.Key) (empty bool) {
@@ -41,13 +47,24 @@ func kindToRead(d *types.Decoder, valueType byte) (*types.Kind, error) {
 		if kind := kinds.OfModule(id); kind != nil && valueType == rdb.TypeModule {
 			return kind, nil
 		}
-		return nil, UnsupportedError("the module type " + rdb.ModuleName(id))
+		return nil, moduleType(rdb.ModuleName(id))
 	case rdb.TypeArray:
 		return nil, UnsupportedError("the type array")
 	case rdb.OpKeyMetadata:
 		return nil, errKeyMetadata
 	}
 	return nil, unknownTypeError(valueType)
+}
+
+// skipperOf returns what reads past a value for which kindToRead has found no Kind, or nil if its layout is unknown.
+func skipperOf(d *types.Decoder, valueType byte) func() {
+	switch {
+	case valueType == rdb.TypeModule:
+		return d.SkipModuleData
+	case valueType == rdb.TypeArray && !d.Valkey:
+		return d.SkipArray
+	}
+	return nil
 }
 
 // isValueType leaves room for newer types below the opcodes, which count down.

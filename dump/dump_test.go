@@ -42,7 +42,10 @@ func readSample(t testing.TB, path string) []byte {
 }
 
 // testStore serves one file after another.
-type testStore struct{ *storage.Store }
+type testStore struct {
+	*storage.Store
+	loader Loader
+}
 
 func newStore(t testing.TB) testStore {
 	store, err := storage.Open(storage.Options{Dir: t.TempDir(), Databases: 2, Settings: storage.Settings{MemoryBytes: 8 << 20, RelaxedSync: true}})
@@ -54,7 +57,7 @@ func newStore(t testing.TB) testStore {
 			t.Error(err)
 		}
 	})
-	return testStore{store}
+	return testStore{Store: store}
 }
 
 func (s testStore) alone(t testing.TB, body func(*storage.Tx) error) {
@@ -84,7 +87,7 @@ func (s testStore) load(t testing.TB, file []byte) (Summary, error) {
 		return nil
 	})
 	before := allocatedBytes()
-	summary, err := Load(bufio.NewReader(bytes.NewReader(file)), s.Store)
+	summary, err := s.loader.Load(bufio.NewReader(bytes.NewReader(file)), s.Store)
 	if used := allocatedBytes() - before; used > 32<<20+2000*uint64(len(file)) && !bytes.HasPrefix(file, []byte(ZstdMagic)) {
 		t.Fatalf("%q took %d bytes", file, used)
 	}
@@ -215,7 +218,7 @@ func TestWhatIsDroppedOrSkipped(t *testing.T) {
 		moduleID = "\xf7\x81\x45\xe2\x52\x38\xdf\x91\x2c\x00"
 	)
 	got := newStore(t).mustLoad(t, []byte("REDIS0099"+expired+empty+stale+moduleID+"\x02\x01\x05\x01x\x00"+hints+"\x00\x01k\x01v"+fileEnd))
-	if got.Keys != 1 || got.Dropped != 5 || got.Version != 99 || fmt.Sprint(got.SkippedModules) != "[ReJSON-RL]" {
+	if got.Keys != 1 || got.Dropped != 5 || got.Version != 99 {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -237,7 +240,7 @@ func TestErrorsNameTheCause(t *testing.T) {
 		"REDIS0009\x03\x01k\x02\x01m\x011\x01m\x012": "an element comes twice",
 		"REDIS0009\x03\x01k\x01\x01m\xfd":            "a score is NaN",
 		"REDIS0009\x0f\x01k\x00\x01\x00\x00\x00":     "do not match its counts",
-		"REDIS0009\x01\x01k\x01\x80\xff\xff\xff\xff": "too long",
+		"REDIS0009\x01\x01k\x01\x80\xff\xff\xff\xff": "an element of more than 1 GB",
 		"REDIS0010\xf5\x05#!lua":                     "has no name",
 	} {
 		if _, err := s.load(t, []byte(file)); err == nil || !strings.Contains(err.Error(), want) {

@@ -19,9 +19,8 @@ const (
 	LibraryStamp  = "libraries"
 )
 
-// readLibrary stores a library of functions. It is compiled only when it is first used.
-func readLibrary(d *types.Decoder, tx *storage.Tx) {
-	d.Text = d.String(d.Text[:0])
+// storeLibrary stores the library of functions whose source is d.Text. It is compiled when it is first used.
+func storeLibrary(d *types.Decoder, tx *storage.Tx) {
 	switch name := libraryName(d.Text); {
 	case name == "":
 		d.Malformed("a library of functions has no name")

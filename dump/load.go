@@ -2,14 +2,17 @@ package dump
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/klauspost/compress/zstd"
 
 	"cairn/codec/rdb"
+	"cairn/dump/obstacle"
 	"cairn/storage"
 	"cairn/types"
 )
@@ -21,12 +24,11 @@ const (
 	readBufferBytes = 256 << 10
 	// maxZstdWindow is what the zstd program unpacks unasked.
 	maxZstdWindow = 128 << 20
-	// maxElementBytes bounds a name, a field or any other string that is held whole.
-	maxElementBytes = 1 << 30
+	// MaxElementBytes bounds a name, a field or any other string that is held whole.
+	MaxElementBytes = 1 << 30
 	// A transaction ends when it has read or written so much, or has so many records.
 	// Up to these sizes it needs no index, and reuses the memory of the one before.
 	batchBytes, batchRecords = 64 << 10, 16
-	maxSkippedModules        = 64
 )
 
 // Summary tells what Load found.
@@ -37,20 +39,35 @@ type Summary struct {
 	Libraries     int
 	// Aux has the auxiliary fields that tell of the file's origin, such as redis-ver and repl-id.
 	Aux map[string]string
-	// SkippedModules had data outside any key, such as the definitions of search indexes.
-	SkippedModules []string
 	// ImportsSlots says that a Valkey saved the file while it received slots, whose keys may be incomplete.
 	ImportsSlots bool
 }
 
 var keptAux = []string{"redis-ver", "valkey-ver", "ctime", "aof-base", "aof-preamble", "repl-id", "repl-offset", "repl-stream-db"}
 
+// Loader reads RDB files. The zero value stops at whatever cairn cannot hold.
+type Loader struct {
+	// Tell, if set, decides whether that is left out instead.
+	Tell obstacle.Listener
+	// CheckLibrary, if set, returns why a library of functions does not load, or nil.
+	CheckLibrary func(source []byte) error
+	// CommandsFollow says that commands will be replayed on the data.
+	CommandsFollow bool
+	// Discard reads and counts the keys as ever, but keeps none.
+	Discard bool
+
+	elementBytes uint64 // Tests lower MaxElementBytes.
+}
+
+// Load is that of the zero Loader.
+func Load(in io.Reader, store *storage.Store) (Summary, error) { return Loader{}.Load(in, store) }
+
 // Load reads an RDB file, plain or in zstd, into a store that has none of its keys or libraries.
 // It drops what has expired by the store's clock. After an error the store holds a part of
 // the file, so call it within storage.Build.
 //
 // If in is a bufio.Reader and the file is plain, in is left at the first byte after it.
-func Load(in io.Reader, store *storage.Store) (Summary, error) {
+func (loader Loader) Load(in io.Reader, store *storage.Store) (Summary, error) {
 	buffered, ok := in.(*bufio.Reader)
 	if !ok {
 		buffered = bufio.NewReaderSize(in, readBufferBytes)
@@ -63,26 +80,25 @@ func Load(in io.Reader, store *storage.Store) (Summary, error) {
 		defer unpacker.Close()
 		buffered = bufio.NewReaderSize(unpacker, readBufferBytes)
 	}
-	l := fileLoader{Decoder: types.Decoder{Reader: rdb.NewReader(buffered)}, store: store, filler: store.NewFiller()}
-	l.Limit, l.Aux = maxElementBytes, map[string]string{}
+	l := fileLoader{Loader: loader, Decoder: types.Decoder{Reader: rdb.NewReader(buffered)}, store: store, filler: store.NewFiller()}
+	l.Limit, l.OnTooLong, l.Aux = cmp.Or(loader.elementBytes, MaxElementBytes), l.tooLong, map[string]string{}
 	err := l.run()
 	return l.Summary, err
 }
 
 type fileLoader struct {
+	Loader
 	types.Decoder
 	Summary
 	store  *storage.Store
 	filler *storage.Filler
 	tx     *storage.Tx // The filler's.
 
-	db int
-	// deadline is that of the next key, if timed.
-	deadline     int64
-	timed, ended bool
-	// keyName is that of the value being read, if inValue.
+	db    int
+	ended bool
+	next  keyState
+	// keyName is that of the value being read, if next.inValue.
 	keyName []byte
-	inValue bool
 }
 
 func (l *fileLoader) run() error {
@@ -99,7 +115,7 @@ func (l *fileLoader) run() error {
 	switch {
 	case err == nil:
 		return nil
-	case l.inValue:
+	case l.next.inValue:
 		return fmt.Errorf("key %.200q of database %d, at offset %d: %w", l.keyName, l.db, l.Offset(), err)
 	}
 	return fmt.Errorf("at offset %d: %w", l.Offset(), err)
@@ -123,22 +139,15 @@ func (l *fileLoader) record() {
 	case rdb.OpEnd:
 		l.ended = true
 	case rdb.OpSelect:
-		if db := l.Length(); db < uint64(l.store.Databases()) {
-			l.db = int(db)
-		} else if l.store.Mode() == storage.Cluster {
-			l.Fail(fmt.Errorf("the file has database %d, but a cluster has only database 0", db))
-		} else {
-			l.Fail(fmt.Errorf("the file has database %d, but the setting databases is %d", db, l.store.Databases()))
-		}
+		l.selectDB(l.Length())
 	case rdb.OpDeadlineMillis:
-		l.deadline, l.timed = l.Signed(8), true
+		l.next.deadline, l.next.timed = l.Signed(8), true
 	case rdb.OpDeadlineSeconds:
-		l.deadline, l.timed = 1000*l.Signed(4), true
+		l.next.deadline, l.next.timed = 1000*l.Signed(4), true
 	case rdb.OpAux:
 		l.aux()
 	case rdb.OpFunction:
-		readLibrary(&l.Decoder, l.tx)
-		l.Libraries++
+		l.library()
 	case rdb.OpModuleAux:
 		l.skipModule()
 	case rdb.OpFrequency:
@@ -155,10 +164,23 @@ func (l *fileLoader) record() {
 		if l.Valkey {
 			l.skipSlotImport()
 		} else {
-			l.Fail(errKeyMetadata)
+			l.SkipKeyMetadata()
+			l.next.hasMetadata = true
 		}
 	default:
 		l.key(opcode)
+	}
+}
+
+// selectDB lets a load that keeps nothing go on in any database, so that its keys are counted.
+func (l *fileLoader) selectDB(db uint64) {
+	switch {
+	case db < uint64(l.store.Databases()), l.Discard && db <= math.MaxInt32:
+		l.db = int(db)
+	case l.store.Mode() == storage.Cluster:
+		l.Fail(fmt.Errorf("the file has database %d, but a cluster has only database 0", db))
+	default:
+		l.Fail(fmt.Errorf("the file has database %d, but the setting databases is %d", db, l.store.Databases()))
 	}
 }
 
@@ -171,11 +193,25 @@ func (l *fileLoader) aux() {
 	}
 }
 
-func (l *fileLoader) skipModule() {
-	if name := rdb.ModuleName(l.Length()); !slices.Contains(l.SkippedModules, name) && len(l.SkippedModules) < maxSkippedModules {
-		l.SkippedModules = append(l.SkippedModules, name)
+func (l *fileLoader) library() {
+	l.Text = l.String(l.Text[:0])
+	if l.CheckLibrary != nil && l.Err() == nil {
+		if failure := l.CheckLibrary(l.Text); failure != nil {
+			l.tell(LibraryObstacle(l.Text, failure))
+			return
+		}
 	}
+	storeLibrary(&l.Decoder, l.tx)
+	l.Libraries++
+}
+
+func (l *fileLoader) skipModule() {
+	name := rdb.ModuleName(l.Length())
 	l.SkipModuleData()
+	l.tell(obstacle.Obstacle{
+		Cause: "a module's data outside the keys, such as search indexes", Remedy: obstacle.NoneNeeded,
+		Subject: obstacle.Module, Name: []byte(name), MayRepeat: true,
+	})
 }
 
 // skipSlotImport passes over Valkey's note that it was receiving some slots. Their keys so far are among the others.
@@ -187,31 +223,13 @@ func (l *fileLoader) skipSlotImport() {
 	l.ImportsSlots = true
 }
 
-func (l *fileLoader) key(valueType byte) {
-	if !isValueType(valueType) { // What follows need not be a name.
-		l.Fail(unknownTypeError(valueType))
+// tell stops the load, unless the listener lets it go on.
+func (l *fileLoader) tell(o obstacle.Obstacle) {
+	switch {
+	case l.Err() != nil:
+	case l.Tell != nil:
+		l.Fail(l.Tell(o))
+	case o.Remedy != obstacle.NoneNeeded:
+		l.Fail(o.Refusal())
 	}
-	l.keyName = l.String(l.keyName[:0])
-	if l.Err() != nil {
-		return
-	}
-	l.inValue = true
-	key := l.filler.Key(l.db, l.keyName)
-	if key.Exists() {
-		l.Malformed("the key comes twice")
-	}
-	readValue(&l.Decoder, valueType, key)
-	if l.Err() != nil {
-		return
-	}
-	if !key.Exists() || l.timed && l.deadline < max(1, l.tx.ExpiryTime()) {
-		key.Delete()
-		l.Dropped++
-	} else {
-		l.Keys++
-		if l.timed {
-			key.SetDeadline(l.deadline)
-		}
-	}
-	l.timed, l.inValue = false, false
 }

@@ -2,15 +2,17 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"cairn/conf"
+	"cairn/dump/obstacle"
 	"cairn/server/importer"
 )
 
@@ -28,20 +30,26 @@ or the appendonlydir that holds it.`,
 	command.Flags().String("cluster-enabled", "no", "the server's cluster-enabled setting")
 	command.Flags().String("storage-format", "auto", "the server's storage-format setting")
 	loadTruncated := command.Flags().String("aof-load-truncated", "yes", "whether to import an AOF without the unfinished command or transaction at its end")
+	leaveOut := command.Flags().String("leave-out-unsupported", "no", "whether to leave out what cairn cannot hold, and list it in "+obstacle.ListFile+" under --dir")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		options, err := storeOptions()
 		if err != nil {
 			return err
 		}
-		if *loadTruncated != "yes" && *loadTruncated != "no" {
-			return errors.New("--aof-load-truncated must be yes or no")
+		settings, _, err := conf.Load([]string{"--aof-load-truncated=" + *loadTruncated, "--leave-out-unsupported=" + *leaveOut}, nil)
+		if err != nil {
+			return err
 		}
-		summary, err := importFile(args[0], importer.Options{Store: options, LoadTruncated: *loadTruncated == "yes"}, command.ErrOrStderr())
+		importing := importer.Options{Store: options, LoadTruncated: settings.Snapshots.AOFLoadTruncated, LeaveOut: settings.Snapshots.LeaveOutUnsupported}
+		summary, err := importFile(args[0], importing, command.ErrOrStderr())
 		if err != nil {
 			return fmt.Errorf("nothing was imported: %w", err)
 		}
 		_, err = fmt.Fprintf(command.OutOrStdout(), "imported %d keys and %d libraries; dropped %d expired or empty keys\n",
 			summary.Keys, summary.Libraries, summary.Dropped)
+		if err == nil && importing.LeaveOut && len(summary.LeftOut) > 0 {
+			_, err = fmt.Fprintln(command.OutOrStdout(), "what was left out is listed in", filepath.Join(options.Dir, obstacle.ListFile))
+		}
 		return err
 	}
 	return command

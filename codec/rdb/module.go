@@ -14,13 +14,13 @@ const (
 
 const (
 	moduleAlphabet    = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
-	moduleNameLetters = 9
+	ModuleNameLetters = 9
 	moduleVersionBits = 10
 )
 
 // ModuleID stands for a module's type of value, by its name of nine letters.
 func ModuleID(name string, version uint64) (id uint64) {
-	for i := range moduleNameLetters {
+	for i := range ModuleNameLetters {
 		id = id<<6 | uint64(strings.IndexByte(moduleAlphabet, name[i]))
 	}
 	return id<<moduleVersionBits | version
@@ -28,7 +28,7 @@ func ModuleID(name string, version uint64) (id uint64) {
 
 // ModuleName returns the name in a ModuleID.
 func ModuleName(id uint64) string {
-	var name [moduleNameLetters]byte
+	var name [ModuleNameLetters]byte
 	for i := range name {
 		name[i] = moduleAlphabet[id>>(64-6*(i+1))&63]
 	}

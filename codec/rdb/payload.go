@@ -1,5 +1,7 @@
 package rdb
 
+import "slices"
+
 // BeginPayload comes before a payload that is too long for Body is read.
 func (r *Reader) BeginPayload() { r.summing = true }
 
@@ -28,4 +30,11 @@ func Body(payload []byte) ([]byte, error) {
 // IsValkeys reports whether a payload, which must have a footer, uses Valkey's types.
 func IsValkeys(payload []byte) bool {
 	return le.Uint16(payload[len(payload)-FooterBytes:]) == ValkeyVersion
+}
+
+// WithoutChecksum returns a copy of a payload, which must have a footer, that passes Body whatever has been cut from it.
+func WithoutChecksum(payload []byte) []byte {
+	copied := slices.Clone(payload)
+	clear(copied[len(copied)-FooterBytes+versionBytes:])
+	return copied
 }

@@ -21,6 +21,8 @@ var zeros [maxFixedBytes]byte
 type Reader struct {
 	// Limit is the longest string that may be read whole.
 	Limit uint64
+	// OnTooLong, if set, is asked about a longer one. Unless it fails, String passes over that, and gives a short one that is like no other.
+	OnTooLong func() error
 
 	in      *bufio.Reader
 	window  []byte // What in has buffered.

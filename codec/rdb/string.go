@@ -1,6 +1,7 @@
 package rdb
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 )
@@ -65,7 +66,7 @@ func (r *Reader) String(dst []byte) []byte {
 // AppendString is String with a limit of its own. It returns Err too.
 func (r *Reader) AppendString(dst []byte, limit uint64) ([]byte, error) {
 	if r.BeginString() > limit {
-		r.Fail(ErrTooLong)
+		dst = r.tooLong(dst)
 	}
 	for r.text.left > 0 {
 		dst = append(dst, r.Piece()...)
@@ -73,9 +74,24 @@ func (r *Reader) AppendString(dst []byte, limit uint64) ([]byte, error) {
 	return dst, r.err
 }
 
+func (r *Reader) tooLong(dst []byte) []byte {
+	if r.OnTooLong == nil {
+		r.Fail(ErrTooLong)
+		return dst
+	}
+	r.Fail(r.OnTooLong())
+	r.skipPieces()
+	return fmt.Appendf(dst, "the string before offset %d", r.Offset())
+}
+
 // SkipString reads a string and keeps nothing.
 func (r *Reader) SkipString() {
-	for r.BeginString(); r.text.left > 0; {
+	r.BeginString()
+	r.skipPieces()
+}
+
+func (r *Reader) skipPieces() {
+	for r.text.left > 0 {
 		r.Piece()
 	}
 }

@@ -91,6 +91,8 @@ const (
 	ReplayNever
 	// ReplayOnly runs it, but hides it from clients.
 	ReplayOnly
+	// ReplayForScripts runs it where scripts are replayed, and otherwise passes over it.
+	ReplayForScripts
 )
 
 // Flags are Redis's flags of a command.

@@ -86,7 +86,7 @@ var errPostponed = errors.New("clients are paused")
 func checkReplayable(_ *Call, r *command.Request) error {
 	switch spec := r.Spec; {
 	case spec.RunsScript:
-		return errors.New("scripts are not replayed, but only their effects, as BGREWRITEAOF or lua-replicate-commands has Redis write them")
+		return errors.New("scripts are not replayed, but only their effects, as lua-replicate-commands has Redis send them")
 	case spec.Replay == command.ReplayNever, spec.Replay == command.ReplayIfWrite && !spec.Has(command.Write):
 		return errors.New("it is not a command that changes data")
 	}

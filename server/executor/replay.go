@@ -47,7 +47,7 @@ func (r Replayer) Step(args [][]byte) error {
 func (r Replayer) replay(args [][]byte, run func() error) error {
 	c := r.call
 	spec, err := c.Table.FindReplayed(args)
-	if err != nil || spec.Replay == command.ReplaySkip {
+	if err != nil || spec.Replay == command.ReplaySkip || spec.Replay == command.ReplayForScripts {
 		return err
 	}
 	c.request.Begin(spec, args, command.WithinReplay)

@@ -32,6 +32,9 @@ func (c *Call) RunScript(flags script.Flags, request *script.Request, run func(*
 		c.Tx.Select(db)
 	}()
 	request.Host, c.script = scriptHost{c}, runningScript{flags: flags}
+	if c.Within == command.WithinReplay {
+		request.Host, request.Verbatim = replayedScriptHost{scriptHost{c}}, true
+	}
 	err := run(&c.Executor.Scripts)
 	failure, failed := errors.AsType[*script.Failure](err)
 	switch {

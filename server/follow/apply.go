@@ -1,11 +1,14 @@
 package follow
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 
+	"cairn/dump/obstacle"
 	"cairn/replication/psync"
 	"cairn/server/executor"
+	"cairn/server/sieve"
 	"cairn/storage"
 )
 
@@ -14,6 +17,8 @@ const (
 	// while the data is exactly what that place of the primary's stream had.
 	redisPlaceRecord = "redis-primary"
 	redisPlaceFormat = "%s %d %d"
+	// partialSuffix ends the record of a place that is partial.
+	partialSuffix = " partial"
 	// appliedBytes of writes end a transaction, since clients wait for it.
 	appliedBytes = 256 << 10
 )
@@ -22,16 +27,23 @@ const (
 type redisPlace struct {
 	psync.Position
 	db int
+	// partial says that keys may have been left out, so that all later commands must be sifted.
+	partial bool
 }
 
 func (p redisPlace) store(tx *storage.Tx) {
-	tx.SetGlobal(redisPlaceRecord, fmt.Appendf(nil, redisPlaceFormat, p.ID, p.Offset, p.db))
+	record := fmt.Appendf(nil, redisPlaceFormat, p.ID, p.Offset, p.db)
+	if p.partial {
+		record = append(record, partialSuffix...)
+	}
+	tx.SetGlobal(redisPlaceRecord, record)
 }
 
 // storedRedisPlace returns the zero place if there is none.
 func storedRedisPlace(tx *storage.Tx) (p redisPlace, err error) {
 	err = tx.Run(storage.Read, 0, nil, func() (err error) {
 		if record := tx.Global(redisPlaceRecord); record != nil {
+			p.partial = bytes.HasSuffix(record, []byte(partialSuffix))
 			_, err = fmt.Sscanf(string(record), redisPlaceFormat, &p.ID, &p.Offset, &p.db)
 		}
 		return err
@@ -44,16 +56,22 @@ type redisApplier struct {
 	executor *executor.Executor
 	replayer executor.Replayer
 	place    redisPlace
+	// journal and sieve are nil until a command has to be sifted.
+	journal *obstacle.Journal
+	sieve   *sieve.Sieve
 }
 
 func newRedisApplier(e *executor.Executor) (*redisApplier, error) {
 	replayer := e.NewReplayer()
 	place, err := storedRedisPlace(replayer.Tx())
-	return &redisApplier{e, replayer, place}, err
+	return &redisApplier{executor: e, replayer: replayer, place: place}, err
 }
 
 // Apply stops before the first command that fails, or before its transaction.
 func (a *redisApplier) Apply(id string, commands []psync.Command) error {
+	if err := a.prepareSieve(); err != nil {
+		return err
+	}
 	for len(commands) > 0 {
 		whole, err := a.commit(id, commands)
 		if err != nil {
@@ -91,7 +109,7 @@ func (a *redisApplier) commit(id string, commands []psync.Command) (whole int, e
 				}
 			}
 		}
-		next = redisPlace{psync.Position{ID: id, Offset: commands[whole-1].Offset}, a.replayer.DB()}
+		next = redisPlace{psync.Position{ID: id, Offset: commands[whole-1].Offset}, a.replayer.DB(), a.sieve != nil}
 		next.store(tx)
 		return nil
 	})
@@ -113,13 +131,45 @@ func (a *redisApplier) failure(sent psync.Command, err error) error {
 }
 
 func (a *redisApplier) step(args [][]byte) error {
-	if args == nil {
+	switch {
+	case args == nil:
 		return nil
+	case a.sieve != nil:
+		return a.sieve.Run(a.replayer.DB(), args, a.replayer.Step)
 	}
 	return a.replayer.Step(args)
 }
 
+// policy follows the settings as they are now.
+func (a *redisApplier) policy() obstacle.Policy {
+	config := a.executor.Config.Load()
+	return obstacle.Policy{LeaveOut: config.Snapshots.LeaveOutUnsupported, Dir: config.Dir, Log: a.executor.Log}
+}
+
+func (a *redisApplier) prepareSieve() (err error) {
+	if policy := a.policy(); a.sieve == nil && (policy.LeaveOut || a.place.partial) {
+		if a.journal, err = policy.OpenJournal(); err == nil {
+			a.sieve = sieve.WithinTransaction(a.executor.Table, a.replayer.Tx(), a.journal.Note)
+		}
+	}
+	return err
+}
+
+func (a *redisApplier) close() {
+	if a.journal == nil {
+		return
+	}
+	if err := a.journal.Close(); err != nil {
+		a.executor.Log.Warn("the list of what was left out may be incomplete", "error", err)
+	}
+}
+
 func (a *redisApplier) Sync() error {
+	if a.journal != nil {
+		if err := a.journal.Sync(); err != nil {
+			return err
+		}
+	}
 	_, _, err := a.executor.Store.SyncLog()
 	return err
 }

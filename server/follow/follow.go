@@ -11,9 +11,11 @@ import (
 	"time"
 
 	"cairn/dump"
+	"cairn/dump/obstacle"
 	"cairn/replication"
 	"cairn/replication/psync"
 	"cairn/server/executor"
+	"cairn/server/sieve"
 	"cairn/storage"
 )
 
@@ -34,6 +36,7 @@ var redisLinkStates = map[psync.Phase]replication.LinkState{
 func (f *Follower) Follow(ctx context.Context, link *replication.ForeignLink) error {
 	e := f.Executor
 	applier, err := newRedisApplier(e)
+	defer applier.close()
 	if err == nil || link.NeedsCopy { // The place may be among what is lost.
 		err = f.follow(ctx, link, applier)
 	}
@@ -44,7 +47,7 @@ func (f *Follower) Follow(ctx context.Context, link *replication.ForeignLink) er
 		return err
 	}
 	ForgetPlace(ctx, e) // Going on from there would meet the same command again.
-	e.Log.Error("stopped following Redis, which sent what cannot be applied; remove the cause, and send REPLICAOF again",
+	e.Log.Error("stopped following Redis, which sent what cannot be applied; remove the cause or set leave-out-unsupported, and send REPLICAOF again",
 		"primary", link.Address, "error", err)
 	return link.Halt(ctx, err)
 }
@@ -133,12 +136,17 @@ type redisTarget struct {
 }
 
 func (t redisTarget) Load(snapshot *psync.Snapshot) error {
-	e, place, began := t.executor, redisPlace{Position: snapshot.Position}, time.Now()
+	e, policy, began := t.executor, t.policy(), time.Now()
+	place := redisPlace{Position: snapshot.Position, partial: policy.LeaveOut}
 	e.Log.Info("loading a snapshot from Redis", "id", place.ID, "offset", place.Offset)
 	var summary dump.Summary
 	fill := func(store *storage.Store) (err error) {
 		store.SuspendExpiry()
-		if summary, err = dump.Load(snapshot.In, store); err != nil {
+		_, err = policy.Load(t.ctx, func(listener obstacle.Listener) (err error) {
+			summary, err = dump.Loader{Tell: listener, CheckLibrary: sieve.LibraryCheck(), CommandsFollow: true}.Load(snapshot.In, store)
+			return err
+		})
+		if err != nil {
 			return fmt.Errorf("the snapshot: %w", err)
 		}
 		// A primary that is itself a replica selects no database after its snapshot.
@@ -155,9 +163,6 @@ func (t redisTarget) Load(snapshot *psync.Snapshot) error {
 		return err
 	}
 	t.place = place
-	if len(summary.SkippedModules) > 0 {
-		e.Log.Warn("modules' data outside the keys was left out", "modules", summary.SkippedModules)
-	}
 	e.Log.Info("loaded the snapshot", "keys", summary.Keys, "libraries", summary.Libraries, "took", time.Since(began).Round(time.Millisecond))
 	return nil
 }

@@ -3,7 +3,6 @@ package importer
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,11 +12,9 @@ import (
 
 	"cairn/codec/aof"
 	"cairn/codec/rdb"
-	"cairn/conf"
 	"cairn/dump"
-	"cairn/server/commands"
-	"cairn/server/executor"
 	"cairn/server/lifetime"
+	"cairn/server/sieve"
 )
 
 const importBufferBytes = 256 << 10
@@ -35,10 +32,7 @@ func (im *importer) load(file importedFile, first, last bool) error {
 	case len(head) == 0 && !im.isAOF:
 		return errors.New("the file is empty")
 	case first && (packed || begins("REDIS") || begins("VALKEY")):
-		if im.isAOF || !packed && !file.endsAsRDB() { // Later commands may need the keys that have expired.
-			im.store.SuspendExpiry()
-		}
-		if err := im.loadRDB(in); err != nil {
+		if err := im.loadRDB(in, im.isAOF || !packed && !file.endsAsRDB()); err != nil {
 			return err
 		} else if packed && im.isAOF && last { // Commands may follow within the packed data.
 			return errors.New("it is part of an AOF, which must be unpacked first")
@@ -72,13 +66,17 @@ func (f importedFile) endsAsRDB() bool {
 	return slices.Contains([]byte{tail[0], tail[8]}, rdb.OpEnd) && string(tail[7:]) != "\r\n"
 }
 
-func (im *importer) loadRDB(in *bufio.Reader) error {
-	summary, err := dump.Load(in, im.store)
-	im.Dropped = summary.Dropped
-	im.isAOF = im.isAOF || summary.Aux["aof-preamble"] == "1" || summary.Aux["aof-base"] == "1"
-	for _, module := range summary.SkippedModules {
-		im.Store.Log.Warn("a module's data outside the keys was left out", "module", module)
+func (im *importer) loadRDB(in *bufio.Reader, commandsFollow bool) error {
+	if commandsFollow { // They may need the keys that have expired.
+		im.store.SuspendExpiry()
 	}
+	loader := dump.Loader{Tell: im.tell, CheckLibrary: sieve.LibraryCheck(), CommandsFollow: commandsFollow, Discard: im.rehearses && !commandsFollow}
+	summary, err := loader.Load(in, im.store)
+	im.Dropped = summary.Dropped
+	if loader.Discard {
+		im.Keys = summary.Keys
+	}
+	im.isAOF = im.isAOF || summary.Aux["aof-preamble"] == "1" || summary.Aux["aof-base"] == "1"
 	if summary.ImportsSlots {
 		im.Store.Log.Warn("Valkey saved this file while it received slots from another node, so it may have only some of their keys")
 	}
@@ -108,7 +106,8 @@ func (im *importer) loadCommands(file importedFile, in io.Reader, offset int64, 
 	}
 	life := lifetime.Begin()
 	defer life.Stop()
-	replayer, err := im.newReplayer(life)
+	defer context.AfterFunc(im.ctx, life.Stop)() // This ends a script.
+	runner, err := im.newCommandRunner(life)
 	if err != nil {
 		return err
 	}
@@ -122,27 +121,10 @@ func (im *importer) loadCommands(file importedFile, in io.Reader, offset int64, 
 		if err := context.Cause(im.ctx); err != nil {
 			return err
 		}
-		if err := replayer.Run(args); err != nil {
+		if err := runner.run(args); err != nil {
 			return fmt.Errorf("at offset %d: %.80q: %w", logged.Offset(), args[:min(2, len(args))], err)
 		}
 	}
-}
-
-// replayedBulkBytes stands for proto-max-bulk-len, to which Redis does not hold its AOF.
-const replayedBulkBytes = 4 << 30
-
-// newReplayer runs commands under the default settings.
-func (im *importer) newReplayer(life *lifetime.Lifetime) (executor.Replayer, error) {
-	config := conf.Default()
-	config.Databases, config.ProtoMaxBulkLen = im.store.Databases(), replayedBulkBytes
-	config.MaxMemory = cmp.Or(im.Store.MemoryBytes, config.MaxMemory)
-	e, err := executor.New(commands.NewTable(commands.Parts{}), conf.NewLive(config), im.Store.Log, life)
-	if err != nil {
-		return executor.Replayer{}, err
-	}
-	im.store.SuspendExpiry()
-	e.UseStore(im.store)
-	return e.NewReplayer(), nil
 }
 
 // meteredReader fails once the import has been interrupted.

@@ -12,6 +12,7 @@ import (
 
 	"cairn/codec/aof"
 	"cairn/dump"
+	"cairn/dump/obstacle"
 	"cairn/storage"
 )
 
@@ -22,6 +23,9 @@ type Options struct {
 	// LoadTruncated accepts an AOF whose last file ends within a command or a
 	// transaction, and leaves that part out.
 	LoadTruncated bool
+	// LeaveOut leaves out what cairn cannot hold, and lists that in obstacle.ListFile under ListDir, or else under Store.Dir.
+	LeaveOut bool
+	ListDir  string
 	// Progress, if set, is told how many of the files' bytes have been read.
 	Progress func(done, total int64)
 }
@@ -34,6 +38,7 @@ type Imported struct {
 	Dropped   int64
 	Libraries int
 	Commands  int64
+	LeftOut   []obstacle.Group
 	// Snapshot is the path that AtFirstStart loaded, if saves go there too.
 	Snapshot string
 }
@@ -43,11 +48,27 @@ type Imported struct {
 // none of them. If it fails or ctx ends, there is no store at all.
 func Import(ctx context.Context, path string, options Options) (Imported, error) {
 	im := &importer{Options: options, ctx: ctx}
+	policy := obstacle.Policy{LeaveOut: options.LeaveOut, Dir: cmp.Or(options.ListDir, options.Store.Dir), Log: options.Store.Log}
+	return im.build(path, func(store *storage.Store) (err error) {
+		im.LeftOut, err = policy.Load(ctx, func(listener obstacle.Listener) error { return im.fill(store, listener) })
+		return err
+	})
+}
+
+// Rehearse is an Import that goes on past every obstacle that it can, and tells the listener of each.
+// It leaves a store that is of no use, since that keeps only what later commands may need.
+func Rehearse(ctx context.Context, path string, options Options, listener obstacle.Listener) (Imported, error) {
+	options.LeaveOut = true
+	im := &importer{Options: options, ctx: ctx, rehearses: true}
+	return im.build(path, func(store *storage.Store) error { return im.fill(store, listener) })
+}
+
+func (im *importer) build(path string, fill func(*storage.Store) error) (Imported, error) {
 	defer im.closeFiles()
 	if err := im.open(path); err != nil {
 		return Imported{}, err
 	}
-	err := storage.Build(options.Store, im.fill)
+	err := storage.Build(im.Store, fill)
 	return im.Imported, err
 }
 
@@ -59,7 +80,11 @@ type importer struct {
 	done, total int64
 	store       *storage.Store
 	// isAOF is known from a name, a manifest or an RDB's own word.
-	isAOF bool
+	isAOF     bool
+	rehearses bool
+	listener  obstacle.Listener
+	// lacksKeys and scriptHasFailed tell what has happened so far.
+	lacksKeys, scriptHasFailed bool
 }
 
 type importedFile struct {
@@ -128,8 +153,13 @@ func (im *importer) closeFiles() {
 	}
 }
 
-func (im *importer) fill(store *storage.Store) error {
-	im.store = store
+func (im *importer) tell(o obstacle.Obstacle) error {
+	im.lacksKeys = im.lacksKeys || o.Subject == obstacle.Key
+	return im.listener(o)
+}
+
+func (im *importer) fill(store *storage.Store, listener obstacle.Listener) error {
+	im.store, im.listener = store, listener
 	for i, file := range im.files {
 		if err := im.load(file, i == 0, i == len(im.files)-1); err != nil {
 			return fmt.Errorf("%s: %w", file.Name(), err)

@@ -41,7 +41,7 @@ func AtFirstStart(ctx context.Context, config *conf.Config, store storage.Option
 	began, logged := time.Now(), time.Now()
 	store.OnCommit = nil
 	found, err = Import(ctx, path, Options{
-		Store: store, LoadTruncated: config.Snapshots.AOFLoadTruncated,
+		Store: store, LoadTruncated: config.Snapshots.AOFLoadTruncated, LeaveOut: config.Snapshots.LeaveOutUnsupported, ListDir: config.Dir,
 		Progress: func(done, total int64) {
 			if time.Since(logged) >= importLogInterval {
 				logged = time.Now()

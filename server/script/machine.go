@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"strings"
 	"time"
 
@@ -36,6 +35,8 @@ type Request struct {
 	Keys, Args [][]byte
 	ReadOnly   bool // Whether the command is an _RO form.
 	Out        *reply.Writer
+	// Verbatim runs a script as Redis up to 6 did when it logged the script itself.
+	Verbatim bool
 }
 
 // Failure is an error that a script raised or returned. What it wrote before stands.
@@ -75,6 +76,7 @@ type machine struct {
 
 	host     Host
 	readOnly bool
+	verbatim bool
 	replies  *reply.Writer // Takes each command's reply, in the protocol that the script chose.
 	args     [][]byte      // Of the command being called.
 	argText  []byte
@@ -94,12 +96,8 @@ func newMachine(e *Engine, kind Kind, memoryBytes int64) *machine {
 		m.vm.SetGlobal("KEYS", m.setList(&m.keys, nil))
 		m.vm.SetGlobal("ARGV", m.setList(&m.argv, nil))
 	}
-	// With one seed, scripts on different machines would draw the same numbers.
-	_, _ = m.vm.Call(m.vm.Load(seedRandom), lua.LNumber(rand.Int32())) // It cannot fail.
 	return m
 }
-
-var seedRandom, _ = luavm.Compile("math.randomseed(...)", "@seed")
 
 // needMemory has no one to tell while a library loads.
 func (m *machine) needMemory(bytes int) {
@@ -142,7 +140,8 @@ func (e *Engine) Eval(s *Script, r *Request) error {
 
 // answer calls a script's function, and turns the outcome into a reply.
 func (m *machine) answer(r *Request, name string, flags Flags, fn *lua.LFunction, args ...lua.LValue) error {
-	m.host, m.readOnly = r.Host, r.ReadOnly || flags.NoWrites()
+	m.host, m.readOnly, m.verbatim = r.Host, r.ReadOnly || flags.NoWrites(), r.Verbatim
+	m.vm.RepeatsRandom = r.Verbatim
 	m.host.OnWait(m.onWait)
 	m.vm.Allow(listBytes(r.Keys) + listBytes(r.Args))
 	result, raised := m.call(fn, args...)

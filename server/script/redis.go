@@ -77,6 +77,9 @@ func (m *machine) callCommand(L *lua.LState, raises bool) int {
 			panic(&Abort{err})
 		}
 		result, failed = m.readReply(L)
+		if m.verbatim {
+			m.sortIfUnordered(result)
+		}
 	}
 	if failed && raises {
 		luavm.RaiseValue(L, result)

@@ -2,7 +2,9 @@ package migration
 
 import (
 	"context"
+	"crypto/sha1"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
 	"math/rand/v2"
@@ -167,7 +169,7 @@ func TestNothingExpiresWhileAnAOFLoads(t *testing.T) {
 	t.Parallel()
 	base := snapshotAfter(t, "SET old 1 PXAT 2000", "HSETEX h PXAT 2000 FIELDS 2 a 1 b 2")
 	first := "#TS:1\r\n" + workload.Logged("SELECT 0", "INCR old", "PERSIST old", "HPERSIST h FIELDS 1 a",
-		"SET gone 1 PXAT 3000", "APPEND gone x", "COPY gone kept", "PERSIST kept", "SET timed 1 EX 1000", "SCRIPT LOAD x",
+		"SET gone 1 PXAT 3000", "APPEND gone x", "COPY gone kept", "PERSIST kept", "SET timed 1 EX 1000", "SCRIPT LOAD return",
 		"BLPOP nothing 0", "XADD x IDMP p i MAXLEN = 5 LIMIT 1 9000000000000-1 f v", "XADD x IDMP p i * f v",
 		"XADD x 9000000000000-2 f v", "XIDMPRECORD x p j 9000000000000-1", "XIDMPRECORD x p j 9000000000000-2", "XADD x IDMP p forgotten * f v",
 		"HSETEX far PXAT 9000000000000000 FIELDS 2 a 1 b 2", "HPEXPIREAT far 9000000000000000 FIELDS 1 b")
@@ -198,6 +200,24 @@ func TestNothingExpiresWhileAnAOFLoads(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAOFWithScripts(t *testing.T) {
+	t.Parallel()
+	const loaded, sent = "redis.call('INCR',KEYS[1])", "redis.call('RPUSH',KEYS[1],math.random(1000000))"
+	sha := func(source string) string { return fmt.Sprintf("%x", sha1.Sum([]byte(source))) }
+	c := harness.StartIn(t, harness.DirectoryWith(t, map[string]string{"appendonly.aof": workload.Logged(
+		"SCRIPT LOAD "+loaded, "EVALSHA "+sha(loaded)+" 1 n", "MULTI", "EVALSHA "+sha(loaded)+" 1 n", "EXEC",
+		"EVAL "+sent+" 1 random", "EVALSHA "+sha(sent)+" 1 random",
+		"SADD set b c a", "EVAL redis.call('RPUSH','members',unpack(redis.call('SMEMBERS','set'))) 0",
+		"SET old 1 PXAT 1", "EVAL redis.call('PING');redis.call('SET','seen',redis.call('GET','old'));redis.call('SORT','set','BY','x*','STORE','s') 0",
+		"EVAL redis.call('SELECT',1);redis.call('SET','kept',1);redis.call('LPUSH','kept',1) 0", "SET last 1",
+	)}))
+	c.Expect(`["2", "1", "1"]`, "MGET", "n", "seen", "last")
+	c.Expect(`["170829", "170829"]`, "LRANGE", "random", "0", "-1") // What Redis draws after math.randomseed(0).
+	c.Expect(`["a", "b", "c"]`, "LRANGE", "members", "0", "-1")
+	c.Must("SELECT", "1")
+	c.Expect(`"1"`, "GET", "kept")
 }
 
 func TestFirstStartChoosesItsFile(t *testing.T) {
@@ -283,7 +303,9 @@ func TestBadFilesStopEveryStart(t *testing.T) {
 		`["CONFIG" "SET"]: it is not a command that changes data`:          single(workload.Logged("CONFIG SET hz 1")),
 		`["SHUTDOWN"]: it is not a command that changes data`:              single(workload.Logged("SHUTDOWN")),
 		`["SAVE"]: it is not a command that changes data`:                  single(workload.Logged("SAVE")),
-		"scripts are not replayed":                                         single(workload.Logged("EVAL return 0")),
+		`the script calls "json.set"`:                                      single(workload.Logged("EVAL redis.pcall('json.set') 0")),
+		"calls info, which is not about data":                              single(workload.Logged("EVAL redis.call('info') 0")),
+		"NOSCRIPT":                                                         single(workload.Logged("EVALSHA " + strings.Repeat("0", 40) + " 0")),
 		"wrong number of arguments":                                        single(workload.Logged("XADD x")),
 		"DB index is out of range":                                         single(workload.Logged("SELECT 16")),
 		`at offset 27: found "\x00`:                                        single("\x00\x00\x00"),

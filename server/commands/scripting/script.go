@@ -13,7 +13,7 @@ func (f *family) scriptRows() []command.Spec {
 		scriptRunnerRows("eval", "script", executor.Bind(f.eval), flagsOfSource, "Runs a Lua script"),
 		scriptRunnerRows("evalsha", "sha1", executor.Bind(f.evalSHA), f.flagsOfCached, "Runs a cached Lua script"),
 		[]command.Spec{{Name: "script", Arity: -2, Summary: "Manages the cache of Lua scripts.", Subcommands: []command.Spec{
-			{Name: "load", Arity: 3, Flags: command.NoScript | command.Stale, Tips: command.OnEveryNode, Replay: command.ReplaySkip,
+			{Name: "load", Arity: 3, Flags: command.NoScript | command.Stale, Tips: command.OnEveryNode, Replay: command.ReplayForScripts,
 				Run:   executor.Bind(f.scriptLoad),
 				Usage: "script", Summary: "Caches a script without running it, and returns its SHA-1."},
 			{Name: "exists", Arity: -3, Flags: command.NoScript, Tips: []string{"request_policy:all_shards", "response_policy:agg_logical_and"},

@@ -22,6 +22,9 @@ type Options struct {
 // State runs one call at a time, and can be reused whatever that call did. Only
 // Cancel may be used from another goroutine.
 type State struct {
+	// RepeatsRandom has each call begin as after math.randomseed(0).
+	RepeatsRandom bool
+
 	root    *lua.LState   // Owns the globals, and runs nothing.
 	threads []*lua.LState // Idle threads, by the depth of protected calls.
 	active  []*lua.LState // Those of the protected calls in progress.
@@ -69,6 +72,9 @@ func (s *State) NewTable(items, fields int) *lua.LTable { return s.root.CreateTa
 func (s *State) Call(fn lua.LValue, args ...lua.LValue) (result lua.LValue, err error) {
 	s.watch.start()
 	s.random = rand48(rand.Uint64()) // No script's seed outlives it.
+	if s.RepeatsRandom {
+		s.random.seed(0)
+	}
 	defer func() {
 		s.coroutines.closeAll()
 		clear(s.results)
