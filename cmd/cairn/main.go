@@ -13,13 +13,14 @@ func main() { os.Exit(run(os.Args[1:], os.Stdout, os.Stderr)) }
 func run(args []string, stdout, stderr io.Writer) int {
 	root := serveCommand()
 	root.AddCommand(checkCommand(), repairCommand(), importCommand(), exportCommand(), backupCommand(), restoreCommand(), clusterCommand())
+	root.AddCommand(compareCommand())
 	root.SilenceErrors, root.SilenceUsage, root.CompletionOptions.DisableDefaultCmd = true, true, true
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	if err := root.Execute(); err != nil {
 		_, _ = fmt.Fprintln(stderr, "cairn:", err) // The exit code tells of the failure too.
-		return 1
+		return exitCodeOf(err)
 	}
 	return 0
 }
