@@ -25,6 +25,11 @@ type Replication struct {
 	Announced      bool
 	AnnounceIP     string
 	AnnouncePort   int
+
+	// These concern only replicas that are Redis or Valkey.
+	PingPeriod     time.Duration
+	BacklogSeconds int64
+	Unlinks        bool
 }
 
 // PrimaryAddress is host:port, or "".
@@ -99,4 +104,10 @@ var replicationSettings = []*setting{
 		"Address under which the primary lists the replica. Empty is the one that it sees.").also("slave-announce-ip"),
 	effective("replica-announce-port", "0", port, func(c *Config) *int { return &c.Replication.AnnouncePort },
 		"Port under which it does. 0 is `port`, or `tls-port` with `tls-replication`.").also("slave-announce-port"),
+	effective("repl-ping-replica-period", "10", scaled(integer(1, maxInt), time.Second), func(c *Config) *time.Duration { return &c.Replication.PingPeriod },
+		"Seconds between two pings to [a Redis that is a replica](feeding-redis.md).").also("repl-ping-slave-period"),
+	effective("repl-backlog-ttl", "3600", longNatural, func(c *Config) *int64 { return &c.Replication.BacklogSeconds },
+		"Seconds for which commands are kept for such a replica after the last has left. 0 is for ever."),
+	effective("lazyfree-lazy-server-del", "no", yesNo, func(c *Config) *bool { return &c.Replication.Unlinks },
+		"Sends such a replica UNLINK in place of DEL, for a key that a command such as GETDEL deletes."),
 }

@@ -24,6 +24,9 @@ func WritePayload(out io.Writer, key storage.Key, compress bool) error {
 	return w.Footer()
 }
 
+// PayloadVersion is the version of the format in which WritePayload writes a key.
+func PayloadVersion(key storage.Key) int { return rdb.VersionOf(valueTypeOf(key)) }
+
 // ReadPayload fills a key that does not exist. No element may be longer than limit.
 // The key is still missing afterwards if all the value's fields have expired.
 // After an error the transaction's step must fail.

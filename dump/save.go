@@ -3,6 +3,7 @@ package dump
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 
@@ -26,6 +27,8 @@ const (
 // SaveOptions adjust Save.
 type SaveOptions struct {
 	Compression Compression
+	// ForValkey has data that needs a format newer than Valkey reads written in Valkey's own.
+	ForValkey bool
 	// Aux is more auxiliary fields, each a name and a value, such as redis-ver.
 	Aux [][2]string
 	// Progress, if set, is called after each key with how many are done. Its error ends the save.
@@ -37,6 +40,9 @@ func Save(out io.Writer, snapshot *storage.Snapshot, options SaveOptions) (keys 
 	version, err := oldestVersion(snapshot, options.Progress)
 	if err != nil {
 		return 0, err
+	}
+	if options.ForValkey && version > rdb.LastSharedVersion {
+		version = rdb.ValkeyVersion
 	}
 	if options.Compression == Zstd {
 		packer, err := zstd.NewWriter(out, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
@@ -124,6 +130,12 @@ func writeKey(w *rdb.Writer, name []byte, key storage.Key) {
 		w.Uint64(uint64(deadline))
 	}
 	valueType := valueTypeOf(key)
+	if w.Version == rdb.ValkeyVersion && rdb.VersionOf(valueType) > rdb.LastSharedVersion {
+		var err error
+		if valueType, err = codecOf(key).ValkeyType(key); err != nil {
+			w.Fail(fmt.Errorf("the key %.200q cannot go to Valkey: %w", name, err))
+		}
+	}
 	w.Byte(valueType)
 	w.String(name)
 	writeValue(w, valueType, key)

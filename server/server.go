@@ -76,7 +76,7 @@ func Start(options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.door = client.NewDoor(s.executor, &s.network, s.role.Feed)
+	s.door = client.NewDoor(s.executor, &s.network)
 	s.configureData(nil, config)
 	s.status.Start()
 	if err := s.role.Start(s.executor, &s.network, firstStart); err != nil {

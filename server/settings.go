@@ -41,6 +41,7 @@ func (s settings) ResetStats() {
 	s.executor.Stats.Reset()
 	s.executor.Access.Denials.ResetCounts()
 	s.executor.Node.ResetCounts()
+	s.role.Feeds().ResetCounts()
 	s.network.ResetCounts()
 	s.scripts.ResetEvictions()
 }

@@ -73,7 +73,7 @@ func (b *Base) take() error {
 	if s.Damage().Lost {
 		return ErrIncomplete
 	}
-	err := s.atCheckpoint(func(c catalog.Catalog) (err error) {
+	err := s.atCheckpoint(nil, func(c catalog.Catalog) (err error) {
 		if b.Log, err = s.wal.NewReader(c.Position); err != nil {
 			return err
 		}

@@ -51,22 +51,28 @@ func (s *Store) Checkpoint() error {
 	return s.checkpoint()
 }
 
-func (s *Store) checkpoint() error {
+func (s *Store) checkpoint() error { return s.checkpointWith(nil) }
+
+// checkpointWith calls atMoment, if that is set, between the last commit that the checkpoint has and the next.
+func (s *Store) checkpointWith(atMoment func()) error {
 	if s.checkpoints.frozen != nil { // An earlier attempt failed.
 		if err := s.writeBack(); err != nil {
 			return err
 		}
 	}
-	if !s.freeze() {
+	if !s.freeze(atMoment) {
 		return nil
 	}
 	return s.writeBack()
 }
 
 // freeze starts a new epoch, unless the current one is empty.
-func (s *Store) freeze() bool {
+func (s *Store) freeze(atMoment func()) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if atMoment != nil {
+		atMoment()
+	}
 	if s.catalog.Position == s.dirty.Start && !s.dirty.Unlogged {
 		return false
 	}

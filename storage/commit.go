@@ -40,6 +40,10 @@ func (tx *Tx) commit() (Position, error) {
 		if end, err = tx.store.append(tx, tx.Now(), changes); err != nil {
 			return 0, err
 		}
+	} else if !tx.echo.IsEmpty() {
+		tx.store.mu.Lock()
+		tx.store.appendEcho(&tx.echo)
+		tx.store.mu.Unlock()
 	}
 	if !changes {
 		tx.announceUnchanged()
@@ -90,6 +94,7 @@ func (s *Store) append(tx *Tx, now int64, changes bool) (Position, error) {
 		s.wal.Flush() // Replicas are to get the messages, though nobody waits for them.
 	}
 	s.install(tx, now, end)
+	s.appendEcho(&tx.echo)
 	return end, nil
 }
 

@@ -43,6 +43,7 @@ func (tx *Tx) namespace(db int) uint64 {
 // Flush empties a database in constant time. The collector frees its space.
 func (tx *Tx) Flush(db int) {
 	tx.LockStore()
+	tx.changes++
 	old := tx.namespace(db)
 	if tx.countIn(old).Keys > 0 {
 		tx.enqueue(format.Garbage{Kind: format.GarbageNamespace, PageID: format.PageID{ID: old}}, nil)
@@ -55,6 +56,7 @@ func (tx *Tx) Flush(db int) {
 // Swap exchanges the contents of two databases.
 func (tx *Tx) Swap(a, b int) {
 	tx.LockStore()
+	tx.changes++
 	tx.effects.bindings = append(tx.effects.bindings, catalog.Binding{DB: a, Namespace: tx.namespace(b)}, catalog.Binding{DB: b, Namespace: tx.namespace(a)})
 }
 

@@ -20,7 +20,7 @@
 //   - Values: tree is a collection's B+tree, and node the bytes of one of its nodes.
 //     A tree reaches the store only through tree.Records, which collection.go implements.
 //   - Formats: format has the records' keys, catalog the state outside records, and
-//     oplog the content of a log record.
+//     oplog the content of a log record. echo says the same in Redis's commands.
 //   - Files: wal is the log, tables is Pebble, datadir the folder, and disk the file
 //     system. Under tables lie lookup, manifest and salvage.
 //   - Memory: cache has records, allowance shares out memory for large work, sorter

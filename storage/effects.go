@@ -26,6 +26,9 @@ type effects struct {
 	replacedType format.Type
 }
 
+// eventExpired is raised for a key that is deleted because its deadline has passed.
+const eventExpired = "expired"
+
 // effectsMark is the length of each list at a savepoint.
 type effectsMark struct{ drops, counts, bindings, events, messages, idleFlushes int }
 
@@ -70,6 +73,7 @@ func (tx *Tx) Publish(m Message) {
 	tx.Observe(tx.store.lastConfirmedChange())
 	m.Channel, m.Payload = tx.Clone(m.Channel), tx.Clone(m.Payload)
 	tx.copiedBytes += len(m.Channel) + len(m.Payload)
+	tx.changes++
 	m.EventsBefore = len(tx.effects.events)
 	tx.effects.messages = append(tx.effects.messages, m)
 }
@@ -117,6 +121,9 @@ func (k Key) NotePart(event string, part []byte) {
 // raise adds an event, unless it is the one that this step raised last.
 func (tx *Tx) raise(root *entry, name string) {
 	f, events := &tx.effects, tx.effects.events
+	if name != eventExpired && !root.draft {
+		tx.changes++
+	}
 	var replaced format.Type
 	if f.replaced == root {
 		replaced, f.replaced = f.replacedType, nil
@@ -222,6 +229,6 @@ func (tx *Tx) logMessages() {
 
 // update returns what the effects do to the catalog.
 func (f *effects) update() catalog.Update {
-	isChange := len(f.bindings) > 0 || len(f.events) > 0 && f.events[0].Name != "expired" && f.events[0].Expired == 0
+	isChange := len(f.bindings) > 0 || len(f.events) > 0 && f.events[0].Name != eventExpired && f.events[0].Expired == 0
 	return catalog.Update{History: f.history, Format: f.format, Bindings: f.bindings, Counts: f.counts, IsChange: isChange}
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"cairn/storage/catalog"
+	"cairn/storage/echo"
 	"cairn/storage/format"
 	"cairn/storage/oplog"
 )
@@ -39,6 +40,9 @@ type role struct {
 	skipMessages atomic.Bool
 	unconfirmed  atomic.Uint64 // The complement of what SetConfirmed was given, so that 0 is everything.
 
+	// backlog takes the transactions' echoes. It is nil while nobody listens.
+	backlog atomic.Pointer[echo.Backlog]
+
 	// contents is held by Replace, and shared by those who use the tables or the
 	// cache with neither key locks nor checkpoints.mu. It comes after both.
 	contents  sync.RWMutex
@@ -50,6 +54,7 @@ func (s *Store) Follow() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.role.following.Store(true)
+	s.stopAnyEcho(ErrFollowing)
 }
 
 // Lead undoes Follow. No Applier may be used afterwards.
@@ -125,7 +130,7 @@ func (s *Store) claimLog(now int64) error {
 	if !s.role.needsHistory && !s.role.wantsHistory {
 		return nil
 	}
-	begun := catalog.Update{History: newHistoryID()}
+	begun := catalog.Update{History: NewHistoryID()}
 	head := binary.AppendUvarint(binary.AppendUvarint(nil, uint64(now)), s.nextID.Load())
 	end, err := s.wal.Append(head, format.AppendBytes([]byte{oplog.History}, begun.History))
 	if err == nil {
@@ -142,7 +147,8 @@ func (s *Store) ownsHistory() bool {
 	return !s.role.needsHistory && !s.role.following.Load()
 }
 
-func newHistoryID() string {
+// NewHistoryID returns 40 random hexadecimal digits, as Redis names a history.
+func NewHistoryID() string {
 	var id [20]byte
 	_, _ = rand.Read(id[:]) // Documented never to fail.
 	return hex.EncodeToString(id[:])

@@ -25,12 +25,14 @@ func (tx *Tx) Global(name string) []byte {
 // SetGlobal stores a global. Neither its name nor its value may be empty. It locks the store.
 func (tx *Tx) SetGlobal(name string, value []byte) {
 	tx.LockStore()
+	tx.changes++
 	tx.put(tx.overlay.open(tx.globalKey(name)), nil, value)
 }
 
 // DeleteGlobal removes a global. It locks the store.
 func (tx *Tx) DeleteGlobal(name string) {
 	tx.LockStore()
+	tx.changes++
 	tx.delete(tx.overlay.open(tx.globalKey(name)))
 }
 

@@ -25,7 +25,8 @@ func (tx *Tx) KeyIn(db int, name []byte) Key {
 	tx.load(k.root)
 	if k.root.exists && k.root.value[1]&format.FlagTimed != 0 && tx.expired(k.header()) {
 		if tx.access == Write {
-			k.remove("expired")
+			k.remove(eventExpired)
+			k.Echo("DEL").End()
 		} else {
 			k.root.assume(nil, false)
 			tx.noteLapsed(db, name, nil)

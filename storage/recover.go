@@ -165,7 +165,7 @@ func (s *Store) readLog(visit func(record []byte, end Position) error) (harmless
 
 func (tx *Tx) commitNewHistory() error {
 	s := tx.store
-	tx.effects.history = newHistoryID()
+	tx.effects.history = NewHistoryID()
 	end, err := tx.commit()
 	if err != nil || s.wal == nil {
 		return err

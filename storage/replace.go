@@ -120,6 +120,7 @@ func (s *Store) swapContents() error {
 	defer s.mu.Unlock()
 	s.checkpoints.frozen, s.gaps, s.checkpoints.err, s.reclaimer = nil, gap.Set{}, nil, tables.Reclaimer{}
 	s.role.needsHistory = true
+	s.stopAnyEcho(ErrReplaced)
 	s.lastChange.Store(0)
 	s.locks.ForgetWrites()
 	return s.wal.Restart(func() (Position, error) {

@@ -28,9 +28,12 @@ func (tx *Tx) DiscardIfLost(db int, name []byte) bool {
 	if !s.isLost(key) {
 		return false
 	}
-	early := s.NewTx()
+	early := &Tx{store: s, access: Write}
 	early.logRetain(format.Span{Start: key, End: format.KeyAfter(key)}, nil)
 	early.delete(early.overlay.open(key))
+	if db < s.Databases() {
+		early.Echo().Begin(db, "DEL").Arg(name).End()
+	}
 	end, err := early.commit()
 	fault.Must(err)
 	tx.Observe(end)
@@ -52,6 +55,7 @@ func (tx *Tx) logRetain(keys format.Span, retained [][]byte) {
 // retainReadable has other copies give up the records within keys that this one cannot read.
 // The span must lie among the roots of one database, or among the globals.
 func (s *Store) retainReadable(keys format.Span) error {
+	s.stopAnyEcho(errDataGivenUp)
 	for tx := s.NewTx(); !keys.IsEmpty(); {
 		part := keys
 		err := tx.Run(Write, 0, nil, func() error {

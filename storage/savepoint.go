@@ -1,6 +1,9 @@
 package storage
 
-import "cairn/storage/fault"
+import (
+	"cairn/storage/echo"
+	"cairn/storage/fault"
+)
 
 // savepoint is the state of a transaction before its current step.
 type savepoint struct {
@@ -8,6 +11,7 @@ type savepoint struct {
 	ops, refs, entries       int
 	memberEdits, memberBytes int
 	effects                  effectsMark
+	echo                     echo.Mark
 	intents                  int
 	copiedBytes              int
 	// firstID is the first id that the step took, or 0. What is numbered from
@@ -73,7 +77,7 @@ func (tx *Tx) setSavepoint() {
 	tx.mark = savepoint{
 		step: tx.mark.step + 1, ops: len(tx.ops), refs: tx.refs, entries: len(tx.overlay.entries),
 		memberEdits: len(tx.loose.edits), memberBytes: tx.loose.bytes,
-		effects: tx.effects.mark(), intents: len(tx.large.intents), copiedBytes: tx.copiedBytes,
+		effects: tx.effects.mark(), echo: tx.echo.Mark(), intents: len(tx.large.intents), copiedBytes: tx.copiedBytes,
 		undo: tx.mark.undo[:0], drafts: tx.mark.drafts[:0],
 	}
 }
@@ -119,6 +123,7 @@ func (tx *Tx) rollBack() {
 	tx.overlay.truncate(mark.entries)
 	tx.loose.truncate(mark.memberEdits)
 	tx.effects.truncate(mark.effects)
+	tx.echo.Truncate(mark.echo)
 	tx.releaseIntents(mark.intents)
 	tx.ops, tx.refs, tx.copiedBytes, mark.drafts = tx.ops[:mark.ops], mark.refs, mark.copiedBytes, mark.drafts[:0]
 }

@@ -20,13 +20,15 @@ type Snapshot struct {
 }
 
 // Snapshot takes a checkpoint, and keeps what it left in Pebble.
-func (s *Store) Snapshot() (*Snapshot, error) {
+func (s *Store) Snapshot() (*Snapshot, error) { return s.snapshot(nil) }
+
+func (s *Store) snapshot(atMoment func()) (*Snapshot, error) {
 	if err := s.role.snapshots.add(); err != nil {
 		return nil, err
 	}
 	snapshot := &Snapshot{tx: s.NewTx()}
 	snapshot.tx.snapshot = snapshot
-	err := s.atCheckpoint(func(c catalog.Catalog) (err error) {
+	err := s.atCheckpoint(atMoment, func(c catalog.Catalog) (err error) {
 		snapshot.catalog, snapshot.lastChange = c, s.LastChange()
 		snapshot.reader, err = s.tables.Iterate(format.Span{})
 		return err
@@ -40,14 +42,14 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 
 // atCheckpoint takes a checkpoint and calls use before the next one begins. The
 // catalog's time is that of the call.
-func (s *Store) atCheckpoint(use func(catalog.Catalog) error) error {
+func (s *Store) atCheckpoint(atMoment func(), use func(catalog.Catalog) error) error {
 	s.checkpoints.mu.Lock()
 	defer s.checkpoints.mu.Unlock()
 	if err := s.dir.RefuseStandIn(); err != nil {
 		return err
 	}
 	now := s.Now()
-	if err := s.checkpoint(); err != nil {
+	if err := s.checkpointWith(atMoment); err != nil {
 		return err
 	}
 	c, err := s.storedCatalog()
@@ -61,6 +63,9 @@ func (s *Store) atCheckpoint(use func(catalog.Catalog) error) error {
 
 // Time is the snapshot's moment, in Unix milliseconds.
 func (s *Snapshot) Time() int64 { return s.catalog.Time }
+
+// Position is where the log ended at that moment.
+func (s *Snapshot) Position() Position { return s.catalog.Position }
 
 // Databases is how many databases there are.
 func (s *Snapshot) Databases() int { return s.tx.store.Mode().Visible(len(s.catalog.Namespaces)) }

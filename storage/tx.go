@@ -5,6 +5,7 @@ import (
 
 	"cairn/storage/arena"
 	"cairn/storage/disk"
+	"cairn/storage/echo"
 	"cairn/storage/fault"
 	"cairn/storage/format"
 	"cairn/storage/keylock"
@@ -36,6 +37,8 @@ type Tx struct {
 	refs        int    // How many records they have named.
 	loose       looseWork
 	effects     effects
+	echo        echo.Writer
+	changes     int
 	event       string // The name under which writes are announced.
 	mark        savepoint
 	afterCommit func()
@@ -153,6 +156,7 @@ func (tx *Tx) reset() {
 	tx.overlay.truncate(0)
 	tx.loose.reset()
 	tx.effects.reset()
+	tx.echo.Reset()
 	tx.arena.Reset()
 	tx.ops, tx.keyRoom = recycle(tx.ops), recycle(tx.keyRoom)
 	tx.refs, tx.copiedBytes, tx.now, tx.event, tx.afterCommit = 0, 0, 0, "", nil

@@ -11,7 +11,10 @@ import (
 type RDB struct {
 	// ValueType returns the oldest value type that can hold a value.
 	ValueType func(storage.Key) byte
-	// Write writes a value in the layout that ValueType chose.
+	// ValkeyType takes its place in Valkey's format, for a value whose value type is newer than rdb.LastSharedVersion.
+	// It says why, if Valkey cannot hold the value. A type that has no such values needs none.
+	ValkeyType func(storage.Key) (byte, error)
+	// Write writes a value in the layout that was chosen.
 	Write func(w *rdb.Writer, valueType byte, key storage.Key)
 
 	// Reads has the value types that Read takes. A type needs these or Modules.

@@ -43,7 +43,13 @@ func (r *Reader) End(header Header) {
 }
 
 // Header begins a file of the writer's Version.
-func (w *Writer) Header() { w.Raw(fmt.Appendf(nil, "REDIS%04d", w.Version)) }
+func (w *Writer) Header() {
+	if w.Version == ValkeyVersion {
+		w.Raw(fmt.Appendf(nil, "VALKEY%03d", w.Version))
+	} else {
+		w.Raw(fmt.Appendf(nil, "REDIS%04d", w.Version))
+	}
+}
 
 // End ends a file.
 func (w *Writer) End() error {

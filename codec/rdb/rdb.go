@@ -15,7 +15,9 @@ import (
 const (
 	// Version is the format of Redis 8.8.
 	Version = 14
-	// ValkeyVersion is the format of Valkey 9, which parted from Redis's after 11.
+	// LastSharedVersion is the newest format that both Redis and Valkey read.
+	LastSharedVersion = 11
+	// ValkeyVersion is the format of Valkey 9, which parted from Redis's after that.
 	ValkeyVersion = 80
 
 	firstSummedVersion = 5

@@ -121,7 +121,7 @@ func (c *client) Release() {
 
 func (c *client) Finish() {
 	if c.IsReplica.Load() && !c.Conn.Interrupted() {
-		if err := c.Conn.Hijack(c.door.feed); err != nil {
+		if err := c.Conn.Hijack(c.Feed); err != nil {
 			c.executor.Log.Warn("closing a replica whose socket cannot be used", "address", c.Conn.Peer().String(), "error", err)
 		}
 	}

@@ -28,13 +28,12 @@ const errProtectedMode = "DENIED Redis is running in protected mode because prot
 type Door struct {
 	executor *executor.Executor
 	network  *transport.Network
-	feed     func(net.Conn)
 	eviction eviction
 }
 
-// NewDoor takes the network's new connections. Feed is given the socket of a client that has become a replica.
-func NewDoor(e *executor.Executor, network *transport.Network, feed func(net.Conn)) *Door {
-	d := &Door{executor: e, network: network, feed: feed}
+// NewDoor takes the network's new connections.
+func NewDoor(e *executor.Executor, network *transport.Network) *Door {
+	d := &Door{executor: e, network: network}
 	network.Admit, network.MaxHandshakes, network.LeadLog = d.admit, d.maxHandshakes, e.Store.LeadLog
 	d.prepareEviction()
 	return d

@@ -63,6 +63,10 @@ type Spec struct {
 	// Secret, if set, reports whether args[i] must be hidden from MONITOR and the slow log. See SecretFrom.
 	Secret func(args [][]byte, i int) bool
 
+	// Echo follows a handler that has changed something, while a Redis is a replica. It writes commands that do
+	// the same there, whenever they run. The default is EchoAsSent.
+	Echo func(*Call)
+
 	// Replay says whether the command is run when it comes from an AOF or from a Redis that is followed.
 	Replay Replay
 	// RunReplayed, if set, then takes the place of Run. It is for what Redis logs but would not accept.

@@ -170,8 +170,12 @@ func (c *Call) handle() error {
 		run = spec.RunReplayed
 	}
 	notify.Misses(&e.Hub, &c.Call)
+	changes := c.Tx.Changes()
 	if err := run(&c.Call); err != nil {
 		return err
+	}
+	if c.Tx.Echo() != nil && c.Tx.Changes() != changes {
+		c.echo()
 	}
 	if c.Woken || c.Wait != nil {
 		if err := c.settleWait(); err != nil {
@@ -182,6 +186,16 @@ func (c *Call) handle() error {
 		e.Tracking.NoteRead(&c.Session.Tracker, &c.Call)
 	}
 	return nil
+}
+
+// echo follows a handler that has changed something. A script's commands have had their own echoes.
+func (c *Call) echo() {
+	switch spec := c.Spec; {
+	case spec.Echo != nil:
+		spec.Echo(&c.Call)
+	case spec.Access() == storage.Write && !spec.RunsScript:
+		command.EchoAsSent(&c.Call)
+	}
 }
 
 // checkLockedKeys comes first in a request's transaction. It makes the checks that hold only under the keys' locks.

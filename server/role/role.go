@@ -15,6 +15,7 @@ import (
 	"cairn/replication/cluster"
 	"cairn/server/command"
 	"cairn/server/executor"
+	"cairn/server/feed"
 	"cairn/server/follow"
 	"cairn/server/session"
 	"cairn/server/transport"
@@ -32,6 +33,9 @@ type Role struct {
 	obeying  sync.Mutex // Orders the changes of role that REPLICAOF asks for.
 	failover failoverState
 	follower atomic.Pointer[follow.Follower] // The latest, or nil.
+	feeds    *feed.Feeds
+	// handedOver is where a Redis stands while the server takes over from it, or nil.
+	handedOver atomic.Pointer[feed.Place]
 
 	cluster    *cluster.Node // Nil outside cluster mode.
 	busPort    int
@@ -45,7 +49,7 @@ func (r *Role) Start(e *executor.Executor, network *transport.Network, firstStar
 	config := e.Config.Load()
 	options := replication.Options{
 		Store: e.Store, Log: e.Log, Primary: config.Replication.PrimaryAddress(), OnRole: r.roleChanged,
-		NewForeign: r.newFollower, BeforePrimary: func() { follow.ForgetPlace(e.Life.Stopping, e) },
+		NewForeign: r.newFollower, BeforePrimary: r.beforePrimary,
 		FirstStart: firstStart, Settings: replicationSettings(config),
 	}
 	if config.Cluster.Enabled {
@@ -73,6 +77,7 @@ func HasCopyElsewhere(config *conf.Config, store storage.Options) bool {
 
 func (r *Role) startReplication(options replication.Options) (err error) {
 	r.links, r.endLinks = context.WithCancel(context.Background())
+	r.feeds = feed.New(r.links, r.executor)
 	if r.node, err = replication.New(options); err != nil {
 		return err
 	}
@@ -133,7 +138,7 @@ func (r *Role) SetPrimarySetting(address string) {
 // replicas get all that they wrote, so that the next start has not diverged.
 func (r *Role) DrainReplicas() {
 	defer r.endLinks()
-	if len(r.node.Status().Replicas) == 0 || r.executor.Store.Err() != nil {
+	if len(r.node.Status().Replicas)+len(r.feeds.Status().Replicas) == 0 || r.executor.Store.Err() != nil {
 		return
 	}
 	r.node.HoldUpkeep()
@@ -148,7 +153,7 @@ func (r *Role) DrainReplicas() {
 			time.Sleep(time.Millisecond)
 		}
 	}
-	if err := r.node.Drain(ctx); err != nil {
+	if err := cmp.Or(r.node.Drain(ctx), r.feeds.Drain(ctx)); err != nil {
 		r.executor.Log.Warn("stopping before every replica has caught up")
 	}
 }

@@ -3,6 +3,7 @@
 package session
 
 import (
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -47,6 +48,8 @@ type Session struct {
 	Seen storage.Position
 
 	Monitoring, IsReplica, Killed, Ended atomic.Bool
+	// Feed is given the socket of a client that has become a replica.
+	Feed func(net.Conn)
 	// IsSentinel is set once the client has published a Sentinel's hello.
 	IsSentinel bool
 	// AwaitsStop keeps the socket open until the server has stopped. Its closing
@@ -149,4 +152,10 @@ func (s *Session) MayStay(hub *pubsub.Hub) bool {
 		}
 	}
 	return true
+}
+
+// BecomeReplica ends the client's commands. Once their replies are sent, feed gets its socket.
+func (s *Session) BecomeReplica(feed func(net.Conn)) {
+	s.Feed, s.Closing = feed, true
+	s.IsReplica.Store(true)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"cairn/replication"
+	"cairn/server/feed"
 	"cairn/server/metrics"
 	"cairn/server/role"
 )
@@ -35,12 +36,8 @@ func replicationInfo(r *report) {
 		r.Number("min_slaves_good_slaves", int64(status.GoodReplicas))
 	}
 	for i, replica := range status.Replicas {
-		state := "send_bulk"
-		if replica.Online {
-			state = "online"
-		}
 		r.Textf("slave"+strconv.Itoa(i), "ip=%s,port=%d,state=%s,offset=%d,lag=%d,in_sync=%d",
-			replica.Host, replica.Port, state, replica.Acked, wholeSeconds(replica.Lag), OneIf(replica.InSync))
+			replica.Host, replica.Port, replicaStates[replica.Online], replica.Acked, wholeSeconds(replica.Lag), OneIf(replica.InSync))
 	}
 	r.Number("in_sync_replicas", int64(status.InSync))
 	r.Number("in_sync_drops", status.Drops)
@@ -61,7 +58,24 @@ func replicationInfo(r *report) {
 	r.Number("repl_backlog_size", config.ReplBacklogSize)
 	r.Number("repl_backlog_first_byte_offset", int64(start))
 	r.Number("repl_backlog_histlen", int64(status.Offset-start))
+	feedsInfo(r, s.Role.Feeds().Status())
 }
+
+// feedsInfo lists the replicas that are Redis or Valkey apart from the others, so that Sentinel never promotes one.
+func feedsInfo(r *report, feeds feed.Status) {
+	r.Number("connected_redis_replicas", int64(len(feeds.Replicas)))
+	for i, replica := range feeds.Replicas {
+		r.Textf("redis_replica"+strconv.Itoa(i), "ip=%s,port=%d,state=%s,offset=%d,lag=%d,behind=%d", strings.ReplaceAll(replica.Host, ",", "_"), replica.Port,
+			replicaStates[replica.Online], replica.Acked, wholeSeconds(replica.Lag), feeds.End.Offset-replica.Acked)
+	}
+	if feeds.End.ID != "" {
+		r.Text("redis_feed_replid", feeds.End.ID)
+		r.Number("redis_feed_offset", feeds.End.Offset)
+		r.Number("redis_feed_backlog_bytes", feeds.BacklogBytes)
+	}
+}
+
+var replicaStates = map[bool]string{false: "send_bulk", true: "online"}
 
 func upstreamInfo(r *report, u replication.UpstreamStatus) {
 	settings := r.Executor.Config.Load().Replication
@@ -125,6 +139,7 @@ func (s *Reporter) measureReplication(r metrics.Report) {
 		{"replication_link_up", "1 on a replica that follows its primary's log.", OneIf(status.Upstream.State == replication.Connected)},
 		{"replication_sync_refused", "1 on a replica that keeps its data from a primary that has lost it.", OneIf(status.Upstream.KeepsData)},
 		{"connected_replicas", "Replicas that this server feeds.", int64(len(status.Replicas))},
+		{"connected_redis_replicas", "Replicas that are Redis or Valkey.", int64(len(s.Role.Feeds().Status().Replicas))},
 		{"in_sync_replicas", "Replicas in the in-sync set.", int64(status.InSync)},
 		{"in_sync_drops_total", "Times that a replica left the in-sync set.", status.Drops},
 		{"refusing_writes", "1 while writes get NOREPLICAS.", OneIf(status.Refusing)},
@@ -141,12 +156,12 @@ func (s *Reporter) measureReplication(r metrics.Report) {
 }
 
 func syncsInfo(r *report) {
-	status := r.Executor.Node.Status()
+	status, feeds := r.Executor.Node.Status(), r.Role.Feeds().Status()
 	r.Number("total_net_repl_input_bytes", status.BytesIn)
-	r.Number("total_net_repl_output_bytes", status.BytesOut)
-	r.Number("sync_full", status.FullSyncs)
-	r.Number("sync_partial_ok", status.Resumes)
-	r.Number("sync_partial_err", status.FailedResumes)
+	r.Number("total_net_repl_output_bytes", status.BytesOut+feeds.SentBytes)
+	r.Number("sync_full", status.FullSyncs+feeds.FullSyncs)
+	r.Number("sync_partial_ok", status.Resumes+feeds.Resumes)
+	r.Number("sync_partial_err", status.FailedResumes+feeds.FailedResumes)
 }
 
 // followerInfo has the fields of a server that follows a Redis.

@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"io"
@@ -111,7 +110,7 @@ func (c *Conn) end() {
 	c.finishBatch()
 	c.handler.Release()
 	c.finishBatch()
-	c.Drain()
+	c.drain()
 	c.handler.Finish()
 }
 
@@ -149,15 +148,6 @@ func (c *Conn) Hijack(use func(net.Conn)) error {
 		use(addressed{socket, c.remote})
 	}
 	return nil
-}
-
-// WriteWithin writes straight to the socket, for a handler that has called Drain. It fails if that takes longer than patience.
-func (c *Conn) WriteWithin(b []byte, patience time.Duration) (int, error) {
-	// An interruption works through the same deadline, so it is checked afterwards.
-	if err := c.socket.SetWriteDeadline(time.Now().Add(patience)); err != nil || c.Interrupted() {
-		return 0, cmp.Or(err, net.ErrClosed)
-	}
-	return socketWriter{c}.Write(b)
 }
 
 // MarkActive starts the client's idle time now. A batch calls it before it waits for other clients' batches.

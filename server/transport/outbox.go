@@ -190,9 +190,9 @@ func (w socketWriter) Write(b []byte) (int, error) {
 	return n, err
 }
 
-// Drain waits until everything has been sent, or cannot be, and refuses further pushes. A client that
+// drain waits until everything has been sent, or cannot be, and refuses further pushes. A client that
 // gets no replies may take the close for one, so its writes are waited for too. Only the handler may call it.
-func (c *Conn) Drain() {
+func (c *Conn) drain() {
 	if !c.Interrupted() {
 		_ = c.handler.Confirm(c.Position()) // The connection ends either way.
 	}

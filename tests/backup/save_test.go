@@ -206,9 +206,6 @@ func TestRedisCLIFetchesSnapshots(t *testing.T) {
 	t.Parallel()
 	e := harness.StartEmbedded(t)
 	c := e.Connect()
-	c.Must("REPLCONF", "listening-port", "6380", "capa", "eof", "capa", "psync2")
-	harness.RequireMatch(t, "^-ERR .*cairn export", c.Do("PSYNC", "?", "-1").String())
-	harness.RequireMatch(t, "^-ERR .*cairn export", c.Do("SYNC").String())
 	c.Must("FUNCTION", "LOAD", workload.Library("kept", "return 1"))
 	c.Must("EVAL", "for i = 1, 20000 do redis.call('SADD', 'set', redis.sha1hex(i)) end", "0")
 	for option, members := range map[string]string{"--rdb": "20000", "--functions-rdb": "0"} {

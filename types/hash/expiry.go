@@ -87,10 +87,14 @@ func (h Hash) ExpireAt(field []byte, deadline int64) (deleted bool) {
 	}
 	h.key.Tx().SetEvent("hdel")
 	h.key.RaiseExpired("hdel", 1)
+	h.echoRemoval(field)
 	h.remove(field)
 	h.deleteIfDead()
 	return true
 }
+
+// echoRemoval is for a field that goes because its deadline has come, which a replica cannot tell.
+func (h Hash) echoRemoval(field []byte) { h.key.Echo("HDEL").Arg(field).End() }
 
 // Persist removes the deadline of a field that exists, and reports whether it had one.
 func (h Hash) Persist(field []byte) bool {
@@ -123,6 +127,7 @@ func (h Hash) DropIfStale(field []byte) {
 		if h := (Hash{key}); key.Type() == Type && h.isStale(kept) {
 			key.Tx().SetEvent(eventFieldsExpired)
 			key.RaiseExpired(eventFieldsExpired, 1)
+			h.echoRemoval(kept)
 			h.remove(kept)
 			collection.DeleteIfEmpty(key)
 		}
@@ -148,6 +153,7 @@ func (h Hash) deleteIfDead() bool {
 	}
 	if stale := h.table().Len(); stale > 0 {
 		h.key.RaiseExpired(eventFieldsExpired, stale)
+		h.key.Echo("DEL").End()
 		for rank := 0; rank < min(stale, sweptFields) && h.key.NotesParts(); rank++ {
 			h.key.NotePart(eventFieldsExpired, h.schedule().At(rank).Key[deadlineBytes:])
 		}
@@ -165,12 +171,15 @@ func sweep(key storage.Key) (next int64) {
 		key.Tx().SetEvent(eventFieldsExpired)
 		key.RaiseExpired(eventFieldsExpired, due)
 		var field []byte
+		removal := key.Echo("HDEL")
 		for rank := range due {
 			field = append(field[:0], h.schedule().At(rank).Key[deadlineBytes:]...)
 			h.deadlines().Delete(field)
 			h.table().Delete(field)
 			key.NotePart(eventFieldsExpired, field)
+			removal.Item(field)
 		}
+		removal.End()
 		h.schedule().RemoveRange(0, due)
 	}
 	if !h.HasDeadlines() {

@@ -147,6 +147,7 @@ func (s *fieldSlot) seek(h Hash, field []byte) {
 	if stale {
 		h.key.RaiseExpired(eventFieldsExpired, 1)
 		h.key.NotePart(eventFieldsExpired, field)
+		h.echoRemoval(field)
 		h.Persist(field)
 	}
 	types.Ensure(h.key, Type)

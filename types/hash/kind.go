@@ -29,7 +29,7 @@ var Kind = types.Kind{
 	HasExpired: func(key storage.Key) bool { return Hash{key}.Len() == 0 },
 	Check:      check,
 	Rebuild:    rebuild.Trees(fillFromRemnant, check),
-	RDB:        types.RDB{ValueType: valueTypeOf, Write: writeRDB, Reads: slices.Collect(maps.Keys(packings)), Read: readRDB},
+	RDB:        types.RDB{ValueType: valueTypeOf, ValkeyType: valkeyTypeOf, Write: writeRDB, Reads: slices.Collect(maps.Keys(packings)), Read: readRDB},
 }
 
 func check(key storage.Key) error {

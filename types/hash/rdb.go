@@ -1,6 +1,8 @@
 package hash
 
 import (
+	"cmp"
+
 	"cairn/codec/rdb"
 	"cairn/storage"
 	"cairn/types"
@@ -28,8 +30,23 @@ func valueTypeOf(key storage.Key) byte {
 	return rdb.TypeHash
 }
 
-func writeRDB(w *rdb.Writer, _ byte, key storage.Key) {
+func valkeyTypeOf(storage.Key) (byte, error) { return rdb.TypeValkeyTimedHash, nil }
+
+func (h Hash) writeForValkey(w *rdb.Writer) {
+	w.Count(h.Len())
+	for entry := range h.All() {
+		w.String(entry.Key)
+		w.String(entry.Value())
+		w.Uint64(uint64(cmp.Or(h.Deadline(entry.Key), -1)))
+	}
+}
+
+func writeRDB(w *rdb.Writer, valueType byte, key storage.Key) {
 	h := Hash{key}
+	if valueType == rdb.TypeValkeyTimedHash {
+		h.writeForValkey(w)
+		return
+	}
 	base := h.nextDeadline()
 	if base != 0 {
 		w.Uint64(uint64(base))

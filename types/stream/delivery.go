@@ -7,6 +7,8 @@ type Delivery struct {
 	Group
 	consumer Consumer
 	now      int64
+	// unechoed says that the consumer is new, and that the echo has yet to name it.
+	unechoed bool
 }
 
 // DeliverTo begins a delivery, and creates the consumer if need be.
@@ -14,7 +16,7 @@ func (g *Group) DeliverTo(name []byte) Delivery {
 	d := Delivery{Group: *g, now: g.Stream.Key.Tx().Now()}
 	var found bool
 	if d.consumer, found = d.Consumer(name); !found {
-		d.consumer = d.NewConsumer(name)
+		d.consumer, d.unechoed = d.NewConsumer(name), true
 	}
 	d.consumer.SeenAt = d.now
 	return d
@@ -22,12 +24,13 @@ func (g *Group) DeliverTo(name []byte) Delivery {
 
 // End saves the group and the consumer.
 func (d *Delivery) End() {
+	d.echoEnd()
 	d.Save()
 	d.SaveConsumer(d.consumer)
 }
 
 func (d *Delivery) hand(id ID, at, deliveries int64) {
-	d.SetPending(Pending{ID: id, Owner: d.consumer.Number, DeliveredAt: at, Deliveries: deliveries})
+	d.assign(Pending{ID: id, Owner: d.consumer.Number, DeliveredAt: at, Deliveries: deliveries})
 	d.consumer.ActiveAt = d.now
 }
 
@@ -69,7 +72,7 @@ func (d *Delivery) Again(from ID, limit int, visit func(Entry)) (n int) {
 		visit(entry)
 		if found {
 			p.DeliveredAt, p.Deliveries = d.now, p.oneMore()
-			d.SetPending(p)
+			d.assign(p)
 		}
 		n++
 		if n == limit {
@@ -113,7 +116,7 @@ type Claim struct {
 // Claim takes over an entry, and reports whether it did. A deleted entry leaves the pending list.
 func (d *Delivery) Claim(id ID, terms Claim) bool {
 	if !d.Stream.Has(id) {
-		d.Acknowledge(id)
+		d.dropDeleted(id)
 		return false
 	}
 	p, found := d.Pending(id)
@@ -164,7 +167,7 @@ func (g *Group) DropDeleted(from ID, n int, visit func(ID)) {
 			return
 		}
 		if !g.Stream.Has(p.ID) {
-			g.Acknowledge(p.ID)
+			g.dropDeleted(p.ID)
 			visit(p.ID)
 			n--
 		}

@@ -31,7 +31,7 @@ var Kind = types.Kind{
 	Check:   check,
 	Rebuild: rebuild.Trees(fillFromRemnant, check),
 	RDB: types.RDB{
-		ValueType: valueTypeOf, Write: writeRDB,
+		ValueType: valueTypeOf, ValkeyType: valkeyTypeOf, Write: writeRDB,
 		Reads: []byte{rdb.TypeStream1, rdb.TypeStream2, rdb.TypeStream3, rdb.TypeStream4, rdb.TypeStream5}, Read: readRDB,
 	},
 }

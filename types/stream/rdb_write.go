@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"errors"
 	"math"
 	"sync"
 
@@ -54,6 +55,14 @@ func valueTypeOf(key storage.Key) (valueType byte) {
 		need(g.OwnedCount(0) > 0, rdb.TypeStream5)
 	}
 	return valueType
+}
+
+// valkeyTypeOf leaves out what serves idempotence, which Valkey lacks.
+func valkeyTypeOf(key storage.Key) (byte, error) {
+	if valueTypeOf(key) == rdb.TypeStream5 {
+		return rdb.TypeStream3, errors.New("it has entries that XNACK gave back; claim or acknowledge them")
+	}
+	return rdb.TypeStream3, nil
 }
 
 func (e *encoder) stream(valueType byte, s Stream) {

@@ -95,6 +95,11 @@ func (s Stream) Trim(t Trim) (deleted int) {
 	if excess == 0 {
 		return 0
 	}
+	references := t.References
+	if s.GroupCount() == 0 {
+		references = KeepReferences
+	}
+	var last ID
 	size := int(min(cmp.Or(t.BlockEntries, defaultBlock), maxBlock))
 	block := size - int(uint64(s.State().EntriesAdded-int64(unseen))%uint64(size))
 	for spared := 0; excess > 0 && unseen > 0; block = size {
@@ -106,7 +111,7 @@ func (s Stream) Trim(t Trim) (deleted int) {
 		if t.ByID {
 			block = min(block, excess)
 		}
-		gone, more := s.trimBlock(spared, block, excess, t.References)
+		gone, more := s.trimBlock(spared, block, excess, references, &last)
 		deleted, spared, unseen, excess = deleted+gone, spared+block-gone, unseen-block, excess-gone
 		if t.ByID {
 			excess -= block - gone
@@ -115,13 +120,16 @@ func (s Stream) Trim(t Trim) (deleted int) {
 			break
 		}
 	}
+	if deleted > 0 {
+		s.echoTrim(references, last)
+	}
 	return deleted
 }
 
 // trimBlock deletes up to limit of the n entries from rank on. It returns how many,
-// and whether any after them could be deleted.
-func (s Stream) trimBlock(rank, n, limit int, references References) (gone int, more bool) {
-	if references == KeepReferences || s.GroupCount() == 0 {
+// and whether any after them could be deleted. Where it asks the groups, it notes the last that it deletes.
+func (s Stream) trimBlock(rank, n, limit int, references References, last *ID) (gone int, more bool) {
+	if references == KeepReferences {
 		s.entries().RemoveRange(rank, min(n, limit))
 		return min(n, limit), true
 	}
@@ -135,7 +143,7 @@ func (s Stream) trimBlock(rank, n, limit int, references References) (gone int, 
 			return gone, false
 		case s.release(id, references):
 			s.entries().RemoveRange(rank, 1)
-			gone++
+			gone, *last = gone+1, id
 		default:
 			rank++
 		}

@@ -22,8 +22,8 @@ func bitmapRows() []command.Spec {
 		{Name: "bitpos", Arity: -3, Flags: command.ReadOnly, Keys: read, Run: bitpos,
 			Usage: "key bit [start [end [BYTE | BIT]]]", Summary: "Finds a string's first set or clear bit."},
 		{Name: "bitop", Arity: -4, Flags: command.Write | command.DenyOOM, Event: "set", Run: bitop,
-			Keys:    []command.KeySpec{command.KeyAt(2, command.KeyOW|command.KeyUpdate), command.KeysFrom(3, 1, command.KeyRO|command.KeyAccess)},
-			Usage:   "<AND | OR | XOR | NOT | DIFF | DIFF1 | ANDOR | ONE> destkey key ...",
+			Keys: []command.KeySpec{command.KeyAt(2, command.KeyOW|command.KeyUpdate), command.KeysFrom(3, 1, command.KeyRO|command.KeyAccess)},
+			Echo: echoBitop, Usage: "<AND | OR | XOR | NOT | DIFF | DIFF1 | ANDOR | ONE> destkey key ...",
 			Summary: "Combines strings bit by bit, and stores the result."},
 	})
 }
@@ -143,6 +143,15 @@ func parseBitOp(arg []byte, sources int) (bitmap.Op, error) {
 		}
 	}
 	return 0, command.ErrSyntax
+}
+
+// echoBitop sends the result of an operation that Valkey lacks.
+func echoBitop(c *command.Call) {
+	if command.Mentions(c.Args[1:2], "AND", "OR", "XOR", "NOT") {
+		command.EchoAsSent(c)
+	} else {
+		command.EchoValue(c.Tx.Key(c.Args[2]))
+	}
 }
 
 func bitop(c *command.Call) error {

@@ -31,13 +31,13 @@ func searchRows() []command.Spec {
 			Usage: "key" + area + order + details, Summary: "Finds the members within a circle or a box."},
 		{Name: "geosearchstore", Arity: -8, Flags: command.Write | command.DenyOOM,
 			Keys: []command.KeySpec{command.KeyAt(1, command.KeyOW|command.KeyUpdate), command.KeyAt(2, command.KeyRO|command.KeyAccess)}, Run: geosearch,
-			Usage: "destination source" + area + order + " [STOREDIST]", Summary: "Stores the members within a circle or a box."},
+			Echo: command.EchoedWithin, Usage: "destination source" + area + order + " [STOREDIST]", Summary: "Stores the members within a circle or a box."},
 		{Name: "georadius", Arity: -6, Flags: command.Write | command.DenyOOM, Keys: storingFrom(6), Event: "georadiusstore", Run: georadius,
-			Usage: aroundPosition + stores, Summary: "Finds or stores the members near a position."},
+			Echo: command.EchoedWithin, Usage: aroundPosition + stores, Summary: "Finds or stores the members near a position."},
 		{Name: "georadius_ro", Arity: -6, Flags: command.ReadOnly, Keys: read, Run: georadius,
 			Usage: aroundPosition, Summary: "Finds the members near a position."},
 		{Name: "georadiusbymember", Arity: -5, Flags: command.Write | command.DenyOOM, Keys: storingFrom(5), Event: "georadiusstore", Run: georadiusbymember,
-			Usage: aroundMember + stores, Summary: "Finds or stores the members near a member."},
+			Echo: command.EchoedWithin, Usage: aroundMember + stores, Summary: "Finds or stores the members near a member."},
 		{Name: "georadiusbymember_ro", Arity: -5, Flags: command.ReadOnly, Keys: read, Run: georadiusbymember,
 			Usage: aroundMember, Summary: "Finds the members near a member."},
 	})
@@ -239,7 +239,10 @@ func (r *searchRequest) run(c *command.Call, options [][]byte) error {
 		return err
 	}
 	if r.stores {
-		c.Out.Int(geo.Collect(r.set, r.Query, r.storesDistance).StoreAt(c.Tx.Key(r.destination)))
+		result := geo.Collect(r.set, r.Query, r.storesDistance)
+		key := c.Tx.Key(r.destination)
+		c.Out.Int(result.StoreAt(key))
+		command.EchoValue(key) // Ties and the last digit of a distance may differ in Redis.
 		return nil
 	}
 	start, matches, details := c.Out.Mark(), 0, r.details()

@@ -14,16 +14,16 @@ func expiryRows() []command.Spec {
 	varying := []string{"nondeterministic_output"}
 	return command.Group("hash", []command.Spec{
 		{Name: "hexpire", Arity: -6, Flags: command.Write | command.Fast, Keys: updated, Run: expireFields(command.InSeconds),
-			Usage: "key seconds" + conditions, Summary: "Makes fields expire after some seconds."},
+			Echo: command.EchoedWithin, Usage: "key seconds" + conditions, Summary: "Makes fields expire after some seconds."},
 		{Name: "hpexpire", Arity: -6, Flags: command.Write | command.Fast, Keys: updated, Run: expireFields(command.InMilliseconds),
-			Usage: "key milliseconds" + conditions, Summary: "Makes fields expire after some milliseconds."},
+			Echo: command.EchoedWithin, Usage: "key milliseconds" + conditions, Summary: "Makes fields expire after some milliseconds."},
 		{Name: "hexpireat", Arity: -6, Flags: command.Write | command.Fast, Keys: updated, Run: expireFields(command.AtSecond),
-			Usage: "key unix-time-seconds" + conditions, Summary: "Makes fields expire at a Unix second."},
+			Echo: command.EchoedWithin, Usage: "key unix-time-seconds" + conditions, Summary: "Makes fields expire at a Unix second."},
 		{Name: "hpexpireat", Arity: -6, Flags: command.Write | command.Fast, Keys: updated,
 			RunReplayed: replayHpexpireat, Run: expireFields(command.AtMillisecond),
-			Usage: "key unix-time-milliseconds" + conditions, Summary: "Makes fields expire at a Unix millisecond."},
+			Echo: command.EchoedWithin, Usage: "key unix-time-milliseconds" + conditions, Summary: "Makes fields expire at a Unix millisecond."},
 		{Name: "hpersist", Arity: -5, Flags: command.Write | command.Fast, Keys: updated, Run: onEachField(persistField),
-			Usage: "key " + fields, Summary: "Removes the deadlines of fields."},
+			Echo: command.EchoedWithin, Usage: "key " + fields, Summary: "Removes the deadlines of fields."},
 		{Name: "httl", Arity: -5, Flags: command.ReadOnly | command.Fast, Keys: inspected, Tips: varying, Run: showFieldDeadlines(command.InSeconds),
 			Usage: "key " + fields, Summary: "Returns the seconds that fields have left."},
 		{Name: "hpttl", Arity: -5, Flags: command.ReadOnly | command.Fast, Keys: inspected, Tips: varying, Run: showFieldDeadlines(command.InMilliseconds),
@@ -34,12 +34,12 @@ func expiryRows() []command.Spec {
 			Usage: "key " + fields, Summary: "Returns the deadlines of fields as Unix milliseconds."},
 		{Name: "hgetdel", Arity: -5, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyAccess | command.KeyDelete),
 			Event: "hdel", Run: onEachField(takeField),
-			Usage: "key " + fields, Summary: "Returns the values of fields, and removes them."},
+			Echo: echoHgetdel, Usage: "key " + fields, Summary: "Returns the values of fields, and removes them."},
 		{Name: "hgetex", Arity: -5, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyAccess | command.KeyUpdate),
 			Event: "hpersist", Run: hgetex,
-			Usage: "key [" + command.ExpiryUsage + " | PERSIST] " + fields, Summary: "Returns the values of fields, and changes their deadlines."},
+			Echo: command.EchoedWithin, Usage: "key [" + command.ExpiryUsage + " | PERSIST] " + fields, Summary: "Returns the values of fields, and changes their deadlines."},
 		{Name: "hsetex", Arity: -6, Flags: command.Write | command.DenyOOM | command.Fast, Keys: updated, Event: "hset", RunReplayed: replayHsetex, Run: hsetex,
-			Usage:   "key [FNX | FXX] [" + command.ExpiryUsage + " | KEEPTTL] FIELDS numfields field value [field value ...]",
+			Echo: command.EchoedWithin, Usage: "key [FNX | FXX] [" + command.ExpiryUsage + " | KEEPTTL] FIELDS numfields field value [field value ...]",
 			Summary: "Sets fields of a hash together with their deadlines."},
 	})
 }
@@ -78,6 +78,7 @@ func persistField(c *command.Call, h hash.Hash, field []byte) {
 		c.Out.Int(fieldMissing)
 	case h.Persist(field):
 		c.Out.Int(fieldChanged)
+		changedFields{field}.echoDeadline(c, 0)
 	default:
 		c.Out.Int(fieldPersistent)
 	}
@@ -116,6 +117,7 @@ func expireFields(form command.TimeForm) func(*command.Call) error {
 			return err
 		}
 		c.Out.Array(len(fields))
+		var changed changedFields
 		for _, field := range fields {
 			switch {
 			case !h.Has(field):
@@ -126,8 +128,10 @@ func expireFields(form command.TimeForm) func(*command.Call) error {
 				c.Out.Int(fieldDeleted)
 			default:
 				c.Out.Int(fieldChanged)
+				changed.add(c, field)
 			}
 		}
+		changed.echoDeadline(c, deadline, conditionOf(c.Args[3:])...)
 		return nil
 	}
 }
@@ -142,15 +146,15 @@ func hgetex(c *command.Call) error {
 		return err
 	}
 	c.Out.Array(len(request.fields))
+	var changed changedFields
 	for _, field := range request.fields {
 		value, found := h.Lookup(field)
 		c.Out.BulkOrNull(value, found)
-		if found && request.timed {
-			h.ExpireAt(field, request.deadline)
-		} else if found && request.timeless {
-			h.Persist(field)
+		if found && (request.timed && !h.ExpireAt(field, request.deadline) || request.timeless && h.Persist(field)) {
+			changed.add(c, field)
 		}
 	}
+	changed.echoDeadline(c, request.deadline)
 	return nil
 }
 
@@ -182,6 +186,9 @@ func hsetex(c *command.Call) error {
 		if h.Has(pairs[i]) {
 			h.ExpireAt(pairs[i], request.deadline)
 		}
+	}
+	if !request.timed || request.deadline > c.Tx.ExpiryTime() {
+		request.echoSetFields(c)
 	}
 	c.Out.Flag(true)
 	return nil

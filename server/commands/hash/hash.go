@@ -23,7 +23,7 @@ func hashRows() []command.Spec {
 		{Name: "hincrby", Arity: 4, Flags: grows, Keys: increment, Run: hincrby,
 			Usage: "key field increment", Summary: "Adds an integer to a field's value."},
 		{Name: "hincrbyfloat", Arity: 4, Flags: grows, Keys: increment, Run: hincrbyfloat,
-			Usage: "key field increment", Summary: "Adds a float to a field's value."},
+			Echo: command.EchoedWithin, Usage: "key field increment", Summary: "Adds a float to a field's value."},
 		{Name: "hdel", Arity: -3, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyDelete), Run: onHash(hdel),
 			Usage: "key field [field ...]", Summary: "Removes fields from a hash."},
 		{Name: "hget", Arity: 3, Flags: command.ReadOnly | command.Fast, Keys: read, Run: onHash(hget),
@@ -118,6 +118,7 @@ func hincrbyfloat(c *command.Call) error {
 	}
 	sum, err := h.IncrementFloat(c.Args[2], by)
 	c.Out.Bulk(sum)
+	echoSum(c, h, sum)
 	return err
 }
 

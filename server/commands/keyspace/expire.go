@@ -13,13 +13,13 @@ func expireRows() []command.Spec {
 	varying := []string{"nondeterministic_output"}
 	return command.Group("generic", []command.Spec{
 		{Name: "expire", Arity: -3, Flags: command.Write | command.Fast, Keys: updated, Run: expireKey(command.InSeconds),
-			Usage: "key seconds" + conditions, Summary: "Makes a key expire after some seconds."},
+			Echo: command.EchoDeadline, Usage: "key seconds" + conditions, Summary: "Makes a key expire after some seconds."},
 		{Name: "pexpire", Arity: -3, Flags: command.Write | command.Fast, Keys: updated, Run: expireKey(command.InMilliseconds),
-			Usage: "key milliseconds" + conditions, Summary: "Makes a key expire after some milliseconds."},
+			Echo: command.EchoDeadline, Usage: "key milliseconds" + conditions, Summary: "Makes a key expire after some milliseconds."},
 		{Name: "expireat", Arity: -3, Flags: command.Write | command.Fast, Keys: updated, Run: expireKey(command.AtSecond),
-			Usage: "key unix-time-seconds" + conditions, Summary: "Makes a key expire at a Unix second."},
+			Echo: command.EchoDeadline, Usage: "key unix-time-seconds" + conditions, Summary: "Makes a key expire at a Unix second."},
 		{Name: "pexpireat", Arity: -3, Flags: command.Write | command.Fast, Keys: updated, Run: expireKey(command.AtMillisecond),
-			Usage: "key unix-time-milliseconds" + conditions, Summary: "Makes a key expire at a Unix millisecond."},
+			Echo: command.EchoDeadline, Usage: "key unix-time-milliseconds" + conditions, Summary: "Makes a key expire at a Unix millisecond."},
 		{Name: "persist", Arity: 2, Flags: command.Write | command.Fast, Keys: updated, Run: persistKey,
 			Usage: "key", Summary: "Removes a key's deadline."},
 		{Name: "ttl", Arity: 2, Flags: command.ReadOnly | command.Fast, Keys: inspected, Tips: varying, Run: showDeadline(command.InSeconds),

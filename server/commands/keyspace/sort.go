@@ -16,7 +16,7 @@ func sortRows() []command.Spec {
 	return command.Group("generic", []command.Spec{
 		{Name: "sort", Arity: -2, Flags: command.Write | command.DenyOOM, Keys: []command.KeySpec{source, patterns, destination},
 			Categories: categories, Event: "sortstore", Run: sortCommand,
-			Usage: options + " [STORE destination]", Summary: "Sorts a list, a set or a sorted set, and returns or stores the result."},
+			Echo: command.EchoedWithin, Usage: options + " [STORE destination]", Summary: "Sorts a list, a set or a sorted set, and returns or stores the result."},
 		{Name: "sort_ro", Arity: -2, Flags: command.ReadOnly, Keys: []command.KeySpec{source, patterns}, Categories: categories, Run: sortCommand,
 			Usage: options, Summary: "Returns the elements of a list, a set or a sorted set in order."},
 	})
@@ -100,6 +100,9 @@ func sortCommand(c *command.Call) error {
 	if request.stores {
 		length, err := request.Store(c.Tx, request.destination)
 		c.Out.Int(length)
+		if err == nil && c.Tx.Echo() != nil { // Ties may come in another order in Redis.
+			command.EchoValue(c.Tx.Key(request.destination))
+		}
 		return err
 	}
 	start, length := c.Out.Mark(), 0

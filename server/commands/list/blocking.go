@@ -12,18 +12,18 @@ func blockingRows() []command.Spec {
 	moved := []command.KeySpec{command.KeyAt(1, taken), command.KeyAt(2, command.KeyRW|command.KeyInsert)}
 	return command.Group("list", []command.Spec{
 		{Name: "blpop", Arity: -3, Flags: command.Write | command.Blocking, Keys: collection.KeysBeforeTimeout,
-			Run:   collection.BlockingPop(list.Type, ranks.Front, popNamedElement),
-			Usage: "key ... timeout", Summary: "Pops the first element of the first list that has one, or waits for one."},
+			Run:  collection.BlockingPop(list.Type, ranks.Front, popNamedElement),
+			Echo: command.EchoedWithin, Usage: "key ... timeout", Summary: "Pops the first element of the first list that has one, or waits for one."},
 		{Name: "brpop", Arity: -3, Flags: command.Write | command.Blocking, Keys: collection.KeysBeforeTimeout,
-			Run:   collection.BlockingPop(list.Type, ranks.Back, popNamedElement),
-			Usage: "key ... timeout", Summary: "Pops the last element of the first list that has one, or waits for one."},
+			Run:  collection.BlockingPop(list.Type, ranks.Back, popNamedElement),
+			Echo: command.EchoedWithin, Usage: "key ... timeout", Summary: "Pops the last element of the first list that has one, or waits for one."},
 		{Name: "blmpop", Arity: -5, Flags: command.Write | command.Blocking, Keys: collection.KeysAfterTimeout,
-			Run:   collection.BlockingMultiPop(list.Type, ends, popNamedList),
-			Usage: "timeout numkeys key ... <LEFT | RIGHT> [COUNT count]", Summary: "Is LMPOP, but waits for elements."},
+			Run:  collection.BlockingMultiPop(list.Type, ends, popNamedList),
+			Echo: command.EchoedWithin, Usage: "timeout numkeys key ... <LEFT | RIGHT> [COUNT count]", Summary: "Is LMPOP, but waits for elements."},
 		{Name: "blmove", Arity: 6, Flags: command.Write | command.DenyOOM | command.Blocking, Keys: moved, Run: blmove,
-			Usage: "source destination <LEFT | RIGHT> <LEFT | RIGHT> timeout", Summary: "Is LMOVE, but waits for an element."},
+			Echo: echoWithoutTimeout("LMOVE"), Usage: "source destination <LEFT | RIGHT> <LEFT | RIGHT> timeout", Summary: "Is LMOVE, but waits for an element."},
 		{Name: "brpoplpush", Arity: 4, Flags: command.Write | command.DenyOOM | command.Blocking, Keys: moved, Run: brpoplpush,
-			Usage: "source destination timeout", Summary: "Is RPOPLPUSH, but waits for an element."},
+			Echo: echoWithoutTimeout("RPOPLPUSH"), Usage: "source destination timeout", Summary: "Is RPOPLPUSH, but waits for an element."},
 	})
 }
 
@@ -36,7 +36,13 @@ func popNamedElement(c *command.Call, key []byte, from ranks.End, _ int64) (serv
 	c.Out.Array(2)
 	c.Out.Bulk(key)
 	popElement(c, l, from)
+	l.Key.Echo(popCommands[from]).End()
 	return true, nil
+}
+
+// echoWithoutTimeout makes the Echo of a command that is another one but for its last argument.
+func echoWithoutTimeout(name string) func(*command.Call) {
+	return func(c *command.Call) { c.Echo(name).Arg(c.Args[1 : len(c.Args)-1]...).End() }
 }
 
 func blmove(c *command.Call) error {

@@ -16,8 +16,8 @@ func popRows() []command.Spec {
 		{Name: "rpop", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: popCommand(ranks.Back),
 			Usage: "key [count]", Summary: "Removes and returns a list's last elements."},
 		{Name: "lmpop", Arity: -4, Flags: command.Write, Keys: []command.KeySpec{command.KeysCountedAt(1, taken)},
-			Run:   collection.MultiPop(ends, popNamedList),
-			Usage: "numkeys key ... <LEFT | RIGHT> [COUNT count]", Summary: "Pops elements from the first of several lists that has any."},
+			Run:  collection.MultiPop(ends, popNamedList),
+			Echo: command.EchoedWithin, Usage: "numkeys key ... <LEFT | RIGHT> [COUNT count]", Summary: "Pops elements from the first of several lists that has any."},
 		{Name: "lmove", Arity: 5, Flags: command.Write | command.DenyOOM, Keys: moved, Run: lmove,
 			Usage: "source destination <LEFT | RIGHT> <LEFT | RIGHT>", Summary: "Moves an element from an end of one list to an end of another, and returns it."},
 		{Name: "rpoplpush", Arity: 3, Flags: command.Write | command.DenyOOM, Keys: moved, Run: rpoplpush,
@@ -26,9 +26,10 @@ func popRows() []command.Spec {
 }
 
 var (
-	ends       = collection.EndWords{"LEFT", "RIGHT"}
-	popEvents  = [...]string{ranks.Front: "lpop", ranks.Back: "rpop"}
-	pushEvents = [...]string{ranks.Front: "lpush", ranks.Back: "rpush"}
+	ends        = collection.EndWords{"LEFT", "RIGHT"}
+	popEvents   = [...]string{ranks.Front: "lpop", ranks.Back: "rpop"}
+	popCommands = [...]string{ranks.Front: "LPOP", ranks.Back: "RPOP"}
+	pushEvents  = [...]string{ranks.Front: "lpush", ranks.Back: "rpush"}
 )
 
 func popCommand(from ranks.End) func(*command.Call) error {
@@ -81,6 +82,7 @@ func popNamedList(c *command.Call, key []byte, from ranks.End, count int64) (ser
 	}
 	c.Out.Array(2)
 	c.Out.Bulk(key)
+	l.Key.Echo(popCommands[from]).Int(min(count, int64(l.Len()))).End()
 	popElements(c, l, from, count)
 	return true, nil
 }

@@ -16,5 +16,5 @@ type family struct {
 // Rows returns the family's part of the command table.
 func Rows(saves *saves.Saver) []command.Spec {
 	f := &family{saves: saves}
-	return slices.Concat(backupRows(), damageRows(), f.saveRows(), syncRows())
+	return slices.Concat(backupRows(), damageRows(), f.saveRows())
 }

@@ -33,12 +33,12 @@ func (f *family) replicasRows() []command.Spec {
 			Run:     executor.Bind(describeRole),
 			Summary: "Says whether the server is a primary or a replica, and where its log ends."},
 		{Name: strings.ToLower(replication.Command), Arity: 1, Flags: command.Admin | command.NoScript | command.NoMulti | command.Stale,
-			Run:     executor.Bind(becomeFeed),
+			Run:     executor.Bind(f.becomeFeed),
 			Summary: "Turns the connection into the link of a cairn replica."},
 	}), command.Group("generic", []command.Spec{
-		{Name: "wait", Arity: 3, Flags: command.Blocking, Categories: connection, Tips: tips, Run: executor.Bind(waitForReplicas),
+		{Name: "wait", Arity: 3, Flags: command.Blocking, Categories: connection, Tips: tips, Run: executor.Bind(f.waitForReplicas),
 			Usage: "numreplicas timeout", Summary: "Waits for replicas to hold the connection's writes, and counts those that do."},
-		{Name: "waitaof", Arity: 4, Flags: command.Blocking, Categories: connection, Tips: tips, Run: executor.Bind(waitAOF),
+		{Name: "waitaof", Arity: 4, Flags: command.Blocking, Categories: connection, Tips: tips, Run: executor.Bind(f.waitAOF),
 			Usage: "numlocal numreplicas timeout", Summary: "Syncs the log, whatever appendfsync says, and waits for replicas to have synced theirs."},
 	}))
 }
@@ -77,9 +77,8 @@ func (f *family) replicaOf(c *executor.Call) error {
 	return nil
 }
 
-func becomeFeed(c *executor.Call) error {
-	c.Session.IsReplica.Store(true)
-	c.Session.Closing = true
+func (f *family) becomeFeed(c *executor.Call) error {
+	c.Session.BecomeReplica(f.role.Feed)
 	c.Out.OK()
 	return nil
 }
@@ -115,7 +114,7 @@ func describeRole(c *executor.Call) error {
 	return nil
 }
 
-func waitForReplicas(c *executor.Call) error {
+func (f *family) waitForReplicas(c *executor.Call) error {
 	if !c.Executor.IsPrimary() {
 		return command.Error("ERR WAIT cannot be used with replica instances. Please also note that since Redis 4.0 if a replica is " +
 			"configured to be writable (which is not the default) writes to replicas are just local and are not propagated.")
@@ -128,12 +127,10 @@ func waitForReplicas(c *executor.Call) error {
 	if err != nil {
 		return err
 	}
-	position := positionSoFar(c)
-	holds := func(r replication.ReplicaStatus) bool { return r.Acked >= position }
-	return awaitReplicas(c, replicas, timeout, holds, (*reply.Writer).Int)
+	return f.awaitReplicas(c, replicas, timeout, false, (*reply.Writer).Int)
 }
 
-func waitAOF(c *executor.Call) error {
+func (f *family) waitAOF(c *executor.Call) error {
 	if _, err := command.ParseIntBetween(c.Args[1], 0, 1, nil); err != nil {
 		return err
 	}
@@ -158,9 +155,7 @@ func waitAOF(c *executor.Call) error {
 	} else if _, _, err := c.Store.SyncLog(); err != nil {
 		return err
 	}
-	position := positionSoFar(c)
-	hasSynced := func(r replication.ReplicaStatus) bool { return r.Synced >= position }
-	return awaitReplicas(c, replicas, timeout, hasSynced, func(out *reply.Writer, count int) {
+	return f.awaitReplicas(c, replicas, timeout, true, func(out *reply.Writer, count int) {
 		out.Array(2)
 		out.Int(1)
 		out.Int(count)
@@ -172,18 +167,37 @@ func positionSoFar(c *executor.Call) storage.Position {
 	return min(max(c.Position(), c.Session.Seen), c.Store.LogEnd()) // A full sync may have shortened the log.
 }
 
-// awaitReplicas blocks the client until enough replicas count, and answers with how many do.
-func awaitReplicas(c *executor.Call, wanted int64, timeout time.Duration, counts func(replication.ReplicaStatus) bool, answer func(*reply.Writer, int)) error {
-	node, stopping := c.Executor.Node, c.Executor.Life.Stopping
-	count := func() int { return node.AwaitReplicas(stopping, 0, counts) }
+// awaitReplicas blocks the client until enough replicas hold what it has written or seen, or have synced that, and answers with how many do.
+func (f *family) awaitReplicas(c *executor.Call, wanted int64, timeout time.Duration, synced bool, answer func(*reply.Writer, int)) error {
+	node, feeds, stopping := c.Executor.Node, f.role.Feeds(), c.Executor.Life.Stopping
+	position, place := positionSoFar(c), feeds.Status().End
+	counts := func(r replication.ReplicaStatus) bool { return !synced && r.Acked >= position || r.Synced >= position }
+	count := func() int {
+		fed, _ := feeds.Holders(place, synced)
+		return fed + node.AwaitReplicas(stopping, 0, counts)
+	}
 	if now := count(); int64(now) >= wanted || !c.MayBlock() {
 		answer(c.Out, now)
 		return nil
 	}
 	c.Store.FlushLog()
+	feeds.AskForAcks()
 	return c.Block(command.Wait{
-		Timeout:   timeout,
-		Until:     func(ctx context.Context) bool { return int64(node.AwaitReplicas(ctx, wanted, counts)) >= wanted },
+		Timeout: timeout,
+		Until: func(ctx context.Context) bool {
+			for ctx.Err() == nil {
+				fed, unchanged := feeds.Holders(place, synced)
+				round, cancel := context.WithCancel(ctx)
+				stop := context.AfterFunc(unchanged, cancel)
+				own := node.AwaitReplicas(round, wanted-int64(fed), counts)
+				stop()
+				cancel()
+				if int64(fed+own) >= wanted {
+					return true
+				}
+			}
+			return false
+		},
 		OnTimeout: func(out *reply.Writer) { answer(out, count()) },
 	})
 }

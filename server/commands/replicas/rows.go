@@ -1,7 +1,9 @@
-// Package replicas has the commands of replication: REPLICAOF, ROLE, FAILOVER and WAIT.
+// Package replicas has the commands of replication: REPLICAOF, ROLE, FAILOVER, WAIT and PSYNC.
 package replicas
 
 import (
+	"slices"
+
 	"cairn/server/command"
 	"cairn/server/role"
 )
@@ -14,5 +16,5 @@ type family struct {
 // Rows returns the family's part of the command table.
 func Rows(role *role.Role) []command.Spec {
 	f := &family{role: role}
-	return f.replicasRows()
+	return slices.Concat(f.replicasRows(), f.syncRows())
 }

@@ -19,7 +19,7 @@ func setRows() []command.Spec {
 			Keys: []command.KeySpec{command.KeyAt(1, take), command.KeyAt(2, command.KeyRW|command.KeyInsert)}, Run: smove,
 			Usage: "source destination member", Summary: "Moves a member from one set to another."},
 		{Name: "spop", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(take), Tips: random, Run: spop,
-			Usage: "key [count]", Summary: "Removes random members, and returns them."},
+			Echo: command.EchoedWithin, Usage: "key [count]", Summary: "Removes random members, and returns them."},
 		{Name: "scard", Arity: 2, Flags: command.ReadOnly | command.Fast, Keys: command.FirstKey(command.KeyRO), Run: onSet(scard),
 			Usage: "key", Summary: "Counts a set's members."},
 		{Name: "sismember", Arity: 3, Flags: command.ReadOnly | command.Fast, Keys: command.FirstKey(command.KeyRO), Run: onSet(sismember),
@@ -91,7 +91,20 @@ func spop(c *command.Call) (err error) {
 	} else if popped == 0 {
 		c.Out.Null()
 	}
-	s.Pop(popped, c.Out.Bulk)
+	switch {
+	case popped == 0 || c.Tx.Echo() == nil:
+		s.Pop(popped, c.Out.Bulk)
+	case counted && popped == s.Len():
+		s.Pop(popped, c.Out.Bulk)
+		command.EchoDeletion(c)
+	default:
+		removal := c.Echo("SREM").Arg(c.Args[1])
+		s.Pop(popped, func(member []byte) {
+			c.Out.Bulk(member)
+			removal.Item(member)
+		})
+		removal.End()
+	}
 	return nil
 }
 

@@ -18,7 +18,7 @@ const scannedNames = 512
 func replayRows() []command.Spec {
 	row := func(name string, arity int) command.Spec {
 		return command.Spec{Name: name, Arity: arity, Flags: command.Write, Replay: command.ReplayOnly, OwnsTransactions: true,
-			Run: emptySlotsInPieces, RunReplayed: emptySlotsAtOnce}
+			Run: emptySlotsInPieces, RunReplayed: emptySlotsAtOnce, Echo: command.EchoedWithin}
 	}
 	return []command.Spec{row("cluster", -2), row("trimslots", -5)}
 }
@@ -105,7 +105,9 @@ func deleteSomeKeys(tx *storage.Tx, slots *SlotSet, from []byte) (next []byte, m
 		}
 	})
 	for _, name := range names {
-		tx.Key(name).Delete()
+		if key := tx.Key(name); key.Delete() {
+			key.Echo("DEL").End()
+		}
 	}
 	return next, more
 }

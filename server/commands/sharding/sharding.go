@@ -262,6 +262,7 @@ func clusterReset(c *executor.Call) error {
 		for db := range c.Store.Databases() {
 			c.Tx.Flush(db)
 		}
+		c.Echo("FLUSHALL").End()
 		return nil
 	}))
 }

@@ -25,9 +25,9 @@ func incrRows() []command.Spec {
 		{Name: "decrby", Arity: 3, Flags: counts, Keys: counter, Event: "incrby", Run: decrby,
 			Usage: "key decrement", Summary: "Takes from an integer."},
 		{Name: "incrbyfloat", Arity: 3, Flags: counts, Keys: counter, Run: incrbyfloat,
-			Usage: "key increment", Summary: "Adds to a float."},
+			Echo: echoNumber, Usage: "key increment", Summary: "Adds to a float."},
 		{Name: "increx", Arity: -2, Flags: counts, Keys: counter, Event: "incrby", Run: increx,
-			Usage: "key [BYFLOAT float | BYINT integer] [SATURATE] [LBOUND lowerbound] [UBOUND upperbound] [" +
+			Echo: command.EchoedWithin, Usage: "key [BYFLOAT float | BYINT integer] [SATURATE] [LBOUND lowerbound] [UBOUND upperbound] [" +
 				command.ExpiryUsage + " | PERSIST] [ENX]",
 			Summary: "Adds to a number within bounds, and changes its deadline."},
 	})
@@ -178,7 +178,7 @@ func (s numberSyntax[N]) increx(c *command.Call, by N, options *increxOptions) e
 		return err
 	}
 	if !outcome.Refused {
-		options.store(counter.Key, s.arithmetic.Format(outcome.Value), deadline)
+		options.store(c, counter.Key, s.arithmetic.Format(outcome.Value), deadline)
 	}
 	c.Out.Array(2)
 	s.reply(c.Out, outcome.Value)
@@ -186,13 +186,20 @@ func (s numberSyntax[N]) increx(c *command.Call, by N, options *increxOptions) e
 	return nil
 }
 
-func (o *increxOptions) store(key storage.Key, value []byte, deadline int64) {
-	if deadline != 0 && (!o.enx || key.Deadline() == 0) {
+func (o *increxOptions) store(c *command.Call, key storage.Key, value []byte, deadline int64) {
+	switch {
+	case deadline != 0 && (!o.enx || key.Deadline() == 0):
 		str.Set(key, value, deadline)
-		return
-	}
-	str.Replace(key, value)
-	if o.expiry.Timeless {
+	case o.expiry.Timeless:
+		str.Replace(key, value)
 		types.Persist(key)
+	default:
+		str.Replace(key, value)
+		deadline = keptDeadline
+	}
+	if key.Exists() {
+		echoSet(c, c.Args[1], value, deadline)
+	} else {
+		command.EchoDeletion(c)
 	}
 }

@@ -21,16 +21,16 @@ func setRows() []command.Spec {
 	return command.Group("string", []command.Spec{
 		{Name: "set", Arity: -3, Flags: stores, Keys: command.VariableFirstKey(command.KeyRW|command.KeyAccess|command.KeyUpdate, setKeyFlags),
 			Lookups: command.LooksUpFirstIf(setReads), Run: set,
-			Usage: "key value [NX | XX | " + valueTests + "] [GET]" + keepOrExpire, Summary: "Makes a key a string, whatever it held."},
+			Echo: echoSetCommand, Usage: "key value [NX | XX | " + valueTests + "] [GET]" + keepOrExpire, Summary: "Makes a key a string, whatever it held."},
 		{Name: "setnx", Arity: 3, Flags: stores | command.Fast, Keys: command.FirstKey(command.KeyOW | command.KeyInsert), Event: "set", Run: msetnx,
 			Usage: "key value", Summary: "Makes a key a string, unless it exists."},
 		{Name: "setex", Arity: 4, Flags: stores, Keys: overwritten, Event: "set", Run: setExpiring(command.InSeconds),
-			Usage: "key seconds value", Summary: "Makes a key a string that expires after some seconds."},
+			Echo: echoValueAt(3), Usage: "key seconds value", Summary: "Makes a key a string that expires after some seconds."},
 		{Name: "psetex", Arity: 4, Flags: stores, Keys: overwritten, Event: "set", Run: setExpiring(command.InMilliseconds),
-			Usage: "key milliseconds value", Summary: "Makes a key a string that expires after some milliseconds."},
+			Echo: echoValueAt(3), Usage: "key milliseconds value", Summary: "Makes a key a string that expires after some milliseconds."},
 		{Name: "getset", Arity: 3, Flags: stores | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyAccess | command.KeyUpdate), Event: "set",
 			Lookups: command.LooksUpFirst, Run: getset,
-			Usage: "key value", Summary: "Replaces a key's string and returns the old one."},
+			Echo: echoValueAt(2), Usage: "key value", Summary: "Replaces a key's string and returns the old one."},
 		{Name: "mset", Arity: -3, Flags: stores, Keys: []command.KeySpec{command.KeysFrom(1, 2, command.KeyOW|command.KeyUpdate)}, Tips: sharded,
 			Event: "set", Run: mset,
 			Usage: "key value [key value ...]", Summary: "Makes several keys strings."},
@@ -38,10 +38,10 @@ func setRows() []command.Spec {
 			Usage: "key value [key value ...]", Summary: "Makes several keys strings, unless one of them exists."},
 		{Name: "msetex", Arity: -4, Flags: stores, Keys: []command.KeySpec{{Flags: command.KeyOW | command.KeyUpdate, Index: 1, Counted: true, Step: 2}},
 			Tips: sharded, Event: "set", Run: msetex,
-			Usage: "numkeys key value [key value ...] [NX | XX]" + keepOrExpire, Summary: "Makes several keys strings with one deadline."},
+			Echo: command.EchoedWithin, Usage: "numkeys key value [key value ...] [NX | XX]" + keepOrExpire, Summary: "Makes several keys strings with one deadline."},
 		{Name: "delex", Arity: -2, Flags: command.Write | command.Fast, Keys: command.VariableFirstKey(command.KeyRW|command.KeyDelete, delexKeyFlags),
 			Lookups: command.LooksUpFirstIf(func(args [][]byte) bool { return len(args) > 2 }), Run: delex,
-			Usage: "key [" + valueTests + "]", Summary: "Deletes a key, if its string passes a test."},
+			Echo: command.EchoDeletion, Usage: "key [" + valueTests + "]", Summary: "Deletes a key, if its string passes a test."},
 	})
 }
 
@@ -212,7 +212,12 @@ func msetex(c *command.Call) error {
 	if err := options.parse(c, rest[2*count:], false); err != nil {
 		return err
 	}
-	c.Out.Flag(setPairs(c, rest[:2*count], &options))
+	pairs := rest[:2*count]
+	allowed := setPairs(c, pairs, &options)
+	for i := 0; i < len(pairs) && allowed && c.Tx.Echo() != nil; i += 2 {
+		options.echoPair(c, pairs[i], pairs[i+1])
+	}
+	c.Out.Flag(allowed)
 	return nil
 }
 

@@ -12,12 +12,12 @@ func addRows() []command.Spec {
 	return command.Group("stream", []command.Spec{
 		{Name: "xadd", Arity: -5, Flags: command.Write | command.DenyOOM | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyUpdate),
 			Tips: tips, RunReplayed: replayXadd, Run: xadd,
-			Usage: "key [NOMKSTREAM] [KEEPREF | DELREF | ACKED] [IDMPAUTO producer | IDMP producer token] " +
+			Echo: command.EchoedWithin, Usage: "key [NOMKSTREAM] [KEEPREF | DELREF | ACKED] [IDMPAUTO producer | IDMP producer token] " +
 				"[<MAXLEN | MINID> [= | ~] threshold [LIMIT count]] <* | id> field value ...",
 			Summary: "Appends an entry to a stream, and returns its ID."},
 		{Name: "xtrim", Arity: -4, Flags: command.Write, Keys: command.FirstKey(command.KeyRW | command.KeyDelete), Tips: tips, RunReplayed: replayXtrim,
-			Run:     xtrim,
-			Usage:   "key <MAXLEN | MINID> [= | ~] threshold [LIMIT count] [KEEPREF | DELREF | ACKED]",
+			Run:  xtrim,
+			Echo: command.EchoedWithin, Usage: "key <MAXLEN | MINID> [= | ~] threshold [LIMIT count] [KEEPREF | DELREF | ACKED]",
 			Summary: "Deletes a stream's oldest entries."},
 	})
 }
@@ -194,8 +194,10 @@ func xadd(c *command.Call) error {
 	if err != nil {
 		return err
 	}
+	s.EchoEntry(id, a.fields)
 	if a.producer != nil {
 		s.Remember(a.producer, a.token, id)
+		s.EchoToken(a.producer, a.token, id)
 	}
 	if a.wanted {
 		trimStream(c, s, &a.trimOptions)

@@ -14,9 +14,9 @@ func groupRows() []command.Spec {
 	return command.Group("stream", []command.Spec{
 		{Name: "xgroup", Arity: -2, Summary: "Manages a stream's consumer groups.", Subcommands: []command.Spec{
 			{Name: "create", Arity: -5, Flags: command.Write | command.DenyOOM, Keys: key(command.KeyInsert), Event: "xgroup-create", Run: xgroupCreate,
-				Usage: "key group <id | $> [MKSTREAM] [ENTRIESREAD entries-read]", Summary: "Creates a group that reads the entries after an ID."},
+				Echo: echoPlace("CREATE", "MKSTREAM"), Usage: "key group <id | $> [MKSTREAM] [ENTRIESREAD entries-read]", Summary: "Creates a group that reads the entries after an ID."},
 			{Name: "setid", Arity: -5, Flags: command.Write, Keys: key(command.KeyUpdate), Event: "xgroup-setid", Run: xgroupSetID,
-				Usage: "key group <id | $> [ENTRIESREAD entries-read]", Summary: "Makes a group read on after an ID."},
+				Echo: echoPlace("SETID"), Usage: "key group <id | $> [ENTRIESREAD entries-read]", Summary: "Makes a group read on after an ID."},
 			{Name: "destroy", Arity: 4, Flags: command.Write, Keys: key(command.KeyDelete), Event: "xgroup-destroy", Run: xgroupDestroy,
 				Usage: "key group", Summary: "Deletes a group."},
 			{Name: "createconsumer", Arity: 5, Flags: command.Write | command.DenyOOM, Keys: key(command.KeyInsert), Event: "xgroup-createconsumer",
@@ -95,6 +95,14 @@ func placeGroup(c *command.Call, group *stream.Group, id stream.ID, entriesRead 
 	group.LastID, group.EntriesRead = id, entriesRead
 	group.Save()
 	c.Out.OK()
+}
+
+// echoPlace makes the Echo of a subcommand that has placed a group. Valkey would not bound the count of entries read.
+func echoPlace(subcommand string, options ...string) func(*command.Call) {
+	return func(c *command.Call) {
+		group, _, _ := findGroup(c, c.Args[2], c.Args[3]) // It has just been saved.
+		group.EchoPlace(subcommand, options...)
+	}
 }
 
 func xgroupCreate(c *command.Call) error {

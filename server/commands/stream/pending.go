@@ -16,17 +16,17 @@ func pendingRows() []command.Spec {
 		{Name: "xack", Arity: -4, Flags: command.Write | command.Fast, Keys: updated, Event: quiet, Lookups: command.LooksUpFirst, Run: xack,
 			Usage: "key group id ...", Summary: "Takes entries off a group's pending list."},
 		{Name: "xnack", Arity: -7, Flags: command.Write | command.Fast, Keys: updated, Event: quiet, Run: xnack,
-			Usage:   "key group <SILENT | FAIL | FATAL> IDS numids id ... [RETRYCOUNT count] [FORCE]",
+			Echo: command.EchoToRedis, Usage: "key group <SILENT | FAIL | FATAL> IDS numids id ... [RETRYCOUNT count] [FORCE]",
 			Summary: "Gives pending entries back to their group, for any consumer to claim at once."},
 		{Name: "xpending", Arity: -3, Flags: command.ReadOnly, Keys: command.FirstKey(command.KeyRO | command.KeyAccess), Tips: tips, Run: xpending,
 			Usage: "key group [[IDLE min-idle-time] start end count [consumer]]", Summary: "Sums up or lists a group's pending entries."},
 		{Name: "xclaim", Arity: -6, Flags: command.Write | command.Fast, Keys: updated, Tips: tips, Event: quiet, Run: xclaim,
-			Usage: "key group consumer min-idle-time id ... [IDLE milliseconds] [TIME unix-time-milliseconds] " +
+			Echo: command.EchoedWithin, Usage: "key group consumer min-idle-time id ... [IDLE milliseconds] [TIME unix-time-milliseconds] " +
 				"[RETRYCOUNT count] [FORCE] [JUSTID] [LASTID id]",
 			Summary: "Hands pending entries to another consumer."},
 		{Name: "xautoclaim", Arity: -6, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyDelete), Tips: tips,
 			Event: quiet, Run: xautoclaim,
-			Usage: "key group consumer min-idle-time start [COUNT count] [JUSTID]", Summary: "Finds idle pending entries, and hands them to another consumer."},
+			Echo: command.EchoedWithin, Usage: "key group consumer min-idle-time start [COUNT count] [JUSTID]", Summary: "Finds idle pending entries, and hands them to another consumer."},
 	})
 }
 

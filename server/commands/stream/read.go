@@ -18,7 +18,7 @@ func readRows() []command.Spec {
 		{Name: "xread", Arity: -4, Flags: command.ReadOnly | command.Blocking, Keys: streamsFrom(1), Run: xread,
 			Usage: "[COUNT count] [BLOCK milliseconds] STREAMS key ... id ...", Summary: "Returns the entries after an ID in each of several streams."},
 		{Name: "xreadgroup", Arity: -7, Flags: command.Write | command.Blocking, Keys: streamsFrom(4), Run: xreadgroup,
-			Usage:   "GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] [NOACK] STREAMS key ... id ...",
+			Echo: command.EchoedWithin, Usage: "GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] [NOACK] STREAMS key ... id ...",
 			Summary: "Gives a consumer entries that its group has not read, or its own pending ones."},
 	})
 }

@@ -10,7 +10,8 @@ import (
 
 func replayRows() []command.Spec {
 	return []command.Spec{
-		{Name: "xidmprecord", Arity: -5, Flags: command.Write, Keys: command.FirstKey(command.KeyRW), Replay: command.ReplayOnly, Run: replayXidmprecord},
+		{Name: "xidmprecord", Arity: -5, Flags: command.Write, Keys: command.FirstKey(command.KeyRW), Replay: command.ReplayOnly, Run: replayXidmprecord,
+			Echo: command.EchoToRedis},
 	}
 }
 

@@ -22,16 +22,16 @@ func streamRows() []command.Spec {
 			Usage: "key id ...", Summary: "Deletes entries of a stream."},
 		{Name: "xdelex", Arity: -5, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyDelete),
 			Event: stream.EventBookkeeping, Run: xdelex,
-			Usage: "key [KEEPREF | DELREF | ACKED] IDS numids id ...", Summary: "Deletes entries of a stream, with regard to its groups."},
+			Echo: command.EchoToRedis, Usage: "key [KEEPREF | DELREF | ACKED] IDS numids id ...", Summary: "Deletes entries of a stream, with regard to its groups."},
 		{Name: "xackdel", Arity: -6, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyUpdate | command.KeyDelete),
 			Event: stream.EventBookkeeping, Lookups: command.LooksUpFirst, Run: xackdel,
-			Usage: "key group [KEEPREF | DELREF | ACKED] IDS numids id ...", Summary: "Acknowledges a group's pending entries and deletes them."},
+			Echo: command.EchoToRedis, Usage: "key group [KEEPREF | DELREF | ACKED] IDS numids id ...", Summary: "Acknowledges a group's pending entries and deletes them."},
 		{Name: "xsetid", Arity: -3, Flags: command.Write | command.DenyOOM | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyUpdate),
 			Run:   xsetid,
 			Usage: "key last-id [ENTRIESADDED entries-added] [MAXDELETEDID max-deleted-id]", Summary: "Sets what a stream remembers of its past."},
 		{Name: "xcfgset", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyUpdate),
 			Event: stream.EventBookkeeping, Run: xcfgset,
-			Usage: "key [IDMP-DURATION seconds] [IDMP-MAXSIZE count]", Summary: "Sets for how long, and for how many entries, a stream detects duplicates."},
+			Echo: command.EchoToRedis, Usage: "key [IDMP-DURATION seconds] [IDMP-MAXSIZE count]", Summary: "Sets for how long, and for how many entries, a stream detects duplicates."},
 	})
 }
 

@@ -25,11 +25,11 @@ func dumpRows() []command.Spec {
 			Tips: []string{"nondeterministic_output"}, Run: executor.Bind(dumpKey),
 			Usage: "key", Summary: "Returns a key's value in the form that RESTORE takes."},
 		{Name: "restore", Arity: -4, Flags: command.Write | command.DenyOOM, Keys: replaced, Categories: dangerous, Run: executor.Bind(restoreKey),
-			Usage: usage, Summary: "Creates a key from what DUMP returned."},
+			Echo: echoRestore, Usage: usage, Summary: "Creates a key from what DUMP returned."},
 	}), command.Group("server", []command.Spec{
 		{Name: "restore-asking", Arity: -4, Flags: command.Write | command.DenyOOM | command.Asking, Keys: replaced, Event: "restore",
 			Categories: []string{"keyspace", "dangerous"}, Run: executor.Bind(restoreKey),
-			Usage: usage, Summary: "Creates a key as RESTORE does, also in a slot that is being imported."},
+			Echo: echoRestore, Usage: usage, Summary: "Creates a key as RESTORE does, also in a slot that is being imported."},
 	}))
 }
 
@@ -112,6 +112,15 @@ func restoreKey(c *executor.Call) error {
 	command.ClaimKey(key, replace)
 	draft.MoveTo(key, "")
 	return nil
+}
+
+// echoRestore writes the value anew, since the replica may not read the format in which it came.
+func echoRestore(c *command.Call) {
+	if key := c.Tx.Key(c.Args[1]); key.Exists() {
+		command.EchoValue(key, c.Args[4:]...)
+	} else {
+		command.EchoDeletion(c)
+	}
 }
 
 func payloadError(err error) error {

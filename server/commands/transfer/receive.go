@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"cairn/dump"
+	"cairn/safefile"
 	"cairn/server/command"
 	"cairn/server/executor"
 	"cairn/server/migrate"
@@ -29,11 +30,11 @@ func receiveRows() []command.Spec {
 			Categories: []string{"keyspace", "write", "dangerous"}, Run: executor.Bind(receivePart),
 			Usage: "[bytes]", Summary: "Takes a part of a long value from another cairn's MIGRATE. Alone, it begins a value and names the server's mode."},
 		{Name: "cairn.stage", Arity: -3, Flags: restores | command.NoScript | command.NoMulti, Keys: replaced, Categories: dangerous,
-			Run:   command.OnlyInCluster(executor.Bind(stageKey)),
-			Usage: "key token [serialized-value]", Summary: "Holds a key from another node's MIGRATE, unseen, until its commit."},
+			Run:  command.OnlyInCluster(executor.Bind(stageKey)),
+			Echo: command.EchoedWithin, Usage: "key token [serialized-value]", Summary: "Holds a key from another node's MIGRATE, unseen, until its commit."},
 		{Name: "cairn.commit", Arity: -4, Flags: restores | command.NoScript | command.NoMulti, Keys: replaced, Event: "restore", Categories: dangerous,
-			Run:   command.OnlyInCluster(executor.Bind(commitKey)),
-			Usage: "key token ttl [REPLACE]", Summary: "Makes a staged key visible. A token works once."},
+			Run:  command.OnlyInCluster(executor.Bind(commitKey)),
+			Echo: command.EchoResultAt(1), Usage: "key token ttl [REPLACE]", Summary: "Makes a staged key visible. A token works once."},
 	})
 }
 
@@ -49,10 +50,7 @@ func (p *payloadParts) Release() {
 
 func (p *payloadParts) add(dir string, part []byte) (err error) {
 	if p.file == nil {
-		if p.file, err = os.CreateTemp(dir, "payload-"); err != nil {
-			return err
-		}
-		if err := os.Remove(p.file.Name()); err != nil {
+		if p.file, err = safefile.Nameless(dir); err != nil {
 			return err
 		}
 	}

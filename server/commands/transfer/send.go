@@ -111,7 +111,7 @@ func (m *migration) restore(keys []*migrate.Key) error {
 		return err
 	}
 	_, failed := m.withUnchanged(restored, func(key *migrate.Key) {
-		m.Tx.Key(key.Name).Delete()
+		m.remove(key)
 		if key.Departing {
 			m.Tx.KeyIn(migrate.DepartureDB, key.Name).Delete()
 		}
@@ -137,7 +137,7 @@ func (m *migration) handOver(keys []*migrate.Key) (changed []*migrate.Key, err e
 	}
 	committed, declined, err := m.exchange(keys)
 	late, failed := m.withUnchanged(committed, func(key *migrate.Key) {
-		m.Tx.Key(key.Name).Delete()
+		m.remove(key)
 		m.Tx.KeyIn(migrate.DepartureDB, key.Name).Delete()
 	})
 	if failed == nil {
@@ -181,6 +181,13 @@ func (m *migration) withUnchanged(keys []*migrate.Key, write func(*migrate.Key))
 		return nil
 	})
 	return changed, err
+}
+
+// remove deletes a key that has arrived.
+func (m *migration) remove(key *migrate.Key) {
+	if sent := m.Tx.Key(key.Name); sent.Delete() {
+		sent.Echo("DEL").End()
+	}
 }
 
 func namesOf(keys []*migrate.Key) (names [][]byte) {

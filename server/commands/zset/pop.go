@@ -15,23 +15,24 @@ func popRows() []command.Spec {
 		{Name: "zpopmax", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(taken), Run: zpopCommand(ranks.Back),
 			Usage: "key [count]", Summary: "Removes and returns the members with the highest scores."},
 		{Name: "zmpop", Arity: -4, Flags: command.Write, Keys: []command.KeySpec{command.KeysCountedAt(1, taken)},
-			Run:   collection.MultiPop(ends, popNamedSortedSet),
-			Usage: "numkeys key ... <MIN | MAX> [COUNT count]", Summary: "Pops members from the first of several sorted sets that has any."},
+			Run:  collection.MultiPop(ends, popNamedSortedSet),
+			Echo: command.EchoedWithin, Usage: "numkeys key ... <MIN | MAX> [COUNT count]", Summary: "Pops members from the first of several sorted sets that has any."},
 		{Name: "bzpopmin", Arity: -3, Flags: command.Write | command.Blocking | command.Fast, Keys: collection.KeysBeforeTimeout,
-			Run:   collection.BlockingPop(zset.Type, ranks.Front, popNamedMember),
-			Usage: "key ... timeout", Summary: "Pops the lowest member of the first sorted set that has one, or waits for one."},
+			Run:  collection.BlockingPop(zset.Type, ranks.Front, popNamedMember),
+			Echo: command.EchoedWithin, Usage: "key ... timeout", Summary: "Pops the lowest member of the first sorted set that has one, or waits for one."},
 		{Name: "bzpopmax", Arity: -3, Flags: command.Write | command.Blocking | command.Fast, Keys: collection.KeysBeforeTimeout,
-			Run:   collection.BlockingPop(zset.Type, ranks.Back, popNamedMember),
-			Usage: "key ... timeout", Summary: "Pops the highest member of the first sorted set that has one, or waits for one."},
+			Run:  collection.BlockingPop(zset.Type, ranks.Back, popNamedMember),
+			Echo: command.EchoedWithin, Usage: "key ... timeout", Summary: "Pops the highest member of the first sorted set that has one, or waits for one."},
 		{Name: "bzmpop", Arity: -5, Flags: command.Write | command.Blocking, Keys: collection.KeysAfterTimeout,
-			Run:   collection.BlockingMultiPop(zset.Type, ends, popNamedSortedSet),
-			Usage: "timeout numkeys key ... <MIN | MAX> [COUNT count]", Summary: "Is ZMPOP, but waits for members."},
+			Run:  collection.BlockingMultiPop(zset.Type, ends, popNamedSortedSet),
+			Echo: command.EchoedWithin, Usage: "timeout numkeys key ... <MIN | MAX> [COUNT count]", Summary: "Is ZMPOP, but waits for members."},
 	})
 }
 
 var (
-	ends      = collection.EndWords{"MIN", "MAX"}
-	popEvents = [...]string{ranks.Front: "zpopmin", ranks.Back: "zpopmax"}
+	ends        = collection.EndWords{"MIN", "MAX"}
+	popCommands = [...]string{ranks.Front: "ZPOPMIN", ranks.Back: "ZPOPMAX"}
+	popEvents   = [...]string{ranks.Front: "zpopmin", ranks.Back: "zpopmax"}
 )
 
 func zpopCommand(from ranks.End) func(*command.Call) error {
@@ -74,7 +75,9 @@ func popNamedSortedSet(c *command.Call, key []byte, from ranks.End, count int64)
 	}
 	c.Out.Array(2)
 	c.Out.Bulk(key)
-	beginMembers(c, scoresPaired, int(min(count, int64(set.Len()))))
+	count = min(count, int64(set.Len()))
+	set.Key.Echo(popCommands[from]).Int(count).End()
+	beginMembers(c, scoresPaired, int(count))
 	popMembers(c, set, from, count, scoresPaired)
 	return true, nil
 }
@@ -87,6 +90,7 @@ func popNamedMember(c *command.Call, key []byte, from ranks.End, _ int64) (serve
 	}
 	c.Out.Array(3)
 	c.Out.Bulk(key)
+	set.Key.Echo(popCommands[from]).End()
 	popMembers(c, set, from, 1, scoresFlat)
 	return true, nil
 }

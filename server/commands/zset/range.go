@@ -28,7 +28,7 @@ func rangeRows() []command.Spec {
 			Usage: "key max min [LIMIT offset count]", Summary: "Returns the members between two names, highest first."},
 		{Name: "zrangestore", Arity: -5, Flags: command.Write | command.DenyOOM,
 			Keys: []command.KeySpec{command.KeyAt(1, command.KeyOW|command.KeyUpdate), command.KeyAt(2, command.KeyRO|command.KeyAccess)}, Run: zrangestore,
-			Usage: "dst src min max [BYSCORE | BYLEX] [REV] [LIMIT offset count]", Summary: "Stores a range of members in a key."},
+			Echo: command.EchoResultAt(1), Usage: "dst src min max [BYSCORE | BYLEX] [REV] [LIMIT offset count]", Summary: "Stores a range of members in a key."},
 		{Name: "zcount", Arity: 4, Flags: command.ReadOnly | command.Fast, Keys: read, Run: rangeForm{kind: zset.ByScore}.count,
 			Usage: "key min max", Summary: "Counts the members between two scores."},
 		{Name: "zlexcount", Arity: 4, Flags: command.ReadOnly | command.Fast, Keys: read, Run: rangeForm{kind: zset.ByLex}.count,
@@ -38,7 +38,7 @@ func rangeRows() []command.Spec {
 		{Name: "zremrangebyscore", Arity: 4, Flags: command.Write, Keys: removed, Run: rangeForm{kind: zset.ByScore}.remove,
 			Usage: "key min max", Summary: "Removes the members between two scores."},
 		{Name: "zremrangebylex", Arity: 4, Flags: command.Write, Keys: removed, Run: rangeForm{kind: zset.ByLex}.remove,
-			Usage: "key min max", Summary: "Removes the members between two names."},
+			Echo: command.EchoedWithin, Usage: "key min max", Summary: "Removes the members between two names."},
 	})
 }
 
@@ -198,6 +198,9 @@ func (f rangeForm) remove(c *command.Call) error {
 	}
 	within := r.within()
 	r.set.Remove(within)
+	if f.kind == zset.ByLex && within.Len() > 0 { // Among different scores, Redis may find other members.
+		r.set.Key.Echo("ZREMRANGEBYRANK").Int(int64(within.From)).Int(int64(within.To - 1)).End()
+	}
 	c.Out.Int(within.Len())
 	return nil
 }

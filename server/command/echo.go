@@ -1,0 +1,74 @@
+package command
+
+import (
+	"io"
+
+	"cairn/codec/rdb"
+	"cairn/dump"
+	"cairn/storage"
+	"cairn/storage/echo"
+	"cairn/types/kinds"
+)
+
+// Echo begins a command of the transaction's echo, on its database. It returns nil if nobody listens.
+func (c *Call) Echo(name string) *echo.Writer { return c.Tx.Echo().Begin(c.Tx.DB(), name) }
+
+// EchoAsSent is the Echo of a command that does the same wherever and whenever it runs. It is the default.
+func EchoAsSent(c *Call) { c.Tx.Echo().Command(c.Tx.DB(), c.Args) }
+
+// EchoToRedis is EchoAsSent for a command that Valkey lacks.
+func EchoToRedis(c *Call) {
+	EchoAsSent(c)
+	c.Tx.Echo().NeedRedis()
+}
+
+// EchoedWithin is the Echo of a command whose handler or type writes that as it goes.
+func EchoedWithin(*Call) {}
+
+// EchoDeletion is the Echo of a command that has deleted its first key.
+func EchoDeletion(c *Call) {
+	name := "DEL"
+	if c.Config().Replication.Unlinks {
+		name = "UNLINK"
+	}
+	c.Echo(name).Arg(c.Args[1]).End()
+}
+
+// EchoDeadline is the Echo of a command that has changed the deadline of its first key, or deleted it.
+func EchoDeadline(c *Call) {
+	switch key := c.Tx.Key(c.Args[1]); {
+	case !key.Exists():
+		EchoDeletion(c)
+	case key.Deadline() == 0:
+		key.Echo("PERSIST").End()
+	default:
+		key.Echo("PEXPIREAT").Int(key.Deadline()).End()
+	}
+}
+
+// EchoResultAt makes the Echo of a command that stores a result, which Redis might round or order otherwise, in the key at an index.
+func EchoResultAt(index int) func(*Call) {
+	return func(c *Call) { EchoValue(c.Tx.Key(c.Args[index])) }
+}
+
+var restoreOptions = [][]byte{[]byte("ABSTTL"), []byte("REPLACE")}
+
+// EchoValue echoes all of a key as it is now. Options are more of RESTORE's.
+func EchoValue(key storage.Key, options ...[]byte) {
+	w := key.Echo("RESTORE")
+	if w == nil {
+		return
+	} else if !kinds.HasValue(key) {
+		key.Echo("DEL").End()
+		return
+	}
+	if dump.PayloadVersion(key) > rdb.LastSharedVersion {
+		w.NeedRedis()
+	}
+	for _, option := range restoreOptions {
+		if !Mentions(options, string(option)) {
+			options = append([][]byte{option}, options...)
+		}
+	}
+	w.Int(key.Deadline()).EndWithLong(func(out io.Writer) error { return dump.WritePayload(out, key, false) }, options...)
+}
