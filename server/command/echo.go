@@ -1,8 +1,11 @@
 package command
 
 import (
+	"bytes"
 	"io"
+	"strconv"
 
+	"cairn/codec"
 	"cairn/codec/rdb"
 	"cairn/dump"
 	"cairn/storage"
@@ -20,6 +23,23 @@ func EchoAsSent(c *Call) { c.Tx.Echo().Command(c.Tx.DB(), c.Args) }
 func EchoToRedis(c *Call) {
 	EchoAsSent(c)
 	c.Tx.Echo().NeedRedis()
+}
+
+// EchoInDecimal makes the Echo of a command that ends in groups of arguments, each of which is some
+// floats and a member. It is EchoAsSent but for hexadecimal floats, which Valkey does not read.
+func EchoInDecimal(floats int) func(*Call) {
+	return func(c *Call) {
+		w := c.Tx.Echo().Begin(c.Tx.DB(), c.Spec.Name).Arg(c.Args[1])
+		for i, arg := range c.Args[2:] {
+			if isMember := (len(c.Args)-3-i)%(floats+1) == 0; !isMember && bytes.ContainsAny(arg, "xX") {
+				if number, ok := codec.ParseFloat(arg); ok {
+					arg = strconv.AppendFloat(nil, number, 'g', -1, 64)
+				}
+			}
+			w.Arg(arg)
+		}
+		w.End()
+	}
 }
 
 // EchoedWithin is the Echo of a command whose handler or type writes that as it goes.

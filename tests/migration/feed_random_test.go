@@ -157,6 +157,12 @@ func readPortably(c *harness.Client) map[string]string {
 				replies[0] = replies[0].Sorted(1)
 			case "hash":
 				replies[0] = replies[0].Sorted(2)
+			case "zset": // Whether a zero keeps its sign depends on how a server holds the set.
+				for i := 1; i < len(replies[0].Items); i += 2 {
+					if score := &replies[0].Items[i]; score.Text == "-0" {
+						score.Text = "0"
+					}
+				}
 			case "stream":
 				stripFields(&replies[0], localFields)
 				capTimes(&replies[0])

@@ -16,8 +16,8 @@ func geoRows() []command.Spec {
 	read := command.FirstKey(command.KeyRO | command.KeyAccess)
 	return command.Group("geo", []command.Spec{
 		{Name: "geoadd", Arity: -5, Flags: command.Write | command.DenyOOM, Keys: command.FirstKey(command.KeyRW | command.KeyUpdate), Event: "zadd",
-			Run:     geoadd,
-			Usage:   "key [NX | XX] [CH] longitude latitude member [longitude latitude member ...]",
+			Run:  geoadd,
+			Echo: command.EchoInDecimal(2), Usage: "key [NX | XX] [CH] longitude latitude member [longitude latitude member ...]",
 			Summary: "Adds members to a sorted set, with their positions as scores."},
 		{Name: "geopos", Arity: -2, Flags: command.ReadOnly, Keys: read, Run: onEachPosition(geopos),
 			Usage: "key [member ...]", Summary: "Returns the longitudes and latitudes of members."},

@@ -34,9 +34,9 @@ func rangeRows() []command.Spec {
 		{Name: "zlexcount", Arity: 4, Flags: command.ReadOnly | command.Fast, Keys: read, Run: rangeForm{kind: zset.ByLex}.count,
 			Usage: "key min max", Summary: "Counts the members between two names."},
 		{Name: "zremrangebyrank", Arity: 4, Flags: command.Write, Keys: removed, Run: rangeForm{kind: zset.ByRank}.remove,
-			Usage: "key start stop", Summary: "Removes the members between two ranks."},
+			Echo: command.EchoedWithin, Usage: "key start stop", Summary: "Removes the members between two ranks."},
 		{Name: "zremrangebyscore", Arity: 4, Flags: command.Write, Keys: removed, Run: rangeForm{kind: zset.ByScore}.remove,
-			Usage: "key min max", Summary: "Removes the members between two scores."},
+			Echo: command.EchoedWithin, Usage: "key min max", Summary: "Removes the members between two scores."},
 		{Name: "zremrangebylex", Arity: 4, Flags: command.Write, Keys: removed, Run: rangeForm{kind: zset.ByLex}.remove,
 			Echo: command.EchoedWithin, Usage: "key min max", Summary: "Removes the members between two names."},
 	})
@@ -198,7 +198,7 @@ func (f rangeForm) remove(c *command.Call) error {
 	}
 	within := r.within()
 	r.set.Remove(within)
-	if f.kind == zset.ByLex && within.Len() > 0 { // Among different scores, Redis may find other members.
+	if within.Len() > 0 { // By name among different scores, Redis may find other members. Valkey reads fewer forms of scores.
 		r.set.Key.Echo("ZREMRANGEBYRANK").Int(int64(within.From)).Int(int64(within.To - 1)).End()
 	}
 	c.Out.Int(within.Len())

@@ -16,11 +16,11 @@ func zsetRows() []command.Spec {
 	read, unpredictable := command.FirstKey(command.KeyRO|command.KeyAccess), []string{"nondeterministic_output"}
 	return command.Group("sorted-set", []command.Spec{
 		{Name: "zadd", Arity: -4, Flags: command.Write | command.DenyOOM | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyUpdate),
-			Run:   zaddCommand(zset.AddOptions{}),
-			Usage: "key [NX | XX] [GT | LT] [CH] [INCR] score member [score member ...]", Summary: "Adds members to a sorted set, or changes their scores."},
+			Run:  zaddCommand(zset.AddOptions{}),
+			Echo: command.EchoInDecimal(1), Usage: "key [NX | XX] [GT | LT] [CH] [INCR] score member [score member ...]", Summary: "Adds members to a sorted set, or changes their scores."},
 		{Name: "zincrby", Arity: 4, Flags: command.Write | command.DenyOOM | command.Fast,
 			Keys: command.FirstKey(command.KeyRW | command.KeyAccess | command.KeyUpdate), Run: zaddCommand(zset.AddOptions{Increment: true}),
-			Usage: "key increment member", Summary: "Adds to a member's score."},
+			Echo: command.EchoInDecimal(1), Usage: "key increment member", Summary: "Adds to a member's score."},
 		{Name: "zrem", Arity: -3, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyDelete), Run: zrem,
 			Usage: "key member ...", Summary: "Removes members from a sorted set."},
 		{Name: "zcard", Arity: 2, Flags: command.ReadOnly | command.Fast, Keys: command.FirstKey(command.KeyRO), Run: zcard,
