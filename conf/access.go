@@ -68,11 +68,10 @@ var accessSettings = []*setting{
 		"Adjacent versions among `TLSv1`, `TLSv1.1`, `TLSv1.2` and `TLSv1.3`. Empty is the last two."),
 }
 
-// addUsers takes a `user` directive. A name holds no space, so words that do are
-// whole lines: a variable's value, or the elements of a YAML or TOML list.
+// addUsers takes a `user` directive.
 func (c *Config) addUsers(d directive) error {
 	lines := [][]string{d.words}
-	if len(d.words) > 0 && strings.Contains(d.words[0], " ") {
+	if d.holdsLines() {
 		lines = nil
 		for _, line := range d.words {
 			lines = append(lines, strings.Fields(line))
@@ -80,7 +79,7 @@ func (c *Config) addUsers(d directive) error {
 	}
 	for _, words := range lines {
 		if len(words) == 0 {
-			return d.blame(errors.New("the user's name is missing"))
+			return errors.New("the user's name is missing")
 		}
 		c.Users = append(c.Users, UserLine{Place: d.place(), Name: words[0], Rules: words[1:]})
 	}

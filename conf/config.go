@@ -15,14 +15,15 @@ type Config struct {
 	// File is the absolute path of the file that the settings came from, or "".
 	File string
 
-	Bind           []string // A leading "-" marks an address that may be unavailable.
-	Port           int      // 0 turns TCP off.
-	UnixSocket     string
-	UnixSocketPerm fs.FileMode
-	ProtectedMode  bool
-	TCPKeepAlive   time.Duration
-	Timeout        time.Duration // For idle clients. 0 is never.
-	MaxClients     int
+	Bind            []string // A leading "-" marks an address that may be unavailable.
+	Port            int      // 0 turns TCP off.
+	UnixSocket      string
+	UnixSocketPerm  fs.FileMode
+	UnixSocketGroup string
+	ProtectedMode   bool
+	TCPKeepAlive    time.Duration
+	Timeout         time.Duration // For idle clients. 0 is never.
+	MaxClients      int
 
 	ProtoMaxBulkLen        int64
 	ClientQueryBufferLimit int64
@@ -32,6 +33,7 @@ type Config struct {
 	MaxTrackedKeys         int64
 	StreamNodeMaxEntries   int64
 	HLLSparseMaxBytes      int64
+	Bloom                  Bloom
 
 	Dir             string
 	Databases       int
@@ -45,6 +47,7 @@ type Config struct {
 
 	RequirePass            string
 	Users                  []UserLine
+	Renames                []Rename
 	ACLFile                string
 	ACLPubSubDefault       string // "allchannels" or "resetchannels".
 	ACLLogMaxLen           int64
@@ -60,6 +63,8 @@ type Config struct {
 	PIDFile   string
 	LogFile   string // "" is the standard output.
 	LogLevel  slog.Level
+	LogFormat string // "json", or else text.
+	Syslog    Syslog
 
 	Supervised          string
 	MetricsPort         int   // 0 is off.
@@ -73,6 +78,13 @@ type Config struct {
 
 	// kept holds the values that were given to settings without a field, to read back.
 	kept map[string]string
+}
+
+// Syslog is the settings of syslog-enabled.
+type Syslog struct {
+	Enabled  bool
+	Ident    string
+	Facility string // "user", or "local" and a digit.
 }
 
 // Default returns the settings of a server started with none.

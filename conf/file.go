@@ -1,7 +1,6 @@
 package conf
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -53,9 +52,7 @@ func parseFile(path string, content []byte) ([]directive, error) {
 			continue
 		}
 		d := directive{name: name, source: path, line: lineOfKey(source, name)}
-		if d.words, err = wordsOfValue(name, v.Get(name)); err != nil {
-			return nil, d.blame(err)
-		}
+		d.words, d.flaw = wordsOfValue(name, v.Get(name))
 		directives = append(directives, d)
 	}
 	slices.SortFunc(directives, func(a, b directive) int { return cmp.Or(a.line-b.line, cmp.Compare(a.name, b.name)) })
@@ -93,10 +90,7 @@ func decode(path, source string) (*viper.Viper, error) {
 		return v, nil
 	}
 	err = cmp.Or(errors.Unwrap(err), err) // Viper's own words add nothing.
-	if format == redisFormat {
-		return nil, err
-	}
-	where := directive{source: path} // YAML's errors name their line themselves.
+	where := directive{source: path}      // YAML's errors name their line themselves.
 	if located, ok := errors.AsType[*toml.DecodeError](err); ok {
 		where.line, _ = located.Position()
 	}
@@ -107,24 +101,29 @@ func decode(path, source string) (*viper.Viper, error) {
 type redisCodec struct{ path string }
 
 func (r redisCodec) Decode(content []byte, values map[string]any) error {
-	d := directive{source: r.path}
-	for line := range bytes.Lines(content) {
-		d.line++
-		if line = bytes.TrimSpace(line); len(line) == 0 || line[0] == '#' {
+	for i, line := range strings.Split(string(content), "\n") {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
-		words, ok := codec.SplitArgs(line)
-		if !ok {
-			return fmt.Errorf("%s: unbalanced quotes", d.place())
-		}
-		d.name, d.words = strings.ToLower(string(words[0])), nil
-		for _, word := range words[1:] {
-			d.words = append(d.words, string(word))
+		d := directive{source: r.path, line: i + 1}
+		if words, balanced := splitWords(line); balanced && len(words) > 0 {
+			d.name, d.words = strings.ToLower(words[0]), words[1:]
+		} else {
+			d.flaw = errQuotes
 		}
 		earlier, _ := values[d.name].([]directive)
 		values[d.name] = append(earlier, d)
 	}
 	return nil
+}
+
+// splitWords reads one line of redis.conf syntax.
+func splitWords(line string) (words []string, balanced bool) {
+	args, balanced := codec.SplitArgs([]byte(line))
+	for _, arg := range args {
+		words = append(words, string(arg))
+	}
+	return words, balanced
 }
 
 func (redisCodec) Encode(map[string]any) ([]byte, error) { return nil, errors.ErrUnsupported }

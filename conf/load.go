@@ -1,74 +1,54 @@
 package conf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 )
 
-const (
-	environmentPrefix = "CAIRN_"
-	maxIncludeDepth   = 16
-)
+const environmentPrefix = "CAIRN_"
 
-// directive gives a setting a value.
-type directive struct {
-	name   string // In lower case.
-	words  []string
-	source string // A file, a variable or the command line.
-	line   int    // 0 outside files.
-}
-
-func (d directive) place() string {
-	if d.line == 0 {
-		return d.source
-	}
-	return fmt.Sprintf("%s:%d", d.source, d.line)
-}
-
-// blame leaves out the value, which may be a password.
-func (d directive) blame(cause error) error {
-	return fmt.Errorf("%s: %.64q: %w", d.place(), d.name, cause)
-}
-
-// Load reads the settings of `cairn [file] [--name value ...]`. The command line
-// overrides the environment, which overrides the file. Warnings tell of what
-// was passed over.
+// Load is Read for a caller that needs only the settings. The error holds every problem.
 func Load(args, environment []string) (config *Config, warnings []string, err error) {
-	file, flags, err := parseCommandLine(args)
-	if err != nil {
+	report := Read(args, environment)
+	if err := report.Err(); err != nil {
 		return nil, nil, err
 	}
-	l := loader{config: Default(), last: map[*setting]directive{}}
+	return report.Config, report.Warnings, nil
+}
+
+// Read takes the settings of `cairn [file] [--name value ...]`, and goes on after a problem.
+// The command line overrides the environment, which overrides the file.
+func Read(args, environment []string) *Report {
+	l := newLoader()
+	file, flags, err := parseCommandLine(args)
+	l.Blame(err)
 	if file != "" {
-		if l.config.File, err = filepath.Abs(file); err != nil {
-			return nil, nil, err
-		}
-		if err := l.applyFile(file); err != nil {
-			return nil, nil, err
-		}
+		l.Config.File, err = filepath.Abs(file)
+		l.Blame(cmp.Or(err, l.applyFile(file)))
 	}
 	for _, source := range [][]directive{l.readEnvironment(environment), flags} {
 		l.inSource = nil
 		for _, d := range source {
-			if err := l.apply(d); err != nil {
-				return nil, nil, err
-			}
+			l.apply(d)
 		}
 	}
+	l.finish()
 	// This comes last, so that a flag can turn off what a file asks for.
 	for _, s := range refusedSettings {
-		if err := s.checkSupported(l.config); err != nil {
-			return nil, nil, l.last[s].blame(err)
+		if err := s.checkSupported(l.Config); err != nil {
+			l.Blame(fmt.Errorf("%w; %s", err, s.remedy), s.name)
 		}
 	}
-	if l.config.Cluster.Enabled {
-		l.config.Databases = 1
+	if l.Config.Cluster.Enabled {
+		l.Config.Databases = 1
 	}
-	l.config.Dir, err = filepath.Abs(l.config.Dir)
-	return l.config, l.warnings, err
+	return &l.Report
 }
 
 func parseCommandLine(args []string) (file string, flags []directive, err error) {
@@ -94,15 +74,26 @@ func parseCommandLine(args []string) (file string, flags []directive, err error)
 }
 
 type loader struct {
-	config   *Config
-	last     map[*setting]directive
-	inSource []*setting // Those of shape addedLines that the current source has given.
-	warnings []string
-	depth    int // Of includes.
+	Report
+	inSource []*setting    // Those of shape addedLines that the current source has given.
+	reading  []fs.FileInfo // The current file, and those that include it.
 }
 
-func (l *loader) warn(d directive, why string) {
-	l.warnings = append(l.warnings, d.place()+": "+why)
+func newLoader() *loader {
+	return &loader{Report: Report{Config: Default(), last: map[*setting]directive{}}}
+}
+
+// finish settles what depends on several directives.
+func (l *loader) finish() {
+	var err error
+	l.Config.Dir, err = filepath.Abs(l.Config.Dir)
+	l.Blame(err, "dir")
+	// Without a limit Redis never evicts either, whatever the policy.
+	limit, _ := anySize.parse(strings.Join(l.last[settingsByName["maxmemory"]].words, "")) // It has been validated.
+	if limit == 0 && evictionPolicy.checkSupported(l.Config) != nil {
+		l.warn(l.last[evictionPolicy], "maxmemory-policy is ignored beside 'maxmemory 0', under which Redis evicts nothing either")
+		delete(l.Config.kept, evictionPolicy.name)
+	}
 }
 
 // readEnvironment only warns of unknown names, since other programs set such
@@ -115,7 +106,7 @@ func (l *loader) readEnvironment(environment []string) (directives []directive) 
 			continue
 		}
 		d := directive{name: strings.ToLower(strings.ReplaceAll(name, "_", "-")), words: []string{value}, source: variable}
-		known := settingsByName[d.name] != nil || d.name == "user" || refusedDirectives[d.name] != ""
+		known := settingsByName[d.name] != nil || slices.Contains(otherDirectives, d.name) && d.name != "include"
 		if !known || d.name == "port" && strings.HasPrefix(value, "tcp://") {
 			l.warn(d, "ignored, since it is not a setting")
 			continue
@@ -125,16 +116,27 @@ func (l *loader) readEnvironment(environment []string) (directives []directive) 
 	return directives
 }
 
+// applyFile returns an error only if it could apply none of the file.
 func (l *loader) applyFile(path string) error {
 	directives, err := readFile(path)
 	if err != nil {
 		return err
 	}
-	return l.applyDirectives(directives)
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(l.reading, func(outer fs.FileInfo) bool { return os.SameFile(outer, info) }) {
+		return errors.New("that file is already being read: does a file include itself?")
+	}
+	l.reading = append(l.reading, info)
+	l.applyDirectives(directives)
+	l.reading = l.reading[:len(l.reading)-1]
+	return nil
 }
 
 // applyDirectives takes those of one file.
-func (l *loader) applyDirectives(directives []directive) error {
+func (l *loader) applyDirectives(directives []directive) {
 	// Beside "appendonly no", appendfsync did nothing in Redis, and a stock file
 	// says everysec. Nobody chose that, so it must not cost durability.
 	appendOnlyOff := false
@@ -144,41 +146,54 @@ func (l *loader) applyDirectives(directives []directive) error {
 		}
 	}
 	for _, d := range directives {
-		before := appendFsync.get(l.config)
-		if err := l.apply(d); err != nil {
-			return err
-		}
-		if d.name == appendFsync.name && appendOnlyOff && l.config.RelaxedSync {
+		before := appendFsync.get(l.Config)
+		l.apply(d)
+		if d.name == appendFsync.name && appendOnlyOff && l.Config.RelaxedSync {
 			l.warn(d, "appendfsync is ignored beside 'appendonly no'")
-			if err := appendFsync.set(l.config, before); err != nil {
-				return err
-			}
+			l.Blame(appendFsync.set(l.Config, before))
 		}
 	}
-	return nil
 }
 
-func (l *loader) apply(d directive) error {
-	s := settingsByName[d.name]
-	switch {
+// apply notes what is wrong with a directive, if anything is.
+func (l *loader) apply(d directive) {
+	var err error
+	switch s := settingsByName[d.name]; {
+	case d.flaw != nil:
+		err = d.flaw
+	case s != nil:
+		err = l.set(s, d)
 	case d.name == "include":
-		return l.include(d)
+		err = l.include(d)
 	case d.name == "user":
-		return l.config.addUsers(d)
-	case slices.Contains(obsoleteDirectives, d.name):
-		l.warn(d, d.name+" is obsolete, and ignored")
-		return nil
-	case refusedDirectives[d.name] != "":
-		return d.blame(unsupported(refusedDirectives[d.name]))
-	case s == nil:
-		return d.blame(errors.New("unknown setting"))
-	case len(d.words) != 1 && (s.shape == oneWord || s.shape == verbatim):
-		return d.blame(fmt.Errorf("%w: it takes one, and has %d", errWordCount, len(d.words)))
+		err = l.Config.addUsers(d)
+	case d.name == "rename-command":
+		err = l.addRenames(d)
+	case d.name == "loadmodule":
+		err = l.loadModule(d)
+	case d.name == "sentinel":
+		err = unsupported("running as a sentinel; keep Redis's own sentinels, which can watch cairn")
+	case slices.Contains(obsoleteDirectives, d.name) || isModuleSetting(d.name):
+		l.noteNoEffect(d)
+	default:
+		err = errUnknownSetting(d.name)
 	}
-	if err := s.set(l.config, l.valueOf(s, d)); err != nil {
-		return d.blame(err)
+	if err != nil {
+		l.Blame(d.blame(err))
+	}
+}
+
+func (l *loader) set(s *setting, d directive) error {
+	if len(d.words) != 1 && (s.shape == oneWord || s.shape == verbatim) {
+		return errOneWord(d.words)
+	}
+	if err := s.set(l.Config, l.valueOf(s, d)); err != nil {
+		return err
 	}
 	l.last[s] = d
+	if slices.Contains(ignoredSettings, s) {
+		l.noteNoEffect(d)
+	}
 	return nil
 }
 
@@ -190,7 +205,7 @@ func (l *loader) valueOf(s *setting, d directive) string {
 	case !slices.Contains(l.inSource, s):
 		l.inSource = append(l.inSource, s)
 	case value != "":
-		return s.get(l.config) + " " + value
+		return s.get(l.Config) + " " + value
 	}
 	return value
 }
@@ -198,24 +213,19 @@ func (l *loader) valueOf(s *setting, d directive) string {
 // include reads files in place. As in Redis, a wildcard may match nothing.
 func (l *loader) include(d directive) error {
 	if len(d.words) == 0 {
-		return d.blame(errWordCount)
+		return errWordCount
 	}
-	if l.depth == maxIncludeDepth {
-		return errors.New("includes nest too deeply: does a file include itself?")
-	}
-	l.depth++
-	defer func() { l.depth-- }()
 	for _, word := range d.words {
-		paths := []string{l.config.Path(word)}
+		paths := []string{l.Config.Path(word)}
 		if strings.ContainsAny(word, "*?[") {
 			var err error
 			if paths, err = filepath.Glob(paths[0]); err != nil {
-				return d.blame(err)
+				return err
 			}
 		}
 		for _, path := range paths {
 			if err := l.applyFile(path); err != nil {
-				return d.blame(err)
+				l.Blame(d.blame(err))
 			}
 		}
 	}

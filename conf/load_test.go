@@ -101,7 +101,7 @@ func TestErrorsNamePlaceAndCause(t *testing.T) {
 		{"f", "maxmemory 31mb", `f:1: "maxmemory": argument must be at least 32mb`},
 		{"f", "maxmemory 99999999999gb", `f:1: "maxmemory": argument must be between`},
 		{"f", "hz fast", `f:1: "hz": argument couldn't be parsed into an integer`},
-		{"f", "maxmemory-policy allkeys-lru", `f:1: "maxmemory-policy": cairn does not support eviction`},
+		{"f", "maxmemory-policy allkeys-lru\nmaxmemory 1gb", `f:1: "maxmemory-policy": cairn does not support eviction`},
 		{"f", "\nloadmodule x.so", `f:2: "loadmodule": cairn does not support modules`},
 		{"f", "tls-key-file-pass secret", `f:1: "tls-key-file-pass": cairn does not support encrypted keys`},
 		{"f", "user", `f:1: "user": the user's name is missing`},

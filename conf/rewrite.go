@@ -123,12 +123,10 @@ func loadContent(path string, content []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := loader{config: Default(), last: map[*setting]directive{}}
-	if err := l.applyDirectives(directives); err != nil {
-		return nil, err
-	}
-	l.config.Dir, err = filepath.Abs(l.config.Dir)
-	return l.config, err
+	l := newLoader()
+	l.applyDirectives(directives)
+	l.finish()
+	return l.Config, l.Err()
 }
 
 // line is the directive that gives the setting its value in c.
@@ -156,11 +154,7 @@ func (s *setting) overridingLines(c *Config) []string {
 type fileLines []string
 
 func lowerWords(line string) []string {
-	args, _ := codec.SplitArgs([]byte(strings.ToLower(strings.TrimSpace(line))))
-	var words []string
-	for _, arg := range args {
-		words = append(words, string(arg))
-	}
+	words, _ := splitWords(strings.ToLower(strings.TrimSpace(line)))
 	return words
 }
 

@@ -29,7 +29,7 @@ func (c *Config) Get(patterns ...string) []Pair {
 		glob := []byte(lower)
 		for _, s := range settings {
 			for _, name := range s.names() {
-				if !s.unlisted && codec.MatchGlob(glob, []byte(name)) {
+				if !s.unlisted && name != s.valkeyName && codec.MatchGlob(glob, []byte(name)) {
 					add(name, name)
 				}
 			}

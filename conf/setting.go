@@ -11,6 +11,7 @@ import (
 // CONFIG and the documentation all read it.
 type setting struct {
 	name, alias string
+	valkeyName  string // Valkey's other name for it, which no pattern of CONFIG GET matches.
 	initial     string
 	doc         string
 	shape       shape
@@ -22,6 +23,8 @@ type setting struct {
 	guarded bool
 	// refusal is why the setting may hold only its initial value, or nil.
 	refusal error
+	// remedy is what to do about a refusal at the start.
+	remedy string
 	// hidden keeps the value out of MONITOR and the slow log.
 	hidden bool
 	// unlisted makes CONFIG GET give the setting only for its exact name.
@@ -48,15 +51,20 @@ func indexSettings() map[string]*setting {
 	return index
 }
 
-func (s *setting) names() []string { return strings.Fields(s.name + " " + s.alias) }
+func (s *setting) names() []string {
+	return strings.Fields(s.name + " " + s.alias + " " + s.valkeyName)
+}
 
 // effective declares a setting that lives in a field of Config.
 func effective[T any](name, initial string, form syntax[T], field func(*Config) *T, doc string) *setting {
 	return &setting{
 		name: name, initial: initial, doc: doc, shape: form.shape,
 		get: func(c *Config) string { return form.format(*field(c)) },
-		set: func(c *Config, text string) (err error) {
-			*field(c), err = form.parse(text)
+		set: func(c *Config, text string) error {
+			value, err := form.parse(text)
+			if err == nil {
+				*field(c) = value
+			}
 			return err
 		},
 	}
@@ -84,8 +92,9 @@ func ignored[T any](name, initial string, form syntax[T]) *setting {
 // refused declares a setting whose initial value does nothing, and whose other
 // values ask for a feature that cairn lacks. Once the feature exists, the row
 // becomes a call of effective, with the same first three arguments.
-func refused[T any](name, initial string, form syntax[T], feature string) *setting {
+func refused[T any](name, initial string, form syntax[T], feature, remedy string) *setting {
 	s := ignored(name, initial, form)
+	s.remedy = remedy
 	s.doc, s.refusal = feature, fmt.Errorf("%w; only '%s' is accepted", unsupported(feature), initial)
 	return s
 }
@@ -102,6 +111,11 @@ func (s *setting) checkSupported(c *Config) error {
 
 func (s *setting) also(alias string) *setting {
 	s.alias = alias
+	return s
+}
+
+func (s *setting) inValkey(name string) *setting {
+	s.valkeyName = name
 	return s
 }
 

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-var effectiveSettings = slices.Concat(generalSettings, snapshotSettings, accessSettings, replicationSettings, clusterSettings)
+var effectiveSettings = slices.Concat(generalSettings, snapshotSettings, accessSettings, replicationSettings, clusterSettings, bloomSettings)
 
 var generalSettings = []*setting{
 	effective("bind", "127.0.0.1 -::1", addresses, func(c *Config) *[]string { return &c.Bind },
@@ -19,6 +19,8 @@ var generalSettings = []*setting{
 		"Path of a Unix socket to listen on.").immutable(),
 	effective("unixsocketperm", "0", permissions, func(c *Config) *fs.FileMode { return &c.UnixSocketPerm },
 		"The socket's mode, in octal. 0 leaves it to the umask.").immutable(),
+	effective("unixsocketgroup", "", text, func(c *Config) *string { return &c.UnixSocketGroup },
+		"Name of the socket's group. Empty leaves it as it is made.").immutable(),
 	effective("protected-mode", "yes", yesNo, func(c *Config) *bool { return &c.ProtectedMode },
 		"While the `default` user has no password, refuses clients that come neither from loopback nor through the Unix socket."),
 	effective("tcp-keepalive", "300", seconds, func(c *Config) *time.Duration { return &c.TCPKeepAlive },
@@ -67,15 +69,23 @@ var generalSettings = []*setting{
 		"File to append messages to, which may be rotated at any time. Empty is the standard output.").immutable(),
 	effective("loglevel", "notice", logLevel, func(c *Config) *slog.Level { return &c.LogLevel },
 		"`debug`, `verbose`, `notice`, `warning` or `nothing`."),
+	effective("log-format", "legacy", oneOf("legacy", "logfmt", "json"), func(c *Config) *string { return &c.LogFormat },
+		"`json` writes each message as a JSON object. `legacy` and `logfmt` both write `name=value` pairs.").immutable(),
+	effective("syslog-enabled", "no", yesNo, func(c *Config) *bool { return &c.Syslog.Enabled },
+		"Sends each message to the machine's syslog as well.").immutable(),
+	effective("syslog-ident", "redis", text, func(c *Config) *string { return &c.Syslog.Ident },
+		"The program's name in syslog.").immutable(),
+	effective("syslog-facility", "local0", oneOf("user", "local0", "local1", "local2", "local3", "local4", "local5", "local6", "local7"),
+		func(c *Config) *string { return &c.Syslog.Facility }, "`user`, or `local0` to `local7`.").immutable(),
 	effective("supervised", "no", oneOf("upstart", "systemd", "auto", "no"), func(c *Config) *string { return &c.Supervised },
 		"`systemd`, or `auto` where `NOTIFY_SOCKET` is set, tells systemd when the server is ready. `upstart` is not supported.").immutable(),
 
 	effective("metrics-port", "0", port, func(c *Config) *int { return &c.MetricsPort },
 		"HTTP port for [`/metrics` and `/healthz`](operating.md#metrics), on the `bind` addresses. 0 is off."),
 	effective("slowlog-log-slower-than", "10000", integer(-1, maxLong), func(c *Config) *int64 { return &c.SlowLogMicroseconds },
-		"Microseconds from which a command enters the slow log. -1 is never."),
+		"Microseconds from which a command enters the slow log. -1 is never.").inValkey("commandlog-execution-slower-than"),
 	effective("slowlog-max-len", "128", longNatural, func(c *Config) *int64 { return &c.SlowLogEntries },
-		"Most entries in the slow log."),
+		"Most entries in the slow log.").inValkey("commandlog-slow-execution-max-len"),
 	effective("slowlog-entry-max-argc", "32", count(2, maxInt), func(c *Config) *int { return &c.SlowLogArgs },
 		"Most arguments in one entry."),
 	effective("slowlog-entry-max-string-len", "128", integer(1, maxLong), func(c *Config) *int64 { return &c.SlowLogArgBytes },
@@ -108,24 +118,20 @@ var appendFsync = &setting{
 	},
 }
 
-var evictionPolicy = oneOf("volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl", "volatile-lrm",
-	"allkeys-lru", "allkeys-lfu", "allkeys-random", "allkeys-lrm", "noeviction")
+var evictionPolicy = refused("maxmemory-policy", "noeviction", oneOf("volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl", "volatile-lrm",
+	"allkeys-lru", "allkeys-lfu", "allkeys-random", "allkeys-lrm", "noeviction"),
+	"eviction", "remove the line if the data fits on the disk, since maxmemory then bounds only the cache")
 
-var refusedSettings = []*setting{
-	refused("maxmemory-policy", "noeviction", evictionPolicy, "eviction"),
-	refused("tls-ciphers", "", text, "choosing ciphers"),
-	refused("tls-ciphersuites", "", text, "choosing ciphers"),
-	refused("tls-key-file-pass", "", text, "encrypted keys").secret(),
-	refused("replica-read-only", "yes", yesNo, "writable replicas").also("slave-read-only"),
-	refused("syslog-enabled", "no", yesNo, "syslog").immutable(),
-}
-
-// refusedDirectives are lines of a file that are not settings, and the features that they ask for.
-var refusedDirectives = map[string]string{
-	"loadmodule":     "modules",
-	"rename-command": "renaming commands",
-	"sentinel":       "running as a sentinel",
-}
+var refusedSettings = append([]*setting{
+	evictionPolicy,
+	refused("tls-ciphers", "", text, "choosing ciphers", "remove the line to get Go's default ciphers"),
+	refused("tls-ciphersuites", "", text, "choosing ciphers", "remove the line to get Go's default ciphers"),
+	refused("tls-key-file-pass", "", text, "encrypted keys", "decrypt the key with openssl pkey, and remove the line").secret(),
+	refused("replica-read-only", "yes", yesNo, "writable replicas", "remove the line, and send all writes to the primary").also("slave-read-only"),
+	refused("gopher-enabled", "no", yesNo, "Gopher", "remove the line").onlyByName(),
+	refused("lua-enable-deprecated-api", "no", yesNo, "getfenv, setfenv and newproxy in scripts", "remove the line if no script calls them").
+		inValkey("lua-enable-insecure-api").onlyByName(),
+}, refusedValkeySettings...)
 
 // obsoleteDirectives are those that Redis itself passes over.
-var obsoleteDirectives = []string{"list-max-ziplist-entries", "list-max-ziplist-value", "lua-replicate-commands"}
+var obsoleteDirectives = []string{"list-max-ziplist-entries", "list-max-ziplist-value", "lua-replicate-commands", "io-threads-do-reads"}

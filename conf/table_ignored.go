@@ -1,7 +1,7 @@
 package conf
 
 // ignoredSettings are the rest of Redis's, with its defaults and ranges.
-var ignoredSettings = []*setting{
+var ignoredSettings = append([]*setting{
 	// How Redis lays out, frees and evicts values in memory.
 	ignored("active-defrag-cycle-max", "25", integer(1, 99)),
 	ignored("active-defrag-cycle-min", "1", integer(1, 99)),
@@ -62,7 +62,7 @@ var ignoredSettings = []*setting{
 	ignored("max-new-tls-connections-per-cycle", "1", integer(1, 1000)),
 	ignored("propagation-error-behavior", "ignore", oneOf("ignore", "panic", "panic-on-replicas")),
 	ignored("repl-disable-tcp-nodelay", "no", yesNo),
-	ignored("repl-diskless-load", "disabled", oneOf("disabled", "on-empty-db", "swapdb", "flushdb")),
+	ignored("repl-diskless-load", "disabled", orInValkey(oneOf("disabled", "on-empty-db", "swapdb", "flushdb"), "flush-before-load")),
 	ignored("repl-diskless-sync", "yes", yesNo),
 	ignored("repl-diskless-sync-delay", "5", natural),
 	ignored("repl-diskless-sync-max-replicas", "0", natural),
@@ -104,21 +104,23 @@ var ignoredSettings = []*setting{
 	ignored("proc-title-template", "{title} {listen-addr} {server-mode}", text),
 	ignored("server-cpulist", "", text).also("server_cpulist").immutable(),
 	ignored("set-proc-title", "yes", yesNo).immutable(),
-	ignored("shutdown-on-sigint", "default", shutdownOptions),
-	ignored("shutdown-on-sigterm", "default", shutdownOptions),
+	ignored("shutdown-on-sigint", "default", orInValkey(shutdownOptions, "safe", "failover")),
+	ignored("shutdown-on-sigterm", "default", orInValkey(shutdownOptions, "safe", "failover")),
 	ignored("shutdown-timeout", "10", natural),
 	ignored("socket-mark-id", "0", integer(0, 1<<32-1)).immutable(),
-	ignored("syslog-facility", "local0", oneOf("user", "local0", "local1", "local2", "local3", "local4", "local5", "local6", "local7")).immutable(),
-	ignored("syslog-ident", "redis", text).immutable(),
 	ignored("tcp-backlog", "511", natural).immutable(),
 
 	// Switches for testing Redis, which no pattern of CONFIG GET matches.
 	ignored("aof-disable-auto-gc", "no", yesNo).onlyByName(),
 	ignored("cluster-ping-interval", "0", longNatural).onlyByName(),
+	ignored("cluster-slot-migration-max-archived-tasks", "32", integer(1, maxInt)).onlyByName(),
+	ignored("cluster-slot-migration-sync-buffer-drain-timeout", "60000", longNatural).onlyByName(),
+	ignored("lazyexpire-nested-arbitrary-keys", "yes", yesNo).onlyByName(),
+	ignored("prefetch-batch-max-size", "16", integer(0, 128)).onlyByName(),
 	ignored("key-load-delay", "0", integer(-maxInt-1, maxInt)).onlyByName(),
 	ignored("loading-process-events-interval-bytes", "524288", integer(1024, maxInt)).onlyByName(),
 	ignored("rdb-key-save-delay", "0", integer(-maxInt-1, maxInt)).onlyByName(),
 	ignored("repl-rdb-channel", "yes", yesNo).onlyByName(),
 	ignored("use-exit-on-panic", "no", yesNo).onlyByName(),
 	ignored("watchdog-period", "0", natural).onlyByName(),
-}
+}, ignoredValkeySettings...)

@@ -3,7 +3,6 @@ package conf
 import (
 	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -57,14 +56,11 @@ func reference() string {
 		page += fmt.Sprintf("| %s | %s | %s | %s |\n", names(s), initial(s), yesNo.format(s.frozen == nil), s.doc)
 	}
 	page += "\n## Refused settings\n\nAny other value stops the start, or fails CONFIG SET.\n\n" +
-		"| Name | Accepted value | cairn does not support |\n|---|---|---|\n"
+		"| Name | Accepted value | cairn does not support | What to do |\n|---|---|---|---|\n"
 	for _, s := range refusedSettings {
-		page += fmt.Sprintf("| %s | %s | %s |\n", names(s), initial(s), s.doc)
+		page += fmt.Sprintf("| %s | %s | %s | %s |\n", names(s), initial(s), s.doc, s.remedy)
 	}
-	for _, name := range slices.Sorted(maps.Keys(refusedDirectives)) {
-		page += fmt.Sprintf("| `%s` | none | %s |\n", name, refusedDirectives[name])
-	}
-	page += "\n## Settings without effect\n\nThese are validated as in Redis, are logged once, and read back.\n\n"
+	page += "\n## Settings without effect\n\nThese are validated as in Redis or Valkey, are logged once, and read back.\n\n"
 	for row := range slices.Chunk(ignoredSettings, 4) {
 		for _, s := range row {
 			page += names(s) + ", "

@@ -65,7 +65,7 @@ func backupCommand() *cobra.Command {
 	to.addTo(command, "to")
 	flags := command.Flags()
 	flags.StringVar(&address, "addr", "", "the server's host:port, the path of its Unix socket, or a redis:// or rediss:// URL")
-	command.MarkFlagsOneRequired("addr")
+	requireFlag(command, "addr")
 	login = remote.AddFlags(flags)
 	flags.BoolVar(&follow, "follow", false, "go on shipping the log until SIGTERM")
 	flags.DurationVar(&interval, "interval", time.Second, "how often --follow ships the log")

@@ -19,7 +19,7 @@ func (f *destinationFlags) addTo(command *cobra.Command, name string) {
 	flags.StringVar(&f.s3.Endpoint, "s3-endpoint", "", "the URL of the S3 service (default: AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL or Amazon's)")
 	flags.StringVar(&f.s3.Region, "s3-region", "", "the bucket's region (default: AWS_REGION or AWS_DEFAULT_REGION)")
 	flags.BoolVar(&f.s3.InstanceCredentials, "s3-instance-credentials", false, "without other credentials, ask the cloud's metadata service for those of this machine's role")
-	command.MarkFlagsOneRequired(name)
+	requireFlag(command, name)
 }
 
 func (f *destinationFlags) open() (backup.Destination, error) {

@@ -10,13 +10,16 @@ import (
 )
 
 func checkCommand() *cobra.Command {
-	var dir string
 	command := &cobra.Command{
 		Use:   "check",
 		Short: "Verify the checksums, counts and indexes of a stopped server's data",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			report, err := storage.Check(storage.Options{Dir: dir, Log: warningLog(command.ErrOrStderr())}, kinds.Check)
+			config, err := offlineSettings(command)
+			if err != nil {
+				return err
+			}
+			report, err := storage.Check(storage.Options{Dir: config.Dir, Log: warningLog(command.ErrOrStderr())}, kinds.Check)
 			if err != nil {
 				return fmt.Errorf("check failed:\n%w", err)
 			}
@@ -24,6 +27,6 @@ func checkCommand() *cobra.Command {
 			return err
 		},
 	}
-	command.Flags().StringVar(&dir, "dir", ".", "the server's dir setting")
+	command.Flags().String("dir", ".", "the server's dir setting")
 	return command
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -41,21 +42,28 @@ func exportCommand() *cobra.Command {
 	return command
 }
 
-// exportFile goes through a repair if the data is too damaged for a start.
+// exportFile writes nothing in the data directory. It goes through a repair if the data is too damaged for a start.
 func exportFile(path string, options storage.Options, stderr io.Writer) (keys int64, err error) {
 	if !storage.HasData(options) {
 		return 0, fmt.Errorf("%s holds no cairn data", options.Dir)
 	}
 	signalled, stopListening := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stopListening() // A signal becomes an error, so that no temporary file is left.
-	store, err := storage.Open(options)
+	scratch, err := os.MkdirTemp(filepath.Dir(path), "cairn-export-")
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = cmp.Or(err, os.RemoveAll(scratch)) }()
+	borrowed, release, err := storage.Borrow(options, scratch)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = cmp.Or(err, release()) }()
+	store, err := storage.Open(borrowed)
 	if errors.Is(err, storage.ErrCorrupt) {
-		_, _ = fmt.Fprintf(stderr, "%v\nexporting what can be read\n", err)
+		_, _ = fmt.Fprintf(stderr, "%v\nexporting what can be read\n", strings.ReplaceAll(err.Error(), scratch, options.Dir))
 		repaired := options
-		if repaired.Dir, err = os.MkdirTemp(filepath.Dir(path), "cairn-export-"); err != nil {
-			return 0, err
-		}
-		defer func() { err = cmp.Or(err, os.RemoveAll(repaired.Dir)) }()
+		repaired.Dir = filepath.Join(scratch, "repaired")
 		store, err = openRepaired(signalled, options, repaired, stderr)
 	}
 	if err != nil {

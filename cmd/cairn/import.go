@@ -31,6 +31,7 @@ or the appendonlydir that holds it.`,
 	command.Flags().String("storage-format", "auto", "the server's storage-format setting")
 	loadTruncated := command.Flags().String("aof-load-truncated", "yes", "whether to import an AOF without the unfinished command or transaction at its end")
 	leaveOut := command.Flags().String("leave-out-unsupported", "no", "whether to leave out what cairn cannot hold, and list it in "+obstacle.ListFile+" under --dir")
+	renames := renameFlag(command)
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		options, err := storeOptions()
 		if err != nil {
@@ -41,6 +42,7 @@ or the appendonlydir that holds it.`,
 			return err
 		}
 		importing := importer.Options{Store: options, LoadTruncated: settings.Snapshots.AOFLoadTruncated, LeaveOut: settings.Snapshots.LeaveOutUnsupported}
+		importing.Renames = *renames
 		summary, err := importFile(args[0], importing, command.ErrOrStderr())
 		if err != nil {
 			return fmt.Errorf("nothing was imported: %w", err)

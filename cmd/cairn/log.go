@@ -10,7 +10,7 @@ import (
 	"cairn/conf"
 )
 
-func openLog(config *conf.Config, level slog.Leveler, stdout io.Writer) (*slog.Logger, error) {
+func openLog(config *conf.Config, level slog.Leveler, stdout io.Writer, dial syslogDialer) (*slog.Logger, error) {
 	out := stdout
 	if config.LogFile != "" {
 		out = logFile(config.Path(config.LogFile))
@@ -18,7 +18,19 @@ func openLog(config *conf.Config, level slog.Leveler, stdout io.Writer) (*slog.L
 			return nil, fmt.Errorf("logfile: %w", err)
 		}
 	}
-	return slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: level})), nil
+	options := &slog.HandlerOptions{Level: level}
+	var handler slog.Handler = slog.NewTextHandler(out, options)
+	if config.LogFormat == "json" {
+		handler = slog.NewJSONHandler(out, options)
+	}
+	if !config.Syslog.Enabled {
+		return slog.New(handler), nil
+	}
+	system := &syslogOutput{settings: config.Syslog, dial: dial}
+	if err := system.connect(); err != nil {
+		slog.New(handler).Warn("syslog cannot be reached, and gets no messages until it can", "error", err)
+	}
+	return slog.New(slog.NewMultiHandler(handler, system.handler(level))), nil
 }
 
 // logFile is a path that is opened for each message, so that rotating it takes no signal.

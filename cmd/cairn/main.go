@@ -7,18 +7,25 @@ import (
 	"os"
 )
 
-func main() { os.Exit(run(os.Args[1:], os.Stdout, os.Stderr)) }
+func main() {
+	args := os.Args[1:]
+	if isRedisServer(os.Args[0]) && os.Getenv(daemonVariable) == "" { // A daemon's arguments have that word already.
+		args = os.Args
+	}
+	os.Exit(run(args, os.Stdout, os.Stderr))
+}
 
 // run returns the exit code.
 func run(args []string, stdout, stderr io.Writer) int {
 	root := serveCommand()
-	root.AddCommand(checkCommand(), repairCommand(), importCommand(), exportCommand(), backupCommand(), restoreCommand(), clusterCommand())
+	root.AddCommand(checkConfigCommand(), keepingOwner(checkCommand()), repairCommand(), keepingOwner(importCommand()), exportCommand())
+	root.AddCommand(backupCommand(), keepingOwner(restoreCommand()), clusterCommand())
 	root.AddCommand(compareCommand())
 	root.SilenceErrors, root.SilenceUsage, root.CompletionOptions.DisableDefaultCmd = true, true, true
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	if err := root.Execute(); err != nil {
+	if err := execute(root); err != nil {
 		_, _ = fmt.Fprintln(stderr, "cairn:", err) // The exit code tells of the failure too.
 		return exitCodeOf(err)
 	}

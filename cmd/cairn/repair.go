@@ -36,7 +36,7 @@ Prefer a replica or a backup, if there is one. NEW needs room for twice the data
 	}
 	storeOptions := storeFlags(command)
 	command.Flags().StringVar(&to, "to", "", "a directory without data, which is created if need be")
-	command.MarkFlagsOneRequired("to")
+	requireFlag(command, "to")
 	command.RunE = func(*cobra.Command, []string) error {
 		from, err := storeOptions()
 		if err != nil {
@@ -45,12 +45,28 @@ Prefer a replica or a backup, if there is one. NEW needs room for twice the data
 		if err := cmp.Or(refuseData(storage.Options{Dir: to}), refuseNested(from.Dir, to)); err != nil {
 			return err
 		}
-		if err := repairInto(from, to, command.OutOrStdout()); err != nil {
-			return fmt.Errorf("nothing was saved: %w", err)
-		}
-		return nil
+		return handingOverRepair(from.Dir, to, func() error {
+			if err := repairInto(from, to, command.OutOrStdout()); err != nil {
+				return fmt.Errorf("nothing was saved: %w", err)
+			}
+			return nil
+		})
 	}
 	return command
+}
+
+// handingOverRepair gives what a repair makes to the owner of the damaged data.
+// That includes the directory itself, unless it has other files.
+func handingOverRepair(from, to string, work func() error) error {
+	model := filepath.Join(from, storage.Folder)
+	to, err := filepath.Abs(to)
+	if err != nil {
+		return err
+	}
+	if entries, _ := os.ReadDir(to); len(entries) == 0 { // The repair reports one that cannot be read.
+		return handingOver(model, to, work)
+	}
+	return handingOver(model, filepath.Join(to, storage.Folder), work)
 }
 
 // refuseNested keeps a repair from writing among the files that it must leave alone, which may look like no data at all.

@@ -28,7 +28,7 @@ func restoreCommand() *cobra.Command {
 	flags.StringVar(&at, "at", "", "the moment to restore, in RFC 3339 (default: the latest)")
 	flags.Int64Var(&chain, "chain", 0, "use only the chain that begins with this step, also for times in which another node may have taken the writes")
 	flags.BoolVar(&acceptDamage, "accept-damage", false, "restore tables that were damaged before they were copied")
-	command.MarkFlagsOneRequired("dir")
+	requireFlag(command, "dir")
 	return readingBackups(command, func(ctx context.Context, command *cobra.Command, r *backup.Repository) error {
 		moment := backup.Latest
 		if flags.Changed("at") {

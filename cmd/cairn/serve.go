@@ -2,12 +2,17 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
+	"log/syslog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -39,9 +44,12 @@ or TOML by extension), then from CAIRN_* variables, then from flags.`,
 				case "-h", "--help":
 					return command.Help()
 				case "-v", "--version":
-					_, err := fmt.Fprintln(command.OutOrStdout(), "cairn", command.Version)
+					_, err := fmt.Fprintln(command.OutOrStdout(), versionLine(args))
 					return err
 				}
+			}
+			if len(args) > 0 && isStrayWord(args[0]) {
+				return fmt.Errorf("%.64q is neither a subcommand nor a file; %s", args[0], suggestSubcommand(command, args[0]))
 			}
 			parent := waitingParent()
 			err := serve(args, command.OutOrStdout(), parent)
@@ -53,9 +61,44 @@ or TOML by extension), then from CAIRN_* variables, then from flags.`,
 	}
 }
 
+// isRedisServer reports whether a word is the name of Redis's or Valkey's program, with which a container's command may begin.
+func isRedisServer(word string) bool {
+	name := filepath.Base(word)
+	return name == "redis-server" || name == "valkey-server"
+}
+
+// isStrayWord reports whether the first argument looks more like a subcommand than like a path, and is neither.
+func isStrayWord(word string) bool {
+	_, err := os.Stat(word)
+	return errors.Is(err, fs.ErrNotExist) && !strings.HasPrefix(word, "-") && !strings.ContainsAny(word, "./") && !isRedisServer(word)
+}
+
+// versionLine has the form that deployment scripts parse, if they have asked Redis's program.
+func versionLine(args []string) string {
+	if isRedisServer(args[0]) {
+		return fmt.Sprintf("Redis server v=%s cairn=%s", version.Redis, version.Cairn)
+	}
+	return "cairn " + version.Cairn
+}
+
+// readSettings makes every check that needs neither the data nor a port.
+func readSettings(args []string) *conf.Report {
+	asRedis := len(args) > 0 && isRedisServer(args[0])
+	if asRedis {
+		args = args[1:]
+	}
+	report := conf.Read(args, os.Environ())
+	if asRedis && !report.Gives("bind") { // Charts and images count on Redis's default. Protected mode still applies.
+		report.Config.Bind = []string{"*", "-::*"}
+	}
+	server.Check(report)
+	return report
+}
+
 func serve(args []string, stdout io.Writer, parent *parentProcess) error {
-	config, warnings, err := conf.Load(args, os.Environ())
-	switch {
+	report := readSettings(args)
+	config := report.Config
+	switch err := report.Err(); {
 	case err != nil:
 		return err
 	case config.NotifySocket() != "" && parent == nil: // As in Redis, a supervised server stays in the foreground.
@@ -68,7 +111,7 @@ func serve(args []string, stdout io.Writer, parent *parentProcess) error {
 		return err
 	}
 	var level slog.LevelVar
-	log, err := openLog(config, &level, stdout)
+	log, err := openLog(config, &level, stdout, syslog.New)
 	if err != nil {
 		return err
 	}
@@ -79,11 +122,14 @@ func serve(args []string, stdout io.Writer, parent *parentProcess) error {
 	tune(config) // Recovery must keep to the budget too.
 	log.Info("starting", "version", version.Cairn, "pid", os.Getpid(), "dir", config.Dir,
 		"maxmemory", config.MaxMemory, "appendfsync", config.Get("appendfsync")[0].Value)
-	for _, warning := range warnings {
+	for _, warning := range report.Warnings {
 		log.Warn(warning)
 	}
 	err = runUntilStopped(server.Options{Config: config, Log: log, OnConfigure: tune}, parent)
-	if err != nil && config.LogFile != "" {
+	if denied, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(denied, fs.ErrPermission) && strings.HasPrefix(denied.Path, config.Dir) {
+		err = fmt.Errorf("%w; the server runs as user %d, who must own its files: chown -R %d %s", err, os.Geteuid(), os.Geteuid(), config.Dir)
+	}
+	if err != nil && (config.LogFile != "" || config.Syslog.Enabled) {
 		log.Error("exiting", "error", err)
 	}
 	return err

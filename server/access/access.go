@@ -3,11 +3,9 @@
 package access
 
 import (
-	_ "embed"
 	"errors"
 	"net"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -21,42 +19,31 @@ import (
 type Control struct {
 	Users   *acl.Registry
 	Denials acl.Log
+	// Warnings are about the users that the settings defined.
+	Warnings []string
 
 	catalog *acl.Catalog
 	fileMu  sync.Mutex // Orders ACL LOAD and ACL SAVE.
 }
 
-//go:embed redis-commands.txt
-var redisCommands string
-
-// RedisCommandNames includes those that cairn lacks, which ACL files name too.
-func RedisCommandNames() []string {
-	_, names, _ := strings.Cut(redisCommands, "\n") // The first line is a comment.
-	return strings.Fields(names)
-}
-
-// New makes the users that the settings define.
-func New(table *command.Table, config *conf.Config) (*Control, error) {
-	var commands []acl.Command
-	for _, row := range table.All() {
-		commands = append(commands, acl.Command{Name: row.FullName, Categories: row.ACLCategories().Names()})
-	}
-	a := &Control{catalog: acl.NewCatalog(command.CategoryNames, commands, RedisCommandNames()...)}
+// New makes the users that the settings define. It is of use only if there are no problems.
+func New(table *command.Table, config *conf.Config) (a *Control, problems []error) {
+	a = &Control{catalog: newCatalog(table)}
 	a.Users = acl.NewRegistry(a.Dialect(config), config.RequirePass)
-	if config.ACLFile != "" {
-		if len(config.Users) > 0 {
-			return nil, errors.New(config.Users[0].Place + ": users are defined either by aclfile or by user lines, not by both")
-		}
-		return a, a.LoadFile(config)
-	}
 	draft := acl.NewDraft(a.Dialect(config))
 	for _, line := range config.Users {
-		if err := draft.Add(line.Place, line.Name, line.Rules); err != nil {
-			return nil, err
+		draft.Add(line.Place, line.Name, line.Rules)
+	}
+	if config.ACLFile != "" {
+		if len(config.Users) > 0 {
+			problems = append(problems, errors.New(config.Users[0].Place+
+				": users are defined either by aclfile or by user lines, not by both; move the user lines into that file"))
 		}
+		draft.AddFile(config.Path(config.ACLFile))
 	}
 	a.Users.Replace(draft, config.RequirePass)
-	return a, nil
+	a.Warnings = draft.Warnings()
+	return a, append(problems, draft.Problems()...)
 }
 
 // Reconfigure follows CONFIG SET.

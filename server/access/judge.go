@@ -2,6 +2,8 @@ package access
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 
 	"cairn/server/acl"
 	"cairn/server/command"
@@ -10,21 +12,26 @@ import (
 // Verdict is the outcome of a check.
 type Verdict struct {
 	Reason acl.Reason
-	// Object is the command, key or channel that was denied.
+	// Object is the command, database, key or channel that was denied.
 	Object string
 }
 
 // Allows reports whether nothing was denied.
 func (v Verdict) Allows() bool { return v.Reason == acl.Allowed }
 
-// Judge checks a command, its keys and its channels. The arity must be right.
+// UnknownDatabase stands for the selected database where it is too early to tell which that will be.
+const UnknownDatabase = -2
+
+// Judge checks a command, its databases, its keys and its channels. The arity must be right.
 // The argument anyKey is the access that the command needs to keys that it does not name.
-func Judge(user *acl.User, spec *command.Spec, args [][]byte, anyKey acl.Access) Verdict {
+func Judge(user *acl.User, spec *command.Spec, args [][]byte, selected int, anyKey acl.Access) Verdict {
 	if user.Unrestricted() || spec.Has(command.NoAuth) {
 		return Verdict{}
 	}
 	var room [8]acl.Key
 	request := acl.Request{Command: spec.Index, Keys: room[:0], AnyKey: anyKey}
+	var databases [2]int
+	request.Databases = slices.DeleteFunc(spec.DatabasesUsed(databases[:0], args, selected), func(db int) bool { return db == UnknownDatabase })
 	if len(args) > 1 {
 		request.FirstArg = args[1]
 	}
@@ -35,6 +42,8 @@ func Judge(user *acl.User, spec *command.Spec, args [][]byte, anyKey acl.Access)
 		request.Channels, request.Patterns = spec.Channels(args)
 	}
 	switch reason, i := user.Check(&request); {
+	case reason == acl.DeniedDatabase && request.Databases[i] != command.AllDatabases:
+		return Verdict{reason, strconv.Itoa(request.Databases[i])}
 	case reason == acl.DeniedChannel:
 		return Verdict{reason, string(request.Channels[i])}
 	case reason == acl.DeniedKey && i < len(request.Keys):
@@ -46,6 +55,9 @@ func Judge(user *acl.User, spec *command.Spec, args [][]byte, anyKey acl.Access)
 
 // Explain is Redis's sentence for a denial.
 func (v Verdict) Explain(user *acl.User) string {
+	if v.Reason == acl.DeniedDatabase {
+		return fmt.Sprintf("User %s has no permissions to access database %s", user.Name(), v.Object)
+	}
 	verb := "access"
 	if v.Reason == acl.DeniedCommand {
 		verb = "run"

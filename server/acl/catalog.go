@@ -17,6 +17,9 @@ type Command struct {
 
 // Catalog is the commands and categories that rules can name.
 type Catalog struct {
+	// OtherPrefixes begin names that rules may use, and that stand for nothing unless they are a command's.
+	OtherPrefixes []string
+
 	size int
 	ids  map[string]int
 	// members gives the ids that a name stands for: those of a command and its
@@ -50,6 +53,12 @@ func NewCatalog(categories []string, commands []Command, otherNames ...string) *
 	return c
 }
 
+// find returns the ids that a name in a rule stands for.
+func (c *Catalog) find(name string) (ids []int, known bool) {
+	ids, known = c.members[name]
+	return ids, known || !hasSpace(name) && slices.ContainsFunc(c.OtherPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
 // Dialect is what the meaning of a rule depends on.
 type Dialect struct {
 	Catalog *Catalog
@@ -74,6 +83,7 @@ const (
 	errBadHash        Error = "The password hash must be exactly 64 characters and contain only lowercase hexadecimal characters"
 	errFirstArgOfSub  Error = "Allowing first-arg of a subcommand is not supported"
 	errUnmatched      Error = "Unmatched parenthesis in selector definition"
+	errDatabaseRange  Error = "The provided database ID is out of range"
 	errDuplicate      Error = "Duplicate user found. A user can only be defined once in config files"
 	errBadName        Error = "Usernames can't contain spaces or null characters"
 	errDefaultStays   Error = "The 'default' user cannot be removed"

@@ -16,6 +16,8 @@ type Request struct {
 	Patterns bool
 	// AnyKey is what the call does to keys that it cannot name in advance.
 	AnyKey Access
+	// Databases are those that the call uses. A number that no database has stands for all of them.
+	Databases []int
 }
 
 // Key is a key that a call names.
@@ -31,6 +33,7 @@ type Reason uint8
 const (
 	Allowed Reason = iota
 	DeniedCommand
+	DeniedDatabase
 	DeniedKey
 	DeniedChannel
 	DeniedAuth
@@ -41,11 +44,11 @@ const (
 
 // String is the reason's name in ACL LOG.
 func (r Reason) String() string {
-	return [Reasons]string{"allowed", "command", "key", "channel", "auth", "tls-cert"}[r]
+	return [Reasons]string{"allowed", "command", "database", "key", "channel", "auth", "tls-cert"}[r]
 }
 
 // Check returns Allowed, or else how the selector that came furthest failed.
-// Index is that of the key or channel in the request.
+// Index is that of the database, key or channel in the request.
 func (u *User) Check(r *Request) (reason Reason, index int) {
 	reason = DeniedCommand
 	for _, s := range u.selectors {
@@ -68,6 +71,11 @@ func (s *Selector) check(r *Request) (Reason, int) {
 	isFirstArg := func(arg string) bool { return len(arg) == len(r.FirstArg) && arg == lower(string(r.FirstArg)) }
 	if !s.allowed[r.Command] && !slices.ContainsFunc(s.firstArgs[r.Command], isFirstArg) {
 		return DeniedCommand, 0
+	}
+	for i, db := range r.Databases {
+		if s.someDatabases && !slices.Contains(s.databases, db) {
+			return DeniedDatabase, i
+		}
 	}
 	for i, key := range r.Keys {
 		if !s.allowsKeys(key.Needs, func(glob string) bool { return codec.MatchGlob([]byte(glob), key.Name) }) {

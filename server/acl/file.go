@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"cairn/safefile"
@@ -15,67 +16,127 @@ import (
 
 // Draft is a set of users that is not in force yet. Its errors hold no passwords.
 type Draft struct {
-	dialect Dialect
-	users   map[string]*User
+	dialect  Dialect
+	users    map[string]*User
+	flaws    []flaw
+	warnings []string
+}
+
+// flaw is something wrong with a definition, in two wordings.
+type flaw struct {
+	reply   string // Redis's, for ACL LOAD.
+	problem error  // The place, the cause and what to do, for a start.
 }
 
 // NewDraft has no users.
-func NewDraft(d Dialect) *Draft { return &Draft{d, map[string]*User{}} }
+func NewDraft(d Dialect) *Draft { return &Draft{dialect: d, users: map[string]*User{}} }
+
+// Problems is all that is wrong with the definitions. If there are any, the draft must not be used.
+func (d *Draft) Problems() (problems []error) {
+	for _, f := range d.flaws {
+		problems = append(problems, f.problem)
+	}
+	return problems
+}
+
+// Warnings tell of definitions that may not mean what they once did.
+func (d *Draft) Warnings() []string { return d.warnings }
+
+func (d *Draft) note(reply, problem, remedy string) {
+	d.flaws = append(d.flaws, flaw{reply, Error(problem + "; " + remedy)})
+}
 
 // Add defines a user. Place says where, for errors.
-func (d *Draft) Add(place, name string, rules []string) error {
+func (d *Draft) Add(place, name string, rules []string) {
+	fail := func(cause, remedy string) { d.note(place+": "+cause, place+": "+cause, remedy) }
 	if hasSpace(name) {
-		return fmt.Errorf("%s: %w", place, errBadName)
+		fail(errBadName.Error(), "choose another name")
+		return
 	}
 	if d.users[name] != nil {
-		return fmt.Errorf("%s: %w", place, errDuplicate)
+		fail(errDuplicate.Error(), "join the two lines")
+		return
 	}
 	blank := newUser(d.dialect, name)
 	user, failures := blank.with(d.dialect, rules...)
 	d.users[name] = cmp.Or(user, blank)
-	var texts []string
 	malformed := false
 	for _, failure := range failures {
 		// One malformed rule often spoils the next ones, but each unknown name is news.
 		if unknown := errors.Is(failure.Cause, errUnknownName); unknown || !malformed {
-			texts, malformed = append(texts, place+": "+failure.discreet()), malformed || !unknown
+			fail(failure.discreet(), fmt.Sprintf("correct or remove rule %d of the line", failure.Index+1))
+			malformed = malformed || !unknown
 		}
 	}
-	if texts != nil {
-		return Error(strings.Join(texts, ". "))
+	if failures == nil && user.lostChannels(d.dialect, rules) {
+		d.warnings = append(d.warnings, fmt.Sprintf("%s: the user %.64q may use no channel, though Redis 6 gave it all; "+
+			"add &* to keep that, or resetchannels to say that it needs none", place, name))
 	}
-	return nil
 }
 
-// ReadFile reads an ACL file. The error names every line that is wrong.
-func ReadFile(d Dialect, path string) (*Draft, error) {
+// lostChannels reports whether a user may publish or subscribe, and its rules leave its channels to a default that gives none.
+func (u *User) lostChannels(d Dialect, rules []string) bool {
+	aboutChannels := func(rule string) bool {
+		rule = lower(strings.Trim(rule, "()"))
+		return strings.HasPrefix(rule, "&") || rule == "allchannels" || rule == "resetchannels"
+	}
+	mayRun := func(name string) bool {
+		id, known := d.Catalog.ids[name]
+		return known && u.selectors[0].allowed[id]
+	}
+	return u.enabled && !d.AllChannels && !slices.ContainsFunc(rules, aboutChannels) && (mayRun("publish") || mayRun("subscribe"))
+}
+
+// AddFile defines the users of an ACL file.
+func (d *Draft) AddFile(path string) {
 	content, err := os.ReadFile(path)
 	if err != nil {
-		return nil, Error(fmt.Sprintf("Error loading ACLs, opening file '%s': %v", path, errors.Unwrap(err)))
+		reply := errOpening(path, err).Error()
+		d.note(reply, reply, "create the file, or correct aclfile")
+		return
 	}
-	return parseFile(d, path, string(content))
+	d.addLines(path, string(content))
 }
 
-func parseFile(d Dialect, path, content string) (*Draft, error) {
-	draft, problems := NewDraft(d), ""
+func errOpening(path string, cause error) error {
+	return Error(fmt.Sprintf("Error loading ACLs, opening file '%s': %v", path, errors.Unwrap(cause)))
+}
+
+func (d *Draft) addLines(path, content string) {
 	for i, line := range strings.Split(strings.TrimPrefix(content, "\uFEFF"), "\n") {
 		place := fmt.Sprintf("%s:%d", path, i+1)
 		switch words := strings.Split(strings.Trim(line, " \t\r"), " "); {
 		case words[0] == "" || words[0][0] == '#':
 		case words[0] != "user" || len(words) < 2:
-			problems += place + " should start with user keyword followed by the username. "
-		case draft.users[words[1]] != nil:
-			problems += fmt.Sprintf("WARNING: Duplicate user '%s' found on line %d. ", words[1], i+1)
+			d.note(place+" should start with user keyword followed by the username", place+": it defines no user", "begin it with user and a name")
+		case d.users[words[1]] != nil:
+			d.note(fmt.Sprintf("WARNING: Duplicate user '%s' found on line %d", words[1], i+1), place+": "+errDuplicate.Error(), "join the two lines")
 		default:
-			if err := draft.Add(place, words[1], words[2:]); err != nil {
-				problems += err.Error() + ". "
-			}
+			d.Add(place, words[1], words[2:])
 		}
 	}
-	if problems != "" {
-		return nil, Error(problems + "WARNING: ACL errors detected, no change to the previously active ACL rules was performed")
+}
+
+// ReadFile reads an ACL file for ACL LOAD. The error names every line that is wrong.
+func ReadFile(d Dialect, path string) (*Draft, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, errOpening(path, err)
 	}
-	return draft, nil
+	return parseFile(d, path, string(content))
+}
+
+func parseFile(d Dialect, path, content string) (*Draft, error) {
+	draft := NewDraft(d)
+	draft.addLines(path, content)
+	if draft.flaws == nil {
+		return draft, nil
+	}
+	var reply strings.Builder
+	for _, f := range draft.flaws {
+		reply.WriteString(f.reply + ". ")
+	}
+	return nil, Error(reply.String() + "WARNING: ACL errors detected, no change to the previously active ACL rules was performed")
 }
 
 // WriteFile replaces an ACL file atomically and durably. Only its owner can read it.

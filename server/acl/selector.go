@@ -1,8 +1,10 @@
 package acl
 
 import (
+	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -29,6 +31,9 @@ type Selector struct {
 	allKeys, allChannels bool
 	keys                 []keyPattern
 	channels             []string
+	// someDatabases limits the selector to databases, as Valkey's rules can. That list is sorted, and never changed in place.
+	someDatabases bool
+	databases     []int
 
 	fromAll      bool             // Whether commandRules follow +@all, not -@all.
 	commandRules []string         // In lower case, without those that later ones override.
@@ -58,6 +63,10 @@ func (s *Selector) apply(catalog *Catalog, rule string) error {
 		s.resetCommands(true)
 	case word == "nocommands" || word == "-@all":
 		s.resetCommands(false)
+	case word == "alldbs" || word == "resetdbs":
+		s.someDatabases, s.databases = word == "resetdbs", nil
+	case strings.HasPrefix(word, "db="):
+		return s.setDatabases(word[len("db="):])
 	case word == "":
 		return errSyntax
 	case word[0] == '~' || word[0] == '%':
@@ -102,6 +111,22 @@ func (s *Selector) addChannels(glob string) error {
 	return nil
 }
 
+func (s *Selector) setDatabases(list string) error {
+	var databases []int
+	for word := range strings.SplitSeq(list, ",") {
+		db, err := strconv.ParseInt(word, 10, 32)
+		if errors.Is(err, strconv.ErrSyntax) {
+			return errSyntax
+		} else if err != nil || db < 0 {
+			return errDatabaseRange
+		}
+		databases = append(databases, int(db))
+	}
+	slices.Sort(databases)
+	s.someDatabases, s.databases = true, slices.Compact(databases)
+	return nil
+}
+
 func (s *Selector) resetCommands(allow bool) {
 	s.fromAll, s.commandRules = allow, nil
 	clear(s.firstArgs)
@@ -112,7 +137,7 @@ func (s *Selector) resetCommands(allow bool) {
 
 func (s *Selector) changeCommands(catalog *Catalog, rule string) error {
 	allow, name := rule[0] == '+', rule[1:]
-	ids, known := catalog.members[name]
+	ids, known := catalog.find(name)
 	for _, id := range ids {
 		s.allowed[id] = allow
 		delete(s.firstArgs, id)
@@ -187,6 +212,21 @@ func (s *Selector) ChannelRules() (rules []string) {
 	return rules
 }
 
+// DatabaseRules describes the databases. It is empty if all are allowed, so that Redis can read the description too.
+func (s *Selector) DatabaseRules() []string {
+	switch {
+	case !s.someDatabases:
+		return nil
+	case len(s.databases) == 0:
+		return []string{"resetdbs"}
+	}
+	var numbers []string
+	for _, db := range s.databases {
+		numbers = append(numbers, strconv.Itoa(db))
+	}
+	return []string{"db=" + strings.Join(numbers, ",")}
+}
+
 // rules make the selector again, whatever the dialect gives a new one.
 func (s *Selector) rules() []string {
 	rules := s.KeyRules()
@@ -196,5 +236,5 @@ func (s *Selector) rules() []string {
 	if !s.allChannels {
 		rules = append(rules, "resetchannels")
 	}
-	return slices.Concat(rules, s.ChannelRules(), s.CommandRules())
+	return slices.Concat(rules, s.ChannelRules(), s.DatabaseRules(), s.CommandRules())
 }

@@ -61,6 +61,7 @@ func (u *User) accepts(hashed string) bool {
 // so it is only for whoever gave the rule.
 type RuleError struct {
 	Rule  string
+	Index int // Among the rules, of which a selector is one.
 	Cause error
 }
 
@@ -90,13 +91,13 @@ func (u *User) with(d Dialect, words ...string) (*User, []*RuleError) {
 	next.hashes, next.selectors = slices.Clone(u.hashes), slices.Clone(u.selectors)
 	next.selectors[0] = u.selectors[0].clone()
 	var failures []*RuleError
-	for _, rule := range rules {
+	for i, rule := range rules {
 		if err := next.apply(d, rule); err != nil {
-			failures = append(failures, &RuleError{rule, err})
+			failures = append(failures, &RuleError{rule, i, err})
 		}
 	}
 	next.unrestricted = slices.ContainsFunc(next.selectors, func(s *Selector) bool {
-		return s.allKeys && s.allChannels && !slices.Contains(s.allowed, false)
+		return s.allKeys && s.allChannels && !s.someDatabases && !slices.Contains(s.allowed, false)
 	})
 	return &next, failures
 }
@@ -109,7 +110,7 @@ func joinSelectors(words []string) (rules []string, unmatched *RuleError) {
 			length += slices.IndexFunc(words, func(word string) bool { return strings.HasSuffix(word, ")") })
 		}
 		if length == 0 {
-			return nil, &RuleError{words[0], errUnmatched}
+			return nil, &RuleError{words[0], len(rules), errUnmatched}
 		}
 		rules, words = append(rules, strings.Join(words[:length], " ")), words[length:]
 	}

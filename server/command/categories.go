@@ -2,14 +2,17 @@ package command
 
 import "slices"
 
-// CategorySet is a set of ACL categories. Bit i stands for CategoryNames[i].
+// CategorySet is a set of ACL categories. Bit i stands for AllCategoryNames[i].
 type CategorySet uint32
 
-// CategoryNames are in the order in which Redis lists them.
+// CategoryNames are those of a Redis without modules, in the order in which it lists them.
 var CategoryNames = []string{
 	"keyspace", "read", "write", "set", "sortedset", "list", "hash", "string", "array", "bitmap", "hyperloglog", "geo",
 	"stream", "pubsub", "admin", "fast", "slow", "blocking", "dangerous", "connection", "transaction", "scripting",
 }
+
+// AllCategoryNames adds those of the modules that Redis 8 bundles.
+var AllCategoryNames = slices.Concat(CategoryNames, []string{"bloom", "cuckoo", "cms", "topk", "tdigest", "search", "json", "timeseries"})
 
 // groupCategories holds the groups whose category has another name. Any other
 // group brings the category of its own name, if there is one.
@@ -23,7 +26,7 @@ var flagCategories = map[Flags]CategorySet{
 // CategoriesNamed takes names in lower case, and passes over unknown ones.
 func CategoriesNamed(names ...string) (set CategorySet) {
 	for _, name := range names {
-		if i := slices.Index(CategoryNames, name); i >= 0 {
+		if i := slices.Index(AllCategoryNames, name); i >= 0 {
 			set |= 1 << i
 		}
 	}
@@ -31,7 +34,7 @@ func CategoriesNamed(names ...string) (set CategorySet) {
 }
 
 // Names lists the categories.
-func (set CategorySet) Names() []string { return bitNames(set, CategoryNames) }
+func (set CategorySet) Names() []string { return bitNames(set, AllCategoryNames) }
 
 // ACLCategories depends only on the row, so it can be kept.
 func (s *Spec) ACLCategories() CategorySet {

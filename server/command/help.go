@@ -9,7 +9,7 @@ func HelpRow() Spec {
 
 func help(c *Call) error {
 	container := c.Table.Named(c.Args[0])
-	lines := []string{strings.ToUpper(container.Name) + " <subcommand> [<arg> [value] [opt] ...]. Subcommands are:"}
+	lines := []string{strings.ToUpper(string(c.Args[0])) + " <subcommand> [<arg> [value] [opt] ...]. Subcommands are:"}
 	if container.Run != nil {
 		lines = append(lines, "(no subcommand)", "    "+container.Summary)
 	}

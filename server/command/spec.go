@@ -58,6 +58,8 @@ type Spec struct {
 
 	// Channels, if set, returns those that the client needs permission for.
 	Channels func(args [][]byte) (names [][]byte, arePatterns bool)
+	// Databases, if set, returns those that the client needs permission for. See DatabasesUsed.
+	Databases func(args [][]byte, selected int) []int
 	// Lookups, if set, returns the keys whose absence Redis announces as a miss. The default is those that are only read.
 	Lookups func(args [][]byte) [][]byte
 	// Secret, if set, reports whether args[i] must be hidden from MONITOR and the slow log. See SecretFrom.

@@ -3,17 +3,19 @@ package command
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 )
 
-// Table finds commands by name. It never changes once it is made.
+// Table finds commands by name. It never changes once commands run.
 type Table struct {
-	byName     map[string]*Spec
-	replayOnly map[string]*Spec
-	all        []*Spec
+	// declared has the commands under their usual names, and byName under those that rename-command has left them.
+	declared, byName map[string]*Spec
+	replayOnly       map[string]*Spec
+	all              []*Spec
 }
 
 // NewTable takes the rows of all families. It panics if a name is taken twice.
@@ -30,6 +32,7 @@ func NewTable(families ...[]Spec) *Table {
 			t.enter(&rows[i], t.byName[rows[i].container])
 		}
 	}
+	t.declared = maps.Clone(t.byName)
 	return t
 }
 
@@ -55,10 +58,41 @@ func (t *Table) enter(row, container *Spec) {
 	}
 }
 
+// Rename makes a command answer to another name, or to none for "". Its row keeps the usual name,
+// which is the one in ACL rules, statistics and COMMAND. The errors do not show the new name.
+func (t *Table) Rename(from, to string) error {
+	row := lookup(t.byName, []byte(from))
+	if row == nil {
+		return ErrNoSuchCommand
+	}
+	if taken := lookup(t.byName, []byte(to)); taken != nil && taken != row {
+		return fmt.Errorf("the command %s already has that name; choose another", taken.Name)
+	}
+	if len(to) > maxNameBytes {
+		return fmt.Errorf("a name may have at most %d bytes; choose a shorter one", maxNameBytes)
+	}
+	delete(t.byName, string(appendLower(nil, []byte(from))))
+	if to != "" {
+		t.byName[string(appendLower(nil, []byte(to)))] = row
+	}
+	return nil
+}
+
+// ErrNoSuchCommand is Rename's error for a name that no command has.
+var ErrNoSuchCommand = errors.New("no command has that name; correct it, or remove the line")
+
+// Callable returns the rows that a client can reach, subcommands too.
+func (t *Table) Callable() (rows []*Spec) {
+	for _, row := range t.Top() {
+		rows = append(append(rows, row), row.Children()...)
+	}
+	return rows
+}
+
 // All returns every row, subcommands too, in the order of Spec.Index.
 func (t *Table) All() []*Spec { return t.all }
 
-// Top returns the rows that are not subcommands, by name.
+// Top returns the callable rows that are not subcommands, by name.
 func (t *Table) Top() []*Spec { return sortedRows(t.byName) }
 
 func sortedRows(names map[string]*Spec) []*Spec {
@@ -87,26 +121,30 @@ func (t *Table) Named(fullName []byte) *Spec {
 }
 
 // Find returns the row that args ask for. With an error about arity it returns the row too.
-func (t *Table) Find(args [][]byte) (*Spec, error) {
-	found := lookup(t.byName, args[0])
+func (t *Table) Find(args [][]byte) (*Spec, error) { return resolve(lookup(t.byName, args[0]), args) }
+
+// resolve goes on from the row that args[0] names, which may be nil.
+func resolve(found *Spec, args [][]byte) (*Spec, error) {
 	if found == nil {
 		return nil, unknownCommand(args)
 	}
 	if found.children != nil && len(args) > 1 {
-		container := found
-		if found = lookup(container.children, args[1]); found == nil {
-			return nil, Errorf("ERR unknown subcommand '%s'. Try %s HELP.", QuoteArg(args[1], 128), strings.ToUpper(container.Name))
+		if found = lookup(found.children, args[1]); found == nil {
+			return nil, Errorf("ERR unknown subcommand '%s'. Try %s HELP.", QuoteArg(args[1], 128), bytes.ToUpper(args[0]))
 		}
 	}
 	return found, found.checkArity(args)
 }
 
-// FindReplayed is Find for a command that Redis has logged.
+// FindReplayed is Find for a command that Redis has logged. Redis logs a client's command under
+// the name that the client used, and one that it has made up, such as the DEL of an expiry, under the usual name.
 func (t *Table) FindReplayed(args [][]byte) (*Spec, error) {
-	if found := lookup(t.replayOnly, args[0]); found != nil {
-		return found, found.checkArity(args)
+	for _, names := range [...]map[string]*Spec{t.replayOnly, t.byName, t.declared} {
+		if found := lookup(names, args[0]); found != nil {
+			return resolve(found, args)
+		}
 	}
-	return t.Find(args)
+	return nil, fmt.Errorf("%w (if Redis has renamed it, cairn needs the same rename-command)", unknownCommand(args))
 }
 
 func (s *Spec) checkArity(args [][]byte) error {
@@ -116,18 +154,26 @@ func (s *Spec) checkArity(args [][]byte) error {
 	return nil
 }
 
+// maxNameBytes leaves room for a new name that is a long random text.
+const maxNameBytes = 1024
+
 // lookup finds a name in any case.
 func lookup(names map[string]*Spec, name []byte) *Spec {
-	var lower [32]byte
-	if len(name) > len(lower) {
+	if len(name) > maxNameBytes {
 		return nil
 	}
-	for i, c := range name {
-		if lower[i] = c; c-'A' < 26 {
-			lower[i] += 'a' - 'A'
+	var room [32]byte
+	return names[string(appendLower(room[:0], name))]
+}
+
+func appendLower(lower, name []byte) []byte {
+	for _, c := range name {
+		if c-'A' < 26 {
+			c += 'a' - 'A'
 		}
+		lower = append(lower, c)
 	}
-	return names[string(lower[:len(name)])]
+	return lower
 }
 
 func unknownCommand(args [][]byte) error {

@@ -6,6 +6,7 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -70,10 +71,10 @@ type Executor struct {
 	leaving  sync.Mutex // Held while shard channels are taken from a client.
 }
 
-// New returns an executor for the rows of table. It runs nothing before UseStore.
+// New returns an executor for the rows of table, which it renames as the settings say. It runs nothing before UseStore.
 func New(table *command.Table, config *conf.Live, log *slog.Logger, life *lifetime.Lifetime) (*Executor, error) {
-	users, err := access.New(table, config.Load())
-	if err != nil {
+	users, problems := access.New(table, config.Load())
+	if err := errors.Join(append(problems, access.RenameCommands(table, config.Load().Renames)...)...); err != nil {
 		return nil, err
 	}
 	e := &Executor{Table: table, Config: config, Log: log, Life: life, Access: users, Stats: stats.New(table)}

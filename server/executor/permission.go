@@ -12,9 +12,10 @@ import (
 )
 
 var execDenials = map[acl.Reason]string{
-	acl.DeniedCommand: "no permission to execute the command or subcommand",
-	acl.DeniedKey:     "no permission to touch the specified keys",
-	acl.DeniedChannel: "no permission to access one of the channels used as arguments",
+	acl.DeniedCommand:  "no permission to execute the command or subcommand",
+	acl.DeniedDatabase: "no permission to access the database",
+	acl.DeniedKey:      "no permission to touch the specified keys",
+	acl.DeniedChannel:  "no permission to access one of the channels used as arguments",
 }
 
 // checkPermitted holds a command, its keys and its channels to the client's user, and logs a denial.
@@ -23,14 +24,21 @@ func checkPermitted(c *Call, r *command.Request) error {
 	if user.Unrestricted() {
 		return nil
 	}
-	v := access.Judge(user, r.Spec, r.Args, 0)
+	selected := c.Session.DB
+	if c.Session.Queue.Open && r.Within == command.TopLevel { // A SELECT may be queued before it. EXEC checks again.
+		selected = access.UnknownDatabase
+	}
+	v := access.Judge(user, r.Spec, r.Args, selected, 0)
 	if v.Allows() {
 		return nil
 	}
 	c.Executor.LogDenial(c.Session, r.Within, acl.Denial{Reason: v.Reason, Object: v.Object, Username: user.Name()})
 	reason := "No permissions to access a " + v.Reason.String()
-	if v.Reason == acl.DeniedCommand {
+	switch v.Reason {
+	case acl.DeniedCommand:
 		reason = v.Explain(user)
+	case acl.DeniedDatabase:
+		reason = "No permissions to access database"
 	}
 	switch r.Within {
 	case command.WithinExec:
@@ -57,13 +65,13 @@ func (e *Executor) LogDenial(s *session.Session, within command.Enclosure, denia
 
 // Permits reports whether the client may run a command, and logs nothing. The arity must be right.
 func (c *Call) Permits(spec *command.Spec, args [][]byte) bool {
-	return access.Judge(c.Session.Login.User(), spec, args, 0).Allows()
+	return access.Judge(c.Session.Login.User(), spec, args, c.Session.DB, 0).Allows()
 }
 
 // MayReadAnyKey reports whether the running command may read keys that it does not name.
 // What is replayed was judged where it first ran.
 func (c *Call) MayReadAnyKey() bool {
-	return c.Within == command.WithinReplay || access.Judge(c.Session.Login.User(), c.Spec, c.Args, acl.Read).Allows()
+	return c.Within == command.WithinReplay || access.Judge(c.Session.Login.User(), c.Spec, c.Args, c.Session.DB, acl.Read).Allows()
 }
 
 // Passes is the check of enable-protected-configs and enable-debug-command.

@@ -26,6 +26,7 @@ type commandRunner struct {
 func (im *importer) newCommandRunner(life *lifetime.Lifetime) (*commandRunner, error) {
 	config := conf.Default()
 	config.Databases, config.ProtoMaxBulkLen = im.store.Databases(), replayedBulkBytes
+	config.Renames = im.Renames
 	config.MaxMemory = cmp.Or(im.Store.MemoryBytes, config.MaxMemory)
 	table := commands.NewTable(commands.Parts{Scripts: new(script.Cache)})
 	e, err := executor.New(table, conf.NewLive(config), im.Store.Log, life)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"cairn/codec/aof"
+	"cairn/conf"
 	"cairn/dump"
 	"cairn/dump/obstacle"
 	"cairn/storage"
@@ -26,6 +27,8 @@ type Options struct {
 	// LeaveOut leaves out what cairn cannot hold, and lists that in obstacle.ListFile under ListDir, or else under Store.Dir.
 	LeaveOut bool
 	ListDir  string
+	// Renames are the rename-command lines of the Redis that wrote an AOF.
+	Renames []conf.Rename
 	// Progress, if set, is told how many of the files' bytes have been read.
 	Progress func(done, total int64)
 }

@@ -42,6 +42,7 @@ func AtFirstStart(ctx context.Context, config *conf.Config, store storage.Option
 	store.OnCommit = nil
 	found, err = Import(ctx, path, Options{
 		Store: store, LoadTruncated: config.Snapshots.AOFLoadTruncated, LeaveOut: config.Snapshots.LeaveOutUnsupported, ListDir: config.Dir,
+		Renames: config.Renames,
 		Progress: func(done, total int64) {
 			if time.Since(logged) >= importLogInterval {
 				logged = time.Now()

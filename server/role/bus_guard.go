@@ -47,7 +47,7 @@ func (g busGuard) Admit(from net.IP, user, password string) error {
 			continue
 		}
 		words := strings.ReplaceAll(row.FullName, "|", " ")
-		if !access.Judge(account.User(), row, bytes.Fields([]byte(words)), 0).Allows() {
+		if !access.Judge(account.User(), row, bytes.Fields([]byte(words)), 0, 0).Allows() {
 			return errors.New("masteruser may not run " + strings.ToUpper(words))
 		}
 	}

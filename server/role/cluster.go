@@ -35,21 +35,30 @@ func (r *Role) startInCluster(config *conf.Config, options replication.Options) 
 	return nil
 }
 
-func (r *Role) openCluster(config *conf.Config) error {
+// BusPort is the port on which a cluster's node listens for the others. It fails if the settings allow no node.
+func BusPort(config *conf.Config) (int, error) {
 	switch {
 	case config.Replication.PrimaryAddress() != "":
-		return errors.New("replicaof is not allowed in cluster mode: use CLUSTER REPLICATE")
+		return 0, errors.New("replicaof is not allowed in cluster mode: use CLUSTER REPLICATE")
 	case config.Port == 0 && config.TLS.Port == 0:
-		return errors.New("cluster mode needs port or tls-port")
+		return 0, errors.New("cluster mode needs port or tls-port")
 	case config.Cluster.TLS && config.TLS.Port == 0:
-		return errors.New("tls-cluster needs tls-port")
+		return 0, errors.New("tls-cluster needs tls-port")
 	}
 	port := config.Port
 	if config.Cluster.TLS || port == 0 {
 		port = config.TLS.Port
 	}
 	if port = cmp.Or(config.Cluster.Port, port+BusOffset); port > math.MaxUint16 {
-		return fmt.Errorf("the cluster's bus cannot be on port %d: choose a lower port, or set cluster-port", port)
+		return 0, fmt.Errorf("the cluster's bus cannot be on port %d: choose a lower port, or set cluster-port", port)
+	}
+	return port, nil
+}
+
+func (r *Role) openCluster(config *conf.Config) error {
+	port, err := BusPort(config)
+	if err != nil {
+		return err
 	}
 	if err := r.network.LoadTLS(config); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"os/user"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,9 @@ import (
 // ListenFailed is Redis's reason for a port that CONFIG SET cannot take.
 const ListenFailed = "Unable to listen on this port. Check server logs."
 
+// ErrNothingToListenOn is returned for settings that give no socket.
+var ErrNothingToListenOn = errors.New("nothing to listen on: set bind and port or tls-port, or unixsocket")
+
 // Listen opens every socket, or none. The caller holds Config.Changing.
 func (n *Network) Listen(config *conf.Config) error {
 	if err := n.LoadTLS(config); err != nil {
@@ -27,13 +31,13 @@ func (n *Network) Listen(config *conf.Config) error {
 	case err != nil:
 		return err
 	case config.UnixSocket != "":
-		if n.unixListener, err = listenUnix(config.Path(config.UnixSocket), config.UnixSocketPerm); err != nil {
+		if n.unixListener, err = listenUnix(config); err != nil {
 			CloseListeners(tcp...)
 			return err
 		}
 		n.acceptOn(n.unixListener)
 	case len(tcp) == 0:
-		return errors.New("nothing to listen on: set bind and port or tls-port, or unixsocket")
+		return ErrNothingToListenOn
 	}
 	n.tcpListeners = tcp
 	n.acceptOn(tcp...)
@@ -155,17 +159,40 @@ func listenTCP(host string, port int) (net.Listener, error) {
 	return net.Listen(network, net.JoinHostPort(host, strconv.Itoa(port)))
 }
 
-func listenUnix(path string, permissions fs.FileMode) (net.Listener, error) {
+// SocketGroup is the id of unixsocketgroup, or -1 for none.
+func SocketGroup(config *conf.Config) (int, error) {
+	if config.UnixSocketGroup == "" {
+		return -1, nil
+	}
+	group, err := user.LookupGroup(config.UnixSocketGroup)
+	if err != nil {
+		return 0, fmt.Errorf("%w; create the group, or correct its name", err)
+	}
+	return strconv.Atoi(group.Gid)
+}
+
+func listenUnix(config *conf.Config) (net.Listener, error) {
+	group, err := SocketGroup(config)
+	if err != nil {
+		return nil, err
+	}
+	path := config.Path(config.UnixSocket)
 	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
 		if err := os.Remove(path); err != nil {
 			return nil, fmt.Errorf("remove the socket of an earlier run: %w", err)
 		}
 	}
 	listener, err := net.Listen("unix", path)
-	if err != nil || permissions == 0 {
-		return listener, err
+	if err != nil {
+		return nil, err
 	}
-	if err := os.Chmod(path, permissions); err != nil {
+	if group >= 0 {
+		err = os.Chown(path, -1, group)
+	}
+	if err == nil && config.UnixSocketPerm != 0 {
+		err = os.Chmod(path, config.UnixSocketPerm)
+	}
+	if err != nil {
 		return nil, errors.Join(err, listener.Close())
 	}
 	return listener, nil

@@ -12,6 +12,8 @@ import (
 // smallBallastBytes is enough for a new manifest and a small log segment.
 const smallBallastBytes = 1 << 20
 
+const ballastPrefix = "BALLAST-"
+
 // ballast is a file without content. It keeps space from other programs until the store needs it.
 type ballast struct {
 	fs    vfs.FS
@@ -21,7 +23,7 @@ type ballast struct {
 }
 
 func newBallast(dir datadir.Dir, purpose string) *ballast {
-	return &ballast{fs: dir.FS, path: dir.Path("BALLAST-" + purpose)}
+	return &ballast{fs: dir.FS, path: dir.Path(ballastPrefix + purpose)}
 }
 
 // hold makes the file about this large, if there is room.

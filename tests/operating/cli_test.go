@@ -25,7 +25,7 @@ func TestCLIStartErrors(t *testing.T) {
 	harness.ExpectExit(t, 1, "at least 32mb", "--port", "0", "--maxmemory", "1mb")
 	harness.ExpectExit(t, 1, "nothing to listen on", "--port", "0")
 	harness.ExpectExit(t, 1, "not a directory", "--port", "0", "--dir", file)
-	harness.ExpectExit(t, 1, "logfile: ", "--port", "0", "--logfile", "missing/log")
+	harness.ExpectExit(t, 1, `"logfile": there is no folder`, "--port", "0", "--logfile", "missing/log")
 	harness.ExpectExit(t, 1, "no cairn data", "check")
 	t.Setenv("CAIRN_LOGLEVEL", "loud")
 	harness.ExpectExit(t, 1, "CAIRN_LOGLEVEL: ", "--port", "0")

@@ -20,7 +20,7 @@ func Rows() []command.Spec {
 		{Name: "bf.add", Arity: 3, Flags: stores, Keys: changed, Run: bfAdd,
 			Usage: "key item", Summary: "Adds an item to a Bloom filter."},
 		{Name: "bf.madd", Arity: -3, Flags: stores, Keys: changed,
-			Run:   func(c *command.Call) error { return addItems(c, c.Args[2:], defaultOptions, true) },
+			Run:   func(c *command.Call) error { return addItems(c, c.Args[2:], defaultOptions(c), true) },
 			Usage: "key item ...", Summary: "Adds several items to a Bloom filter."},
 		{Name: "bf.insert", Arity: -4, Flags: stores, Keys: changed, Run: bfInsert,
 			Usage:   "key [CAPACITY capacity] [ERROR error] [EXPANSION expansion] [NOCREATE] [NONSCALING] ITEMS item ...",
@@ -41,7 +41,10 @@ func Rows() []command.Spec {
 }
 
 // defaultOptions shape a filter that is created by adding to it.
-var defaultOptions = bloom.Options{ErrorRate: 0.01, Capacity: 100, Expansion: 2}
+func defaultOptions(c *command.Call) bloom.Options {
+	d := c.Config().Bloom
+	return bloom.Options{ErrorRate: d.ErrorRate, Capacity: d.Capacity, Expansion: d.Expansion}
+}
 
 func isErrorRate(rate float64) bool { return 0 < rate && rate < 1 }
 
@@ -63,7 +66,7 @@ func bfReserve(c *command.Call) (err error) {
 	if options.Capacity < 1 || options.Capacity > bloom.MaxCapacity {
 		return command.Errorf("ERR capacity must be in the range [1, %d]", bloom.MaxCapacity)
 	}
-	if options.Expansion, err = parseReservedExpansion(c.Args[4:]); err != nil {
+	if options.Expansion, err = parseReservedExpansion(c.Args[4:], defaultOptions(c).Expansion); err != nil {
 		return err
 	}
 	filter, err := bloom.Open(c.Tx, c.Args[1])
@@ -75,14 +78,14 @@ func bfReserve(c *command.Call) (err error) {
 }
 
 // parseReservedExpansion passes over unknown words, as Redis does.
-func parseReservedExpansion(args [][]byte) (int64, error) {
+func parseReservedExpansion(args [][]byte, usual int64) (int64, error) {
 	fixed := slices.ContainsFunc(args, func(arg []byte) bool { return command.Is(arg, "NONSCALING") })
 	at := slices.IndexFunc(args, func(arg []byte) bool { return command.Is(arg, "EXPANSION") })
 	switch {
 	case at < 0 && fixed:
 		return 0, nil
 	case at < 0:
-		return defaultOptions.Expansion, nil
+		return usual, nil
 	case at == len(args)-1:
 		return 0, command.Error("ERR no expansion")
 	}
@@ -111,7 +114,7 @@ func openFilter(c *command.Call, options bloom.Options, create bool) (bloom.Filt
 }
 
 func bfAdd(c *command.Call) error {
-	filter, err := openFilter(c, defaultOptions, true)
+	filter, err := openFilter(c, defaultOptions(c), true)
 	if err != nil {
 		return err
 	}
@@ -140,7 +143,7 @@ func addItems(c *command.Call, items [][]byte, options bloom.Options, create boo
 }
 
 func bfInsert(c *command.Call) (err error) {
-	options, create, fixed, args := defaultOptions, true, false, c.Args[2:]
+	options, create, fixed, args := defaultOptions(c), true, false, c.Args[2:]
 	for len(args) > 1 && !command.Is(args[0], "ITEMS") {
 		used := 2
 		switch option, value := args[0], args[1]; {
@@ -197,7 +200,7 @@ func bfInfo(c *command.Call) error {
 	if len(c.Args) > 3 {
 		return c.Spec.ErrArity()
 	}
-	filter, err := openFilter(c, defaultOptions, false)
+	filter, err := openFilter(c, defaultOptions(c), false)
 	if err != nil {
 		return err
 	}
@@ -236,7 +239,7 @@ func bfInfo(c *command.Call) error {
 }
 
 func bfScandump(c *command.Call) error {
-	filter, err := openFilter(c, defaultOptions, false)
+	filter, err := openFilter(c, defaultOptions(c), false)
 	if err != nil {
 		return err
 	}

@@ -48,7 +48,7 @@ func commandList(c *command.Call) error {
 		return err
 	}
 	var names []string
-	for _, row := range c.Table.All() {
+	for _, row := range c.Table.Callable() {
 		if wanted(row) {
 			names = append(names, row.FullName)
 		}

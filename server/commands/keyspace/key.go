@@ -29,11 +29,11 @@ func keyRows() []command.Spec {
 			Event: "rename_to", Run: renameKeyIfFree,
 			Usage: "key newkey", Summary: "Renames a key, unless the new name is taken."},
 		{Name: "move", Arity: 3, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyAccess | command.KeyUpdate),
-			Event: "move_to", Run: moveKey,
+			Event: "move_to", Databases: databasesFrom(2), Run: moveKey,
 			Usage: "key db", Summary: "Moves a key to another database, unless its name is taken there."},
 		{Name: "copy", Arity: -3, Flags: command.Write | command.DenyOOM,
 			Keys:  []command.KeySpec{command.KeyAt(1, command.KeyRO|command.KeyAccess), command.KeyAt(2, command.KeyOW|command.KeyUpdate)},
-			Event: "copy_to", Run: copyKey,
+			Event: "copy_to", Databases: databasesFrom(3), Run: copyKey,
 			Usage: "source destination [DB destination-db] [REPLACE]", Summary: "Copies a key's value and deadline."},
 	})
 }
@@ -110,6 +110,13 @@ func moveKey(c *command.Call) error {
 	}
 	c.Out.Flag(movable)
 	return nil
+}
+
+// databasesFrom is for a command that uses the selected database, and any that its arguments from first on name.
+func databasesFrom(first int) func([][]byte, int) []int {
+	return func(args [][]byte, selected int) []int {
+		return append(command.DatabasesNamed(args[first:]...), selected)
+	}
 }
 
 func copyKey(c *command.Call) (err error) {

@@ -20,8 +20,9 @@ func keyspaceRows() []command.Spec {
 		{Name: "flushdb", Arity: -1, Flags: command.Write, Categories: dangerous, Tips: command.OnEveryShard, Run: flushdb,
 			Usage: "[ASYNC | SYNC]", Summary: "Deletes all keys of the database."},
 		{Name: "flushall", Arity: -1, Flags: command.Write, Categories: dangerous, Tips: command.OnEveryShard, Run: flushall,
-			Usage: "[ASYNC | SYNC]", Summary: "Deletes all keys of all databases."},
-		{Name: "swapdb", Arity: 3, Flags: command.Write | command.Fast, Categories: dangerous, Run: swapdb,
+			Databases: func([][]byte, int) []int { return []int{command.AllDatabases} },
+			Usage:     "[ASYNC | SYNC]", Summary: "Deletes all keys of all databases."},
+		{Name: "swapdb", Arity: 3, Flags: command.Write | command.Fast, Categories: dangerous, Databases: command.ArgumentsAreDatabases, Run: swapdb,
 			Usage: "index1 index2", Summary: "Exchanges the contents of two databases."},
 	}), command.Group("generic", []command.Spec{
 		{Name: "keys", Arity: 2, Flags: command.ReadOnly, Categories: []string{"dangerous"},

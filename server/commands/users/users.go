@@ -111,18 +111,18 @@ func aclGetUser(c *executor.Call) error {
 		c.Out.Null()
 		return nil
 	}
-	c.Out.Map(6)
+	own, others := user.Selectors()[0], user.Selectors()[1:]
+	c.Out.Map(6 + len(own.DatabaseRules()))
 	c.Out.BulkString("flags")
 	c.Out.Set(len(user.Flags()))
 	c.Out.BulkStrings(user.Flags()...)
 	c.Out.BulkString("passwords")
 	c.Out.Strings(user.PasswordHashes()...)
-	own, others := user.Selectors()[0], user.Selectors()[1:]
 	selectorFields(c, own)
 	c.Out.BulkString("selectors")
 	c.Out.Array(len(others))
 	for _, selector := range others {
-		c.Out.Map(3)
+		c.Out.Map(3 + len(selector.DatabaseRules()))
 		selectorFields(c, selector)
 	}
 	return nil
@@ -132,6 +132,9 @@ func selectorFields(c *executor.Call, s *acl.Selector) {
 	c.Out.TextField("commands", strings.Join(s.CommandRules(), " "))
 	c.Out.TextField("keys", strings.Join(s.KeyRules(), " "))
 	c.Out.TextField("channels", strings.Join(s.ChannelRules(), " "))
+	for _, rule := range s.DatabaseRules() {
+		c.Out.TextField("databases", rule)
+	}
 }
 
 func aclListing(describe func(*acl.User) string) func(*executor.Call) error {
@@ -241,7 +244,7 @@ func aclDryRun(c *executor.Call) error {
 		return err
 	}
 	user := account.User()
-	if v := access.Judge(user, spec, args, 0); !v.Allows() {
+	if v := access.Judge(user, spec, args, c.Session.DB, 0); !v.Allows() {
 		c.Out.BulkString(v.Explain(user))
 	} else {
 		c.Out.OK()
