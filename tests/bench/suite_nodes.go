@@ -33,20 +33,26 @@ func (b *bench) replicationSuite() suite {
 
 // addReplica starts an empty server, and times it from REPLICAOF until it is level with n.
 func addReplica(n *node, _ step) (outcome, error) {
-	replica := &node{contender: n.contender, bench: n.bench, dir: n.dir + "-replica"}
-	if err := replica.start(); err != nil {
+	if err := n.startReplica(n.contender); err != nil {
 		return outcome{}, err
 	}
-	n.replica = replica
-	host, port, _ := net.SplitHostPort(n.Address)
 	start := time.Now()
-	if _, err := replica.do("REPLICAOF", host, port); err != nil {
-		return outcome{}, err
-	}
 	_, err := n.awaitReplica()
 	o := inSeconds(time.Since(start))
 	o.remark = "sync_full " + n.info("stats")["sync_full"]
 	return o, err
+}
+
+// startReplica starts an empty server, and tells it to follow n.
+func (n *node) startReplica(of contender) error {
+	replica := &node{contender: of, bench: n.bench, dir: n.dir + "-replica"}
+	if err := replica.start(); err != nil {
+		return err
+	}
+	n.replica = replica
+	host, port, _ := net.SplitHostPort(n.Address)
+	_, err := replica.do("REPLICAOF", host, port)
+	return err
 }
 
 func (n *node) awaitReplica() (time.Duration, error) {
@@ -56,6 +62,41 @@ func (n *node) awaitReplica() (time.Duration, error) {
 		return replica["master_link_status"] == "up" && primary["in_sync_replicas"] != "0" && // Only cairn has that field.
 			number(replica["slave_repl_offset"]) >= number(primary["master_repl_offset"])
 	}) {
+		return 0, os.ErrDeadlineExceeded
+	}
+	return time.Since(start), nil
+}
+
+// feedingSuite measures what a Redis costs cairn as its replica, on the same cores.
+func feedingSuite() suite {
+	set := coreSuite().scenarios[0].steps[0]
+	set.name, set.floors, set.action = "SET with a Redis replica", floors{"alone": 0.7}, func(n *node, s step) (outcome, error) {
+		o, err := n.load(s, nil)
+		if err != nil || n.replica == nil {
+			return o, err
+		}
+		lag, err := n.awaitRedisReplica()
+		o.remark = fmt.Sprintf("replica level after %.2f s", lag.Seconds())
+		return o, err
+	}
+	return suite{name: "feeding", field: []contender{cairn, {name: "alone", program: "cairn"}},
+		scenarios: []scenario{afresh(step{action: addRedisReplica}, set)}}
+}
+
+func addRedisReplica(n *node, _ step) (outcome, error) {
+	if n.name != cairn.name {
+		return outcome{}, nil
+	}
+	if err := n.startReplica(contender{program: "redis", args: []string{"--save", ""}}); err != nil {
+		return outcome{}, err
+	}
+	_, err := n.awaitRedisReplica()
+	return outcome{}, err
+}
+
+func (n *node) awaitRedisReplica() (time.Duration, error) {
+	start := time.Now()
+	if !await(5*time.Minute, func() bool { reply, _ := n.do("WAIT", "1", "1000"); return reply.Int() == 1 }) {
 		return 0, os.ErrDeadlineExceeded
 	}
 	return time.Since(start), nil

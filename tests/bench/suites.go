@@ -23,7 +23,7 @@ func (b *bench) suites() []suite {
 	return []suite{
 		coreSuite(), rankSuite(), typesSuite(), appendSuite(), applicationSuite(), b.unpipelinedSuite(), b.waitingSuite(), b.sweepSuite(),
 		b.beyondSuite(), b.shapesSuite(), b.starvedSuite(),
-		b.keysSuite(), b.latencySuite(), b.queuesSuite(), b.spaceSuite(), b.restartSuite(), b.replicationSuite(), clusterSuite(),
+		b.keysSuite(), b.latencySuite(), b.queuesSuite(), b.spaceSuite(), b.restartSuite(), b.replicationSuite(), feedingSuite(), clusterSuite(),
 	}
 }
 
