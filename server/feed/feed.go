@@ -5,6 +5,7 @@
 package feed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -20,6 +21,8 @@ import (
 const (
 	// maxBehindBytes of commands are kept on disk for a replica that is connected but slow.
 	maxBehindBytes = 16 << 30
+	// firstOffset is not 0, which a replica acknowledges when it has nothing, and which RedisShake never does.
+	firstOffset    = 1
 	upkeepInterval = 250 * time.Millisecond
 )
 
@@ -84,7 +87,8 @@ func (f *Feeds) join(earlier Place) (*history, error) {
 	h := f.current()
 	if h == nil {
 		store := f.executor.Store
-		h = &history{id: storage.NewHistoryID(), backlog: echo.NewBacklog(store.ScratchDir(), earlier.Offset), earlier: earlier}
+		first := cmp.Or(earlier.Offset, firstOffset)
+		h = &history{id: storage.NewHistoryID(), backlog: echo.NewBacklog(store.ScratchDir(), first), earlier: earlier}
 		if err := store.StartEcho(h.backlog); err != nil {
 			return nil, err
 		}

@@ -36,7 +36,7 @@ type Request struct {
 	// TakesEndMark says that a snapshot need not begin with its length.
 	TakesEndMark bool
 	IsValkey     bool
-	// SnapshotOnly asks for no commands. Such a snapshot may be without keys or functions.
+	// SnapshotOnly asks for no commands. The other two leave something out of the snapshot.
 	SnapshotOnly, WithoutKeys, WithoutFunctions bool
 	// Acknowledges is set by PSYNC, and From is then where the replica stands.
 	Acknowledges bool

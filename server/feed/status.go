@@ -60,7 +60,7 @@ func (f *Feeds) Holders(place Place, synced bool) (count int, unchanged context.
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, l := range f.links {
-		if l.online && l.Acknowledges && l.history.id == place.ID && l.acked >= place.Offset && (!synced || l.synced >= max(1, place.Offset)) {
+		if l.online && l.Acknowledges && l.history.id == place.ID && l.acked >= place.Offset && (!synced || l.synced >= place.Offset) {
 			count++
 		}
 	}

@@ -194,6 +194,21 @@ func TestThereAndBackUnderLoad(t *testing.T) {
 	}
 }
 
+func TestRedisCLIShowsTheStream(t *testing.T) {
+	t.Parallel()
+	e := harness.StartEmbedded(t)
+	c, cli := e.Connect(), exec.CommandContext(t.Context(), harness.Tool(t, "redis-cli"), "-s", e.Address(), "--replica")
+	output := harness.OrFail(cli.StdoutPipe())(t)
+	if err := cli.Start(); err != nil {
+		t.Fatal(err)
+	}
+	peers.AwaitFollowerInfo(t, c, "redis_replica0", "state=online")
+	c.Must("INCRBYFLOAT", "n", "1.5")
+	e.Stop()
+	harness.RequireMatch(t, `"SET","n","1.5","KEEPTTL"`, string(harness.OrFail(io.ReadAll(output))(t)))
+	_ = cli.Wait() // It fails when the link ends.
+}
+
 func TestRedisCLIBacksUpACluster(t *testing.T) {
 	t.Parallel()
 	node, dir := harness.StartCluster(t, harness.Cairn(t), 1, 0).Nodes[0], t.TempDir()

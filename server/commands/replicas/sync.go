@@ -102,9 +102,6 @@ func (f *family) psync(c *executor.Call) error {
 
 func (f *family) beginFeed(c *executor.Call, request feed.Request) error {
 	feeds := f.role.Feeds()
-	if request.WithoutKeys && !request.SnapshotOnly {
-		return command.Error("ERR Filtered replica requires rdb-only")
-	}
 	if err := feeds.Refusal(); err != nil && !request.SnapshotOnly {
 		return command.Errorf("NOMASTERLINK %v", err) // On this code a replica tries again, and not with SYNC.
 	}
