@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"cairn/compare/wire"
 	"cairn/remote"
 )
 
@@ -131,12 +132,18 @@ func (d *database) listTasks(ctx context.Context) error {
 			return err
 		}
 	}
+	probe := wire.NewConn(d.A, d.number)
+	defer probe.Close()
 	for i, kind := range []taskKind{sideA: keyOfA, sideB: keyOfB} {
 		if !d.exists[i] {
 			continue
 		}
 		side := d.sides[i]
 		keys, err := scanKeys(ctx, side, d.number, func(names []string) error {
+			if kind == keyOfB && d.areAllInA(ctx, probe, names) {
+				d.report.advance(int64(len(names)))
+				return nil
+			}
 			tasks := make([]task, len(names))
 			for i, name := range names {
 				tasks[i] = task{name, kind}
@@ -149,6 +156,16 @@ func (d *database) listTasks(ctx context.Context) error {
 		d.report.summary.Keys[i] += keys
 	}
 	return nil
+}
+
+// areAllInA spares the workers a whole page of B's keys with one command, which a cluster would refuse.
+// If that fails, the workers meet the same trouble and deal with it.
+func (d *database) areAllInA(ctx context.Context, a *wire.Conn, names []string) bool {
+	if len(names) == 0 || !d.exists[sideA] || d.sides[sideA].lastTopology().IsCluster {
+		return false
+	}
+	found, err := a.Do(ctx, wire.Shape{}, append([]string{"EXISTS"}, names...)...)
+	return err == nil && found.Kind == wire.Integer && found.Number == int64(len(names))
 }
 
 func (d *database) submit(ctx context.Context, tasks []task) error {

@@ -27,6 +27,9 @@ func onlyIn(side sideID, what string) difference {
 // errChanged ends a look that the key's changes have thrown off. It calls for another look, but never counts as a difference.
 const errChanged difference = "it changed or moved while it was being read"
 
+// maxSpareWords keeps a lane from holding on to the room for a page of names.
+const maxSpareWords = 16
+
 var errStopped = errors.New("the comparison has stopped")
 
 // lane is a coroutine that runs one look after another.
@@ -36,7 +39,8 @@ type lane struct {
 	next  func() (isOver, ok bool)
 	stop  func()
 	pause func(isOver bool) bool
-	asked []*wire.Request
+	// asked awaits replies. answered is what the last await brought, and spare may be used again.
+	asked, answered, spare []*wire.Request
 
 	// The rest is about the present look.
 	task
@@ -54,6 +58,7 @@ func newLane(ctx context.Context, w *worker) *lane {
 		l.pause = pause
 		for goOn := true; goOn; goOn = pause(true) {
 			l.outcome = l.look(ctx)
+			l.recycle()
 		}
 	})
 	return l
@@ -72,9 +77,14 @@ func (l *lane) look(ctx context.Context) error {
 	return l.compareKey()
 }
 
-// ask queues a command about the look's key. Its reply is there after await.
+// ask queues a command about the look's key. The request has its reply after await, and is valid until the next one.
 func (l *lane) ask(side sideID, shape wire.Shape, words ...string) *wire.Request {
-	request := &wire.Request{Words: words, Shape: shape, Key: l.name}
+	if len(l.spare) == 0 {
+		l.spare = append(l.spare, new(wire.Request))
+	}
+	request := l.spare[len(l.spare)-1]
+	l.spare = l.spare[:len(l.spare)-1]
+	request.Words, request.Shape, request.Key = append(request.Words, words...), shape, l.name
 	l.asked = append(l.asked, request)
 	l.worker.routers[side].Add(request)
 	return request
@@ -91,14 +101,12 @@ func (l *lane) isAnswered() bool {
 
 // await pauses the lane until all that it has asked is answered. It fails if any reply is an error.
 func (l *lane) await() error {
+	l.recycle()
 	if !l.pause(false) {
 		return errStopped
 	}
-	defer func() {
-		clear(l.asked)
-		l.asked = l.asked[:0]
-	}()
-	for _, request := range l.asked {
+	l.asked, l.answered = l.answered, l.asked
+	for _, request := range l.answered {
 		switch reply := request.Reply; {
 		case reply.Kind != wire.Error:
 		case reply.Code() == "WRONGTYPE", reply.Code() == "NOGROUP", reply.Text == "ERR no such key", reply.Text == "ERR not found":
@@ -108,6 +116,19 @@ func (l *lane) await() error {
 		}
 	}
 	return nil
+}
+
+// recycle lets go of the last replies, and keeps their requests for use again. Allocating those would be much of the work.
+func (l *lane) recycle() {
+	for _, request := range l.answered {
+		clear(request.Words)
+		words := request.Words[:0]
+		if cap(words) > maxSpareWords {
+			words = nil
+		}
+		*request = wire.Request{Words: words}
+	}
+	l.spare, l.answered = append(l.spare, l.answered...), l.answered[:0]
 }
 
 // askBoth sends one command to both sides, and waits for their replies.

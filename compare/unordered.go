@@ -30,10 +30,13 @@ func (l *lane) compareSet() error  { return l.compareUnordered(setType, l.checkM
 func (l *lane) compareHash() error { return l.compareUnordered(hashType, l.checkFields) }
 
 func (l *lane) compareUnordered(kind unordered, check pageCheck) error {
-	lengthA, lengthB := l.ask(sideA, wire.Shape{}, kind.lengthCommand, l.name), l.ask(sideB, wire.Shape{}, kind.lengthCommand, l.name)
+	lengthA, lengthB, err := l.askBoth(wire.Shape{}, kind.lengthCommand, l.name)
+	if err != nil {
+		return err
+	}
 	live, err := l.scanElements(sideA, kind, check)
 	// A length may count fields that have expired. If all three numbers agree, B has nothing that A lacks.
-	if err != nil || live == lengthA.Reply.Number && live == lengthB.Reply.Number {
+	if err != nil || live == lengthA.Number && live == lengthB.Number {
 		return err
 	}
 	_, err = l.scanElements(sideB, kind, check)
@@ -56,6 +59,7 @@ func (l *lane) scanElements(from sideID, kind unordered, check pageCheck) (live 
 			continue
 		}
 		page := scan.Reply.Item(1)
+		link, cursor, count = scan.Link, scan.Reply.Item(0).Text, l.nextPage(count, page)
 		if len(page.Items) > 0 {
 			names := make([]string, len(page.Items)/kind.width)
 			for i := range names {
@@ -67,7 +71,6 @@ func (l *lane) scanElements(from sideID, kind unordered, check pageCheck) (live 
 			}
 			live += int64(found)
 		}
-		link, cursor, count = scan.Link, scan.Reply.Item(0).Text, l.nextPage(count, page)
 		if cursor == "0" {
 			return live, nil
 		}

@@ -88,7 +88,8 @@ func (c *Conn) Do(ctx context.Context, shape Shape, words ...string) (Reply, err
 // Once it is gone, such requests are left unanswered, as are those that an error cuts off.
 func (c *Conn) flush(ctx context.Context, room *atomic.Int64) error {
 	requests := c.queue
-	c.queue = nil
+	c.queue = c.queue[:0]
+	defer clear(requests)
 	err := c.dial(ctx)
 	if err == nil {
 		err = c.socket.exchange(requests, room)

@@ -206,6 +206,15 @@ func (r *reader) bulk(length int, whole bool) (Reply, error) {
 		_, err := r.in.Discard(length + len("\r\n"))
 		return reply, err
 	}
+	if length <= headBytes { // Most strings are short, and need none of what follows.
+		text, err := r.in.Peek(length + len("\r\n"))
+		if err != nil {
+			return Reply{}, err
+		}
+		reply.Text = string(text[:length])
+		_, err = r.in.Discard(len(text))
+		return reply, err
+	}
 	var text strings.Builder
 	text.Grow(kept)
 	isAbridged := kept < length

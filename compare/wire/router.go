@@ -93,7 +93,7 @@ func (r *Router) Add(request *Request) { r.waiting = append(r.waiting, request) 
 // It fails once one has been tried for MaxOutage.
 func (r *Router) Flush(ctx context.Context) (receivedBytes int, err error) {
 	requests := r.waiting
-	r.waiting = nil
+	r.waiting = r.waiting[:0] // Those that stay are moved up in place.
 	for _, request := range requests {
 		conn := r.route(request)
 		conn.queue = append(conn.queue, request)

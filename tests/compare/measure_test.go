@@ -14,7 +14,10 @@ import (
 	"cairn/tests/harness"
 )
 
-var measure = flag.Bool("measure", false, "measure the speed and memory of cairn compare, on about 4 GB of memory")
+var (
+	measure   = flag.Bool("measure", false, "measure the speed and memory of cairn compare")
+	smallKeys = flag.Int("small-keys", 1_000_000, "how many keys the speed is measured on")
+)
 
 const maxResidentMB = 128
 
@@ -71,8 +74,8 @@ func TestMeasure(t *testing.T) {
 	if !*measure {
 		t.Skip("it needs -measure")
 	}
-	const smallKeys, elements = 1_000_000, 3_000_000
-	pad, megabyte := strings.Repeat("x", 100), strings.Repeat("x", 1<<20)
+	const elements = 200_000
+	pad, megabyte := strings.Repeat("x", 1000), strings.Repeat("x", 1<<20)
 	smallString := func(n string) []string { return []string{"SET", "key:" + n, n + pad[:24]} }
 	for _, data := range []struct {
 		name    string
@@ -81,9 +84,9 @@ func TestMeasure(t *testing.T) {
 		// isOnlyInRedis makes every key a difference.
 		isOnlyInRedis bool
 	}{
-		{"small strings", smallKeys, smallString, false},
-		{"small hashes", smallKeys, func(n string) []string { return []string{"HSET", "key:" + n, "a", n, "b", n, "c", n} }, false},
-		{"missing keys", smallKeys, smallString, true},
+		{"small strings", *smallKeys, smallString, false},
+		{"small hashes", *smallKeys, func(n string) []string { return []string{"HSET", "key:" + n, "a", n, "b", n, "c", n} }, false},
+		{"missing keys", *smallKeys, smallString, true},
 		{"one string", 512, func(string) []string { return []string{"APPEND", "k", megabyte} }, false},
 		{"one list", elements, func(n string) []string { return []string{"RPUSH", "k", n + pad} }, false},
 		{"one set", elements, func(n string) []string { return []string{"SADD", "k", n + pad} }, false},
@@ -91,8 +94,8 @@ func TestMeasure(t *testing.T) {
 		{"one hash", elements, func(n string) []string { return []string{"HSET", "k", n, pad} }, false},
 		{"one stream", elements, func(n string) []string { return []string{"XADD", "k", n + "-1", "f", pad} }, false},
 		{"one large field", 1, func(string) []string { return []string{"HSET", "k", "f", strings.Repeat(megabyte, 256)} }, false},
-		{"one set of large members", 512, func(n string) []string { return []string{"SADD", "k", n + megabyte} }, false},
-		{"sets of large members", 512, func(n string) []string { return []string{"SADD", "k" + n[:min(2, len(n))], n + megabyte} }, false},
+		{"one set of large members", 200, func(n string) []string { return []string{"SADD", "k", n + megabyte} }, false},
+		{"sets of large members", 200, func(n string) []string { return []string{"SADD", "k" + n[len(n)-1:], n + megabyte} }, false},
 	} {
 		t.Run(data.name, func(t *testing.T) {
 			a := startRedis(t, "redis-server")

@@ -122,6 +122,20 @@ func TestFindsOneDifferenceOfEachKind(t *testing.T) {
 	})
 }
 
+func TestTheManualsUserCanCompareEverything(t *testing.T) {
+	t.Parallel()
+	_, rest, _ := strings.Cut(harness.FileText(t, "../../docs/comparing.md"), "ACL SETUSER reader")
+	rules, _, _ := strings.Cut(rest, "\n")
+	a, b := startRedis(t, "redis-server"), startCairn(t)
+	for _, s := range []*store{a, b} {
+		s.run("ACL SETUSER reader" + rules + ";" + library("kept", "1"))
+		for _, p := range plants {
+			s.run(strings.ReplaceAll(p.base, "KEY", p.key))
+		}
+	}
+	expectFindings(t, 0, nil, a.address, b.address, "--user=reader", "--password=secret")
+}
+
 func TestComparesEveryDatabase(t *testing.T) {
 	t.Parallel()
 	a := startRedis(t, "redis-server", "--databases", "32", "--user", "reader", "on", ">secret", "~*", "+@read", "+@connection", "-@dangerous", "+function|list")
