@@ -25,6 +25,8 @@ type Options struct {
 	Primary string
 	// FirstStart says that the store was made for this start, so that what it holds may be replaced.
 	FirstStart bool
+	// Joined, if set, keeps the node from connecting to a primary until it is closed.
+	Joined <-chan struct{}
 	// NewForeign, if set, is called once for each Follow whose primary proves to be a Redis or a Valkey.
 	NewForeign func() Foreign
 	// BeforePrimary, if set, may write before clients can, each time that the node becomes a primary.

@@ -146,6 +146,13 @@ func (u *upstream) currentFailure() string {
 
 func (u *upstream) run(ctx context.Context) {
 	defer close(u.stopped)
+	if joined := u.node.options.Joined; joined != nil {
+		select {
+		case <-joined:
+		case <-ctx.Done():
+			return
+		}
+	}
 	logged := ""
 	for pause := firstRetryPause; ; pause = min(2*pause, maxRetryPause) {
 		u.setState(Connecting)

@@ -5,6 +5,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -58,7 +59,7 @@ type Server struct {
 	err error // Why it stopped. Set before life.Stopped is closed.
 }
 
-// Start opens the data directory and begins to serve.
+// Start opens the data directory and begins to serve. If it imports Redis's files, it returns only after that.
 func Start(options Options) (*Server, error) {
 	config, err := client.FitMaxClients(options.Config, options.Log)
 	if err != nil {
@@ -72,50 +73,78 @@ func Start(options Options) (*Server, error) {
 	s.network = transport.Network{Config: s.config, Log: s.log, Life: s.life, Replies: &s.executor.Replies}
 	s.status = status.Reporter{Executor: s.executor, Network: &s.network, Role: &s.role, Saves: &s.saves, Scripts: &s.scripts, MigrateSockets: s.peers.Count}
 
-	firstStart, err := s.openStore(options)
+	found, err := s.openStore(options)
 	if err != nil {
 		return nil, err
 	}
 	s.door = client.NewDoor(s.executor, &s.network)
 	s.configureData(nil, config)
 	s.status.Start()
-	if err := s.role.Start(s.executor, &s.network, firstStart); err != nil {
+	if err := s.role.Start(s.executor, &s.network, found.firstStart); err != nil {
 		return nil, cmp.Or(err, s.store.Close())
+	}
+	if found.toImport == "" {
+		s.takeUpData(config, found)
 	}
 	if err := s.listen(); err != nil {
 		err = cmp.Or(err, s.role.StopCluster())
 		s.executor.Node.Close()
 		return nil, cmp.Or(err, s.store.Close())
 	}
+	s.life.Tasks.Go(s.door.Watch)
+	if found.toImport != "" {
+		if err := s.importAtStart(options.Starting, found.toImport); err != nil {
+			s.life.Stop()
+			s.supervise()
+			return nil, errors.Join(err, s.err)
+		}
+		s.takeUpData(config, found)
+	}
 	s.life.Tasks.Go(func() { ttl.Run(s.life.Stopping, s.store, s.log, s.superviseSweep) })
 	s.life.Tasks.Go(s.tick)
-	s.life.Tasks.Go(s.door.Watch)
 	go s.supervise()
 	return s, nil
 }
 
-// openStore first imports what Redis has left, if the directory has no data.
-func (s *Server) openStore(options Options) (firstStart bool, err error) {
+// directory is what a start has found there.
+type directory struct {
+	firstStart bool      // It had no data.
+	lastUsed   time.Time // Of its data, or zero.
+	toImport   string    // The path of what Redis has left, or "".
+}
+
+// openStore leaves the store unfinished, and the server loading, if there is something to import.
+func (s *Server) openStore(options Options) (found directory, err error) {
 	config := s.config.Load()
 	store := storage.Options{
 		Dir: config.Dir, Databases: config.Databases, Mode: StoreMode(config), Format: storage.Format(config.StorageFormat),
-		Settings: storeSettings(config), Upkeep: storage.NoUpkeep, Log: s.log, FS: options.FS, Now: options.Now,
+		Settings: storeSettings(config), Upkeep: storage.NoUpkeep, OnCommit: s.executor.Committed, Log: s.log, FS: options.FS, Now: options.Now,
 	}
-	firstStart = !storage.HasData(store)
-	lastUsed := importer.LastUseOf(store)
-	imported, err := importer.AtFirstStart(cmp.Or(options.Starting, s.life.Stopping), config, store)
-	if err != nil {
-		return false, err
+	found = directory{firstStart: !storage.HasData(store), lastUsed: importer.LastUseOf(store)}
+	if found.firstStart {
+		if found.toImport, err = importer.ForFirstStart(config, s.log); err != nil {
+			return found, err
+		}
 	}
-	store.OnCommit, store.HasCopyElsewhere = s.executor.Committed, role.HasCopyElsewhere(config, store)
+	store.Unfinished, store.HasCopyElsewhere = found.toImport != "", role.HasCopyElsewhere(config, store)
 	if s.store, err = storage.Open(store); err != nil {
-		return false, err
+		return found, err
+	}
+	if !s.store.IsUnfinished() { // It may stand in for damaged data.
+		found.toImport = ""
 	}
 	s.executor.UseStore(s.store)
-	s.status.LoadedKeys, s.status.DroppedKeys = imported.Keys, imported.Dropped
-	s.saves.Start(saves.Sources{Store: s.store, Config: s.config, Log: s.log, Life: s.life, Changes: &s.executor.Stats.Changes}, imported.Snapshot, lastUsed)
-	importer.WarnOfLateAOF(config, s.store, lastUsed, s.log)
-	return firstStart, nil
+	s.executor.Loading.Store(found.toImport != "")
+	s.saves.Sources = saves.Sources{Store: s.store, Config: s.config, Log: s.log, Life: s.life, Changes: &s.executor.Stats.Changes}
+	return found, nil
+}
+
+// takeUpData comes once the store has its data, and lets every command run.
+func (s *Server) takeUpData(config *conf.Config, found directory) {
+	s.saves.Start(importer.OwnSnapshot(config, found.toImport), found.lastUsed)
+	importer.WarnOfLateAOF(config, s.store, found.lastUsed, s.log)
+	s.role.Join()
+	s.executor.Loading.Store(false)
 }
 
 // listen opens every socket, or none.

@@ -44,7 +44,11 @@ func withRemedy(err error) error {
 }
 
 func recoverDirectory(dir *datadir.Dir, options Options) (*Store, error) {
-	if err := dir.Admit(options.HasCopyElsewhere); err != nil {
+	admit := dir.Admit
+	if options.Unfinished {
+		admit = dir.AdmitUnfinished
+	}
+	if err := admit(options.HasCopyElsewhere); err != nil {
 		return nil, err
 	}
 	return containingDamage(dir, options, func() (*Store, error) {

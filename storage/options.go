@@ -22,6 +22,8 @@ type Options struct {
 	Format format.Version
 	// HasCopyElsewhere lets Open set data that is too damaged to start aside, and open an empty stand-in.
 	HasCopyElsewhere bool
+	// Unfinished has a store that Open makes anew count as none until Finish. Close or a crash before that leaves no store.
+	Unfinished bool
 	Settings
 	// Upkeep holds until SetUpkeep.
 	Upkeep Upkeep

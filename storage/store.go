@@ -147,7 +147,7 @@ func (s *Store) Close() error {
 	if err == nil && s.ownsHistory() {
 		err = s.dir.MarkClean()
 	}
-	return cmp.Or(err, s.closeFiles(), s.dir.Unlock())
+	return cmp.Or(err, s.closeFiles(), s.wipeIfUnfinished(), s.dir.Unlock())
 }
 
 func (s *Store) stopWorkers() {

@@ -60,16 +60,8 @@ or the appendonlydir that holds it.`,
 func importFile(path string, options importer.Options, stderr io.Writer) (importer.Imported, error) {
 	signalled, stopListening := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stopListening()
-	var read *progress
-	options.Progress = func(done, total int64) {
-		if read == nil {
-			read = newProgress(stderr, "importing", total, inBytes)
-		}
-		read.add(done - read.done)
-	}
-	found, err := importer.Import(signalled, path, options)
-	if read != nil {
-		read.finish()
-	}
-	return found, err
+	read := lateProgress{out: stderr, job: "importing", unit: inBytes}
+	defer read.finish()
+	options.Progress = read.reach
+	return importer.Import(signalled, path, options)
 }

@@ -22,6 +22,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 	root.AddCommand(backupCommand(), keepingOwner(restoreCommand()), clusterCommand())
 	root.AddCommand(compareCommand())
 	root.SilenceErrors, root.SilenceUsage, root.CompletionOptions.DisableDefaultCmd = true, true, true
+	root.AddCommand(inspectCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

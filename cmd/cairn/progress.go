@@ -69,3 +69,25 @@ func (p *progress) finish() {
 		_ = p.bar.Finish()
 	}
 }
+
+// lateProgress is a progress whose total is known only once the job has begun.
+type lateProgress struct {
+	out   io.Writer
+	job   string
+	unit  progressUnit
+	begun *progress
+}
+
+// reach takes all that has been done so far.
+func (p *lateProgress) reach(done, total int64) {
+	if p.begun == nil {
+		p.begun = newProgress(p.out, p.job, total, p.unit)
+	}
+	p.begun.add(done - p.begun.done)
+}
+
+func (p *lateProgress) finish() {
+	if p.begun != nil {
+		p.begun.finish()
+	}
+}

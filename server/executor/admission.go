@@ -48,6 +48,7 @@ func newAdmission(inCluster bool) (a admission) {
 		{sources: fromScript, check: checkRoutedInScript, onlyCluster: true},
 		{sources: fromClient, check: checkRoom},
 		{sources: fromClient, check: checkNotSubscribed},
+		{sources: fromClient, check: checkNotLoading},
 		{sources: fromClient, check: checkNoBusyScript},
 		{sources: fromClient, check: checkNotMonitoring},
 		{sources: fromClient, check: checkNotPaused},
@@ -196,6 +197,13 @@ func (c *Call) checkRoleForScript(flags script.Flags) error {
 func checkNotSubscribed(c *Call, r *command.Request) error {
 	if c.Session.InSubscribedMode() && !r.Spec.WhileSubscribed {
 		return command.Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", r.Spec.FullName)
+	}
+	return nil
+}
+
+func checkNotLoading(c *Call, r *command.Request) error {
+	if c.Executor.Loading.Load() && !r.Spec.Has(command.Loading) {
+		return command.Error("LOADING Redis is loading the dataset in memory")
 	}
 	return nil
 }

@@ -47,7 +47,7 @@ func (e *Executor) leaveLostChannels(s *session.Session) {
 // publishToCluster passes on what one of this node's clients has published.
 func (e *Executor) publishToCluster(commit storage.Commit) {
 	for _, m := range commit.Messages {
-		if e.Router != nil && !m.Sharded && !m.IsLocal() {
+		if e.Router != nil && !m.Sharded && !m.IsLocal() && !e.Loading.Load() { // A node that is loading is not on the bus yet.
 			e.Router.Node.Publish(cluster.Message{Channel: slices.Clone(m.Channel), Payload: slices.Clone(m.Payload)}, commit.Position)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cairn/conf"
@@ -51,6 +52,8 @@ type Executor struct {
 	// Both are set before the first client comes.
 	Node   *replication.Node
 	Router *routing.Router
+	// Loading is set while the first start imports Redis's files. Once it is unset, it stays so.
+	Loading atomic.Bool
 
 	Access   *access.Control
 	Stats    *stats.Stats

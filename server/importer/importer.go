@@ -42,8 +42,6 @@ type Imported struct {
 	Libraries int
 	Commands  int64
 	LeftOut   []obstacle.Group
-	// Snapshot is the path that AtFirstStart loaded, if saves go there too.
-	Snapshot string
 }
 
 // Import makes a new store from a file of Redis or Valkey: an RDB, plain or in zstd,

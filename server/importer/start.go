@@ -2,7 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"log/slog"
 	"os"
@@ -19,46 +18,23 @@ import (
 	"cairn/storage"
 )
 
-const importLogInterval = 5 * time.Second
-
-// AtFirstStart loads what Redis left in a directory that has no cairn data.
-// A failure leaves it without, so the next start tries again.
-func AtFirstStart(ctx context.Context, config *conf.Config, store storage.Options) (found Imported, err error) {
-	if storage.HasData(store) {
-		return found, nil
-	}
+// ForFirstStart returns the path of what Redis has left in a directory that has no cairn data, or "".
+func ForFirstStart(config *conf.Config, log *slog.Logger) (string, error) {
 	// A Redis that still has the port has yet to write its last files, which a store made now would hide.
 	listeners, err := transport.Bind(config)
 	if err != nil {
-		return found, err
+		return "", err
 	}
 	transport.CloseListeners(listeners...)
-	path, err := chooseImport(config, store.Log)
-	if err != nil || path == "" {
-		return found, err
+	return chooseImport(config, log)
+}
+
+// OwnSnapshot returns an imported path if saves go there too, and otherwise "".
+func OwnSnapshot(config *conf.Config, imported string) string {
+	if strings.TrimSuffix(imported, saves.ZstdSuffix) != config.Path(config.Snapshots.Filename) {
+		return ""
 	}
-	store.Log.Info("importing", "from", path)
-	began, logged := time.Now(), time.Now()
-	store.OnCommit = nil
-	found, err = Import(ctx, path, Options{
-		Store: store, LoadTruncated: config.Snapshots.AOFLoadTruncated, LeaveOut: config.Snapshots.LeaveOutUnsupported, ListDir: config.Dir,
-		Renames: config.Renames,
-		Progress: func(done, total int64) {
-			if time.Since(logged) >= importLogInterval {
-				logged = time.Now()
-				store.Log.Info("importing", "bytes", done, "of", total)
-			}
-		},
-	})
-	if err != nil {
-		return found, fmt.Errorf("nothing was imported: %w", err)
-	}
-	if strings.TrimSuffix(path, saves.ZstdSuffix) == config.Path(config.Snapshots.Filename) {
-		found.Snapshot = path
-	}
-	store.Log.Info("imported", "keys", found.Keys, "dropped", found.Dropped, "libraries", found.Libraries,
-		"commands", found.Commands, "took", time.Since(began).Round(time.Millisecond))
-	return found, nil
+	return imported
 }
 
 // source is a file or folder that could be imported. Its path is "" if there is none.

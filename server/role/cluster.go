@@ -30,8 +30,6 @@ func (r *Role) startInCluster(config *conf.Config, options replication.Options) 
 		return cmp.Or(err, node.Close())
 	}
 	r.node.Configure(replicationSettings(config))
-	node.Start(r.node)
-	node.AwaitLoneStart()
 	return nil
 }
 

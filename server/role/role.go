@@ -30,7 +30,8 @@ type Role struct {
 	// links ends after the server begins to stop, so that replicas get the last writes.
 	links    context.Context
 	endLinks context.CancelFunc
-	obeying  sync.Mutex // Orders the changes of role that REPLICAOF asks for.
+	joined   chan struct{} // Closed by Join.
+	obeying  sync.Mutex    // Orders the changes of role that REPLICAOF asks for.
 	failover failoverState
 	follower atomic.Pointer[follow.Follower] // The latest, or nil.
 	feeds    *feed.Feeds
@@ -43,19 +44,28 @@ type Role struct {
 }
 
 // Start starts replication, and in cluster mode the node that directs it. It sets the executor's Node and Router.
-// FirstStart says whether the directory had no data before this start.
+// FirstStart says whether the directory had no data before this start. Join must follow.
 func (r *Role) Start(e *executor.Executor, network *transport.Network, firstStart bool) error {
-	r.executor, r.network = e, network
+	r.executor, r.network, r.joined = e, network, make(chan struct{})
 	config := e.Config.Load()
 	options := replication.Options{
 		Store: e.Store, Log: e.Log, Primary: config.Replication.PrimaryAddress(), OnRole: r.roleChanged,
 		NewForeign: r.newFollower, BeforePrimary: r.beforePrimary,
-		FirstStart: firstStart, Settings: replicationSettings(config),
+		FirstStart: firstStart, Joined: r.joined, Settings: replicationSettings(config),
 	}
 	if config.Cluster.Enabled {
 		return r.startInCluster(config, options)
 	}
 	return r.startReplication(options)
+}
+
+// Join has the server connect to its primary or its cluster. Until then, its store may be replaced.
+func (r *Role) Join() {
+	close(r.joined)
+	if r.cluster != nil {
+		r.cluster.Start(r.node)
+		r.cluster.AwaitLoneStart()
+	}
 }
 
 func (r *Role) newFollower() replication.Foreign {

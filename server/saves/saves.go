@@ -34,7 +34,7 @@ const (
 	ErrRewriteInProgress command.Error = "ERR Background append only file rewriting already in progress"
 )
 
-// Saver writes one snapshot at a time.
+// Saver writes one snapshot at a time. Report needs its Sources, and the rest needs Start too.
 type Saver struct {
 	Sources
 
@@ -66,8 +66,7 @@ type Sources struct {
 
 // Start learns which snapshots are the server's own, warns of others, and removes unfinished ones.
 // Imported is the path of the one that this start has loaded, if any, and lastUsed is zero for a new store.
-func (s *Saver) Start(sources Sources, imported string, lastUsed time.Time) {
-	s.Sources = sources
+func (s *Saver) Start(imported string, lastUsed time.Time) {
 	config := s.Config.Load()
 	s.own.open(s.Store, s.Log, config, imported, lastUsed)
 	for _, name := range []string{config.Snapshots.Filename, config.Snapshots.Filename + ZstdSuffix} {

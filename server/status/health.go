@@ -10,6 +10,8 @@ func (s *Reporter) illness() string {
 	switch {
 	case s.Executor.Life.Stopping.Err() != nil || s.Executor.Store.Err() != nil:
 		return "unavailable"
+	case s.Executor.Loading.Load():
+		return "loading: Redis's data is being imported, see INFO persistence"
 	case s.Executor.Store.Space().Low:
 		return "the disk is nearly full: only reads and deletions are served"
 	case damageStatus(s.Executor.Store.Damage()) != "ok":

@@ -30,7 +30,7 @@ var sections = []section{
 	{title: "Server", parts: parts(serverInfo)},
 	{title: "Clients", parts: parts(clientsInfo)},
 	{title: "Memory", parts: parts(memoryInfo)},
-	{title: "Persistence", parts: parts(persistenceInfo, savesInfo)},
+	{title: "Persistence", parts: parts(loadingInfo, persistenceInfo, savesInfo)},
 	{title: "Storage", parts: parts(damageInfo, storageInfo, diskInfo)},
 	{title: "Stats", parts: parts(denialsInfo, statsInfo, messagingInfo, syncsInfo)},
 	{title: "Replication", parts: parts(followerInfo, replicationInfo)},

@@ -22,8 +22,7 @@ type Reporter struct {
 	Scripts  *script.Cache
 	// MigrateSockets counts the connections that MIGRATE keeps.
 	MigrateSockets func() int64
-	// LoadedKeys and DroppedKeys are those of the import at this start.
-	LoadedKeys, DroppedKeys int64
+	Import         Import
 
 	runID   string // Tells a monitor that the server has restarted.
 	gauges  gauges

@@ -9,8 +9,6 @@ import (
 
 // persistenceInfo describes the log by the names of Redis's append-only file, whose job it does.
 func persistenceInfo(r *report) {
-	r.Number("loading", 0) // Nothing listens until the log has been replayed.
-	r.Number("async_loading", 0)
 	r.Number("aof_enabled", 1)
 	r.Number("aof_rewrite_scheduled", 0)
 	r.status("aof_last_write_status", r.Executor.Store.Err())
@@ -76,8 +74,8 @@ func savesInfo(r *report) {
 	r.Number("rdb_current_bgsave_time_sec", wholeSeconds(saved.Took))
 	r.Number("rdb_saves", saved.Count)
 	r.Number("rdb_saves_consecutive_failures", saved.FailedInARow)
-	r.Number("rdb_last_load_keys_expired", r.DroppedKeys)
-	r.Number("rdb_last_load_keys_loaded", r.LoadedKeys)
+	r.Number("rdb_last_load_keys_expired", r.Import.Dropped.Load())
+	r.Number("rdb_last_load_keys_loaded", r.Import.Keys.Load())
 	r.Number("aof_rewrite_in_progress", OneIf(saved.Rewriting))
 	r.status("aof_last_bgrewrite_status", saved.RewriteErr)
 }

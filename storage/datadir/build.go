@@ -18,14 +18,31 @@ func (d *Dir) FinishBuild() error {
 	if err := d.MarkClean(); err != nil {
 		return err
 	}
-	return d.remove(buildingFile)
+	return d.EndBuild()
 }
 
-func (d *Dir) isUnfinished() bool { return d.has(buildingFile) }
+// EndBuild is FinishBuild for a store that is still open.
+func (d *Dir) EndBuild() error { return d.remove(buildingFile) }
+
+// AdmitUnfinished is Admit, but starts afresh after an unfinished build. It marks a folder without data as BeginBuild does.
+func (d *Dir) AdmitUnfinished(hasCopyElsewhere bool) error {
+	if d.IsUnfinished() {
+		if err := d.Wipe(); err != nil {
+			return err
+		}
+	}
+	if err := d.Admit(hasCopyElsewhere); err != nil || !d.IsNew || d.StandIn {
+		return err
+	}
+	return d.WriteFile(buildingFile, "")
+}
+
+// IsUnfinished reports whether a build has begun, and not ended.
+func (d *Dir) IsUnfinished() bool { return d.has(buildingFile) }
 
 // Wipe removes what an unfinished build left. Its mark goes last.
 func (d *Dir) Wipe() error {
-	for _, name := range []string{FormatFile, logFolder, TablesFolder, ScratchFolder} {
+	for _, name := range []string{replacingFile, FormatFile, logFolder, TablesFolder, ScratchFolder} {
 		if err := d.FS.RemoveAll(d.Path(name)); err != nil {
 			return err
 		}

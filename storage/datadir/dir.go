@@ -78,7 +78,7 @@ func Open(files vfs.FS, parent string, mode format.Mode, create bool) (Dir, erro
 	if err != nil {
 		return d, err
 	}
-	d.IsNew = d.isUnfinished()
+	d.IsNew = d.IsUnfinished()
 	if d.IsNew {
 		return d, nil
 	}
@@ -126,7 +126,7 @@ func (d *Dir) create(parent string) error {
 
 // HoldsStore reports whether there is a store, however damaged. An unfinished build is none.
 func (d *Dir) HoldsStore() bool {
-	if d.isUnfinished() {
+	if d.IsUnfinished() {
 		return false
 	}
 	used, _ := d.hasLogOrTables() // checkFormat reports a folder that cannot be listed.
@@ -246,7 +246,7 @@ const StampNote = "STAMP"
 
 // Admit finishes what a crash cut short, and refuses a folder that must not be served.
 func (d *Dir) Admit(hasCopyElsewhere bool) error {
-	if d.isUnfinished() { // Starting empty would pass for the data that was meant to be here.
+	if d.IsUnfinished() { // Starting empty would pass for the data that was meant to be here.
 		return fmt.Errorf("%s: %w", d.Root, ErrUnfinished)
 	}
 	formatErr := d.checkFormat()

@@ -30,7 +30,7 @@ func FindParts(files vfs.FS, parent string) (parts, error) {
 	root := In(files, parent)
 	root.Format = format.Newest
 	found := parts{Tables: root.holderOf(TablesFolder), Log: root.holderOf(logFolder)}
-	if root.isUnfinished() {
+	if root.IsUnfinished() {
 		return parts{}, fmt.Errorf("%s: %w", root.Root, ErrUnfinished)
 	}
 	if !found.Tables.has(TablesFolder) && !found.Log.has(logFolder) {

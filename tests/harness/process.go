@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -45,7 +46,7 @@ func FreePort() (string, error) {
 }
 
 // Launch starts cairn, Redis or Kvrocks, which take the same flags, on a free
-// loopback port with its files in dir. It returns once the server answers.
+// loopback port with its files in dir. It returns once the server answers, and has loaded any files.
 func Launch(program, dir string, args ...string) (*Process, error) {
 	port, err := FreePort()
 	if err != nil {
@@ -85,8 +86,8 @@ func (p *Process) answers() bool {
 	if err != nil {
 		return false
 	}
-	_, err = conn.Do("PING")
-	return cmp.Or(err, conn.Close()) == nil
+	reply, err := conn.Do("PING")
+	return cmp.Or(err, conn.Close()) == nil && !strings.HasPrefix(reply.Text, "LOADING Redis is loading")
 }
 
 func (p *Process) hasExited() bool {

@@ -322,6 +322,7 @@ func TestBadFilesStopEveryStart(t *testing.T) {
 	} {
 		config := conf.Default()
 		config.Dir, config.Port, config.MaxMemory, config.Snapshots.AOFLoadTruncated = harness.DirectoryWith(t, files), 0, 64<<20, false
+		config.UnixSocket = filepath.Join(harness.TempDir(t), "socket")
 		if files["appendonly.aof"] != "" {
 			makeNewest(t, config.Dir, "appendonly.aof")
 		}

@@ -69,6 +69,7 @@ func TestFollowingRedisShardsThroughASlotMigration(t *testing.T) {
 	from, to := startFollowedShards(t, "redis-server")
 	to.Must("CLUSTER", "MIGRATION", "IMPORT", "0", "4000", "9000", "12000")
 	awaitKeysOfBoth(t, from, to)
+	requireLines(t, inspected(t, 0, to.Address), "would move: 1500 keys") // One node leads to all.
 	from.requireFollowed(t)
 	to.requireFollowed(t)
 

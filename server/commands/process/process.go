@@ -42,6 +42,7 @@ func (f *family) shutdown(c *executor.Call) error {
 		return command.ErrSyntax
 	case abort: // A shutdown waits for nothing, so there is never one to call off.
 		return command.Error("ERR No shutdown in progress.")
+	case c.Executor.Loading.Load(): // As in Redis, data that is not whole is not saved.
 	case save && f.saves.SaveBeforeStop() != nil && !force:
 		return command.Error("ERR Errors trying to SHUTDOWN. Check logs.")
 	}
