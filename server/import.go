@@ -34,6 +34,7 @@ func (s *Server) importAtStart(interruption context.Context, path string) error 
 	var found importer.Imported
 	err := s.store.Replace(s.life.Stopping, func(side storage.Options) (err error) {
 		options.Store = side
+		options.Store.MemoryBytes = config.MaxMemory // The store that it replaces is empty, and needs no share.
 		found, err = importer.Import(s.life.Stopping, path, options)
 		return err
 	})

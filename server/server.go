@@ -70,7 +70,7 @@ func Start(options Options) (*Server, error) {
 	if s.executor, err = executor.New(table, s.config, s.log, s.life); err != nil {
 		return nil, err
 	}
-	s.network = transport.Network{Config: s.config, Log: s.log, Life: s.life, Replies: &s.executor.Replies}
+	s.network = transport.Network{Config: s.config, Log: s.log, Life: s.life, Replies: &s.executor.Replies, Loading: &s.executor.Loading}
 	s.status = status.Reporter{Executor: s.executor, Network: &s.network, Role: &s.role, Saves: &s.saves, Scripts: &s.scripts, MigrateSockets: s.peers.Count}
 
 	found, err := s.openStore(options)
@@ -99,6 +99,7 @@ func Start(options Options) (*Server, error) {
 			return nil, errors.Join(err, s.err)
 		}
 		s.takeUpData(config, found)
+		s.log.Info(transport.ReadyMessage)
 	}
 	s.life.Tasks.Go(func() { ttl.Run(s.life.Stopping, s.store, s.log, s.superviseSweep) })
 	s.life.Tasks.Go(s.tick)

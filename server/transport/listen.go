@@ -106,9 +106,16 @@ func CloseListeners(listeners ...net.Listener) {
 	}
 }
 
+// ReadyMessage is the line of the log that scripts wait for.
+const ReadyMessage = "ready to accept connections"
+
 func (n *Network) acceptOn(listeners ...net.Listener) {
+	message := ReadyMessage
+	if n.Loading != nil && n.Loading.Load() {
+		message = "listening, but not ready yet"
+	}
 	for _, listener := range listeners {
-		n.Log.Info("ready to accept connections", "address", listener.Addr().String())
+		n.Log.Info(message, "address", listener.Addr().String())
 		n.Life.Tasks.Go(func() { n.accept(listener) })
 	}
 }

@@ -26,6 +26,8 @@ type Network struct {
 	MaxHandshakes func() int64
 	// LeadLog syncs the log on the caller's goroutine, and reports whether it did. Handler.Confirm must work without it.
 	LeadLog func() bool
+	// Loading, if set, says that the server is not ready, although it listens.
+	Loading *atomic.Bool
 	// Admit is given each new socket. It calls NewConn.
 	Admit func(net.Conn)
 
