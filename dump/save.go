@@ -27,8 +27,9 @@ const (
 // SaveOptions adjust Save.
 type SaveOptions struct {
 	Compression Compression
-	// ForValkey has data that needs a format newer than Valkey reads written in Valkey's own.
-	ForValkey bool
+	// ForRedis and ForValkey have Save fail with ErrUnfit, before it writes, if that server could not load some key.
+	// For Valkey, data that needs a newer format than the two share is written in Valkey's own.
+	ForRedis, ForValkey bool
 	// Aux is more auxiliary fields, each a name and a value, such as redis-ver.
 	Aux [][2]string
 	// Progress, if set, is called after each key with how many are done. Its error ends the save.
@@ -37,7 +38,7 @@ type SaveOptions struct {
 
 // Save writes a snapshot as an RDB file, and returns how many keys that has.
 func Save(out io.Writer, snapshot *storage.Snapshot, options SaveOptions) (keys int64, err error) {
-	version, err := oldestVersion(snapshot, options.Progress)
+	version, err := oldestVersion(snapshot, options)
 	if err != nil {
 		return 0, err
 	}
@@ -56,7 +57,7 @@ func Save(out io.Writer, snapshot *storage.Snapshot, options SaveOptions) (keys 
 }
 
 // oldestVersion goes through the keys' roots and the streams' groups, but no other elements.
-func oldestVersion(snapshot *storage.Snapshot, progress func(keys int64) error) (version int, err error) {
+func oldestVersion(snapshot *storage.Snapshot, options SaveOptions) (version int, err error) {
 	errNewest := errors.New("no version is newer")
 	version = rdb.VersionOf(rdb.OpAux)
 	err = snapshot.Globals(LibraryPrefix, func(string, []byte) error {
@@ -64,15 +65,20 @@ func oldestVersion(snapshot *storage.Snapshot, progress func(keys int64) error) 
 		return nil
 	})
 	for db := 0; db < snapshot.Databases() && err == nil; db++ {
-		err = snapshot.Keys(db, func(_ []byte, key storage.Key) error {
-			version = max(version, rdb.VersionOf(valueTypeOf(key)))
-			if version == rdb.Version {
+		err = snapshot.Keys(db, func(name []byte, key storage.Key) error {
+			valueType := valueTypeOf(key)
+			version = max(version, rdb.VersionOf(valueType))
+			if options.ForRedis || options.ForValkey {
+				if err := whyUnfit(key, valueType, options.ForValkey); err != nil {
+					return fmt.Errorf("%w the key %.200q in database %d: %w", ErrUnfit, name, db, err)
+				}
+			} else if version == rdb.Version {
 				return errNewest
 			}
-			if progress == nil {
+			if options.Progress == nil {
 				return nil
 			}
-			return progress(0) // No key is done yet, but the save can be called off.
+			return options.Progress(0) // No key is done yet, but the save can be called off.
 		})
 	}
 	if errors.Is(err, errNewest) {
@@ -80,6 +86,22 @@ func oldestVersion(snapshot *storage.Snapshot, progress func(keys int64) error) 
 	}
 	return version, err
 }
+
+// ErrUnfit is wrapped by the error that names a key which the snapshot's reader could not load.
+var ErrUnfit = errors.New("the replica could not load")
+
+func whyUnfit(key storage.Key, valueType byte, forValkey bool) (err error) {
+	if IsOnlyCairns(key) {
+		return fmt.Errorf("only cairn reads its %s values", kinds.Name(key.Type()))
+	}
+	if forValkey && rdb.VersionOf(valueType) > rdb.LastSharedVersion {
+		_, err = codecOf(key).ValkeyType(key)
+	}
+	return err
+}
+
+// IsOnlyCairns reports whether a key is written in a form that no other server reads.
+func IsOnlyCairns(key storage.Key) bool { return valueTypeOf(key) == rdb.TypeModule }
 
 func saveVersion(out io.Writer, snapshot *storage.Snapshot, version int, options SaveOptions) (keys int64, err error) {
 	w := rdb.NewWriter(out)
@@ -131,10 +153,7 @@ func writeKey(w *rdb.Writer, name []byte, key storage.Key) {
 	}
 	valueType := valueTypeOf(key)
 	if w.Version == rdb.ValkeyVersion && rdb.VersionOf(valueType) > rdb.LastSharedVersion {
-		var err error
-		if valueType, err = codecOf(key).ValkeyType(key); err != nil {
-			w.Fail(fmt.Errorf("the key %.200q cannot go to Valkey: %w", name, err))
-		}
+		valueType, _ = codecOf(key).ValkeyType(key) // oldestVersion has seen that there is one.
 	}
 	w.Byte(valueType)
 	w.String(name)

@@ -40,9 +40,9 @@ func (s *Store) stopAnyEcho(cause error) {
 
 // EchoedSnapshot returns a snapshot, and a reader of the backlog's commands that come after it.
 // The snapshot also shows what has expired, since those commands may yet change or delete that.
-func (s *Store) EchoedSnapshot(backlog *echo.Backlog, forValkey bool) (*Snapshot, *echo.Reader, error) {
+func (s *Store) EchoedSnapshot(backlog *echo.Backlog, audience echo.Audience) (*Snapshot, *echo.Reader, error) {
 	var after *echo.Reader
-	snapshot, err := s.snapshot(func() { after = backlog.ReadFromEnd(forValkey) })
+	snapshot, err := s.snapshot(func() { after = backlog.ReadFromEnd(audience) })
 	if err != nil {
 		if after != nil {
 			after.Close()

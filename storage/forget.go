@@ -39,8 +39,8 @@ func (s *Store) giveUp(snapshot *Snapshot) (err error) {
 		err = cmp.Or(err, snapshot.partlyLost(db, func(name []byte, lacking Key) error {
 			outcome = errLookAgain
 			return tx.Run(Write, db, [][]byte{name}, func() error {
-				if k := tx.Key(name); k.header().ID == lacking.header().ID {
-					k.Delete()
+				if k := tx.Key(name); k.header().ID == lacking.header().ID && k.Delete() {
+					k.Echo("DEL").End()
 				}
 				return nil
 			})

@@ -31,7 +31,9 @@ func (tx *Tx) DiscardIfLost(db int, name []byte) bool {
 	early := &Tx{store: s, access: Write}
 	early.logRetain(format.Span{Start: key, End: format.KeyAfter(key)}, nil)
 	early.delete(early.overlay.open(key))
-	if db < s.Databases() {
+	if len(tx.effects.bindings) > 0 { // The key lies in another database for those who have yet to hear of this transaction.
+		s.stopAnyEcho(errDataGivenUp)
+	} else if db < s.Databases() {
 		early.Echo().Begin(db, "DEL").Arg(name).End()
 	}
 	end, err := early.commit()

@@ -25,6 +25,12 @@ func EchoToRedis(c *Call) {
 	c.Tx.Echo().NeedRedis()
 }
 
+// EchoToTools is EchoAsSent for a command on a type that neither Redis nor Valkey can be given.
+func EchoToTools(c *Call) {
+	EchoAsSent(c)
+	c.Tx.Echo().NeedCairn()
+}
+
 // EchoInDecimal makes the Echo of a command that ends in groups of arguments, each of which is some
 // floats and a member. It is EchoAsSent but for hexadecimal floats, which Valkey does not read.
 func EchoInDecimal(floats int) func(*Call) {
@@ -82,7 +88,9 @@ func EchoValue(key storage.Key, options ...[]byte) {
 		key.Echo("DEL").End()
 		return
 	}
-	if dump.PayloadVersion(key) > rdb.LastSharedVersion {
+	if dump.IsOnlyCairns(key) {
+		w.NeedCairn()
+	} else if dump.PayloadVersion(key) > rdb.LastSharedVersion {
 		w.NeedRedis()
 	}
 	for _, option := range restoreOptions {

@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"cairn/replication"
 	"cairn/server/executor"
 	"cairn/storage"
 	"cairn/storage/echo"
@@ -154,15 +153,4 @@ func (f *Feeds) endIfUnused(h *history, seconds int64) (unused bool) {
 		f.executor.Store.StopEcho(h.backlog, errUnused)
 	}
 	return h.users == 0
-}
-
-// Refusal says why the server cannot feed a replica now, or is nil.
-func (f *Feeds) Refusal() error {
-	switch {
-	case f.executor.Node.Role() != replication.Primary:
-		return errors.New("cairn feeds Redis's replicas only as a primary")
-	case f.executor.Store.Damage().Lost:
-		return errors.New("cairn has lost data to damage, so a replica would lose that too")
-	}
-	return nil
 }

@@ -43,6 +43,16 @@ type Request struct {
 	From         Place
 }
 
+func (r Request) audience() echo.Audience {
+	switch {
+	case r.IsValkey:
+		return echo.Valkey
+	case r.Acknowledges:
+		return echo.Redis
+	}
+	return echo.Tool
+}
+
 // link is the connection to one replica.
 type link struct {
 	Request
@@ -53,6 +63,8 @@ type link struct {
 	end     context.CancelCauseFunc
 	// spoke gets a value at each acknowledgement.
 	spoke chan struct{}
+	// awaitsAck is set once it has been sent a snapshot that ends in a mark.
+	awaitsAck bool
 
 	// Feeds.mu guards the rest.
 	online              bool
@@ -92,7 +104,7 @@ func (l *link) follow(ctx context.Context) (err error) {
 	if l.history, err = f.join(Place{}); err != nil {
 		return err
 	}
-	defer f.leave(l.history, l.Acknowledges)
+	defer func() { f.leave(l.history, l.Acknowledges && l.online) }()
 	l.note(func() { f.links = append(f.links, l) })
 	defer l.note(func() { f.links = slices.DeleteFunc(f.links, func(other *link) bool { return other == l }) })
 	commands, err := l.begin(ctx)
@@ -102,10 +114,18 @@ func (l *link) follow(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	l.note(func() { l.online, l.sent, l.heard = true, commands.Offset(), time.Now() })
+	l.note(func() { l.heard = time.Now() })
 	if l.Acknowledges {
 		f.executor.Life.Tasks.Go(func() { l.watch(ctx) })
 	}
+	if l.awaitsAck { // The replica looks for the mark at the end of what it reads, so nothing may follow until it has found that.
+		select {
+		case <-l.spoke:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	l.note(func() { l.online, l.sent = true, commands.Offset() })
 	return l.stream(ctx, commands)
 }
 
@@ -114,7 +134,7 @@ func (l *link) begin(ctx context.Context) (*echo.Reader, error) {
 	f, h := l.feeds, l.history
 	cause := errors.New("it has another history")
 	if l.Acknowledges && (l.From.ID == h.id || l.From == h.earlier) {
-		commands, err := h.backlog.ReadFrom(l.From.Offset, l.IsValkey)
+		commands, err := h.backlog.ReadFrom(l.From.Offset, l.audience())
 		if cause = err; err == nil {
 			f.resumes.Add(1)
 			f.executor.Log.Info("a Redis replica resumes", "replica", l.address(), "offset", l.From.Offset)

@@ -3,17 +3,23 @@ package feed
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
 	"time"
 
+	"cairn/codec"
 	"cairn/dump"
 	"cairn/safefile"
 	"cairn/server/saves"
 	"cairn/storage"
 	"cairn/storage/echo"
 )
+
+const refusalDelay = 5 * time.Second
+
+var errDamaged = errors.New("cairn has lost data to damage, so a replica would lose that too")
 
 func (l *link) sendOnlySnapshot(ctx context.Context) error {
 	snapshot, err := l.feeds.executor.Store.Snapshot()
@@ -27,22 +33,31 @@ func (l *link) sendOnlySnapshot(ctx context.Context) error {
 // fullSync sends a snapshot, and returns the commands that come after it.
 func (l *link) fullSync(ctx context.Context) (*echo.Reader, error) {
 	e := l.feeds.executor
-	snapshot, commands, err := e.Store.EchoedSnapshot(l.history.backlog, l.IsValkey)
+	if e.Store.Damage().Lost {
+		return nil, l.refuse(ctx, errDamaged)
+	}
+	snapshot, commands, err := e.Store.EchoedSnapshot(l.history.backlog, l.audience())
 	if err != nil {
 		return nil, err
 	}
-	if err = cmp.Or(l.feeds.Refusal(), e.Node.Confirm(l.ticket, snapshot.Position())); err == nil {
+	if err = e.Node.Confirm(l.ticket, snapshot.Position()); err == nil {
 		err = l.sendSnapshot(ctx, snapshot, Place{l.history.id, commands.Offset()})
 	}
-	if err = cmp.Or(err, snapshot.Close()); err != nil || !l.TakesEndMark {
-		return commands, err
+	if err = cmp.Or(err, snapshot.Close()); errors.Is(err, dump.ErrUnfit) {
+		return commands, l.refuse(ctx, err)
 	}
-	// The replica looks for the mark at the end of what it reads, so nothing may follow until it has found that.
+	l.awaitsAck = l.TakesEndMark
+	return commands, err
+}
+
+// refuse tells the replica of the cause, which it returns. It first waits, since the replica asks again at once.
+func (l *link) refuse(ctx context.Context, cause error) error {
 	select {
-	case <-l.spoke:
+	case <-time.After(min(refusalDelay, l.timeout()/2)):
+		_, _ = fmt.Fprintf(l, "-NOMASTERLINK %s\r\n", codec.OneLine(cause.Error())) // The link ends either way.
 	case <-ctx.Done():
 	}
-	return commands, context.Cause(ctx)
+	return cause
 }
 
 func (l *link) sendSnapshot(ctx context.Context, snapshot *storage.Snapshot, place Place) error {
@@ -53,7 +68,8 @@ func (l *link) sendSnapshot(ctx context.Context, snapshot *storage.Snapshot, pla
 	}
 	payload := &payload{link: l, stirred: time.Now()}
 	options := saves.DumpOptions(ctx, "yes", new(atomic.Int64))
-	options.ForValkey, options.Progress = l.IsValkey, func(int64) error { return cmp.Or(context.Cause(ctx), payload.showLife()) }
+	options.ForRedis, options.ForValkey = l.audience() == echo.Redis, l.IsValkey
+	options.Progress = func(int64) error { return cmp.Or(context.Cause(ctx), payload.showLife()) }
 	save := func(out io.Writer) (err error) {
 		if l.WithoutKeys {
 			return dump.SaveFunctions(out, snapshot, !l.WithoutFunctions)

@@ -54,13 +54,25 @@ func (f *Feeds) ResetCounts() {
 	f.sentBytes.Store(0)
 }
 
-// Holders counts the replicas that have applied all commands up to a place, or with synced have also synced them.
+// Written is the place after the last transaction. It is the zero place while no commands are kept.
+func (f *Feeds) Written() Place {
+	if h := f.current(); h != nil {
+		return Place{h.id, h.backlog.Written()}
+	}
+	return Place{}
+}
+
+// Holders counts the replicas that have applied what was written up to a place, or with synced have also synced it.
 // The context ends when that may have changed.
 func (f *Feeds) Holders(place Place, synced bool) (count int, unchanged context.Context) {
+	h := f.current()
+	if h != nil && h.id != place.ID { // It began later, so each of its snapshots has those writes.
+		place.Offset = firstOffset
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, l := range f.links {
-		if l.online && l.Acknowledges && l.history.id == place.ID && l.acked >= place.Offset && (!synced || l.synced >= place.Offset) {
+		if l.online && l.Acknowledges && l.history == h && l.acked >= place.Offset && (!synced || l.synced >= place.Offset) {
 			count++
 		}
 	}

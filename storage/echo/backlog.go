@@ -15,7 +15,7 @@ const (
 	// tailBytes of the newest commands are in memory.
 	tailBytes = 256 << 10
 	// segmentBytes fill a file. Space comes back a file at a time.
-	segmentBytes = 32 << 20
+	segmentBytes = 16 << 20
 	noDB         = -1
 )
 
@@ -34,11 +34,12 @@ type Backlog struct {
 	end      int64
 	covering wal.Position // The end of the log that the commands so far depend on.
 	db       int          // The one that is selected at the end.
-	// portableFrom is where the last transaction ends that Valkey cannot run.
-	portableFrom int64
-	readers      map[*Reader]struct{}
-	changed      chan struct{} // Closed at the next change, or nil.
-	err          error         // Why it has ended.
+	written  int64        // Where the last transaction ends.
+	// fitFrom is where the last transaction ends that an audience cannot run.
+	fitFrom [audiences]int64
+	readers map[*Reader]struct{}
+	changed chan struct{} // Closed at the next change, or nil.
+	err     error         // Why it has ended.
 }
 
 type segment struct {
@@ -48,7 +49,7 @@ type segment struct {
 
 // NewBacklog returns one that begins at an offset, and has its files in dir.
 func NewBacklog(dir string, offset int64) *Backlog {
-	return &Backlog{dir: dir, start: offset, end: offset, db: noDB, readers: map[*Reader]struct{}{}}
+	return &Backlog{dir: dir, start: offset, end: offset, written: offset, db: noDB, readers: map[*Reader]struct{}{}}
 }
 
 // Append adds the commands of a transaction, whose record ends at a position in the log.
@@ -72,8 +73,11 @@ func (b *Backlog) Append(w *Writer, position wal.Position) {
 	if w.state.commands > 1 {
 		b.take(appendWords(b.tail, "EXEC"))
 	}
-	if b.db, b.covering = w.state.lastDB, position; w.state.needsRedis {
-		b.portableFrom = b.end
+	b.db, b.covering, b.written = w.state.lastDB, position, b.end
+	for audience, unfit := range w.state.unfit {
+		if unfit {
+			b.fitFrom[audience] = b.end
+		}
 	}
 	b.announce()
 }
@@ -143,6 +147,13 @@ func (b *Backlog) Extent() (start, end int64) {
 	return b.start, b.end
 }
 
+// Written returns the offset at which the last transaction ends.
+func (b *Backlog) Written() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.written
+}
+
 // Trim gives up old commands. It keeps at least keepBytes, and up to maxBytes if a reader has yet to take them.
 func (b *Backlog) Trim(keepBytes, maxBytes int64) {
 	b.mu.Lock()
@@ -151,10 +162,24 @@ func (b *Backlog) Trim(keepBytes, maxBytes int64) {
 	for r := range b.readers {
 		needed = min(needed, max(r.offset, b.end-maxBytes))
 	}
-	for len(b.segments) > 0 && b.segments[0].end <= needed {
-		_ = b.segments[0].file.Close() // Nothing in it is wanted.
-		b.start, b.segments = b.segments[0].end, b.segments[1:]
+	old := 0
+	for ; old < len(b.segments) && b.segments[old].end <= needed; old++ {
+		b.start = b.segments[old].end
 	}
+	b.drop(old)
+}
+
+// drop closes the first segments in the background, since freeing gigabytes would hold up all commits.
+func (b *Backlog) drop(count int) {
+	if count == 0 {
+		return
+	}
+	go func(dropped []*segment) {
+		for _, s := range dropped {
+			_ = s.file.Close() // Nothing in it is wanted.
+		}
+	}(b.segments[:count])
+	b.segments = b.segments[count:]
 }
 
 // Close ends the backlog. Its readers fail with cause.
@@ -174,10 +199,8 @@ func (b *Backlog) endWith(cause error) {
 	if b.err != nil {
 		return
 	}
-	for _, s := range b.segments {
-		_ = s.file.Close() // Nothing in it is wanted.
-	}
-	b.err, b.segments = cause, nil
+	b.err = cause
+	b.drop(len(b.segments))
 	b.announce()
 }
 

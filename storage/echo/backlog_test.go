@@ -25,7 +25,7 @@ func readAll(t *testing.T, r *Reader) (all []byte) {
 func TestAReaderGetsWhatWasCommittedWhateverItsSize(t *testing.T) {
 	rng, b, w := rand.New(rand.NewPCG(1, 1)), NewBacklog(t.TempDir(), 7), &Writer{Dir: t.TempDir()}
 	defer b.Close(io.EOF)
-	r, want := b.ReadFromEnd(false), appendSelect(nil, 0)
+	r, want := b.ReadFromEnd(Redis), appendSelect(nil, 0)
 	for i := range 60 {
 		value := strings.Repeat(string(rune('a'+i%26)), rng.IntN(1<<rng.IntN(21)))
 		if i == 30 {
@@ -43,7 +43,7 @@ func TestAReaderGetsWhatWasCommittedWhateverItsSize(t *testing.T) {
 	if got := readAll(t, r); !bytes.Equal(got, want) {
 		t.Fatalf("the reader gets %d bytes, want %d others", len(got), len(want))
 	}
-	behind, err := b.ReadFrom(7, false)
+	behind, err := b.ReadFrom(7, Redis)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,14 +69,14 @@ func TestManyItemsMakeSeveralCommands(t *testing.T) {
 
 func TestValkeyIsNotSentWhatNeedsRedis(t *testing.T) {
 	b, w := NewBacklog(t.TempDir(), 0), &Writer{}
-	redis, valkey := b.ReadFromEnd(false), b.ReadFromEnd(true)
+	redis, valkey := b.ReadFromEnd(Redis), b.ReadFromEnd(Valkey)
 	w.Begin(0, "XNACK").End()
 	w.NeedRedis()
 	b.Append(w, 0)
-	if _, _, err := valkey.Await(t.Context()); !errors.Is(err, ErrNeedsRedis) || !bytes.Contains(readAll(t, redis), []byte("XNACK")) {
+	if _, _, err := valkey.Await(t.Context()); !errors.Is(err, ErrUnfit) || !bytes.Contains(readAll(t, redis), []byte("XNACK")) {
 		t.Errorf("Valkey's reader gets %v", err)
 	}
-	if _, err := b.ReadFrom(redis.Offset(), true); err != nil {
+	if _, err := b.ReadFrom(redis.Offset(), Valkey); err != nil {
 		t.Errorf("after that command, it gets %v", err)
 	}
 }

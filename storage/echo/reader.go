@@ -9,30 +9,41 @@ import (
 	"cairn/storage/wal"
 )
 
-// ErrNeedsRedis ends a reader for Valkey, before it gets a command that only Redis has.
-var ErrNeedsRedis = errors.New("a write used a command that Valkey lacks")
+// Audience is who gets the commands.
+type Audience uint8
+
+const (
+	// Tool only looks at them, so it takes any.
+	Tool Audience = iota
+	Redis
+	Valkey
+	audiences
+)
+
+// ErrUnfit ends a reader before it gets a command that its audience cannot run.
+var ErrUnfit = errors.New("a write has used a command that it cannot run")
 
 // Reader takes the commands of a backlog in order. One goroutine at a time may use it, and it must be closed.
 type Reader struct {
-	backlog   *Backlog
-	forValkey bool
-	offset    int64 // Changed only with the backlog's lock held.
+	backlog  *Backlog
+	audience Audience
+	offset   int64 // Changed only with the backlog's lock held.
 }
 
 // ReadFromEnd returns a reader of the commands that are yet to come. They begin with a SELECT.
-func (b *Backlog) ReadFromEnd(forValkey bool) *Reader {
+func (b *Backlog) ReadFromEnd(audience Audience) *Reader {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	r := &Reader{b, forValkey, b.end}
+	r := &Reader{b, audience, b.end}
 	b.db, b.readers[r] = noDB, struct{}{}
 	return r
 }
 
 // ReadFrom returns a reader that goes on where another has stopped.
-func (b *Backlog) ReadFrom(offset int64, forValkey bool) (*Reader, error) {
+func (b *Backlog) ReadFrom(offset int64, audience Audience) (*Reader, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	r := &Reader{b, forValkey, offset}
+	r := &Reader{b, audience, offset}
 	if offset > b.end {
 		return nil, errors.New("it is ahead of this server")
 	} else if err := r.check(); err != nil {
@@ -49,8 +60,8 @@ func (r *Reader) check() error {
 		return b.err
 	case r.offset < b.start:
 		return ErrTooFarBehind
-	case r.forValkey && r.offset < b.portableFrom:
-		return ErrNeedsRedis
+	case r.offset < b.fitFrom[r.audience]:
+		return ErrUnfit
 	}
 	return nil
 }

@@ -48,7 +48,8 @@ type Mark struct {
 	bytes           int64
 	commands        int
 	firstDB, lastDB int
-	needsRedis      bool
+	// unfit says which audiences cannot run one of the commands.
+	unfit [audiences]bool
 }
 
 // Mark returns the place after the commands so far.
@@ -184,7 +185,14 @@ func (c *counter) Write(b []byte) (int, error) {
 // NeedRedis says that Valkey cannot run some command of the transaction.
 func (w *Writer) NeedRedis() {
 	if w != nil {
-		w.state.needsRedis = true
+		w.state.unfit[Valkey] = true
+	}
+}
+
+// NeedCairn says that neither Redis nor Valkey can.
+func (w *Writer) NeedCairn() {
+	if w != nil {
+		w.state.unfit[Redis], w.state.unfit[Valkey] = true, true
 	}
 }
 

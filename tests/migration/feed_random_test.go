@@ -20,15 +20,20 @@ import (
 )
 
 // TestFeedingRandomCommands has a Redis and a Valkey follow a cairn that runs the differential test's commands,
-// through broken links and restarts. Only cairn's clock jumps ahead, so nothing expires for them unless it says so.
+// through broken links and restarts. cairn's clock jumps. Where it is ahead, nothing expires for the replica unless
+// cairn says so. Where it is behind, most deadlines have passed when the replica hears of them, as after a long lag.
 func TestFeedingRandomCommands(t *testing.T) {
-	const compareEvery = 500
-	for i, program := range []string{"redis-server", "valkey-server"} {
-		t.Run(program, func(t *testing.T) {
+	const compareEvery, year = 500, 365 * 24 * time.Hour
+	for i, run := range []struct {
+		program string
+		ahead   time.Duration
+	}{{"redis-server", year}, {"redis-server", -10 * year}, {"valkey-server", year}, {"valkey-server", -10 * year}} {
+		program := run.program
+		t.Run(fmt.Sprint(program, " ", run.ahead), func(t *testing.T) {
 			t.Parallel()
 			rng := rand.New(rand.NewPCG(*workload.Seed, uint64(i)))
 			var clock atomic.Int64
-			clock.Store(time.Now().Add(24 * time.Hour).UnixMilli())
+			clock.Store(time.Now().Add(run.ahead).UnixMilli())
 			cairn := peers.StartPeer(t, harness.AllowDebug, func(o *server.Options) {
 				o.Config.MaxMemory, o.Config.RelaxedSync = harness.TinyMemory, true
 				o.Now = func() time.Time { return time.UnixMilli(clock.Load()) }
@@ -37,7 +42,7 @@ func TestFeedingRandomCommands(t *testing.T) {
 			replica := peers.StartRedisPrimary(t, program)
 			peers.Follow(replica.Client, cairn.TCPAddress)
 			g := workload.NewGenerator(t, rng, *workload.OnlyGrammars, workload.ModuleGroup)
-			writer, total := &randomWriter{Client: cairn.Connect(), rng: rng, next: g.Next}, *workload.CommandCount/3
+			writer, total := &randomWriter{Client: cairn.Connect(), rng: rng, next: g.Next}, *workload.CommandCount/6
 			if program == "valkey-server" {
 				writer.next = func() []string { return suitedToValkey(g, rng) }
 			}
@@ -48,6 +53,9 @@ func TestFeedingRandomCommands(t *testing.T) {
 				}
 				switch at := sent % (20 * compareEvery); {
 				case at%compareEvery == 0 || sent == total:
+					if run.ahead < 0 { // The replica hides from readers what it takes for expired.
+						cairn.Must("EVAL", keepWhatExpiresSoon, "0", strconv.FormatInt(11*year.Milliseconds(), 10))
+					}
 					awaitSameData(t, cairn.Client, replica.Client, writer.recent...)
 					writer.recent = nil
 				case at == compareEvery*5/2:

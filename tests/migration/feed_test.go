@@ -116,8 +116,11 @@ func TestARedisReplicaHoldsUpNoWriteAndResumesFromDisk(t *testing.T) {
 	cairn := peers.StartPeer(t, func(o *server.Options) { o.Config.MaxMemory = 32 << 20 })
 	redis, way := peers.StartRedisPrimary(t, "redis-server"), harness.StartProxy(t, cairn.TCPAddress)
 	cairn.Must("SET", "before", "the snapshot")
+	cairn.Send("WAIT", "1", "0")
 	peers.Follow(redis.Client, way.Address)
-	awaitSameData(t, cairn.Client, redis.Client)
+	harness.ExpectNext(t, cairn.Client, "1")
+	redis.Expect(`"the snapshot"`, "GET", "before")
+	cairn.Expect("1", "WAIT", "0", "0")
 	for field, want := range map[string]string{"connected_slaves": "0", "in_sync_replicas": "0", "connected_redis_replicas": "1"} {
 		harness.ExpectInfo(t, cairn.Client, field, want)
 	}
@@ -192,6 +195,21 @@ func TestThereAndBackUnderLoad(t *testing.T) {
 			redis.Expect(strconv.FormatInt(acknowledged.Load(), 10), "XLEN", "log")
 		})
 	}
+}
+
+func TestARedisReplicaIsNotSentWhatItCannotHold(t *testing.T) {
+	t.Parallel()
+	cairn, redis := peers.StartPeer(t), peers.StartRedisPrimary(t, "redis-server")
+	cairn.Must("SET", "k", "old")
+	peers.Follow(redis.Client, cairn.TCPAddress)
+	awaitSameData(t, cairn.Client, redis.Client)
+	cairn.Must("CONFIG", "SET", "repl-timeout", "2")
+	cairn.Must("EVAL", "redis.call('SET', 'k', 'new') redis.call('BF.ADD', 'filter', 'x')", "0")
+	harness.Eventually(t, "Redis is told why", func() bool { return strings.Contains(harness.FileText(t, redis.LogPath), `the key "filter"`) })
+	redis.Expect(`"old"`, "GET", "k")
+	cairn.Must("CONFIG", "SET", "repl-timeout", "60")
+	cairn.Must("DEL", "filter")
+	awaitSameData(t, cairn.Client, redis.Client)
 }
 
 func TestRedisCLIShowsTheStream(t *testing.T) {

@@ -76,7 +76,7 @@ var tokenCounts = regexp.MustCompile(`^[pi]ids-tracked$`)
 
 // keepWhatExpiresSoon sees to it that nothing expires during a comparison.
 const keepWhatExpiresSoon = `
-local function soon(left) return left >= 0 and left < 300000 end
+local function soon(left) return left >= 0 and left < tonumber(ARGV[1] or 300000) end
 for db = 0, 15 do
 	redis.call('SELECT', db)
 	for _, key in ipairs(redis.call('KEYS', '*')) do

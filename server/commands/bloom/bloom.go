@@ -15,14 +15,14 @@ func Rows() []command.Spec {
 	const stores, reads = command.Write | command.DenyOOM, command.ReadOnly | command.Fast
 	read, changed := command.FirstKey(command.KeyRO|command.KeyAccess), command.FirstKey(command.KeyRW|command.KeyAccess|command.KeyUpdate)
 	return command.Group("bloom", []command.Spec{
-		{Name: "bf.reserve", Arity: -4, Flags: stores, Keys: changed, Run: bfReserve,
+		{Name: "bf.reserve", Arity: -4, Flags: stores, Keys: changed, Echo: command.EchoToTools, Run: bfReserve,
 			Usage: "key error_rate capacity [EXPANSION expansion] [NONSCALING]", Summary: "Creates an empty Bloom filter."},
-		{Name: "bf.add", Arity: 3, Flags: stores, Keys: changed, Run: bfAdd,
+		{Name: "bf.add", Arity: 3, Flags: stores, Keys: changed, Echo: command.EchoToTools, Run: bfAdd,
 			Usage: "key item", Summary: "Adds an item to a Bloom filter."},
-		{Name: "bf.madd", Arity: -3, Flags: stores, Keys: changed,
+		{Name: "bf.madd", Arity: -3, Flags: stores, Keys: changed, Echo: command.EchoToTools,
 			Run:   func(c *command.Call) error { return addItems(c, c.Args[2:], defaultOptions(c), true) },
 			Usage: "key item ...", Summary: "Adds several items to a Bloom filter."},
-		{Name: "bf.insert", Arity: -4, Flags: stores, Keys: changed, Run: bfInsert,
+		{Name: "bf.insert", Arity: -4, Flags: stores, Keys: changed, Echo: command.EchoToTools, Run: bfInsert,
 			Usage:   "key [CAPACITY capacity] [ERROR error] [EXPANSION expansion] [NOCREATE] [NONSCALING] ITEMS item ...",
 			Summary: "Adds several items to a Bloom filter, and says how to create it if it is missing."},
 		{Name: "bf.exists", Arity: 3, Flags: reads, Keys: read, Run: bfExists,
@@ -35,7 +35,7 @@ func Rows() []command.Spec {
 			Usage: "key [CAPACITY | SIZE | FILTERS | ITEMS | EXPANSION]", Summary: "Describes a Bloom filter."},
 		{Name: "bf.scandump", Arity: 3, Flags: reads, Keys: read, Run: bfScandump,
 			Usage: "key iterator", Summary: "Returns the next piece of a Bloom filter, for BF.LOADCHUNK on a cairn server."},
-		{Name: "bf.loadchunk", Arity: 4, Flags: stores, Keys: changed, Run: bfLoadchunk,
+		{Name: "bf.loadchunk", Arity: 4, Flags: stores, Keys: changed, Echo: command.EchoToTools, Run: bfLoadchunk,
 			Usage: "key iterator data", Summary: "Restores a piece of a Bloom filter that cairn's BF.SCANDUMP gave."},
 	})
 }

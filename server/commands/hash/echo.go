@@ -24,6 +24,8 @@ func (f changedFields) echoDeadline(c *command.Call, deadline int64, conditions 
 	switch {
 	case len(f) == 0:
 	case deadline == 0:
+		// Even as a replica, Redis does not persist a field whose deadline has passed by its own clock. It does move the deadline.
+		f.echoDeadline(c, maxFieldDeadline)
 		f.end(c.Echo("HPERSIST").Arg(c.Args[1]))
 	default:
 		f.end(c.Echo("HPEXPIREAT").Arg(c.Args[1]).Int(deadline).Arg(conditions...))

@@ -170,7 +170,7 @@ func positionSoFar(c *executor.Call) storage.Position {
 // awaitReplicas blocks the client until enough replicas hold what it has written or seen, or have synced that, and answers with how many do.
 func (f *family) awaitReplicas(c *executor.Call, wanted int64, timeout time.Duration, synced bool, answer func(*reply.Writer, int)) error {
 	node, feeds, stopping := c.Executor.Node, f.role.Feeds(), c.Executor.Life.Stopping
-	position, place := positionSoFar(c), feeds.Status().End
+	position, place := positionSoFar(c), feeds.Written()
 	counts := func(r replication.ReplicaStatus) bool { return !synced && r.Acked >= position || r.Synced >= position }
 	count := func() int {
 		fed, _ := feeds.Holders(place, synced)

@@ -102,8 +102,8 @@ func (f *family) psync(c *executor.Call) error {
 
 func (f *family) beginFeed(c *executor.Call, request feed.Request) error {
 	feeds := f.role.Feeds()
-	if err := feeds.Refusal(); err != nil && !request.SnapshotOnly {
-		return command.Errorf("NOMASTERLINK %v", err) // On this code a replica tries again, and not with SYNC.
+	if !c.Executor.IsPrimary() && !request.SnapshotOnly {
+		return command.Error("NOMASTERLINK cairn feeds Redis's replicas only as a primary") // On this code a replica tries again, and not with SYNC.
 	}
 	c.Session.BecomeReplica(func(socket net.Conn) { feeds.Serve(socket, request) })
 	return nil
