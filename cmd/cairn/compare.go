@@ -41,10 +41,10 @@ func compareCommand() *cobra.Command {
 				return exitError{couldNotCompare, errors.New("--settle, --patience and --deadline-slack cannot be negative")}
 			}
 			if job.A, err = logins[0].Server(args[0]); err != nil {
-				return exitError{couldNotCompare, fmt.Errorf("A: %w", err)}
+				return exitError{couldNotCompare, fmt.Errorf("server A: %w", err)}
 			}
 			if job.B, err = logins[1].Server(args[1]); err != nil {
-				return exitError{couldNotCompare, fmt.Errorf("B: %w", err)}
+				return exitError{couldNotCompare, fmt.Errorf("server B: %w", err)}
 			}
 			return runComparison(command, job, show)
 		},
@@ -83,7 +83,7 @@ func runComparison(command *cobra.Command, job compare.Job, show uint) error {
 		summary.Keys[0], summary.Keys[1], found[compare.Differs], found[compare.Unsettled], found[compare.NotCompared])
 	switch {
 	case found[compare.Differs] > 0:
-		return errors.New("A and B differ")
+		return errors.New("the two differ")
 	case found[compare.Unsettled]+found[compare.NotCompared] > 0:
 		return exitError{couldNotCompare, errors.New("no difference was found, but not everything could be compared")}
 	}
