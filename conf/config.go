@@ -35,9 +35,11 @@ type Config struct {
 	HLLSparseMaxBytes      int64
 	Bloom                  Bloom
 
-	Dir             string
-	Databases       int
-	MaxMemory       int64
+	Dir       string
+	Databases int
+	MaxMemory int64
+	// UnmetMemory is a maxmemory that is less than cairn needs, or 0. The server is then out of memory, as a Redis would be.
+	UnmetMemory     int64
 	ReplBacklogSize int64
 	StorageFormat   int // 0 is auto.
 	ScrubInterval   time.Duration

@@ -189,6 +189,8 @@ func (l *loader) set(s *setting, d directive) error {
 	}
 	if err := s.set(l.Config, l.valueOf(s, d)); err != nil {
 		return err
+	} else if s == memoryBudget && l.Config.UnmetMemory != 0 {
+		return errTooLittleMemory
 	}
 	l.last[s] = d
 	if slices.Contains(ignoredSettings, s) {

@@ -1,6 +1,7 @@
 package conf
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"sync"
@@ -13,18 +14,30 @@ const (
 	maxMemory = 1 << 50 // Leaves room to compute shares of it.
 )
 
-var memoryBudget = syntax[int64]{format: formatInt, parse: func(s string) (int64, error) {
-	n, err := size(0, maxMemory).parse(s)
-	switch {
-	case err != nil:
-		return 0, err
-	case n == 0:
-		return defaultMemory(), nil
-	case n < minMemory:
-		return 0, errors.New("argument must be at least 32mb, or 0 for a quarter of the machine's memory")
-	}
-	return n, nil
-}}
+var errTooLittleMemory = errors.New("argument must be at least 32mb, or 0 for a quarter of the machine's memory")
+
+// memoryBudget takes less than minMemory only from CONFIG SET. See Config.UnmetMemory.
+var memoryBudget = &setting{
+	name: "maxmemory", initial: "0",
+	doc: "[Memory budget](#memory) of the process, at least 32mb. 0 is a quarter of the machine's or container's memory.",
+	get: func(c *Config) string { return formatInt(c.StatedMemory()) },
+	set: func(c *Config, text string) error {
+		switch n, err := size(0, maxMemory).parse(text); {
+		case err != nil:
+			return err
+		case n == 0:
+			c.MaxMemory, c.UnmetMemory = defaultMemory(), 0
+		case n < minMemory:
+			c.MaxMemory, c.UnmetMemory = minMemory, n
+		default:
+			c.MaxMemory, c.UnmetMemory = n, 0
+		}
+		return nil
+	},
+}
+
+// StatedMemory is maxmemory as it was set.
+func (c *Config) StatedMemory() int64 { return cmp.Or(c.UnmetMemory, c.MaxMemory) }
 
 var defaultMemory = sync.OnceValue(func() int64 {
 	return quarterOfLeast(memlimit.FromSystem, func() (uint64, error) { return cgroupMemoryLimit(os.DirFS("/")) })

@@ -30,6 +30,7 @@ type Replication struct {
 	PingPeriod     time.Duration
 	BacklogSeconds int64
 	Unlinks        bool
+	UnlinksExpired bool
 }
 
 // PrimaryAddress is host:port, or "".
@@ -109,5 +110,7 @@ var replicationSettings = []*setting{
 	effective("repl-backlog-ttl", "3600", longNatural, func(c *Config) *int64 { return &c.Replication.BacklogSeconds },
 		"Seconds for which commands are kept for such a replica after the last has left. 0 is for ever."),
 	effective("lazyfree-lazy-server-del", "no", yesNo, func(c *Config) *bool { return &c.Replication.Unlinks },
-		"Sends such a replica UNLINK in place of DEL, for a key that a command such as GETDEL deletes."),
+		"Sends such a replica UNLINK in place of DEL, for a key that a command such as SPOP deletes along the way."),
+	effective("lazyfree-lazy-expire", "no", yesNo, func(c *Config) *bool { return &c.Replication.UnlinksExpired },
+		"Does so for a key that expires."),
 }

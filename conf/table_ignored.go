@@ -21,7 +21,6 @@ var ignoredSettings = append([]*setting{
 	ignored("jemalloc-bg-thread", "yes", yesNo),
 	ignored("key-memory-histograms", "no", yesNo),
 	ignored("lazyfree-lazy-eviction", "no", yesNo),
-	ignored("lazyfree-lazy-expire", "no", yesNo),
 	ignored("lazyfree-lazy-user-del", "no", yesNo),
 	ignored("lazyfree-lazy-user-flush", "no", yesNo),
 	ignored("lfu-decay-time", "1", natural),

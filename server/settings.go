@@ -71,5 +71,8 @@ func StoreMode(config *conf.Config) storage.Mode {
 }
 
 func storeSettings(config *conf.Config) storage.Settings {
-	return storage.Settings{MemoryBytes: config.MaxMemory, BacklogBytes: config.ReplBacklogSize, RelaxedSync: config.RelaxedSync}
+	return storage.Settings{
+		MemoryBytes: config.MaxMemory, BacklogBytes: config.ReplBacklogSize, RelaxedSync: config.RelaxedSync,
+		UnlinksExpired: config.Replication.UnlinksExpired,
+	}
 }

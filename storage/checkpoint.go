@@ -51,6 +51,20 @@ func (s *Store) Checkpoint() error {
 	return s.checkpoint()
 }
 
+// EmptyCache is Checkpoint, after which the cache forgets all that has not changed since.
+func (s *Store) EmptyCache() error {
+	s.checkpoints.mu.Lock()
+	defer s.checkpoints.mu.Unlock()
+	if err := s.checkpoint(); err != nil {
+		return err
+	}
+	s.cache.SetLimit(0)
+	s.cache.Shrink()
+	s.cache.SetLimit(s.limits().cacheBytes)
+	s.cache.Shrink() // It tells the shards that they have room again.
+	return nil
+}
+
 func (s *Store) checkpoint() error { return s.checkpointWith(nil) }
 
 // checkpointWith calls atMoment, if that is set, between the last commit that the checkpoint has and the next.

@@ -20,6 +20,8 @@ type Commit struct {
 	Rebound []int
 	// Origin is what Tx.SetOrigin was given, or 0.
 	Origin int64
+	// Swept says that the sweeper made the commit, and so that no command met what has expired in it.
+	Swept bool
 }
 
 // commit appends the transaction to the log and shows it to others. It returns
@@ -68,7 +70,7 @@ func (tx *Tx) announce(after Position, events []Event) {
 		for _, b := range f.bindings {
 			rebound = append(rebound, b.DB)
 		}
-		tx.store.onCommit(Commit{after, events, f.messages, rebound, tx.origin})
+		tx.store.onCommit(Commit{after, events, f.messages, rebound, tx.origin, tx.sweeps})
 	}
 }
 

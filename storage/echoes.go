@@ -79,6 +79,9 @@ func (k Key) Echo(name string, more ...string) *echo.Writer {
 	return w.Arg(key)
 }
 
+// EchoExpiry echoes that the key was deleted because its deadline has come.
+func (k Key) EchoExpiry() { k.Echo(echo.Deletion(k.tx.store.settings.unlinksExpired.Load())).End() }
+
 // Changes grows whenever a transaction writes, flushes or publishes, other than by deleting what has expired.
 func (tx *Tx) Changes() int { return tx.changes }
 

@@ -56,7 +56,7 @@ func (s *Store) DueKeys(db, limit int) ([][]byte, error) {
 	// Looking a little ahead spares an idle sweeper most of its seeks.
 	const lookAheadMillis = 10_000
 	const maxNameBytes = 256 << 10 // Of all names, past which no more are added.
-	if s.upkeep() != FullUpkeep {
+	if s.upkeep() != FullUpkeep || s.settings.expirySuspended.Load() {
 		return nil, nil
 	}
 	s.role.contents.RLock()

@@ -26,7 +26,7 @@ func (tx *Tx) KeyIn(db int, name []byte) Key {
 	if k.root.exists && k.root.value[1]&format.FlagTimed != 0 && tx.expired(k.header()) {
 		if tx.access == Write {
 			k.remove(eventExpired)
-			k.Echo("DEL").End()
+			k.EchoExpiry()
 		} else {
 			k.root.assume(nil, false)
 			tx.noteLapsed(db, name, nil)

@@ -45,6 +45,8 @@ type Settings struct {
 	// RelaxedSync makes WaitDurable wait only until the operating system has the
 	// log, which is then synced every second.
 	RelaxedSync bool
+	// UnlinksExpired echoes the expiry of a key as UNLINK, not DEL.
+	UnlinksExpired bool
 }
 
 func (o Options) withDefaults() Options {
@@ -64,8 +66,8 @@ type liveSettings struct {
 	limits                                atomic.Pointer[limits]
 	backlogBytes                          atomic.Int64
 	relaxedSync, keepsExpired, notesParts atomic.Bool
-	loosensAtRandom                       atomic.Bool
-	expirySuspended                       bool // Set only while no transaction runs.
+	loosensAtRandom, unlinksExpired       atomic.Bool
+	expirySuspended                       atomic.Bool
 }
 
 // limits are the shares of the memory budget. What they leave is for
@@ -119,6 +121,7 @@ func (s *Store) Configure(settings Settings) {
 	s.settings.limits.Store(limits)
 	s.settings.backlogBytes.Store(settings.BacklogBytes)
 	s.settings.relaxedSync.Store(settings.RelaxedSync)
+	s.settings.unlinksExpired.Store(settings.UnlinksExpired)
 	s.role.contents.RLock()
 	defer s.role.contents.RUnlock()
 	if s.cache != nil {

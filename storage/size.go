@@ -9,6 +9,8 @@ const (
 	maxSizeSamples = 1024
 	// maxSampledBytes ends the sampling of a tree whose values are large.
 	maxSampledBytes = 16 << 20
+	// trailerBytes follow the key of each record in a table: its sequence number and kind.
+	trailerBytes = 8
 )
 
 // Size estimates the bytes that a key's records take before compression, from
@@ -17,7 +19,7 @@ func (k Key) Size(samples int) int64 {
 	if samples == 0 || samples > maxSizeSamples {
 		samples = maxSizeSamples
 	}
-	h, size := k.header(), int64(len(k.root.key)+len(k.root.value))
+	h, size := k.header(), int64(len(k.root.key)+trailerBytes+len(k.root.value))
 	if h.Flags&format.FlagChunked != 0 {
 		chunkSize := func(number int) int {
 			chunk, _ := k.tx.read(k.tx.pageKey(format.PageID{ID: h.ID, Number: uint64(number)}))

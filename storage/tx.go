@@ -31,6 +31,7 @@ type Tx struct {
 
 	restarts        int
 	expirySuspended bool
+	sweeps          bool
 
 	overlay     overlay
 	ops         []byte // The log record's edits so far.
@@ -209,6 +210,9 @@ func (s *Store) KeepExpired(keep bool) { s.settings.keepsExpired.Store(keep) }
 // SetOrigin says on whose behalf the following transactions run, for Commit.Origin.
 func (tx *Tx) SetOrigin(id int64) { tx.origin = id }
 
+// MarkAsSweeper sets Commit.Swept for the following transactions.
+func (tx *Tx) MarkAsSweeper() { tx.sweeps = true }
+
 // Observe makes TakePosition cover p.
 func (tx *Tx) Observe(p Position) { tx.seen = max(tx.seen, p) }
 
@@ -237,15 +241,18 @@ func (tx *Tx) Now() int64 {
 
 // ExpiryTime is what deadlines are compared with: Now, or 0 after SuspendExpiry.
 func (tx *Tx) ExpiryTime() int64 {
-	if tx.expirySuspended || tx.store.settings.expirySuspended {
+	if tx.expirySuspended || tx.store.settings.expirySuspended.Load() {
 		return 0
 	}
 	return tx.Now()
 }
 
-// SuspendExpiry lets no deadline pass in a store that Build is filling, so that
-// commands can be replayed long after they first ran. No transaction may be running.
-func (s *Store) SuspendExpiry() { s.settings.expirySuspended = true }
+// SuspendExpiry lets no deadline pass until ResumeExpiry, so that commands can be
+// replayed long after they first ran. No other transaction may be running.
+func (s *Store) SuspendExpiry() { s.settings.expirySuspended.Store(true) }
+
+// ResumeExpiry ends SuspendExpiry. No other transaction may be running.
+func (s *Store) ResumeExpiry() { s.settings.expirySuspended.Store(false) }
 
 // SuspendExpiry lets no deadline pass for this runner's transactions, while others
 // see it pass. It is for commands from a primary that sends its deletions too.

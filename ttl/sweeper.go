@@ -25,6 +25,7 @@ const (
 // Run sweeps store until ctx is done. Each round is given to supervise, which may skip it.
 func Run(ctx context.Context, store *storage.Store, log *slog.Logger, supervise func(round func())) {
 	tx := store.NewTx()
+	tx.MarkAsSweeper()
 	for {
 		pause := interval
 		supervise(func() {

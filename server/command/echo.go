@@ -51,20 +51,19 @@ func EchoInDecimal(floats int) func(*Call) {
 // EchoedWithin is the Echo of a command whose handler or type writes that as it goes.
 func EchoedWithin(*Call) {}
 
-// EchoDeletion is the Echo of a command that has deleted its first key.
+// EchoDel is the Echo of a command that has deleted its first key, as it was asked to.
+func EchoDel(c *Call) { c.Echo("DEL").Arg(c.Args[1]).End() }
+
+// EchoDeletion is the Echo of a command that has deleted its first key along the way.
 func EchoDeletion(c *Call) {
-	name := "DEL"
-	if c.Config().Replication.Unlinks {
-		name = "UNLINK"
-	}
-	c.Echo(name).Arg(c.Args[1]).End()
+	c.Echo(echo.Deletion(c.Config().Replication.Unlinks)).Arg(c.Args[1]).End()
 }
 
 // EchoDeadline is the Echo of a command that has changed the deadline of its first key, or deleted it.
 func EchoDeadline(c *Call) {
 	switch key := c.Tx.Key(c.Args[1]); {
 	case !key.Exists():
-		EchoDeletion(c)
+		key.EchoExpiry()
 	case key.Deadline() == 0:
 		key.Echo("PERSIST").End()
 	default:

@@ -77,6 +77,8 @@ const (
 	errTooFewReplicas command.Error = "NOREPLICAS Not enough good replicas to write."
 	errMasterDown     command.Error = "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'."
 	errStandsIn       command.Error = "LOADING The data was damaged, and a new copy is awaited."
+	// ErrOverBudget refuses what would take more memory than maxmemory allows.
+	ErrOverBudget command.Error = "OOM command not allowed when used memory > 'maxmemory'."
 	// ErrDisowned is the answer to Sentinel's probe of a primary that must be failed over.
 	ErrDisowned command.Error = "NOREPLICAS This primary lacks the data of its replicas, and waits for Sentinel to promote one."
 )
@@ -131,8 +133,12 @@ func checkScriptMayWrite(c *Call, r *command.Request) error {
 
 // checkRoom refuses the writes that Redis refuses when it is out of memory.
 func checkRoom(c *Call, r *command.Request) error {
-	if r.Does(command.AddsData) && c.Store.AdmitGrowth() != nil {
+	switch {
+	case !r.Does(command.AddsData):
+	case c.Store.AdmitGrowth() != nil:
 		return errLowSpace
+	case c.Config().UnmetMemory != 0:
+		return ErrOverBudget
 	}
 	return nil
 }

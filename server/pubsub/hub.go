@@ -37,8 +37,11 @@ type Subscriber struct {
 	nameBytes atomic.Int64
 }
 
+// nameCopies is how often a subscription's name may be held: by its subscriber and by its topic.
+const nameCopies = 2
+
 // NameBytes is the memory that the names of its subscriptions take.
-func (s *Subscriber) NameBytes() int64 { return 2 * s.nameBytes.Load() }
+func (s *Subscriber) NameBytes() int64 { return nameCopies * s.nameBytes.Load() }
 
 // Count is the number of subscriptions of a kind. Any goroutine may ask.
 func (s *Subscriber) Count(kind Kind) int { return int(s.counts[kind].Load()) }
@@ -50,8 +53,9 @@ func (s *Subscriber) Active() bool {
 
 // Hub is a server's subscriptions. Its zero value is ready for use.
 type Hub struct {
-	active  atomic.Int64
-	holding atomic.Bool // The run is not empty.
+	active    atomic.Int64
+	nameBytes atomic.Int64 // Of all subscribers.
+	holding   atomic.Bool  // The run is not empty.
 
 	// mu is held for a whole delivery, so all subscribers see messages in one order.
 	mu     sync.Mutex
@@ -66,6 +70,15 @@ type topic struct {
 
 // Subscribers is how many have a subscription.
 func (h *Hub) Subscribers() int64 { return h.active.Load() }
+
+// NameBytesWith is the memory that the names of all subscriptions would take with some more.
+func (h *Hub) NameBytesWith(names [][]byte) int64 {
+	bytes := h.nameBytes.Load()
+	for _, name := range names {
+		bytes += int64(len(name))
+	}
+	return nameCopies * bytes
+}
 
 // Subscribe adds a subscription, unless s has it. No message is delivered until confirm has returned.
 func (h *Hub) Subscribe(s *Subscriber, kind Kind, name string, confirm func()) {
@@ -93,6 +106,7 @@ func (h *Hub) Subscribe(s *Subscriber, kind Kind, name string, confirm func()) {
 	s.places[kind][name], t.subscribers = len(t.subscribers), append(t.subscribers, s)
 	s.counts[kind].Add(1)
 	s.nameBytes.Add(int64(len(name)))
+	h.nameBytes.Add(int64(len(name)))
 }
 
 // Unsubscribe removes a subscription, if s has it.
@@ -113,6 +127,7 @@ func (h *Hub) Unsubscribe(s *Subscriber, kind Kind, name string) {
 	}
 	delete(s.places[kind], name)
 	s.nameBytes.Add(-int64(len(name)))
+	h.nameBytes.Add(-int64(len(name)))
 	if s.counts[kind].Add(-1) == 0 {
 		s.places[kind] = nil // A map never shrinks.
 	}

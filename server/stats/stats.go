@@ -23,6 +23,8 @@ type Stats struct {
 	Connections, OversizedRequests, EvictedClients atomic.Int64
 	ExpiredKeys, ExpiredFields                     atomic.Int64
 	KeyspaceHits, KeyspaceMisses                   atomic.Int64
+	// SweptKeys and SweptFields are those of the expired ones that no command met.
+	SweptKeys, SweptFields atomic.Int64
 	// Changes counts writes, for the setting save. It is never reset.
 	Changes atomic.Int64
 
@@ -81,23 +83,34 @@ func (s *Stats) CountError(text string) {
 
 // CountCommit follows every transaction that wrote.
 func (s *Stats) CountCommit(commit storage.Commit) {
+	var keys, fields int64
 	changes := len(commit.Rebound)
 	for _, e := range commit.Events {
 		switch kind := kinds.OfEvent(e); {
 		case kind.Is(event.KeyExpiry):
-			s.ExpiredKeys.Add(1)
+			keys++
 		case e.Expired > 0:
-			s.ExpiredFields.Add(int64(e.Expired))
+			fields += int64(e.Expired)
 		case !kind.Is(event.Uncounted):
 			changes++
 		}
 	}
 	s.Changes.Add(int64(changes))
+	if keys+fields == 0 {
+		return
+	}
+	if commit.Swept {
+		s.SweptKeys.Add(keys)
+		s.SweptFields.Add(fields)
+	}
+	s.ExpiredKeys.Add(keys)
+	s.ExpiredFields.Add(fields)
 }
 
 // Reset is for CONFIG RESETSTAT.
 func (s *Stats) Reset() {
-	zero(&s.Connections, &s.OversizedRequests, &s.EvictedClients, &s.ExpiredFields, &s.ExpiredKeys, &s.KeyspaceHits, &s.KeyspaceMisses)
+	zero(&s.Connections, &s.OversizedRequests, &s.EvictedClients, &s.KeyspaceHits, &s.KeyspaceMisses)
+	zero(&s.ExpiredKeys, &s.ExpiredFields, &s.SweptKeys, &s.SweptFields)
 	for i := range s.commands {
 		if c := &s.commands[i]; c.IsUsed() {
 			zero(&c.Calls, &c.Nanoseconds, &c.Rejected, &c.Failed)

@@ -20,7 +20,9 @@ type section struct {
 	title string
 	// onRequest leaves the section out of the default ones.
 	onRequest bool
-	parts     []func(*report)
+	// onlyByName leaves it out of all and everything too, which monitors ask for all day.
+	onlyByName bool
+	parts      []func(*report)
 }
 
 func parts(each ...func(*report)) []func(*report) { return each }
@@ -41,10 +43,13 @@ var sections = []section{
 	{title: "Latencystats", onRequest: true, parts: parts(latencyStatsInfo)},
 	{title: "Cluster", parts: parts(clusterInfo)},
 	{title: "Keyspace", parts: parts(keyspaceInfo)},
+	{title: "Keysizes", onlyByName: true, parts: parts(keySizesInfo)},
 }
 
 func (s *section) isAskedFor(names [][]byte) bool {
-	if len(names) == 0 {
+	if s.onlyByName {
+		return command.Mentions(names, strings.ToUpper(s.title))
+	} else if len(names) == 0 {
 		return !s.onRequest
 	}
 	return command.Mentions(names, strings.ToUpper(s.title), "ALL", "EVERYTHING") || !s.onRequest && command.Mentions(names, "DEFAULT")

@@ -75,7 +75,7 @@ func (s *Reporter) measure(r metrics.Report) {
 		{"keyspace_misses_total", "Keys that readers did not find.", counts.KeyspaceMisses.Load()},
 		{"expired_keys_total", "Keys deleted by expiry.", counts.ExpiredKeys.Load()},
 		{"memory_used_bytes", "Memory of the process.", used},
-		{"memory_max_bytes", "The maxmemory setting.", config.MaxMemory},
+		{"memory_max_bytes", "The maxmemory setting.", config.StatedMemory()},
 		{"cache_bytes", "Size of the record cache.", store.CacheBytes},
 		{"dirty_bytes", "Records that await a checkpoint.", store.DirtyBytes},
 		{"log_bytes", "Size of the log on disk.", store.LogBytes},

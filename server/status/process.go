@@ -47,8 +47,9 @@ func memoryInfo(r *report) {
 	if total, err := memlimit.FromSystem(); err == nil {
 		r.size("total_system_memory", int64(total))
 	}
-	r.size("maxmemory", r.Executor.Config.Load().MaxMemory)
+	r.size("maxmemory", r.Executor.Config.Load().StatedMemory())
 	r.Text("maxmemory_policy", "noeviction")
+	r.Number("allocator_allocated", liveHeapBytes())
 	r.Textf("mem_fragmentation_ratio", "%.2f", float64(resident)/float64(used))
 	r.Number("mem_fragmentation_bytes", resident-used)
 	r.Number("mem_clients_normal", r.MeasureClients().Total)
@@ -78,6 +79,13 @@ func runtimeBytes() int64 {
 	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	metrics.Read(samples)
 	return int64(samples[0].Value.Uint64() - samples[1].Value.Uint64())
+}
+
+// liveHeapBytes is what Go's last collection found in use.
+func liveHeapBytes() int64 {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(samples)
+	return int64(samples[0].Value.Uint64())
 }
 
 func cpuInfo(r *report) {

@@ -20,6 +20,7 @@ func clientsInfo(r *report) {
 	r.Number("client_recent_max_output_buffer", memory.largestOutput)
 	r.Number("blocked_clients", r.Executor.BlockedClients())
 	r.Number("tracking_clients", r.Executor.Tracking.Clients())
+	r.Number("active_clients", r.countActiveClients())
 	r.Number("pubsub_clients", r.Executor.Hub.Subscribers())
 	awaited, onAnyChange := r.Executor.Waiters.CountKeys()
 	r.Number("total_blocking_keys", awaited)
@@ -27,6 +28,15 @@ func clientsInfo(r *report) {
 	watchers, watched := r.Executor.Watches.Sizes()
 	r.Number("watching_clients", watchers)
 	r.Number("total_watched_keys", watched)
+}
+
+// countActiveClients counts those that have sent something within Redis's span of time.
+func (s *Reporter) countActiveClients() (active int64) {
+	const span = 512 * time.Millisecond
+	for _, client := range s.Executor.Sessions.All() {
+		active += OneIf(client.Conn.Idle() < span)
+	}
+	return active
 }
 
 func denialsInfo(r *report) {
@@ -63,7 +73,9 @@ func statsInfo(r *report) {
 	r.Textf("instantaneous_output_kbps", "%.2f", gauges.outputRate/1024)
 	r.Number("rejected_connections", r.Network.Rejected.Load())
 	r.Number("expired_subkeys", stats.ExpiredFields.Load())
+	r.Number("expired_subkeys_active", stats.SweptFields.Load())
 	r.Number("expired_keys", stats.ExpiredKeys.Load())
+	r.Number("expired_keys_active", stats.SweptKeys.Load())
 	r.Number("evicted_keys", 0)
 	r.Number("evicted_clients", r.Executor.Stats.EvictedClients.Load())
 	r.Number("latest_fork_usec", 0)

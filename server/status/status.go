@@ -27,6 +27,7 @@ type Reporter struct {
 	runID   string // Tells a monitor that the server has restarted.
 	gauges  gauges
 	expiry  expirySurveys
+	sizes   sizeCensus
 	metrics *metrics.Endpoint // Guarded by Config.Changing. Nil while metrics-port is 0.
 }
 

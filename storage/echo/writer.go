@@ -182,6 +182,14 @@ func (c *counter) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
+// Deletion names the command that deletes a key. A replica frees the value of an unlinked one in the background.
+func Deletion(unlinks bool) string {
+	if unlinks {
+		return "UNLINK"
+	}
+	return "DEL"
+}
+
 // NeedRedis says that Valkey cannot run some command of the transaction.
 func (w *Writer) NeedRedis() {
 	if w != nil {

@@ -72,6 +72,8 @@ func TestTheStreamLeavesNothingToChanceOrClocks(t *testing.T) {
 		{"GET k | DEL k | SET k v EX 10 NX GET", "SELECT 0 | SET k v PXAT 15000"},
 		{"SET k v NX | EXPIRE k 20 | GETEX k PERSIST | EXPIRE k -1", "PEXPIREAT k 25000 | PERSIST k | DEL k"},
 		{"INCRBYFLOAT n 0.5", "SET n 0.5 KEEPTTL"},
+		{"SET n 1 KEEPTTL | CONFIG SET lazyfree-lazy-expire yes | INCREX n PXAT 1", "SET n 1 KEEPTTL | UNLINK n"},
+		{"CONFIG SET lazyfree-lazy-expire no | SET n 1 KEEPTTL", "SET n 1 KEEPTTL"},
 		{"SADD s only | SPOP s", "SADD s only | SREM s only"},
 		{"RPUSH l a b | BLPOP none l 0 | LMPOP 1 l RIGHT COUNT 5", "RPUSH l a b | LPOP l | RPOP l 1"},
 		{"MULTI | SET a 1 | LPUSH a fails | SELECT 2 | INCR b | SELECT 0 | EXEC", "MULTI | SET a 1 | SELECT 2 | INCR b | EXEC"},

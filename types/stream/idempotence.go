@@ -64,12 +64,17 @@ func tokenAgeKey(room *stackRoom, id ID, ticket uint64) []byte {
 	return ID{id.Millis, ticket}.appendKey(room[:0])
 }
 
-// Duplicate returns the ID that a producer's token was given, if that is kept, and counts the repeat.
-func (s Stream) Duplicate(producer, token []byte) (ID, bool) {
+// EntryOf returns the ID that a producer's token was given, if that is kept.
+func (s Stream) EntryOf(producer, token []byte) (ID, bool) {
 	var room stackRoom
 	value, found := s.Key.Tree(tokensTree).Get(append(producerPrefix(&room, producer), token...))
 	r := uvarints{data: value}
-	id := r.id()
+	return r.id(), found
+}
+
+// Duplicate is EntryOf, and counts the repeat.
+func (s Stream) Duplicate(producer, token []byte) (ID, bool) {
+	id, found := s.EntryOf(producer, token)
 	if found {
 		s.Key.Tx().SetEvent(EventBookkeeping)
 		counts := s.Idempotence()

@@ -170,6 +170,9 @@ func hsetex(c *command.Call) error {
 	pairs := request.fields
 	for i := 0; i < len(pairs) && (request.onlyNew || request.onlyExisting); i += 2 {
 		if h.Has(pairs[i]) == request.onlyNew {
+			for read := 0; read <= i; read += 2 {
+				h.DropIfStale(pairs[read])
+			}
 			c.Out.Flag(false)
 			return nil
 		}

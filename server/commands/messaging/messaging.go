@@ -79,6 +79,9 @@ func subscribe(kind pubsub.Kind) func(*executor.Call) error {
 		if kind == pubsub.ShardChannel && c.Within != command.TopLevel {
 			return command.Error("ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client")
 		}
+		if c.Executor.Hub.NameBytesWith(c.Args[1:]) > c.Config().StatedMemory() {
+			return executor.ErrOverBudget
+		}
 		subscriber := &c.Session.Subscriber
 		for _, name := range c.Args[1:] {
 			noteSentinel(c, name)

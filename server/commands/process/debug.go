@@ -63,7 +63,9 @@ func debugCommand(c *executor.Call) error {
 			"LOG message", "    Writes a message to the server's log.",
 			"LOOSEN <0 | 1>", "    Has edits of collections use a record for each member at random, as if memory were short.",
 			"OBJECT key", "    Gives a value's encoding, and its size in a snapshot.",
+			"RELOAD", "    Writes all changes to the tables and empties the cache, so that values are next read from disk.",
 			"SET-ACTIVE-EXPIRE <0 | 1>", "    Stops or starts the deletion of expired keys that nobody reads.",
+			"SET-ALLOW-ACCESS-EXPIRED <0 | 1>", "    With 1, no deadline passes, and what has expired but is not yet deleted can be used.",
 			"SLEEP seconds", "    Holds up all access to the data.",
 			"HELP", "    Describes the subcommands.",
 		})
@@ -78,6 +80,15 @@ func debugCommand(c *executor.Call) error {
 	case command.Is(name, "SET-ACTIVE-EXPIRE") && len(args) == 1:
 		on, _ := codec.ParseInt(args[0])
 		c.Executor.Pause.SweeperOff.Store(on == 0)
+	case command.Is(name, "SET-ALLOW-ACCESS-EXPIRED") && len(args) == 1:
+		on, _ := codec.ParseInt(args[0])
+		if err := allowAccessToExpired(c, on != 0); err != nil {
+			return err
+		}
+	case command.Is(name, "RELOAD") && len(args) == 0:
+		if err := c.Executor.Store.EmptyCache(); err != nil {
+			return err
+		}
 	case command.Is(name, "LOOSEN") && len(args) == 1:
 		on, _ := codec.ParseInt(args[0])
 		c.Executor.Store.LoosenAtRandom(on != 0)
@@ -108,6 +119,18 @@ func sleepAlone(c *executor.Call, duration time.Duration) error {
 		select {
 		case <-time.After(duration):
 		case <-c.Executor.Life.Stopping.Done():
+		}
+		return nil
+	})
+}
+
+// allowAccessToExpired holds the whole store, so that the change falls between transactions.
+func allowAccessToExpired(c *executor.Call, allow bool) error {
+	return c.ReadStore(nil, func() error {
+		if c.Tx.LockStore(); allow {
+			c.Executor.Store.SuspendExpiry()
+		} else {
+			c.Executor.Store.ResumeExpiry()
 		}
 		return nil
 	})

@@ -38,9 +38,9 @@ func echoValueAt(index int) func(*command.Call) {
 	}
 }
 
-// echoSetCommand leaves a SET as it is if it depends on neither the clock nor the key.
+// echoSetCommand leaves a SET as it is if it has no condition, and does not depend on the clock.
 func echoSetCommand(c *command.Call) {
-	if len(c.Args) == 3 || len(c.Args) == 5 && command.Is(c.Args[3], "PXAT") && c.Tx.Peek(c.Args[1]) {
+	if len(c.Args) == 3 || len(c.Args) == 4 && command.Is(c.Args[3], "KEEPTTL") || len(c.Args) == 5 && command.Is(c.Args[3], "PXAT") && c.Tx.Peek(c.Args[1]) {
 		command.EchoAsSent(c)
 	} else {
 		echoValueAt(2)(c)

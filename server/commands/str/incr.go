@@ -200,6 +200,6 @@ func (o *increxOptions) store(c *command.Call, key storage.Key, value []byte, de
 	if key.Exists() {
 		echoSet(c, c.Args[1], value, deadline)
 	} else {
-		command.EchoDeletion(c)
+		key.EchoExpiry()
 	}
 }

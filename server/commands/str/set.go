@@ -41,7 +41,7 @@ func setRows() []command.Spec {
 			Echo: command.EchoedWithin, Usage: "numkeys key value [key value ...] [NX | XX]" + keepOrExpire, Summary: "Makes several keys strings with one deadline."},
 		{Name: "delex", Arity: -2, Flags: command.Write | command.Fast, Keys: command.VariableFirstKey(command.KeyRW|command.KeyDelete, delexKeyFlags),
 			Lookups: command.LooksUpFirstIf(func(args [][]byte) bool { return len(args) > 2 }), Run: delex,
-			Echo: command.EchoDeletion, Usage: "key [" + valueTests + "]", Summary: "Deletes a key, if its string passes a test."},
+			Echo: command.EchoDel, Usage: "key [" + valueTests + "]", Summary: "Deletes a key, if its string passes a test."},
 	})
 }
 

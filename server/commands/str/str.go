@@ -14,7 +14,7 @@ func strRows() []command.Spec {
 			Usage: "key", Summary: "Returns a key's string."},
 		{Name: "getdel", Arity: 2, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyAccess | command.KeyDelete),
 			Lookups: command.LooksUpFirst, Run: getdel,
-			Echo: command.EchoDeletion, Usage: "key", Summary: "Returns a key's string and deletes the key."},
+			Echo: command.EchoDel, Usage: "key", Summary: "Returns a key's string and deletes the key."},
 		{Name: "getex", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyAccess | command.KeyUpdate),
 			Lookups: command.LooksUpFirst, Run: getex,
 			Echo: command.EchoDeadline, Usage: "key [" + command.ExpiryUsage + " | PERSIST]", Summary: "Returns a key's string and changes its deadline."},

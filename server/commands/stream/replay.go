@@ -8,13 +8,6 @@ import (
 	"cairn/types/stream"
 )
 
-func replayRows() []command.Spec {
-	return []command.Spec{
-		{Name: "xidmprecord", Arity: -5, Flags: command.Write, Keys: command.FirstKey(command.KeyRW), Replay: command.ReplayOnly, Run: replayXidmprecord,
-			Echo: command.EchoToRedis},
-	}
-}
-
 // dropSettledOptions removes the options that did their work when XADD or XTRIM first
 // ran, and returns them with what follows. Redis logs the exact threshold but leaves
 // LIMIT in, and logs the entry's ID but leaves IDMP in. It accepts neither from a client.
@@ -69,6 +62,7 @@ func replayXadd(c *command.Call) error {
 	return rememberToken(c, a.producer, a.token, rest[0])
 }
 
+// replayXidmprecord refuses nothing that the primary took, since the two forget tokens at different times.
 func replayXidmprecord(c *command.Call) error {
 	return rememberToken(c, c.Args[2], c.Args[3], c.Args[4])
 }

@@ -9,5 +9,5 @@ import (
 
 // Rows returns the family's part of the command table.
 func Rows() []command.Spec {
-	return slices.Concat(streamRows(), addRows(), groupRows(), infoRows(), pendingRows(), readRows(), replayRows())
+	return slices.Concat(streamRows(), addRows(), groupRows(), infoRows(), pendingRows(), readRows())
 }

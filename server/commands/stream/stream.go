@@ -32,6 +32,9 @@ func streamRows() []command.Spec {
 		{Name: "xcfgset", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyUpdate),
 			Event: stream.EventBookkeeping, Run: xcfgset,
 			Echo: command.EchoToRedis, Usage: "key [IDMP-DURATION seconds] [IDMP-MAXSIZE count]", Summary: "Sets for how long, and for how many entries, a stream detects duplicates."},
+		{Name: "xidmprecord", Arity: 5, Flags: command.Write | command.DenyOOM | command.Fast, Keys: command.FirstKey(command.KeyRW | command.KeyUpdate),
+			Event: stream.EventBookkeeping, Run: xidmprecord, RunReplayed: replayXidmprecord,
+			Echo: command.EchoToRedis, Usage: "key producer token id", Summary: "Makes a producer's token stand for an entry, as XADD with IDMP does."},
 	})
 }
 
@@ -267,4 +270,30 @@ func parseSetting(value *int64, arg []byte, name string, most int64, unit string
 		return command.Errorf("ERR %s must be between 1 and %d %s", name, most, unit)
 	}
 	return err
+}
+
+func xidmprecord(c *command.Call) error {
+	producer, token := c.Args[2], c.Args[3]
+	id, err := parseID(c.Args[4])
+	switch {
+	case err != nil:
+		return err
+	case len(producer) == 0:
+		return command.Error("ERR producer ID must be non-empty")
+	case len(token) == 0:
+		return command.Error("ERR idempotent ID must be non-empty")
+	}
+	s, err := existingStream(c, c.Args[1])
+	if err != nil {
+		return err
+	} else if !s.Has(id) {
+		return command.Error("ERR No such message in stream")
+	}
+	if earlier, kept := s.EntryOf(producer, token); !kept {
+		s.Remember(producer, token, id)
+	} else if earlier != id {
+		return command.Error("ERR IID already exists for this producer with a different stream ID")
+	}
+	c.Out.OK()
+	return nil
 }
