@@ -20,7 +20,7 @@ var generalSettings = []*setting{
 	effective("unixsocketperm", "0", permissions, func(c *Config) *fs.FileMode { return &c.UnixSocketPerm },
 		"The socket's mode, in octal. 0 leaves it to the umask.").immutable(),
 	effective("unixsocketgroup", "", text, func(c *Config) *string { return &c.UnixSocketGroup },
-		"Name of the socket's group. Empty leaves it as it is made.").immutable(),
+		"Name of the socket's group. Empty leaves it as it is made.").immutable().onlyByName(),
 	effective("protected-mode", "yes", yesNo, func(c *Config) *bool { return &c.ProtectedMode },
 		"While the `default` user has no password, refuses clients that come neither from loopback nor through the Unix socket."),
 	effective("tcp-keepalive", "300", seconds, func(c *Config) *time.Duration { return &c.TCPKeepAlive },

@@ -70,7 +70,8 @@ func TestInfoCounts(t *testing.T) {
 
 // TestInfoUsesRedisNames keeps a misspelt field from passing as one of cairn's own.
 func TestInfoUsesRedisNames(t *testing.T) {
-	own := []string{"cairn_version", "go_version", "mem_go_runtime", "mem_large_replies", "in_sync_replicas", "in_sync_drops", "watched_by_sentinel"}
+	own := []string{"cairn_version", "go_version", "mem_go_runtime", "mem_large_replies", "in_sync_replicas", "in_sync_drops", "watched_by_sentinel",
+		"connected_redis_replicas"}
 	redis := harness.Connect(t, harness.StartRedis(t, "--appendonly", "yes").Address).Must("INFO").Text
 	client := harness.StartEmbedded(t).Connect()
 	storage := client.Must("INFO", "storage").Text
