@@ -69,7 +69,7 @@ var generalSettings = []*setting{
 	effective("loglevel", "notice", logLevel, func(c *Config) *slog.Level { return &c.LogLevel },
 		"`debug`, `verbose`, `notice`, `warning` or `nothing`."),
 	effective("log-format", "legacy", oneOf("legacy", "logfmt", "json"), func(c *Config) *string { return &c.LogFormat },
-		"`json` writes each message as a JSON object. `legacy` and `logfmt` both write `name=value` pairs.").immutable(),
+		"`json` writes each message as a JSON object. `legacy` and `logfmt` both write `name=value` pairs.").immutable().onlyByName(),
 	effective("syslog-enabled", "no", yesNo, func(c *Config) *bool { return &c.Syslog.Enabled },
 		"Sends each message to the machine's syslog as well.").immutable(),
 	effective("syslog-ident", "redis", text, func(c *Config) *string { return &c.Syslog.Ident },
