@@ -107,6 +107,11 @@ func (l *fileLoader) run() error {
 	for !l.ended && l.Err() == nil {
 		l.Fail(l.filler.Run(l.batch))
 	}
+	return l.finish(header)
+}
+
+// finish reads the end of the file, and says where it failed if it did.
+func (l *fileLoader) finish(header rdb.Header) error {
 	l.End(header)
 	err := l.Err()
 	if errors.Is(err, io.ErrUnexpectedEOF) {
@@ -126,7 +131,7 @@ func (l *fileLoader) batch(tx *storage.Tx) error {
 	l.tx.SetEvent("restore")
 	end := l.Offset() + batchBytes
 	for range batchRecords {
-		l.record()
+		l.record(l.Uint8())
 		if l.ended || l.Err() != nil || l.Offset() > end || l.tx.PendingBytes() > batchBytes {
 			break
 		}
@@ -134,8 +139,8 @@ func (l *fileLoader) batch(tx *storage.Tx) error {
 	return l.Err()
 }
 
-func (l *fileLoader) record() {
-	switch opcode := l.Uint8(); opcode {
+func (l *fileLoader) record(opcode byte) {
+	switch opcode {
 	case rdb.OpEnd:
 		l.ended = true
 	case rdb.OpSelect:

@@ -37,6 +37,7 @@ type role struct {
 	needsHistory bool
 	wantsHistory bool // The same, at ForkHistory's request.
 	upkeep       atomic.Int32
+	reservation  atomic.Int32
 	skipMessages atomic.Bool
 	unconfirmed  atomic.Uint64 // The complement of what SetConfirmed was given, so that 0 is everything.
 
@@ -61,6 +62,7 @@ func (s *Store) Follow() {
 func (s *Store) Lead() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.role.reservation.Store(reservationUnknown)
 	if s.role.following.Swap(false) {
 		s.role.needsHistory = true
 	}

@@ -121,6 +121,7 @@ func (s *Store) swapContents() error {
 	s.checkpoints.frozen, s.gaps, s.checkpoints.err, s.reclaimer = nil, gap.Set{}, nil, tables.Reclaimer{}
 	s.role.needsHistory = true
 	s.stopAnyEcho(ErrReplaced)
+	s.role.reservation.Store(reservationUnknown)
 	s.lastChange.Store(0)
 	s.locks.ForgetWrites()
 	return s.wal.Restart(func() (Position, error) {

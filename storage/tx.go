@@ -178,6 +178,9 @@ func (tx *Tx) deleteLapsed() {
 	tx.lapsed = nil
 	for _, key := range lapsed {
 		_ = tx.Run(Write, key.db, [][]byte{key.name}, func() error {
+			if tx.IsReserved() {
+				return nil
+			}
 			if k := tx.Key(key.name); key.tidy != nil {
 				key.tidy(k)
 			}

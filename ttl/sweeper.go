@@ -71,12 +71,18 @@ func sweepBatch(store *storage.Store, tx *storage.Tx, db, limit int) (found bool
 	if err != nil || len(names) == 0 {
 		return false, err
 	}
-	return true, tx.Run(storage.Write, db, names, func() error {
+	found = true
+	err = tx.Run(storage.Write, db, names, func() error {
+		if tx.IsReserved() {
+			found = false
+			return nil
+		}
 		for _, name := range names {
 			kinds.Sweep(tx, name)
 		}
 		return nil
 	})
+	return found, err
 }
 
 // sweepAroundDamage takes a batch key by key, and passes over what is corrupt.

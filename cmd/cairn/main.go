@@ -20,7 +20,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 	root := serveCommand()
 	root.AddCommand(checkConfigCommand(), keepingOwner(checkCommand()), repairCommand(), keepingOwner(importCommand()), exportCommand())
 	root.AddCommand(backupCommand(), keepingOwner(restoreCommand()), clusterCommand())
-	root.AddCommand(compareCommand())
+	root.AddCommand(compareCommand(), moveCommand())
 	root.SilenceErrors, root.SilenceUsage, root.CompletionOptions.DisableDefaultCmd = true, true, true
 	root.AddCommand(inspectCommand())
 	root.SetArgs(args)

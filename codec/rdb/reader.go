@@ -35,6 +35,7 @@ type Reader struct {
 	text     text
 	elements Elements
 	outer    *Reader // Set if this one reads a string of that one.
+	copyTo   *Writer // Set during Copy.
 }
 
 // NewReader returns a reader from in. Unless that is a bufio.Reader, it may read ahead.
@@ -64,6 +65,9 @@ func (r *Reader) Offset() int64 { return r.passed + int64(r.at) }
 func (r *Reader) settle() {
 	if r.summing {
 		r.sum = updateChecksum(r.sum, r.window[:r.at])
+	}
+	if r.copyTo != nil {
+		r.copyTo.Raw(r.window[:r.at])
 	}
 	_, _ = r.in.Discard(r.at) // It is buffered.
 	r.passed, r.window, r.at = r.Offset(), nil, 0

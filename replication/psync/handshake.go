@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -44,6 +45,9 @@ func (l *link) handshake() (answer, error) {
 	told := primary.ID != ""
 	if l.Keep != nil && (told && !l.Keep.leadsTo(primary) || !told && l.Progress.refused) {
 		return answer{}, ErrLacksData
+	}
+	if slices.ContainsFunc(l.Ahead, func(p Position) bool { return !primary.hasHad(p) }) {
+		l.From = Position{}
 	}
 	a, err := l.askToSync()
 	if err != nil {
@@ -88,7 +92,11 @@ func isID(word string) bool {
 	return err == nil && len(word) == idBytes
 }
 
-var errRefused = errors.New("the primary refused")
+var (
+	errRefused = errors.New("the primary refused")
+	// ErrForbidden is wrapped by the LinkError for a refusal that lasts until the primary's settings are changed.
+	ErrForbidden = fmt.Errorf("%w", errRefused)
+)
 
 // ask returns the status with which the primary answers a command.
 func (l *link) ask(args ...string) (string, error) {
@@ -100,10 +108,14 @@ func (l *link) ask(args ...string) (string, error) {
 		return "", err
 	}
 	status, ok := strings.CutPrefix(line, "+")
-	if !ok {
-		return "", LinkError{fmt.Errorf("%w %s: %.200q", errRefused, args[0], line)}
+	if ok {
+		return status, nil
 	}
-	return status, nil
+	refusal := errRefused
+	if strings.HasPrefix(line, "-NOPERM") || strings.HasPrefix(line, "-ERR unknown command") {
+		refusal = ErrForbidden
+	}
+	return "", LinkError{fmt.Errorf("%w %s: %.200q", refusal, args[0], line)}
 }
 
 func (l *link) send(args ...string) error {

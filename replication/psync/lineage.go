@@ -31,8 +31,13 @@ type lineage struct {
 // leadsTo reports whether the primary's data has come from the copy's by commands. A process that
 // has gone on running has lost nothing unasked, though it may have given its history another name.
 func (o Origin) leadsTo(primary lineage) bool {
-	reaches := func(p Position) bool { return o.ID != "" && p.ID == o.ID && p.Offset >= o.Offset }
-	return o.Run != "" && primary.Run == o.Run || reaches(primary.Position) || reaches(primary.previous)
+	return o.Run != "" && primary.Run == o.Run || primary.hasHad(o.Position)
+}
+
+// hasHad reports whether a position lies in the primary's past.
+func (l lineage) hasHad(p Position) bool {
+	reaches := func(own Position) bool { return p.ID != "" && own.ID == p.ID && own.Offset >= p.Offset }
+	return reaches(l.Position) || reaches(l.previous)
 }
 
 func (l *link) askLineage() (lineage, error) {

@@ -59,6 +59,11 @@ type Options struct {
 	From Position
 	// Keep, if set, is data that a snapshot replaces only if the primary has had it too.
 	Keep *Origin
+	// Ahead is where parts of the target stand that have gone further than From.
+	// Unless the primary has had all of them, it is asked for a snapshot.
+	Ahead []Position
+	// Vouched, if set, limits the offset that is acknowledged, and so the writes for which WAIT counts the target.
+	Vouched *atomic.Int64
 	// ListeningPort is shown in the primary's INFO.
 	ListeningPort int
 	// WriteTimeout is how long the primary may take nothing.
@@ -197,7 +202,11 @@ func (l *link) acknowledge(ctx context.Context) {
 		case <-ticker.C:
 		case <-l.ackNow:
 		}
-		offset := strconv.FormatInt(l.Progress.Durable.Load(), 10)
+		acknowledged := l.Progress.Durable.Load()
+		if l.Vouched != nil {
+			acknowledged = min(acknowledged, l.Vouched.Load())
+		}
+		offset := strconv.FormatInt(acknowledged, 10)
 		if l.send("REPLCONF", "ACK", offset, "FACK", offset) != nil { // WAIT counts the first, and WAITAOF the second.
 			_ = l.conn.Close() // The receiver reports it.
 			return

@@ -11,6 +11,7 @@ import (
 	"cairn/server/commands/geo"
 	"cairn/server/commands/hash"
 	"cairn/server/commands/hll"
+	"cairn/server/commands/intake"
 	"cairn/server/commands/keyspace"
 	"cairn/server/commands/list"
 	"cairn/server/commands/messaging"
@@ -49,7 +50,7 @@ type Parts struct {
 func NewTable(parts Parts) (table *command.Table) {
 	return command.NewTable(
 		str.Rows(), bitmap.Rows(), hll.Rows(), bloom.Rows(), hash.Rows(), list.Rows(), set.Rows(), zset.Rows(), geo.Rows(), stream.Rows(),
-		keyspace.Rows(), transfer.Rows(parts.Peers), transaction.Rows(), scripting.Rows(parts.Scripts), messaging.Rows(),
+		keyspace.Rows(), transfer.Rows(parts.Peers), intake.Rows(), transaction.Rows(), scripting.Rows(parts.Scripts), messaging.Rows(),
 		connection.Rows(), describe.Rows(), users.Rows(func() *command.Table { return table }), settings.Rows(parts.Settings),
 		observe.Rows(parts.Status), process.Rows(parts.Saves), persistence.Rows(parts.Saves), replicas.Rows(parts.Role), sharding.Rows(),
 	)

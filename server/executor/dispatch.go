@@ -210,6 +210,9 @@ func (c *Call) checkLockedKeys(access storage.Access) error {
 			return err
 		}
 	}
+	if access == storage.Write && !c.Spec.Has(command.PubSub) && c.Tx.IsReserved() {
+		return errReserved
+	}
 	if access == storage.Write {
 		return c.Executor.Busy.Check(c.request.Keys)
 	}

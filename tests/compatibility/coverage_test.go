@@ -17,6 +17,7 @@ var testedElsewhere = map[string]string{
 	"TestACLLog":  "acl|log",
 	"TestACLFile": "acl|list acl|users acl|load acl|save",
 	"TestBackupCommandHoldsABaseForOneConnection": "cairn.backup|*",
+	"TestShardsKeepTheirOwnCopiesOfAKey":          "cairn.move|*",
 	"TestBloomReplies":                            "bf.*",
 	"TestHandshake":                               "hello reset quit client|id client|getname",
 	"TestShutdownCommand":                         "shutdown",
