@@ -32,6 +32,7 @@ type side struct {
 	id             sideID
 	server         remote.Server
 	keysByDatabase map[int]int64
+	runs           []string // The ids of its primaries' processes, as far as they tell.
 	// Redis 6.2 tells only how long a key has left. Fields have deadlines since Redis 7.4 and Valkey 9.
 	tellsDeadlines, hasFieldDeadlines bool
 	// clockLead is how far its clock is ahead of this machine's.
@@ -69,12 +70,6 @@ func hasCommand(ctx context.Context, client *redis.Client, name string) bool {
 }
 
 func isUnknownCommand(err error) bool { return redis.HasErrorPrefix(err, "unknown command") }
-
-// isRefusal tells an error that the server gave from one in reaching it.
-func isRefusal(err error) bool {
-	_, is := errors.AsType[redis.Error](err)
-	return is
-}
 
 // client is for all but the reading of keys.
 func (s *side) client(server remote.Server) *redis.Client {
@@ -124,6 +119,9 @@ func (s *side) discover(ctx context.Context) (remote.Topology, error) {
 }
 
 func (s *side) isSameAs(other *side) bool {
+	if slices.ContainsFunc(s.runs, func(run string) bool { return run != "" && slices.Contains(other.runs, run) }) {
+		return true
+	}
 	return slices.ContainsFunc(s.topology.Shards, func(a remote.Shard) bool {
 		return slices.ContainsFunc(other.topology.Shards, func(b remote.Shard) bool {
 			return a.Primary.Address == b.Primary.Address
@@ -148,11 +146,12 @@ func readInfo(ctx context.Context, client *redis.Client, sections ...string) (in
 func (s *side) countKeys(ctx context.Context, client *redis.Client) error {
 	fields, err := readInfo(ctx, client)
 	switch {
-	case isRefusal(err):
+	case remote.IsRefusal(err):
 		return s.countKeysWithoutInfo(ctx, client)
 	case fields["loading"] == "1" || fields["master_sync_in_progress"] == "1":
 		return errors.New("it is still loading its data: compare once it has finished")
 	}
+	s.runs = append(s.runs, fields["run_id"])
 	for name, value := range fields {
 		var number int
 		var keys int64
@@ -180,7 +179,7 @@ func sizeOfDatabase(ctx context.Context, client *redis.Client, number int) (keys
 	conn := client.Conn()
 	defer func() { _ = conn.Close() }() // It goes back to the pool, whose other uses need no database.
 	err = conn.Select(ctx, number).Err()
-	if isRefusal(err) && strings.HasPrefix(err.Error(), "ERR") && !isUnknownCommand(err) && number > 0 {
+	if remote.IsRefusal(err) && strings.HasPrefix(err.Error(), "ERR") && !isUnknownCommand(err) && number > 0 {
 		return 0, false, nil
 	}
 	if err == nil {

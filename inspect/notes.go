@@ -11,13 +11,14 @@ import (
 
 	"cairn/dump"
 	"cairn/dump/obstacle"
+	"cairn/remote"
 	"cairn/server/commands"
 )
 
 // setting returns "" if the server lacks it, or does not show its settings.
 func (n node) setting(ctx context.Context, name string) (string, error) {
 	values, err := n.ConfigGet(ctx, name).Result()
-	if isRefusal(err) {
+	if remote.IsRefusal(err) {
 		return "", nil
 	}
 	return values[name], err
@@ -45,7 +46,7 @@ func (s *survey) noteFollowing(ctx context.Context, n node) error {
 		probe, expected = probe[:1], "wrong number of arguments"
 	}
 	switch err := n.Do(ctx, probe...).Err(); {
-	case !isRefusal(err):
+	case !remote.IsRefusal(err):
 		if err != nil {
 			return err
 		}

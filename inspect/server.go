@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -179,16 +178,11 @@ func (s *survey) inspectModules(ctx context.Context, n node) error {
 
 // excuse turns a server's refusal to show something into a note. It returns any other error.
 func (s *survey) excuse(err error, what string) error {
-	if !isRefusal(err) {
+	if !remote.IsRefusal(err) {
 		return err
 	}
 	s.note("%s were not checked: %s", what, obstacle.Printable(err.Error()))
 	return nil
-}
-
-func isRefusal(err error) bool {
-	_, is := errors.AsType[redis.Error](err)
-	return is
 }
 
 // note says a thing once, however many nodes it is true of.

@@ -46,7 +46,8 @@ func (s Server) verify(chain []*x509.Certificate) error {
 	if s.TLS.Insecure {
 		return nil
 	}
-	if err := verifyChain(chain, s.TLS.Authorities); err != nil {
+	trusted, err := verifyChain(chain, s.TLS.Authorities)
+	if err != nil {
 		return fmt.Errorf("%w: give the server's authority with --cacert, or accept any certificate with --insecure", err)
 	}
 	// A cluster often announces its nodes by IP address, and gives them all a certificate for the name that clients know.
@@ -58,21 +59,29 @@ func (s Server) verify(chain []*x509.Certificate) error {
 	if slices.ContainsFunc(names, func(name string) bool { return isFor(leaf, name) }) {
 		return nil
 	}
-	isPrivate := s.TLS.Authorities != nil && verifyChain(chain, nil) != nil
-	if isPrivate && s.TLS.Name == "" {
+	if s.TLS.Authorities != nil && s.TLS.Name == "" && !slices.ContainsFunc(trusted, mayBePublic) {
 		return nil
 	}
 	return fmt.Errorf("the server's certificate is for %q, not %q: if that is the right server, give its name with --sni", namesIn(leaf), names[0])
 }
 
-// verifyChain takes nil for the system's authorities.
-func verifyChain(chain []*x509.Certificate, authorities *x509.CertPool) error {
+// mayBePublic takes a whole chain, since a server could leave out the link to a public authority. A system without authorities cannot tell.
+func mayBePublic(chain []*x509.Certificate) bool {
+	system, err := x509.SystemCertPool()
+	if err != nil || system.Equal(x509.NewCertPool()) {
+		return true
+	}
+	_, err = verifyChain(chain, system)
+	return err == nil
+}
+
+// verifyChain returns the whole chains from a certificate to an authority. It takes nil for the system's authorities.
+func verifyChain(chain []*x509.Certificate, authorities *x509.CertPool) ([][]*x509.Certificate, error) {
 	options := x509.VerifyOptions{Roots: authorities, Intermediates: x509.NewCertPool()}
 	for _, certificate := range chain[1:] {
 		options.Intermediates.AddCert(certificate)
 	}
-	_, err := chain[0].Verify(options)
-	return err
+	return chain[0].Verify(options)
 }
 
 func isFor(certificate *x509.Certificate, name string) bool {

@@ -65,7 +65,7 @@ func discover(ctx context.Context, server Server, client *redis.Client) (Topolog
 	// Every user may send HELLO, but old servers and some proxies lack it.
 	hello := redis.NewMapStringInterfaceCmd(ctx, "HELLO", "2")
 	err := client.Process(ctx, hello)
-	if _, isRefusal := errors.AsType[redis.Error](err); err != nil && !isRefusal {
+	if err != nil && !IsRefusal(err) {
 		return Topology{}, err
 	}
 	switch hello.Val()["mode"] {
@@ -130,4 +130,10 @@ func (t *Topology) addPrimariesWithoutSlots(asked Server, nodes string) {
 			t.Shards = append(t.Shards, Shard{ID: fields[0], Primary: asked.At(address)})
 		}
 	}
+}
+
+// IsRefusal tells an error that a server gave from one in reaching it.
+func IsRefusal(err error) bool {
+	_, is := errors.AsType[redis.Error](err)
+	return is
 }

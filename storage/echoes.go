@@ -10,20 +10,28 @@ import (
 // While a Redis is a replica, each transaction also says what it did in Redis's commands: its echo.
 // Storage itself echoes only the keys that it deletes unasked. The rest is up to those who write.
 
-var errDataGivenUp = errors.New("damaged data was given up")
+var (
+	errDataGivenUp = errors.New("damaged data was given up")
+	errReserved    = errors.New("the server is the target of a cairn move, and feeds no Redis until that is finished")
+)
 
 // StartEcho has every later transaction's echo appended to a backlog, until StopEcho.
 // The store ends the backlog itself if its data changes in a way that has no echo.
 func (s *Store) StartEcho(backlog *echo.Backlog) error {
-	s.locks.LockAll() // A transaction that has begun has left out the start of its echo.
-	defer s.locks.UnlockAll()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.role.following.Load() {
-		return ErrFollowing
-	}
-	s.role.backlog.Store(backlog)
-	return nil
+	tx := s.NewTx()
+	return tx.Run(Read, 0, nil, func() error {
+		tx.LockStore() // A transaction that has begun has left out the start of its echo.
+		if tx.Reservation() != nil {
+			return errReserved
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.role.following.Load() {
+			return ErrFollowing
+		}
+		s.role.backlog.Store(backlog)
+		return nil
+	})
 }
 
 // StopEcho ends a backlog, and with it the cost of echoes.

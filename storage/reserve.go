@@ -23,6 +23,8 @@ func (tx *Tx) Reservation() []byte { return tx.Global(reservationName) }
 
 // Reserve reserves the store with a note, or with nil ends that. It locks the store.
 func (tx *Tx) Reserve(note []byte) {
+	tx.LockStore()
+	tx.store.stopAnyEcho(errReserved)
 	if note == nil {
 		tx.DeleteGlobal(reservationName)
 	} else {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"strconv"
+	"strings"
 
 	"cairn/codec"
 	"cairn/codec/rdb"
@@ -17,7 +18,14 @@ import (
 func (c *Call) Echo(name string) *echo.Writer { return c.Tx.Echo().Begin(c.Tx.DB(), name) }
 
 // EchoAsSent is the Echo of a command that does the same wherever and whenever it runs. It is the default.
-func EchoAsSent(c *Call) { c.Tx.Echo().Command(c.Tx.DB(), c.Args) }
+// It has the command's usual name, even if the client had to use another.
+func EchoAsSent(c *Call) {
+	if name, _, _ := strings.Cut(c.Spec.FullName, "|"); strings.EqualFold(string(c.Args[0]), name) {
+		c.Tx.Echo().Command(c.Tx.DB(), c.Args)
+	} else {
+		c.Echo(name).Arg(c.Args[1:]...).End()
+	}
+}
 
 // EchoToRedis is EchoAsSent for a command that Valkey lacks.
 func EchoToRedis(c *Call) {
@@ -35,7 +43,7 @@ func EchoToTools(c *Call) {
 // floats and a member. It is EchoAsSent but for hexadecimal floats, which Valkey does not read.
 func EchoInDecimal(floats int) func(*Call) {
 	return func(c *Call) {
-		w := c.Tx.Echo().Begin(c.Tx.DB(), c.Spec.Name).Arg(c.Args[1])
+		w := c.Echo(c.Spec.Name).Arg(c.Args[1])
 		for i, arg := range c.Args[2:] {
 			if isMember := (len(c.Args)-3-i)%(floats+1) == 0; !isMember && bytes.ContainsAny(arg, "xX") {
 				if number, ok := codec.ParseFloat(arg); ok {

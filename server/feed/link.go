@@ -102,7 +102,7 @@ func (l *link) follow(ctx context.Context) (err error) {
 	f := l.feeds
 	l.ticket = f.executor.Node.Ticket()
 	if l.history, err = f.join(Place{}); err != nil {
-		return err
+		return l.refuse(ctx, err)
 	}
 	defer func() { f.leave(l.history, l.Acknowledges && l.online) }()
 	l.note(func() { f.links = append(f.links, l) })

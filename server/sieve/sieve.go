@@ -127,7 +127,7 @@ func (r request) ordinary() error {
 		return errors.New("one of its keys has a name that is too long, and it cannot be left out without the others")
 	case slices.ContainsFunc(r.keys, isTooLong):
 		return r.leaveOut(dump.ErrLongName, r.db, r.keys[0])
-	case r.spec.Group != "bloom" || len(r.keys) == 0:
+	case r.spec.Group != "bloom" || len(r.keys) == 0 || r.spec.Name == "bf.reserve": // That has made a new filter in Redis too.
 		return r.run(r.args)
 	}
 	// cairn has these commands, but not the filters that a snapshot holds. One that it began anew would lack items.

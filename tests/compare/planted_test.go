@@ -197,7 +197,7 @@ func TestFailuresExitWithTwo(t *testing.T) {
 		"unknown flag":         {a, b, "--fast"},
 		"cannot be negative":   {a, b, "--settle=-1s"},
 		"B: a URL must begin":  {a, "http://" + a},
-		"the same server":      {a, a},
+		"the same server":      {a, strings.Replace(a, "127.0.0.1", "localhost", 1)},
 		"no such file":         {a, t.TempDir() + "/socket"},
 		"WRONGPASS":            {"redis://blind:wrong@" + a, b},
 		"SCAN was refused: NO": {"redis://blind:secret@" + a, b},

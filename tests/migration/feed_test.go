@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"cairn/conf"
 	"cairn/server"
 	"cairn/tests/harness"
 	"cairn/tests/peers"
@@ -66,7 +67,10 @@ func TestTheStreamLeavesNothingToChanceOrClocks(t *testing.T) {
 	t.Parallel()
 	var clock atomic.Int64
 	clock.Store(5000)
-	cairn := peers.StartPeer(t, func(o *server.Options) { o.Now = func() time.Time { return time.UnixMilli(clock.Load()) } })
+	cairn := peers.StartPeer(t, func(o *server.Options) {
+		o.Now = func() time.Time { return time.UnixMilli(clock.Load()) }
+		o.Config.Renames = []conf.Rename{{From: "INCR", To: "secret"}}
+	})
 	stream := startCapture(t, cairn.TCPAddress)
 	for _, step := range [][2]string{
 		{"GET k | DEL k | SET k v EX 10 NX GET", "SELECT 0 | SET k v PXAT 15000"},
@@ -76,7 +80,7 @@ func TestTheStreamLeavesNothingToChanceOrClocks(t *testing.T) {
 		{"CONFIG SET lazyfree-lazy-expire no | SET n 1 KEEPTTL", "SET n 1 KEEPTTL"},
 		{"SADD s only | SPOP s", "SADD s only | SREM s only"},
 		{"RPUSH l a b | BLPOP none l 0 | LMPOP 1 l RIGHT COUNT 5", "RPUSH l a b | LPOP l | RPOP l 1"},
-		{"MULTI | SET a 1 | LPUSH a fails | SELECT 2 | INCR b | SELECT 0 | EXEC", "MULTI | SET a 1 | SELECT 2 | INCR b | EXEC"},
+		{"MULTI | SET a 1 | LPUSH a fails | SELECT 2 | secret b | SELECT 0 | EXEC", "MULTI | SET a 1 | SELECT 2 | incr b | EXEC"},
 		{"EVAL redis.call('SET','t',redis.call('DBSIZE')) 0", "SELECT 0 | SET t 2"},
 		{"HSET h f 1 g 2 | HEXPIRE h 1 FIELDS 2 f none", "HSET h f 1 g 2 | HPEXPIREAT h 6000 FIELDS 1 f"},
 		{"XGROUP CREATE x g 0 MKSTREAM | XADD x * f v", "XGROUP CREATE x g 0-0 MKSTREAM ENTRIESREAD -1 | XADD x 5000-0 f v"},

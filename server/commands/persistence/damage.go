@@ -15,7 +15,7 @@ const (
 )
 
 func damageRows() []command.Spec {
-	const flags = command.Admin | command.NoScript | command.NoMulti | command.SkipSlowlog | command.Loading | command.Stale
+	const flags = command.Admin | command.NoScript | command.NoMulti | command.SkipSlowlog | command.Stale
 	return command.Group("server", []command.Spec{
 		{Name: "cairn.damage", Arity: -2, Summary: "Finds and deals with damage to the stored data.", Subcommands: []command.Spec{
 			{Name: "scrub", Arity: 2, Flags: flags, Run: executor.Bind(damageScrub),

@@ -84,7 +84,8 @@ func (f *family) cacheScript(c *executor.Call, source []byte, loaded bool) (*scr
 }
 
 func (f *family) eval(c *executor.Call) error {
-	return evaluate(c, func() (*script.Script, error) { return f.cacheScript(c, c.Args[1], false) })
+	stays := c.Within == command.WithinReplay // A Redis that logged scripts never forgot one.
+	return evaluate(c, func() (*script.Script, error) { return f.cacheScript(c, c.Args[1], stays) })
 }
 
 func (f *family) evalSHA(c *executor.Call) error {
