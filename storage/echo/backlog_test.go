@@ -13,8 +13,10 @@ import (
 func readAll(t *testing.T, r *Reader) (all []byte) {
 	t.Helper()
 	end, _, err := r.Await(t.Context())
-	for buffer, n := make([]byte, 100_000), 0; err == nil && r.Offset() < end; all = append(all, buffer[:n]...) {
+	for buffer := make([]byte, 100_000); err == nil && r.Offset() < end; {
+		var n int
 		n, err = r.Read(buffer[:min(int64(len(buffer)), end-r.Offset())])
+		all = append(all, buffer[:n]...)
 	}
 	if err != nil {
 		t.Fatal(err)

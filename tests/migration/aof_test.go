@@ -206,8 +206,12 @@ func TestAOFWithScripts(t *testing.T) {
 	t.Parallel()
 	const loaded, sent = "redis.call('INCR',KEYS[1])", "redis.call('RPUSH',KEYS[1],math.random(1000000))"
 	sha := func(source string) string { return fmt.Sprintf("%x", sha1.Sum([]byte(source))) }
-	c := harness.StartIn(t, harness.DirectoryWith(t, map[string]string{"appendonly.aof": workload.Logged(
-		"SCRIPT LOAD "+loaded, "EVALSHA "+sha(loaded)+" 1 n", "MULTI", "EVALSHA "+sha(loaded)+" 1 n", "EXEC",
+	var others string // More than a server keeps of what EVAL brings.
+	for i := range 600 {
+		others += workload.Logged(fmt.Sprintf("EVAL return(%d) 0", i))
+	}
+	c := harness.StartIn(t, harness.DirectoryWith(t, map[string]string{"appendonly.aof": others + workload.Logged(
+		"EVALSHA "+sha("return(0)")+" 0", "SCRIPT LOAD "+loaded, "EVALSHA "+sha(loaded)+" 1 n", "MULTI", "EVALSHA "+sha(loaded)+" 1 n", "EXEC",
 		"EVAL "+sent+" 1 random", "EVALSHA "+sha(sent)+" 1 random",
 		"SADD set b c a", "EVAL redis.call('RPUSH','members',unpack(redis.call('SMEMBERS','set'))) 0",
 		"SET old 1 PXAT 1", "EVAL redis.call('PING');redis.call('SET','seen',redis.call('GET','old'));redis.call('SORT','set','BY','x*','STORE','s') 0",

@@ -55,10 +55,12 @@ func TestModulesCommandsAreLeftOut(t *testing.T) {
 	dir := harness.DirectoryWith(t, map[string]string{"appendonly.aof": base + workload.Logged(
 		"SET docs 1", "SET copy 1", "SET target 1", "JSON.SET doc $.n 1", "JSON.SET doc $.n 2", "JSON.MSET j1 $ 1 j2 $ 2", "FT.DROPINDEX docs",
 		"BF.ADD seen item", "COPY doc copy REPLACE", "MULTI", "RENAME seen target", "BF.MADD target a b", "SET raw text XX", "EXEC",
+		"BF.RESERVE fresh 0.01 100", "BF.ADD fresh item",
 	)})
 	c := harness.StartEmbedded(t, leavingOut, func(o *server.Options) { o.Config.Dir = dir }).Connect()
 	c.Expect(`["1", nil, nil, "text"]`, "MGET", "docs", "copy", "target", "raw")
-	c.Expect("2", "DBSIZE")
+	c.Expect("1", "BF.EXISTS", "fresh", "item")
+	c.Expect("3", "DBSIZE")
 	harness.RequireMatch(t, "^0:copy 0:counts 0:cuckoo 0:doc 0:hourly 0:j1 0:j2 0:latency .* 0:target 0:top", leftOutOf(t, dir))
 
 	for logged, want := range map[string]string{
