@@ -21,17 +21,19 @@ func (m *mover) begin(ctx context.Context, primaries []nodeInfo) error {
 	if err := m.checkSpoolDir(); err != nil {
 		return err
 	}
+	if err := m.checkApart(ctx, primaries); err != nil {
+		return err
+	}
 	states, err := m.target.states(ctx)
 	if refused, is := errors.AsType[refusal](err); is && strings.Contains(string(refused), "unknown command") {
 		return fmt.Errorf("%s is not a cairn, or is too old to be a target", m.Target)
 	} else if err != nil {
 		return err
 	}
-	if err := m.checkApart(ctx, primaries); err != nil {
-		return err
-	}
-	if !m.Replace && slices.ContainsFunc(states, func(state movewire.State) bool { return state.Confirmed }) {
-		m.Notice("The last run had confirmed the cutover, so only the target is left to open. If the source has taken writes since, begin anew with --replace.")
+	// While no node is open the move goes on as usual, since the source may have taken writes again.
+	isConfirmed, isOpen := func(s movewire.State) bool { return s.Confirmed }, func(s movewire.State) bool { return s.Layout == "" }
+	if !m.Replace && slices.ContainsFunc(states, isConfirmed) && slices.ContainsFunc(states, isOpen) {
+		m.Notice("The last run had opened some of the target, so only the rest is left to open. If the source has taken writes since, begin anew with --replace.")
 		return m.openTarget(ctx)
 	}
 	words := []string{"REPLACE"}
@@ -103,7 +105,7 @@ func (m *mover) checkSpoolDir() error {
 	return errors.Join(probe.Close(), os.Remove(probe.Name()))
 }
 
-// checkApart keeps --replace from emptying the source.
+// checkApart keeps --replace from emptying the source, and the move from waiting for ever on a replica.
 func (m *mover) checkApart(ctx context.Context, primaries []nodeInfo) error {
 	info, err := askInfoOnce(ctx, m.target.lanes[0].link.primary())
 	if err != nil {
@@ -111,6 +113,8 @@ func (m *mover) checkApart(ctx context.Context, primaries []nodeInfo) error {
 	}
 	if slices.ContainsFunc(primaries, func(p nodeInfo) bool { return p.Run == info.Run }) {
 		return errors.New("the source and the target are the same")
+	} else if !info.isPrimary {
+		return fmt.Errorf("the target %s is a replica: give the address of its primary", m.Target)
 	}
 	return nil
 }

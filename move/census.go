@@ -18,7 +18,7 @@ type census struct {
 	nodeInfo
 	// servedKeys are those that clients can reach.
 	servedKeys int64
-	// ownSlots and importedSlots are what it says of itself. owners are all the nodes that it takes to have slots.
+	// ownSlots and importedSlots are what it says of itself. owners are all the nodes that it takes to have slots, or keys of one that is moving.
 	ownSlots, importedSlots []int
 	owners                  []string
 }
@@ -76,9 +76,10 @@ func (c *census) parseNodes(nodes string) error {
 // parseSlots reads "first-last", "slot", "[slot-<-from]" or "[slot->-to]".
 func (c *census) parseSlots(text string) error {
 	list, numbers := &c.ownSlots, text
-	if slot, _, imports := strings.Cut(text, "-<-"); imports {
-		list, numbers = &c.importedSlots, strings.TrimPrefix(slot, "[")
-	} else if strings.HasPrefix(text, "[") {
+	if slot, from, imports := strings.Cut(strings.Trim(text, "[]"), "-<-"); imports {
+		list, numbers, c.owners = &c.importedSlots, slot, append(c.owners, from)
+	} else if _, to, migrates := strings.Cut(strings.Trim(text, "[]"), "->-"); migrates {
+		c.owners = append(c.owners, to)
 		return nil
 	}
 	from, to, isRange := strings.Cut(numbers, "-")

@@ -1,11 +1,13 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -13,6 +15,7 @@ import (
 
 	"cairn/codec"
 	"cairn/codec/movewire"
+	"cairn/remote"
 )
 
 const (
@@ -40,8 +43,13 @@ type hindrance struct{ error }
 
 func hindrancef(format string, args ...any) error { return hindrance{fmt.Errorf(format, args...)} }
 
+// ErrLeftPaused ends a move in the midst of its cutover.
+var ErrLeftPaused = errors.New("the source stays paused, but the target is not open")
+
 // errCopiedTwice is normal while slots move.
 var errCopiedTwice = hindrancef("some keys are on two of the source's shards. That ends with their slot's migration, or with redis-cli --cluster fix")
+
+var errSourceChanged = hindrancef("a node of the source has failed over or restarted during the check")
 
 // tryCutover pauses the source's writes, and opens the target if that then has them all. Otherwise it lets the writes go on.
 func (m *mover) tryCutover(ctx context.Context) error {
@@ -70,9 +78,13 @@ func (m *mover) tryCutover(ctx context.Context) error {
 
 func (m *mover) cutOver(ctx context.Context) (err error) {
 	confirmed, began := false, time.Now()
+	var pausedReplicas []remote.Server
 	defer func() {
 		if !confirmed {
 			m.unpause(context.WithoutCancel(ctx))
+			m.eachReplica(pausedReplicas, func(_ remote.Server, client *redis.Client) {
+				_ = client.WithTimeout(pauseTimeout).ClientUnpause(context.WithoutCancel(ctx)).Err() // The next attempt pauses it again.
+			})
 		}
 	}()
 	if err := m.pause(ctx, trialPause); err != nil {
@@ -93,16 +105,21 @@ func (m *mover) cutOver(ctx context.Context) (err error) {
 	if err := m.pause(ctx, m.Pause); err != nil {
 		return err
 	}
+	for _, shard := range m.topology.Shards {
+		pausedReplicas = append(pausedReplicas, shard.Replicas...)
+	}
+	if err := cmp.Or(m.pauseReplicas(ctx, pausedReplicas), m.requireUnchanged(ctx, censuses)); err != nil {
+		return err
+	}
 	if time.Since(began) >= trialPause {
 		return hindrancef("the check took so long that the source's pause may have ended")
 	}
 	confirmed = true               // From here on the target may be open, so the source must stay paused.
 	defer func() { m.fail(err) }() // The shards must find the move ended when they get through the gate.
-	m.pauseReplicas(ctx)
 	var confirmation movewire.Batch
 	confirmation.Add(movewire.Header{Kind: movewire.Confirm})
 	if err := m.target.broadcast(ctx, confirmation); err != nil {
-		return fmt.Errorf("the source stays paused, but the target is not open: %w", err)
+		return fmt.Errorf("%w: %w", ErrLeftPaused, err)
 	}
 	m.Notice(fmt.Sprintf("The source's writes are paused for %v, and the target has them all, in %d keys.", m.Pause, keys))
 	return m.openTarget(ctx)
@@ -111,7 +128,7 @@ func (m *mover) cutOver(ctx context.Context) (err error) {
 // openTarget is the last step. Deleting the move's records may take a while, and clients need not wait for it.
 func (m *mover) openTarget(ctx context.Context) error {
 	if _, err := m.target.open(ctx); err != nil {
-		return fmt.Errorf("the source stays paused, but the target is not open: %w", err)
+		return fmt.Errorf("%w: %w", ErrLeftPaused, err)
 	}
 	m.cutover.done = true
 	m.Notice("Finished. The target takes writes: point the clients at it, and stop the source before its pause ends.")
@@ -149,20 +166,43 @@ func (m *mover) pause(ctx context.Context, duration time.Duration) error {
 	return m.eachPrimary(func(_ *shard, client *redis.Client) error { return pauseWrites(ctx, client, duration) })
 }
 
-// pauseReplicas keeps a failover from bringing the source's writes back.
-func (m *mover) pauseReplicas(ctx context.Context) {
-	var pausing sync.WaitGroup
-	for _, shard := range m.topology.Shards {
-		for _, replica := range shard.Replicas {
-			pausing.Go(func() {
-				client := replica.Client()
-				if err := errors.Join(pauseWrites(ctx, client, m.Pause), client.Close()); err != nil {
-					m.Notice(fmt.Sprintf("The source's replica %s is not paused, and would take writes if it were promoted: %v", replica, err))
-				}
-			})
+func (m *mover) eachReplica(replicas []remote.Server, do func(remote.Server, *redis.Client)) {
+	var tasks sync.WaitGroup
+	for _, replica := range replicas {
+		tasks.Go(func() {
+			client := replica.Client()
+			do(replica, client)
+			_ = client.Close() // Nothing is left to send.
+		})
+	}
+	tasks.Wait()
+}
+
+// pauseReplicas keeps a failover from bringing the source's writes back. It fails if there has been one.
+func (m *mover) pauseReplicas(ctx context.Context, replicas []remote.Server) error {
+	var promoted atomic.Bool
+	m.eachReplica(replicas, func(replica remote.Server, client *redis.Client) {
+		if err := pauseWrites(ctx, client, m.Pause); err != nil {
+			m.Notice(fmt.Sprintf("The source's replica %s is not paused, and would take writes if it were promoted: %v", replica, err))
+		} else if info, err := askInfo(ctx, client); err != nil || info.isPrimary {
+			promoted.Store(true)
+		}
+	})
+	if promoted.Load() {
+		return errSourceChanged
+	}
+	return nil
+}
+
+// requireUnchanged makes sure that no primary has restarted or lost its place since its census, and so has dodged the pause.
+func (m *mover) requireUnchanged(ctx context.Context, earlier map[*shard]census) error {
+	censuses, err := m.takeCensuses(ctx)
+	for s, now := range censuses {
+		if was := earlier[s]; err == nil && (!now.isPrimary || now.Run != was.Run || now.ID != was.ID || !slices.Equal(now.ownSlots, was.ownSlots)) {
+			return errSourceChanged
 		}
 	}
-	pausing.Wait()
+	return err
 }
 
 func (m *mover) unpause(ctx context.Context) {

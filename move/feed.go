@@ -190,7 +190,7 @@ func (f *feed) dropAll() error {
 	for i := range f.batches {
 		f.batches[i].Add(f.header(movewire.Run), []byte("FLUSHALL"))
 	}
-	return nil
+	return f.handOver() // A long value goes straight to its lane, and must not overtake the flush.
 }
 
 // forget leaves nothing of the shard in the target.

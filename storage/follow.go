@@ -55,6 +55,7 @@ func (s *Store) Follow() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.role.following.Store(true)
+	s.role.reservation.Store(reservationUnknown)
 	s.stopAnyEcho(ErrFollowing)
 }
 

@@ -95,7 +95,9 @@ func runMove(ctx context.Context, options move.Options, finish, leaveOut bool, d
 	}
 	err = move.Run(ctx, options)
 	display.notice("")
-	if err != nil && ctx.Err() != nil {
+	if errors.Is(err, move.ErrLeftPaused) {
+		return fmt.Errorf("%w; run the move again to finish, or send the source's nodes CLIENT UNPAUSE to give up", err)
+	} else if err != nil && ctx.Err() != nil {
 		return errors.New("the move was stopped before it was finished: run it again to go on, or end it with --abandon")
 	}
 	return err

@@ -1,6 +1,10 @@
 package command
 
-import "cairn/codec"
+import (
+	"fmt"
+
+	"cairn/codec"
+)
 
 // KeySpec says where some of a command's keys stand and what it does to them.
 // It follows Redis's key specifications.
@@ -84,6 +88,10 @@ func (k *KeySpec) locate(args [][]byte) (first, last, step int, ok bool) {
 		return 0, -1, 1, k.Last < 0 // Keys that run to the end may be none, as PFMERGE's sources.
 	case k.Counted:
 		count, valid := codec.ParseInt(args[first])
+		if !valid && k.Step == 1 { // The command will fail. But Redis routes and judges it by the digits that begin the count, unless it takes pairs.
+			count = leadingNumber(args[first])
+			valid = count > 0
+		}
 		if !valid || count < 0 || count > int64(len(args)) {
 			return 0, -1, 1, false
 		}
@@ -97,4 +105,10 @@ func (k *KeySpec) locate(args [][]byte) (first, last, step int, ok bool) {
 		return 0, -1, 1, false
 	}
 	return first, last, k.Step, true
+}
+
+func leadingNumber(text []byte) (n int64) {
+	const maxBytes = 64
+	_, _ = fmt.Sscanf(string(text[:min(len(text), maxBytes)]), "%d", &n) // Without digits it stays 0.
+	return n
 }

@@ -211,7 +211,7 @@ func (c *Call) checkLockedKeys(access storage.Access) error {
 		}
 	}
 	if access == storage.Write && !c.Spec.Has(command.PubSub) && c.Tx.IsReserved() {
-		return errReserved
+		return ErrReserved
 	}
 	if access == storage.Write {
 		return c.Executor.Busy.Check(c.request.Keys)

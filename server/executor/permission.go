@@ -74,6 +74,13 @@ func (c *Call) MayReadAnyKey() bool {
 	return c.Within == command.WithinReplay || access.Judge(c.Session.Login.User(), c.Spec, c.Args, c.Session.DB, acl.Read).Allows()
 }
 
+// MayReplaceAllData reports whether the client may do, by other commands, what replaying any write could.
+func (c *Call) MayReplaceAllData() bool {
+	args := [][]byte{[]byte("flushall")}
+	flush, err := c.Table.FindReplayed(args) // It may have been renamed.
+	return err == nil && access.Judge(c.Session.Login.User(), flush, args, c.Session.DB, acl.Read|acl.Write).Allows()
+}
+
 // Passes is the check of enable-protected-configs and enable-debug-command.
 func (c *Call) Passes(gate conf.Gate) bool {
 	return gate.Admits(transport.IsLocal(c.Session.Conn.Peer()))

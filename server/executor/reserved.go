@@ -2,8 +2,8 @@ package executor
 
 import "cairn/server/command"
 
-// errReserved is the answer to a write while the store is reserved.
-const errReserved command.Error = "READONLY This server is the target of a cairn move, and takes writes once that is finished or abandoned."
+// ErrReserved is the answer to a write while the store is reserved.
+const ErrReserved command.Error = "READONLY This server is the target of a cairn move, and takes writes once that is finished or abandoned."
 
 // NewReplayer returns a replayer whose commands share the client's session, and with it what the client
 // has sent in parts. It changes the session's database.

@@ -16,7 +16,7 @@ import (
 func TestReachesServersOverTLS(t *testing.T) {
 	t.Parallel()
 	secure, plain := harness.StartTLS(t), startRedis(t, "redis-server", "--requirepass", "secret").address
-	own := harness.IssueCertificate(t, "client", secure.Authority)
+	own, stranger := harness.IssueCertificate(t, "client", secure.Authority), harness.IssueCertificate(t, "stranger", nil)
 	named, misnamed := net.JoinHostPort("127.0.0.1", secure.Port), net.JoinHostPort("localhost", secure.Port)
 	certificate, trust := []string{"--a-cert", own.CertFile, "--a-key", own.KeyFile}, "--a-cacert="+secure.Authority.CertFile
 	const equal = "are equal"
@@ -39,7 +39,7 @@ func TestReachesServersOverTLS(t *testing.T) {
 		{"give its name with --sni", with(misnamed, trust), true},
 		{`not "other"`, with(named, trust, "--a-sni=other"), false},
 		{"unknown authority", with(named), false},
-		{"unknown authority", with(named, "--a-cacert", harness.IssueCertificate(t, "stranger", nil).CertFile), false},
+		{"unknown authority", with(named, "--a-cacert", stranger.CertFile), false},
 		{"--cert and --key give", []string{named, trust}, false},
 		{"add --tls", []string{named}, false},
 		{"does not speak TLS", []string{"rediss://" + plain}, false},
@@ -49,7 +49,7 @@ func TestReachesServersOverTLS(t *testing.T) {
 			continue // Go reads SSL_CERT_FILE only there.
 		}
 		command := exec.Command(harness.Cairn(t), slices.Concat([]string{"compare"}, c.args, []string{"redis://:secret@" + plain})...)
-		command.Env = []string{"SSL_CERT_DIR=" + t.TempDir(), "SSL_CERT_FILE=" + own.KeyFile}
+		command.Env = []string{"SSL_CERT_DIR=" + t.TempDir(), "SSL_CERT_FILE=" + stranger.CertFile}
 		if c.systemTrusts {
 			command.Env[1] = "SSL_CERT_FILE=" + secure.Authority.CertFile
 		}

@@ -446,12 +446,31 @@ func TestATargetKeepsWhatExpiresUntilTheCutover(t *testing.T) {
 	c.Expect("[]", "HGETALL", "hash")
 	harness.RequireError(t, c.Do("SET", "kept", "mine"), "READONLY This server is the target of a cairn move")
 	harness.RequireError(t, c.Do("FLUSHALL"), "READONLY")
+	harness.RequireError(t, c.Do(workload.MigrateTo(source.Address, "kept 0 1000")...), "READONLY")
+	limited := e.Connect()
+	harness.RunAll(t, limited, "ACL SETUSER app on nopass ~app:* +@all", "AUTH app x")
+	harness.RequireError(t, limited.Do("CAIRN.MOVE", "END"), "NOPERM")
 	m.awaitCaughtUp() // The sweeper has had its turns meanwhile.
 	harness.RunAll(t, source.Client, "APPEND kept b", "PERSIST kept", "HINCRBY hash f 1", "HPERSIST hash FIELDS 1 f")
 	m.cutOver()
 	c.Expect(`"ab"`, "GET", "kept")
 	c.Expect(`"2"`, "HGET", "hash", "f")
 	harness.Eventually(t, "expiry goes on", func() bool { return c.Must("DBSIZE").Int() == 2 })
+}
+
+func TestANewCopyInAMoveKeepsItsLongValues(t *testing.T) {
+	t.Parallel()
+	source, e := peers.StartRedisPrimary(t, "redis-server"), harness.StartEmbedded(t)
+	source.Must("SET", "long", workload.Noise(1, 2<<20))
+	m := startMove(t, source.Address, e.Address())
+	m.awaitCaughtUp()
+	m.stop()
+	harness.RunAll(t, source.Client, "DEBUG CHANGE-REPL-ID")
+	m = startMove(t, source.Address, e.Address())
+	m.awaitCaughtUp()
+	source.Must("APPEND", "long", "x")
+	m.cutOver()
+	e.Connect().Expect(strconv.Itoa(2<<20+1), "STRLEN", "long")
 }
 
 func TestWhatAMoveRefuses(t *testing.T) {

@@ -27,10 +27,11 @@ const (
 )
 
 const (
-	errTakenOver command.Error = "ERR the move was ended or taken over by another cairn move"
-	errLostBatch command.Error = "ERR this server has lost writes that it had acknowledged"
-	errHasData   command.Error = "ERR this server has data"
-	errLayout    command.Error = "ERR this node's slots have changed since the move began"
+	errTakenOver    command.Error = "ERR the move was ended or taken over by another cairn move"
+	errLostBatch    command.Error = "ERR this server has lost writes that it had acknowledged"
+	errNeedsAllKeys command.Error = "NOPERM a move needs a user who may read and write all keys, and run FLUSHALL"
+	errHasData      command.Error = "ERR this server has data"
+	errLayout       command.Error = "ERR this node's slots have changed since the move began"
 )
 
 // Rows returns the family's part of the command table.
@@ -78,6 +79,9 @@ type mover struct {
 
 func withMover(run func(*mover) error) func(*executor.Call) error {
 	return func(c *executor.Call) error {
+		if !c.MayReplaceAllData() {
+			return errNeedsAllKeys
+		}
 		replayer := c.NewReplayer()
 		defer replayer.Select(replayer.DB())
 		err := run(&mover{Call: c, replayer: replayer, tx: replayer.Tx()})
@@ -188,6 +192,7 @@ func begin(m *mover) error {
 			return errLayout
 		}
 		m.progress.Session, m.progress.Layout, m.progress.Batches, m.progress.Args = session, layout, 0, 0
+		m.progress.Confirmed = false
 		return m.saveProgress()
 	})
 }

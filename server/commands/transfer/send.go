@@ -169,6 +169,8 @@ func (m *migration) withUnchanged(keys []*migrate.Key, write func(*migrate.Key))
 	err = m.Tx.Run(storage.Write, m.Session.DB, namesOf(keys), func() error {
 		if m.InCluster() && !m.Executor.Router.Node.View().IsPrimary() {
 			return errDeposed
+		} else if m.Tx.IsReserved() {
+			return executor.ErrReserved
 		}
 		for _, key := range keys {
 			// An expired key is gone for clients before it is deleted, and they may have followed it.
@@ -205,6 +207,9 @@ func (m *migration) awaitDurable() error {
 // pack queues a command for each key that there is something to say about, and returns those.
 func (m *migration) pack(keys []*migrate.Key) (packed []*migrate.Key, err error) {
 	err = m.Tx.Run(storage.Read, m.Session.DB, namesOf(keys), func() error {
+		if m.Tx.IsReserved() {
+			return executor.ErrReserved
+		}
 		for _, key := range keys {
 			key.Changed.Store(false)
 			key.Departing = isDeparting(m.Call, key.Name)
