@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"cairn/server/executor"
-	"cairn/storage"
 	"cairn/storage/echo"
 )
 
@@ -87,7 +86,7 @@ func (f *Feeds) join(earlier Place) (*history, error) {
 	if h == nil {
 		store := f.executor.Store
 		first := cmp.Or(earlier.Offset, firstOffset)
-		h = &history{id: storage.NewHistoryID(), backlog: echo.NewBacklog(store.ScratchDir(), first), earlier: earlier}
+		h = &history{id: newID(store), backlog: echo.NewBacklog(store.ScratchDir(), first), earlier: earlier}
 		if err := store.StartEcho(h.backlog); err != nil {
 			return nil, err
 		}

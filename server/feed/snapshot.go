@@ -35,6 +35,8 @@ func (l *link) fullSync(ctx context.Context) (*echo.Reader, error) {
 	e := l.feeds.executor
 	if e.Store.Damage().Lost {
 		return nil, l.refuse(ctx, errDamaged)
+	} else if isStranger(e.Store, l.From.ID) {
+		return nil, l.refuse(ctx, errStranger)
 	}
 	snapshot, commands, err := e.Store.EchoedSnapshot(l.history.backlog, l.audience())
 	if err != nil {

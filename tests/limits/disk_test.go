@@ -253,5 +253,7 @@ func TestReplicaWaitsForSpace(t *testing.T) {
 	replica.Expect(`"old"`, "GET", "k")
 	volume.Leave(harness.PlentyOfSpace)
 	writer.Receive()
+	// The share of the disk for long replies follows the free space only at intervals.
+	harness.Eventually(t, "the long value can be read", func() bool { return len(peers.Ask(replica.TCPAddress, "GET", "k")) >= 8<<20 })
 	peers.AwaitEqual(t, primary.Client, replica.Client, 1)
 }

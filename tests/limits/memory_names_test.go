@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"cairn/dump"
 	"cairn/storage"
 	"cairn/tests/harness"
 	"cairn/tests/peers"
@@ -51,10 +52,10 @@ func TestAnOverlongNameInRedisIsNamedAndNotSkipped(t *testing.T) {
 	file := harness.SavedFile(redis.Client)
 	newcomer := harness.StartEmbedded(t).Connect()
 	redis.Lead(newcomer) // For it, the name is in the snapshot.
-	peers.AwaitFollowerInfo(t, newcomer, "master_link_stopped", nameRefusal)
+	peers.AwaitFollowerInfo(t, newcomer, "master_link_stopped", string(dump.ErrLongName))
 
 	output, err := exec.Command(harness.Cairn(t), "import", file, "--dir", t.TempDir()).CombinedOutput()
-	if err == nil || !strings.Contains(string(output), nameRefusal) || len(output) > 2000 {
+	if err == nil || !strings.Contains(string(output), string(dump.ErrLongName)) || len(output) > 2000 {
 		t.Errorf("the import ended with %v, and %d bytes: %.500s", err, len(output), output)
 	}
 }

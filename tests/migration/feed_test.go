@@ -218,6 +218,22 @@ func TestARedisReplicaIsNotSentWhatItCannotHold(t *testing.T) {
 	awaitSameData(t, cairn.Client, redis.Client)
 }
 
+func TestAnEmptyCairnDoesNotEraseARedisReplica(t *testing.T) {
+	t.Parallel()
+	cairn, empty, redis := peers.StartPeer(t), peers.StartPeer(t), peers.StartRedisPrimary(t, "redis-server")
+	cairn.Must("SET", "k", "the last copy")
+	peers.Follow(redis.Client, cairn.TCPAddress)
+	awaitSameData(t, cairn.Client, redis.Client)
+	empty.Must("CONFIG", "SET", "repl-timeout", "2")
+	peers.Follow(redis.Client, empty.TCPAddress)
+	harness.Eventually(t, "Redis is told why", func() bool { return strings.Contains(harness.FileText(t, redis.LogPath), "REPLICAOF NO ONE") })
+	redis.Expect(`"the last copy"`, "GET", "k")
+	empty.Must("CONFIG", "SET", "repl-timeout", "60")
+	redis.Must("REPLICAOF", "NO", "ONE")
+	peers.Follow(redis.Client, empty.TCPAddress)
+	awaitSameData(t, empty.Client, redis.Client)
+}
+
 func TestRedisCLIShowsTheStream(t *testing.T) {
 	t.Parallel()
 	e := harness.StartEmbedded(t)

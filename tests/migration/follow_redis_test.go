@@ -307,13 +307,3 @@ func TestRedisKeepsTheLinkOfASlowLoad(t *testing.T) {
 		})
 	}
 }
-
-func TestRedisCannotFollowCairn(t *testing.T) {
-	t.Parallel()
-	cairn, redis := harness.StartBinary(t, harness.TempDir(t)), peers.StartRedisPrimary(t, "redis-server")
-	redis.Must("SET", "k", "v")
-	host, port, _ := strings.Cut(cairn.Address, ":")
-	redis.Must("REPLICAOF", host, port)
-	harness.Eventually(t, "Redis logs the advice", func() bool { return strings.Contains(harness.FileText(t, redis.LogPath), "cairn export") })
-	redis.Expect(`"v"`, "GET", "k")
-}

@@ -28,7 +28,7 @@ const (
 
 const (
 	errTakenOver    command.Error = "ERR the move was ended or taken over by another cairn move"
-	errLostBatch    command.Error = "ERR this server has lost writes that it had acknowledged"
+	errLostBatch    command.Error = "ERR this server has lost writes that it had acknowledged: run the move again"
 	errNeedsAllKeys command.Error = "NOPERM a move needs a user who may read and write all keys, and run FLUSHALL"
 	errHasData      command.Error = "ERR this server has data"
 	errLayout       command.Error = "ERR this node's slots have changed since the move began"
