@@ -67,7 +67,7 @@ func (c *comparison) run(ctx context.Context) (err error) {
 	}
 	a, b := c.sides[sideA], c.sides[sideB]
 	if a.isSameAs(b) {
-		return errors.New("A and B are the same server, or nodes of the same cluster")
+		return errors.New("both are the same server, or nodes of the same cluster")
 	}
 	c.lag = watchLag(ctx, c.sides)
 	c.report.observer.Begin(a.keyCount() + b.keyCount())

@@ -74,7 +74,7 @@ func discover(ctx context.Context, server Server, client *redis.Client) (Topolog
 	case "sentinel":
 		return Topology{}, errors.New("this is a sentinel: give the address of the primary that it watches")
 	}
-	ranges, err := client.ClusterSlots(ctx).Result()
+	ranges, err := client.ClusterSlots(ctx).Result() //nolint:staticcheck // Redis 6.2 has no CLUSTER SHARDS.
 	if redis.HasErrorPrefix(err, "This instance has cluster support disabled") || redis.HasErrorPrefix(err, "unknown command") {
 		return lone, nil
 	} else if err != nil {

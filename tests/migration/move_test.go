@@ -436,7 +436,7 @@ func TestATargetKeepsWhatExpiresUntilTheCutover(t *testing.T) {
 	e := harness.StartEmbedded(t, func(o *server.Options) {
 		o.Now = func() time.Time { return time.Now().Add(time.Duration(lead.Load())) }
 	})
-	harness.RunAll(t, source.Client, "SET kept a EX 600", "SET doomed a EX 600", "HSETEX hash EX 600 FIELDS 1 f 1")
+	harness.RunAll(t, source.Client, "SET lasting a", "SET kept a EX 600", "SET doomed a EX 600", "HSETEX hash EX 600 FIELDS 1 f 1")
 	m := startMove(t, source.Address, e.Address())
 	m.awaitCaughtUp()
 	lead.Store(int64(time.Hour))
@@ -446,7 +446,7 @@ func TestATargetKeepsWhatExpiresUntilTheCutover(t *testing.T) {
 	c.Expect("[]", "HGETALL", "hash")
 	harness.RequireError(t, c.Do("SET", "kept", "mine"), "READONLY This server is the target of a cairn move")
 	harness.RequireError(t, c.Do("FLUSHALL"), "READONLY")
-	harness.RequireError(t, c.Do(workload.MigrateTo(source.Address, "kept 0 1000")...), "READONLY")
+	harness.RequireError(t, c.Do(workload.MigrateTo(source.Address, "lasting 0 1000")...), "READONLY")
 	limited := e.Connect()
 	harness.RunAll(t, limited, "ACL SETUSER app on nopass ~app:* +@all", "AUTH app x")
 	harness.RequireError(t, limited.Do("CAIRN.MOVE", "END"), "NOPERM")
@@ -455,7 +455,7 @@ func TestATargetKeepsWhatExpiresUntilTheCutover(t *testing.T) {
 	m.cutOver()
 	c.Expect(`"ab"`, "GET", "kept")
 	c.Expect(`"2"`, "HGET", "hash", "f")
-	harness.Eventually(t, "expiry goes on", func() bool { return c.Must("DBSIZE").Int() == 2 })
+	harness.Eventually(t, "expiry goes on", func() bool { return c.Must("DBSIZE").Int() == 3 })
 }
 
 func TestANewCopyInAMoveKeepsItsLongValues(t *testing.T) {
