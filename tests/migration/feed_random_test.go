@@ -153,32 +153,40 @@ func readPortably(c *harness.Client) map[string]string {
 	}
 	for db := range 16 {
 		c.Must("SELECT", strconv.Itoa(db))
-		for _, key := range c.Must("KEYS", "*").Texts() {
-			facts := harness.DoAll(c, [][]string{{"TYPE", key}, {"PEXPIRETIME", key}})
-			kind := facts[0].Text
-			if kind == "none" {
-				continue
-			}
-			replies := harness.DoAll(c, contents.Reads(kind, key))
-			switch kind {
-			case "set":
-				replies[0] = replies[0].Sorted(1)
-			case "hash":
-				replies[0] = replies[0].Sorted(2)
-			case "zset": // Whether a zero keeps its sign depends on how a server holds the set.
-				for i := 1; i < len(replies[0].Items); i += 2 {
-					if score := &replies[0].Items[i]; score.Text == "-0" {
-						score.Text = "0"
-					}
-				}
-			case "stream":
-				stripFields(&replies[0], localFields)
-				capTimes(&replies[0])
-			}
-			values[fmt.Sprint(db, " ", key)] = fmt.Sprint(facts, replies)
+		for key, value := range readDatabasePortably(c) {
+			values[fmt.Sprint(db, " ", key)] = value
 		}
 	}
 	c.Must("SELECT", "0")
+	return values
+}
+
+func readDatabasePortably(c *harness.Client) map[string]string {
+	values := map[string]string{}
+	for _, key := range c.Must("KEYS", "*").Texts() {
+		facts := harness.DoAll(c, [][]string{{"TYPE", key}, {"PEXPIRETIME", key}})
+		kind := facts[0].Text
+		if kind == "none" {
+			continue
+		}
+		replies := harness.DoAll(c, contents.Reads(kind, key))
+		switch kind {
+		case "set":
+			replies[0] = replies[0].Sorted(1)
+		case "hash":
+			replies[0] = replies[0].Sorted(2)
+		case "zset": // Whether a zero keeps its sign depends on how a server holds the set.
+			for i := 1; i < len(replies[0].Items); i += 2 {
+				if score := &replies[0].Items[i]; score.Text == "-0" {
+					score.Text = "0"
+				}
+			}
+		case "stream":
+			stripFields(&replies[0], localFields)
+			capTimes(&replies[0])
+		}
+		values[key] = fmt.Sprint(facts, replies)
+	}
 	return values
 }
 

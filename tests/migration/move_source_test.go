@@ -49,7 +49,7 @@ func startSourceCluster(t *testing.T, program string, primaries int, args ...str
 func (c *sourceCluster) start() *sourceNode {
 	n := &sourceNode{busPort: harness.UnusedPort(c.t)}
 	n.RedisPrimary = peers.StartRedisPrimary(c.t, c.program, slices.Concat([]string{"--cluster-enabled", "yes", "--cluster-port", n.busPort,
-		"--cluster-allow-replica-migration", "no", "--cluster-node-timeout", "60000", "--repl-backlog-size", "64mb"}, c.args)...)
+		"--cluster-allow-replica-migration", "no", "--cluster-node-timeout", sourceNodeTimeout(), "--repl-backlog-size", "64mb"}, c.args)...)
 	n.id = n.Must("CLUSTER", "MYID").Text
 	_, n.port, _ = strings.Cut(n.Address, ":")
 	n.Must("CONFIG", "SET", "cluster-ping-interval", "100")
@@ -273,4 +273,13 @@ func (w *writers) write(ctx context.Context, random *rand.Rand, token string) {
 			w.acknowledged[name] = append(w.acknowledged[name], token)
 		}
 	}
+}
+
+// sourceNodeTimeout is long, so that a busy machine causes no failover. But Redis votes on one primary
+// only once in twice that time, which a long run has to wait for.
+func sourceNodeTimeout() string {
+	if *moveRounds > 0 {
+		return "10000"
+	}
+	return "60000"
 }

@@ -183,7 +183,7 @@ func clusterTarget(t *testing.T) moveTarget {
 func readAll(clients []*harness.Client) map[string]string {
 	all := map[string]string{}
 	for _, client := range clients {
-		maps.Copy(all, contents.Read(client))
+		maps.Copy(all, readDatabasePortably(client))
 	}
 	return all
 }

@@ -64,8 +64,17 @@ func (d *Delivery) echoEnd() {
 	if d.unechoed {
 		key.Echo("XGROUP", "CREATECONSUMER").Arg(d.Name, d.consumer.Name).End()
 	}
-	if before, _ := d.Stream.Group(d.Name); before.LastID != d.LastID {
-		d.EchoPlace("SETID")
+	if before, _ := d.Stream.Group(d.Name); before.LastID == d.LastID {
+		return
+	}
+	// Reading on from a wrong ENTRIESREAD can pass the count of entries added, by which Redis bounds SETID.
+	state := d.Stream.State()
+	if d.EntriesRead > state.EntriesAdded {
+		withID(key.Echo("XSETID"), state.LastID).Word("ENTRIESADDED").Int(d.EntriesRead).End()
+	}
+	d.EchoPlace("SETID")
+	if d.EntriesRead > state.EntriesAdded {
+		withID(key.Echo("XSETID"), state.LastID).Word("ENTRIESADDED").Int(state.EntriesAdded).End()
 	}
 }
 
