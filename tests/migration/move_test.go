@@ -521,7 +521,7 @@ func TestTheMoveCommandSaysWhenToCutOver(t *testing.T) {
 	}
 	harness.RequireMatch(t, `(?s)caught up: 2 keys.*has them all, in 1 keys.*Finished`, harness.FileText(t, output))
 	harness.RequireMatch(t, `^0:late 0:\{c\}early 0:\{c\}x$`, leftOutOf(t, dir))
-	if got := readAll(target.primaries()); len(got) != 1 || !strings.HasSuffix(got["a"], "1:2") {
+	if got := readAll(target.primaries()); len(got) != 1 || got["a"] != `[+string -1] ["2"]` {
 		t.Errorf("the target has %q", got)
 	}
 	source.Send("SET", "a", "3")

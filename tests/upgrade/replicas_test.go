@@ -12,6 +12,7 @@ import (
 func failOver(from, to *node) {
 	from.t.Helper()
 	to.awaitInSync()
+	peers.AwaitFollowerInfo(from.t, from.Client, "slave0", "state=online") // A replica that has restarted says so before its first acknowledgement.
 	from.Must("FAILOVER", "TO", "127.0.0.1", to.port)
 	to.await("role", "master")
 	from.await("role", "slave")
