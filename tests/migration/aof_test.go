@@ -56,6 +56,8 @@ func TestAOFsOfRealServers(t *testing.T) {
 			harness.Eventually(t, "the AOF is rewritten", func() bool { return writer.Info("aof_rewrite_in_progress") == "0" })
 			// A rewrite as commands loses the tokens of deleted entries, whose repeats Redis then loads as new.
 			sendRandomWrites(writer, g, run.preamble == "yes")
+			// Redis loads no HPERSIST of a field whose deadline has passed since, so fields get a late deadline instead.
+			writer.Must("EVAL", strings.Replace(keepWhatExpiresSoon, "'HPERSIST', key,", "'HPEXPIREAT', key, '4102444800000',", 1), "0")
 			if err := process.Stop(); err != nil {
 				t.Fatal(err)
 			}
